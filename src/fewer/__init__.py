@@ -1,0 +1,36 @@
+"""Which of my sensors do I need, and what is the small model that uses them?"""
+
+from importlib import import_module
+from typing import Any
+
+# Names load on first use, so that `fewer --help` imports no numerical library.
+_HOMES = {
+    "Blend": "models.blend",
+    "Dictionary": "models.dictionary",
+    "Forecaster": "online",
+    "InputError": "errors",
+    "Linear": "models.linear",
+    "Reservoir": "models.reservoir",
+    "Selection": "selection",
+    "Selector": "selector",
+    "Term": "terms",
+    "chance_error": "screening",
+    "correlation_map": "screening",
+    "load": "selector",
+    "read": "reading",
+    "screen": "screening",
+    "simulate": "data.simulator",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("fewer")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fewer' has no attribute {name!r}")
+    return getattr(import_module(f"fewer.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

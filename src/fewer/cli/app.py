@@ -1,0 +1,53 @@
+"""The `fewer` command. Each command imports the library only once its options are parsed."""
+
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import fewer
+from fewer.errors import InputError
+from fewer.output.console import say
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"fewer {fewer.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Which of my sensors do I need, and what is the small model that uses them?"""
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+def main() -> None:
+    # fewer runs its own threads; idle BLAS threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    logging.getLogger("fewer").addHandler(_Messages())
+    try:
+        app(prog_name="fewer")
+    except InputError as error:
+        say(f"Error: {error}")
+        sys.exit(2)
+    except OSError as error:
+        say(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
+        sys.exit(2)

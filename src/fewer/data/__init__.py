@@ -1,0 +1,1 @@
+"""Arrays, names, recordings and folds: what every model and search works on."""

@@ -1,0 +1,37 @@
+"""How every kernel is compiled: serial, without the GIL, and cached on disk where possible."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+from numba.core import event
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def kernel(function: F) -> F:
+    options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # Numba found no writable folder for its cache
+        return numba.njit(**options)(function)
+
+
+class _Notice(event.Listener):
+    """Explains the pause, the first time that a kernel is missing from the cache."""
+
+    given = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.given and started.data["dispatcher"].__module__.startswith("fewer."):
+            self.given = True
+            logging.getLogger("fewer").warning(
+                "Compiling for this machine. It takes a few seconds, and later runs reuse it."
+            )
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())

@@ -1,0 +1,1 @@
+"""Models: each says how well a subset of the inputs predicts the targets."""

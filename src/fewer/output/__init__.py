@@ -1,0 +1,1 @@
+"""What a selection leaves behind: terminal text, the report and C source."""

@@ -1,0 +1,1 @@
+"""Searches over subsets of the inputs, and the driver that runs them."""

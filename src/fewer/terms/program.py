@@ -1,0 +1,211 @@
+"""Evaluates many terms at once, on a whole table or on one row at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewer.errors import InputError
+from fewer.jit import kernel
+from fewer.terms.term import LOG_FLOOR, WINDOWED, Term
+
+_OPS = (
+    *("reading", "lag", "mean", "sd", "smooth", "clip", "scaled", "product", "power"),
+    *("tanh", "exp", "log", "sqrt", "abs", "log_square"),
+)
+READ, LAG, MEAN, SD, SMOOTH, CLIP, SCALED, PRODUCT, POWER, TANH, EXP, LOG, SQRT, ABS = range(14)
+_CODES = {op: code for code, op in enumerate(_OPS)} | {"custom": READ}
+_STRETCH = 256  # rows that each node computes in one go
+
+
+@dataclass
+class Tape:
+    """Each node's recent values, which is all the state that terms have.
+
+    The past is `values[:, cursor - reach : cursor]`, where `reach` is the program's.
+    """
+
+    values: np.ndarray
+    cursor: int
+
+
+class Program:
+    """Terms flattened to `nodes`, each after its arguments, with shared parts computed once.
+
+    `readings` names the columns of the tables that `run` gets; by default, those the terms use.
+
+    >>> a = Term.of("a")
+    >>> Program([a.lag(1), a.mean(2)]).run(np.array([[1.0], [3.0], [7.0]]))
+    array([[1., 1.],
+           [1., 2.],
+           [3., 5.]])
+    """
+
+    def __init__(self, terms: Sequence[Term], readings: Sequence[Term] | None = None) -> None:
+        self.terms = tuple(terms)
+        if readings is None:
+            readings = list(dict.fromkeys(leaf for term in terms for leaf in term.readings))
+        self.readings = tuple(readings)
+        self.nodes: dict[Term, int] = {}
+        self._outputs = np.array([self._place(term) for term in terms], np.int64)
+        self._custom = [node for node in self.nodes if node.op == "custom"]
+        self._columns = {term: i for i, term in enumerate([*self.readings, *self._custom])}
+        self._code = np.array([self._encode(node) for node in self.nodes], np.int64).reshape(-1, 3)
+        numbers = [(*node.numbers, 0, 0)[:2] for node in self.nodes]
+        self._numbers = np.array(numbers, np.float64).reshape(-1, 2)
+        windows = [node for node in self.nodes if node.op in WINDOWED]
+        self.reach = max((1 if n.op == "smooth" else int(n.numbers[0]) for n in windows), default=0)
+
+    def _place(self, term: Term) -> int:
+        if term not in self.nodes:
+            for arg in term.args:
+                self._place(arg)
+            self.nodes[term] = len(self.nodes)
+        return self.nodes[term]
+
+    def _encode(self, node: Term) -> tuple[int, int, int]:
+        if _CODES[node.op] == READ:
+            return READ, self._columns[node], 0
+        return _CODES[node.op], self.nodes[node.args[0]], self.nodes[node.args[-1]]
+
+    def tape(self) -> Tape:
+        return Tape(np.zeros((len(self.nodes), self.reach + max(_STRETCH, self.reach))), self.reach)
+
+    def run(
+        self, table: np.ndarray, starts: np.ndarray | None = None, tape: Tape | None = None
+    ) -> np.ndarray:
+        """The terms' values, a row for each row of `table`.
+
+        `starts` is true on each recording's first row. To go on from an earlier call, pass
+        the same `tape` again.
+        """
+        if starts is None:
+            starts = np.arange(len(table)) == 0
+        if self._custom:
+            table = np.column_stack([table, *(self._call(node, table) for node in self._custom)])
+        tape = tape or self.tape()
+        values = np.empty((len(self.terms), len(table)))
+        tape.cursor = _run(
+            self._code, self._numbers, self._outputs, self.reach,
+            np.require(table, np.float64, "CW"), np.require(starts, bool, "CW"),
+            tape.values, tape.cursor, values,
+        )  # fmt: skip
+        return values.T
+
+    def _call(self, node: Term, table: np.ndarray) -> np.ndarray:
+        assert node.function is not None
+        values = np.asarray(node.function(*(table[:, self._columns[a]].copy() for a in node.args)))
+        if values.shape != (len(table),):
+            raise InputError(f"The term {node} must give one number for each row.")
+        return values
+
+
+@kernel
+def _run(
+    code: np.ndarray,
+    numbers: np.ndarray,
+    outputs: np.ndarray,
+    reach: int,
+    table: np.ndarray,
+    starts: np.ndarray,
+    tape: np.ndarray,
+    cursor: int,
+    values: np.ndarray,
+) -> int:
+    row = 0
+    while row < len(table):
+        fresh = starts[row]
+        if fresh:
+            cursor = reach
+        elif cursor == tape.shape[1]:
+            for node in range(len(tape)):
+                for t in range(reach):
+                    tape[node, t] = tape[node, cursor - reach + t]
+            cursor = reach
+        n, room = 1, min(len(table) - row, tape.shape[1] - cursor)
+        while n < room and not (reach and starts[row + n]):
+            n += 1
+        for node in range(len(code)):
+            op, first, second = code[node, 0], code[node, 1], code[node, 2]
+            out = tape[node, cursor : cursor + n]
+            if op == READ:
+                for t in range(n):
+                    out[t] = table[row + t, first]
+            elif op <= SMOOTH:
+                before = tape[first, cursor] if fresh else tape[node, cursor - 1]
+                _over_time(op, int(numbers[node, 0]), tape[first], cursor, before, out)
+            else:
+                x, y = tape[first, cursor : cursor + n], tape[second, cursor : cursor + n]
+                _each_row(op, numbers[node, 0], numbers[node, 1], x, y, out)
+            if fresh:
+                for t in range(reach):
+                    tape[node, t] = out[0]
+        for i in range(len(outputs)):
+            source, copy = tape[outputs[i], cursor : cursor + n], values[i, row : row + n]
+            for t in range(n):
+                copy[t] = source[t]
+        row += n
+        cursor += n
+    return cursor
+
+
+@kernel
+def _over_time(
+    op: int, rows: int, source: np.ndarray, cursor: int, before: float, out: np.ndarray
+) -> None:
+    n = len(out)
+    now = source[cursor : cursor + n]
+    if op == LAG:
+        past = source[cursor - rows :]
+        for t in range(n):
+            out[t] = past[t]
+    elif op == SMOOTH:
+        rate = 1 / rows
+        for t in range(n):
+            out[t] = before = before + rate * (now[t] - before)
+    else:
+        # Each window is summed afresh, since a running sum never recovers from a spike, and
+        # as offsets from its newest value, so that a large level costs no precision.
+        for t in range(n):
+            total = squares = 0.0
+            window = source[cursor + t - rows + 1 : cursor + t]
+            for k in range(rows - 1):
+                offset = window[k] - now[t]
+                total += offset
+                squares += offset * offset
+            mean = total / rows
+            out[t] = now[t] + mean if op == MEAN else np.sqrt(max(squares / rows - mean * mean, 0))
+
+
+@kernel
+def _each_row(op: int, p: float, q: float, x: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
+    n = len(out)
+    if op == CLIP:
+        for t in range(n):
+            out[t] = min(max(x[t], p), q)
+    elif op == SCALED:
+        for t in range(n):
+            out[t] = (x[t] - p) / q
+    elif op == PRODUCT or (op == POWER and p == 2):
+        for t in range(n):
+            out[t] = x[t] * y[t]
+    elif op == POWER:
+        for t in range(n):
+            out[t] = x[t] * x[t] * x[t] if p == 3 else x[t] ** p
+    elif op == TANH:
+        for t in range(n):
+            out[t] = np.tanh(x[t])
+    elif op == EXP:
+        for t in range(n):
+            out[t] = np.exp(x[t])
+    elif op == SQRT:
+        for t in range(n):
+            out[t] = np.sqrt(x[t])
+    elif op == ABS:
+        for t in range(n):
+            out[t] = abs(x[t])
+    else:
+        for t in range(n):
+            out[t] = np.log(x[t] if op == LOG else x[t] * x[t] + LOG_FLOOR)
