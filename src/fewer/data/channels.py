@@ -1,0 +1,171 @@
+"""Channels: the gap-free numbers that models see, one per numeric column or per category."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fewer.data.columns import Columns, label_text
+from fewer.errors import InputError
+from fewer.jit import kernel
+from fewer.terms import Term
+
+MOST_CATEGORIES = 50
+MARGIN = 1.0  # how many training ranges a reading may lie outside it before it is clipped
+_SUSPECT = 8.0  # standard deviations out, from where a column is searched for spikes
+_SPIKE = 10.0  # a spike lies this many times the width of the central 99% beyond it
+
+
+@dataclass(frozen=True)
+class Channel:
+    """A column, or one category of it, with its training mean, SD and range."""
+
+    column: str
+    category: str | None
+    mean: float
+    sd: float
+    low: float
+    high: float
+
+    @cached_property
+    def term(self) -> Term:
+        return Term.of(self.column, self.category)
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """Readings are clipped to these, so a trend carries on but a spike doesn't."""
+        margin = MARGIN * (self.high - self.low)
+        return self.low - margin, self.high + margin
+
+
+def expand(columns: Columns, keys: Sequence[tuple[str, str | None]]) -> np.ndarray:
+    """A column for each (column, category) key, with NaN where there is no reading."""
+    position = {name: i for i, name in enumerate(columns.names)}
+    if not columns.labels and list(keys) == [(name, None) for name in columns.names]:
+        return columns.numbers
+    values = np.take(columns.numbers, np.array([position[name] for name, _ in keys], int), axis=1)
+    for name in dict.fromkeys(name for name, _ in keys):
+        own = [i for i, key in enumerate(keys) if key[0] == name]
+        categories = [category for i in own if (category := keys[i][1]) is not None]
+        if categories:
+            values[:, own] = _indicators(name, values[:, own[0]], columns.labels, categories)
+        elif columns.labels.get(name):
+            raise InputError(
+                f"The column {name!r} held numbers in training, "
+                f"but here it holds text such as {columns.labels[name][0]!r}."
+            )
+    return values
+
+
+def _indicators(
+    name: str, numbers: np.ndarray, labels: dict[str, list[str]], categories: list[str]
+) -> np.ndarray:
+    present = ~np.isnan(numbers)
+    distinct, which = np.unique(numbers[present], return_inverse=True)
+    found = [labels[name][int(v)] if name in labels else label_text(v) for v in distinct]
+    if unseen := [label for label in found if label not in categories]:
+        logging.getLogger("fewer").warning(
+            f"The column {name!r} has categories that training never saw, "
+            f"treated as no reading: {', '.join(map(repr, unseen[:5]))}."
+        )
+    table = np.array([[f == c for c in categories] for f in found], float)
+    table = table.reshape(len(found), len(categories))
+    table[~table.any(axis=1)] = np.nan
+    indicators = np.full((len(numbers), len(categories)), np.nan)
+    indicators[present] = table[which]
+    return indicators
+
+
+def refuse_infinity(values: np.ndarray, names: Sequence[str]) -> None:
+    if np.isinf(values).any():
+        row, column = np.argwhere(np.isinf(values))[0]
+        raise InputError(
+            f"The column {names[column]!r} holds an infinity in row {row} (counting from 0). "
+            "Mend it, or leave it empty (NaN) for no reading."
+        )
+
+
+def learn_channels(columns: Columns, starts: np.ndarray | None) -> tuple[list[Channel], np.ndarray]:
+    """The training columns' channels, and their values. An empty channel has a NaN mean."""
+    for name, labels in columns.labels.items():
+        if len(labels) > MOST_CATEGORIES:
+            raise InputError(
+                f"The column {name!r} holds {len(labels)} different texts, such as {labels[0]!r}; "
+                f"a category may have {MOST_CATEGORIES}. Convert it to numbers, or drop it."
+            )
+    keys: list[tuple[str, str | None]] = []
+    for name in columns.names:
+        keys += [(name, label) for label in columns.labels.get(name, [])] or [(name, None)]
+    raw = expand(columns, keys)
+    counts, facts = _describe(_frozen(raw))
+    if np.isinf(facts[:, counts > 0]).any():
+        refuse_infinity(raw, [name for name, _ in keys])
+    mean, sd, low, high = facts
+    spiky = np.flatnonzero(np.maximum(high - mean, mean - low) > _SUSPECT * sd)
+    for i in spiky:
+        facts[:, i] = _describe(_frozen(_without_spikes(raw[:, i])[:, None]))[1][:, 0]
+    for i in np.flatnonzero((counts > 0) & ~np.isfinite(sd))[:1]:
+        raise InputError(f"The column {keys[i][0]!r} holds numbers too large to square.")
+    channels = [Channel(*key, *fact) for key, fact in zip(keys, facts.T.tolist(), strict=True)]
+    whole = len(spiky) == 0 and (counts == len(raw)).all()
+    return channels, raw if whole else fill(raw, channels, starts)
+
+
+def _without_spikes(column: np.ndarray) -> np.ndarray:
+    """One wild reading would squash all the others once the column is standardised."""
+    low, high = np.nanquantile(column, [0.005, 0.995], method="nearest")
+    reach = _SPIKE * (high - low) or np.inf
+    return column[(column >= low - reach) & (column <= high + reach)]
+
+
+def fill(raw: np.ndarray, channels: Sequence[Channel], starts: np.ndarray | None) -> np.ndarray:
+    """Clip readings, and hold the last through a gap. Without `starts`, a gap gets the mean."""
+    facts = np.array([(c.mean, *c.limits) for c in channels]).reshape(-1, 3).T.copy()
+    values = np.empty(raw.shape)
+    _fill(_frozen(raw), facts, np.ones(len(raw), bool) if starts is None else starts.copy(), values)
+    return values
+
+
+def _frozen(array: np.ndarray) -> np.ndarray:
+    """Users' arrays may be read-only. Making all so spares a second compilation."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+@kernel
+def _describe(raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's count of readings, and its mean, SD, least and greatest."""
+    width = raw.shape[1]
+    counts, facts = np.empty(width), np.empty((4, width))
+    mean, sd, low, high = facts[0], facts[1], facts[2], facts[3]
+    for i in range(width):
+        counts[i], mean[i], sd[i], low[i], high[i] = 0.0, 0.0, 0.0, np.inf, -np.inf
+    for t in range(len(raw)):
+        for i in range(width):
+            value = raw[t, i]
+            counts[i] += 1.0 if value == value else 0.0
+            mean[i] += value if value == value else 0.0
+            low[i] = value if value < low[i] else low[i]
+            high[i] = value if value > high[i] else high[i]
+    for i in range(width):
+        mean[i] /= counts[i]
+    for t in range(len(raw)):
+        for i in range(width):
+            offset = raw[t, i] - mean[i]
+            sd[i] += offset * offset if offset == offset else 0.0
+    for i in range(width):
+        sd[i] = np.sqrt(sd[i] / counts[i])
+    return counts, facts
+
+
+@kernel
+def _fill(raw: np.ndarray, facts: np.ndarray, starts: np.ndarray, values: np.ndarray) -> None:
+    mean, low, high = facts[0], facts[1], facts[2]
+    for t in range(len(raw)):
+        held = mean if starts[t] else values[t - 1]
+        for i in range(raw.shape[1]):
+            value = raw[t, i]
+            values[t, i] = min(max(value, low[i]), high[i]) if value == value else held[i]

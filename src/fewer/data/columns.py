@@ -1,0 +1,122 @@
+"""The edge: turns NumPy arrays and pandas or Polars frames into named columns."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from fewer.errors import InputError, suggestion
+
+
+@dataclass(frozen=True)
+class Columns:
+    """`numbers` has a column per name. In a text column, it holds positions in `labels`."""
+
+    names: list[str]
+    numbers: np.ndarray
+    labels: dict[str, list[str]]
+    named: bool
+
+    def take(self, rows: np.ndarray | slice) -> "Columns":
+        return Columns(self.names, self.numbers[rows], self.labels, self.named)
+
+
+def _as_frame(table: Any) -> pd.DataFrame | None:
+    if type(table).__module__.startswith("polars"):
+        table = table.to_pandas()
+    if isinstance(table, pd.Series):
+        return table.to_frame(table.name or 0)
+    return table if isinstance(table, pd.DataFrame) else None
+
+
+def names_of(table: Any) -> list[str] | None:
+    """A frame's column names. As in scikit-learn, labels that are all numbers aren't names."""
+    labels = list(getattr(table, "columns", [getattr(table, "name", None) or 0]))
+    return list(map(str, labels)) if any(isinstance(label, str) for label in labels) else None
+
+
+def to_columns(table: Any, prefix: str, only: list[str] | None = None) -> Columns:
+    """Read `table`, or `only` some named columns. Unnamed ones are `prefix` and a number."""
+    frame, names = _as_frame(table), names_of(table)
+    if frame is None:
+        numbers = _as_array(table, prefix)
+        if numbers.dtype.kind in "OUS":
+            frame = pd.DataFrame(numbers)
+    elif names is not None and only is not None:
+        for name in only:
+            if name not in names:
+                raise InputError(f"The column {name!r} is missing.{suggestion(name, names)}")
+        frame = frame.iloc[:, [i for i, name in enumerate(names) if name in only]]
+        names = [name for name in names if name in only]
+    width = numbers.shape[1] if frame is None else frame.shape[1]
+    given = names is not None
+    if names is None:
+        names = [prefix] if (prefix, width) == ("y", 1) else [f"{prefix}{i}" for i in range(width)]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"Two columns are named {repeated[0]!r}. Rename one.")
+    labels: dict[str, list[str]] = {}
+    if frame is not None:
+        numbers = np.empty(frame.shape)
+        plain = np.array([isinstance(t, np.dtype) and t.kind in "fiub" for t in frame.dtypes], bool)
+        numbers[:, slice(None) if plain.all() else plain] = frame.loc[:, plain].to_numpy(np.float64)
+        for i in np.flatnonzero(~plain):
+            numbers[:, i] = _decode(names[i], frame.iloc[:, i], labels)
+    return Columns(names, np.ascontiguousarray(numbers, np.float64), labels, given)
+
+
+def _as_array(table: Any, prefix: str) -> np.ndarray:
+    if hasattr(table, "toarray"):
+        raise TypeError("fewer needs dense data, not sparse. Call .toarray() first.")
+    array = np.asarray(table)
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported. Pass real numbers.")
+    if array.ndim == 1 and prefix == "y":
+        return array[:, None]
+    if array.ndim != 2:
+        raise InputError(
+            f"Expected a 2D table, but got {array.ndim} dimensions. "
+            "Reshape your data to a row per reading and a column per input."
+        )
+    return array
+
+
+def _decode(name: str, column: pd.Series, labels: dict[str, list[str]]) -> np.ndarray:
+    """A column's numbers; for text, its positions in a new entry of `labels`."""
+    kind = types.infer_dtype(column, skipna=True)
+    if kind.startswith(("date", "time", "period")):
+        raise InputError(
+            f"The column {name!r} holds times, which aren't inputs. "
+            "Sort the rows by it and drop it, or load the file with fewer.read."
+        )
+    if kind == "complex":
+        raise InputError("Complex data not supported. Pass real numbers.")
+    if kind in ("string", "categorical"):
+        positions, found = pd.factorize(column, sort=True)
+        labels[name] = [label_text(label) for label in found]
+        return np.where(positions < 0, np.nan, positions)
+    try:
+        return column.to_numpy(np.float64, na_value=np.nan)
+    except ValueError as error:
+        raise InputError(f"The column {name!r} mixes numbers and text: {error}.") from None
+
+
+def label_text(label: Any) -> str:
+    """A category's name, the same whether it arrives as 2, 2.0 or "2"."""
+    return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
+
+
+def arrange(groups: Any, rows: int) -> tuple[np.ndarray | slice, np.ndarray]:
+    """The order that puts each recording's rows together, and which of them start one."""
+    if groups is None:
+        return slice(None), np.arange(rows) == 0
+    groups = np.asarray(groups).ravel()
+    if len(groups) != rows:
+        raise InputError(f"groups has {len(groups)} entries, but there are {rows} rows.")
+    codes, _ = pd.factorize(groups)
+    if (codes < 0).any():
+        raise InputError(f"Row {np.argmin(codes)} has no recording: its entry in groups is empty.")
+    order = slice(None) if (np.diff(codes) >= 0).all() else np.argsort(codes, kind="stable")
+    return order, np.diff(codes[order], prepend=-1) != 0

@@ -1,0 +1,192 @@
+"""The training data as plain arrays, validated once."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fewer.data.channels import Channel, learn_channels, refuse_infinity
+from fewer.data.columns import Columns, arrange, to_columns
+from fewer.errors import InputError, suggestion
+
+FEWEST_ROWS = 8
+Subset = frozenset[int]  # positions in `Dataset.inputs`
+
+
+@dataclass(frozen=True)
+class Input:
+    """Columns that are kept or dropped together; usually one. `channels` are those that vary."""
+
+    name: str
+    columns: tuple[str, ...]
+    channels: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Rows in time order, one recording after another."""
+
+    values: np.ndarray  # a column per channel, in the user's units, without gaps
+    channels: list[Channel]
+    inputs: list[Input]
+    targets: np.ndarray  # already shifted by the horizon; NaN on rows that aren't scored
+    target_names: list[str]
+    starts: np.ndarray  # true on each recording's first row
+    order: np.ndarray  # each row's position in the user's table
+    columns: list[str]  # the user's columns, then any targets whose past is an input
+    unusable: dict[str, str]  # columns that carry nothing, each with the reason
+    horizon: int
+    tabular: bool
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def labelled(self) -> np.ndarray:
+        return ~np.isnan(self.targets).any(axis=1)
+
+    @cached_property
+    def target_mean(self) -> np.ndarray:
+        return self.targets[self.labelled].mean(axis=0)
+
+    @cached_property
+    def target_sd(self) -> np.ndarray:
+        return self.targets[self.labelled].std(axis=0)
+
+    @cached_property
+    def scaled_targets(self) -> np.ndarray:
+        """The standardised targets, which models are fitted to."""
+        return (self.targets - self.target_mean) / self.target_sd
+
+    def channels_of(self, subset: Iterable[int]) -> list[int]:
+        return sorted(channel for i in subset for channel in self.inputs[i].channels)
+
+    def columns_of(self, subset: Iterable[int]) -> list[str]:
+        """The subset's column names, in the user's order."""
+        names = {name for i in subset for name in self.inputs[i].columns}
+        return [name for name in self.columns if name in names]
+
+    def standardised(self, channels: Sequence[int], rows: np.ndarray) -> np.ndarray:
+        facts = np.array([(self.channels[c].mean, self.channels[c].sd) for c in channels])
+        mean, sd = facts.reshape(-1, 2).T
+        return (self.values[np.ix_(rows, np.array(channels, int))] - mean) / sd
+
+
+def make_dataset(
+    X: Any,
+    y: Any,
+    groups: Any = None,
+    *,
+    horizon: int = 0,
+    tabular: bool = False,
+    sensors: Mapping[str, Sequence[str]] | None = None,
+) -> Dataset:
+    """Validate the user's data, put its recordings in order, and fill its gaps."""
+    if horizon != int(horizon) or horizon < 0:
+        raise InputError(f"The horizon must be a whole number of rows, 0 or more, not {horizon}.")
+    if horizon and tabular:
+        raise InputError("A horizon needs rows in time order, so it can't go with tabular data.")
+    table, targets = to_columns(X, "x"), read_targets(y)
+    rows = len(table.numbers)
+    if len(targets.numbers) != rows:
+        raise InputError(f"X has {rows} rows, but y has {len(targets.numbers)}.")
+    if not table.names and not horizon:
+        raise InputError(
+            f"There are no inputs: 0 feature(s) (shape=({rows}, 0)) "
+            "while a minimum of 1 is required."
+        )
+    if horizon:
+        table = with_targets(table, targets)
+    elif leaked := [name for name in targets.names if targets.named and name in table.names]:
+        raise InputError(f"The target {leaked[0]!r} is also among the inputs. Drop it from X.")
+    order, starts = arrange(groups, rows)
+    shifted = shift(targets.numbers[order], starts, int(horizon))
+    _check_targets(shifted, targets.names)
+    channels, values = learn_channels(table.take(order), None if tabular else starts)
+    inputs, unusable = _make_inputs(table.names, channels, sensors or {})
+    return Dataset(
+        values, channels, inputs, shifted, targets.names, starts, np.arange(rows)[order],
+        table.names, unusable, int(horizon), bool(tabular),
+    )  # fmt: skip
+
+
+def read_targets(y: Any) -> Columns:
+    if y is None:
+        raise InputError("fewer requires y to be passed, but the target y is None.")
+    targets = to_columns(y, "y")
+    for name, labels in targets.labels.items():
+        raise InputError(
+            f"The target {name!r} holds text such as {''.join(labels[:1])!r}. "
+            "fewer predicts numbers, not classes."
+        )
+    if not targets.names:
+        raise InputError("y has no columns, so there is nothing to predict.")
+    refuse_infinity(targets.numbers, targets.names)
+    return targets
+
+
+def with_targets(table: Columns, targets: Columns) -> Columns:
+    """Add the targets' present values as inputs, unless the table already has them."""
+    new = [i for i, name in enumerate(targets.names) if name not in table.names]
+    names = table.names + [targets.names[i] for i in new]
+    numbers = np.column_stack([table.numbers, targets.numbers[:, new]])
+    return Columns(names, numbers, table.labels, table.named)
+
+
+def shift(targets: np.ndarray, starts: np.ndarray, horizon: int) -> np.ndarray:
+    """Each row's targets `horizon` rows later in its recording; NaN unless all are known."""
+    recording, kept = np.cumsum(starts), max(len(targets) - horizon, 0)
+    shifted = np.full(targets.shape, np.nan)
+    same = recording[horizon:] == recording[:kept]
+    shifted[:kept][same] = targets[horizon:][same]
+    shifted[np.isnan(shifted).any(axis=1)] = np.nan
+    return shifted
+
+
+def _check_targets(targets: np.ndarray, names: list[str]) -> None:
+    known = targets[~np.isnan(targets).any(axis=1)]
+    if len(known) < FEWEST_ROWS:
+        raise InputError(
+            f"Too few rows: {len(known)} sample(s) have a value for every target, "
+            f"and a fit needs at least {FEWEST_ROWS}."
+        )
+    for name, column in zip(names, known.T, strict=True):
+        if column.min() == column.max():
+            raise InputError(f"The target {name!r} is constant, so there is nothing to predict.")
+        if np.abs(column).max() > 1e150:
+            raise InputError(f"The target {name!r} holds numbers too large to square.")
+
+
+def _make_inputs(
+    names: list[str], channels: list[Channel], sensors: Mapping[str, Sequence[str]]
+) -> tuple[list[Input], dict[str, str]]:
+    varying: dict[str, list[int]] = {name: [] for name in names}
+    unusable = {}
+    for i, channel in enumerate(channels):
+        if channel.low < channel.high and channel.sd > 0:
+            varying[channel.column].append(i)
+        else:
+            unusable[channel.column] = "empty" if np.isnan(channel.mean) else "constant"
+    owner: dict[str, str] = {}
+    for sensor, columns in sensors.items():
+        if sensor in varying and sensor not in columns:
+            raise InputError(f"The sensor {sensor!r} has the name of another column. Rename it.")
+        for name in columns:
+            if name not in varying:
+                raise InputError(
+                    f"The sensor {sensor!r} lists {name!r}, which is not an input."
+                    + suggestion(name, names)
+                )
+            if owner.setdefault(name, sensor) != sensor:
+                raise InputError(f"The column {name!r} is in both {owner[name]!r} and {sensor!r}.")
+    members: dict[str, list[str]] = {}
+    for name in names:
+        if name not in unusable:
+            members.setdefault(owner.get(name, name), []).append(name)
+    inputs = [
+        Input(sensor, tuple(columns), tuple(i for name in columns for i in varying[name]))
+        for sensor, columns in members.items()
+    ]
+    return inputs, unusable
