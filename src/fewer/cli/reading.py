@@ -1,0 +1,58 @@
+"""The options for reading files, which every command that takes whole files shares."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+Files = Annotated[
+    list[Path],
+    typer.Argument(metavar="FILE...", help="CSV and its kin, xlsx or Parquet.", show_default=False),
+]
+Targets = Annotated[
+    list[str], typer.Option("--target", metavar="COL", help="A column to predict. Repeatable.")
+]
+
+_OPTIONS: list[tuple[str, Any, str | None, str]] = [
+    ("recording", str, "COL", "Rows that share this value form a recording."),
+    ("time", str, "COL", "Orders the rows; never an input. A date-time column is found by itself."),
+    ("ignore", list[str], "COL", "Not an input. Repeatable."),
+    ("missing", list[str], "VALUE", "A value that stands for no reading, or none. Repeatable."),
+    ("columns", str, "A,B,C", "Names for a file without a header."),
+    ("long", str, "NAME:VALUE", "One row per reading: make a column for each sensor in NAME."),
+    ("step", float, "SECONDS", "The time between rows that --long makes."),
+    ("tabular", bool, None, "Rows are independent, not a time series."),
+    ("encoding", str, "NAME", "The text's encoding, such as cp1251."),
+    ("decimal", str, "MARK", "The decimal mark: a point or a comma."),
+    ("date_format", str, "FORMAT", "How dates are written, such as %d/%m/%Y."),
+    ("sheet", str, "NAME", "The sheet of a workbook."),
+]
+
+
+def _parameter(name: str, kind: Any, metavar: str | None, text: str) -> inspect.Parameter:
+    option = typer.Option("--" + name.replace("_", "-"), metavar=metavar, help=text)
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=None,
+        annotation=Annotated[kind | None, option],
+    )
+
+
+def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the reading options to a command, whose parameter `reading` gets those given."""
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        values = {name: arguments.pop(name, None) for name, *_ in _OPTIONS}
+        given = {name: value for name, value in values.items() if value not in (None, [])}
+        command(**arguments, reading=given)
+
+    own = inspect.signature(command, eval_str=True).parameters.values()
+    parameters = [p for p in own if p.name != "reading"] + [_parameter(*row) for row in _OPTIONS]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
