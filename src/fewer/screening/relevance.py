@@ -1,0 +1,66 @@
+"""`fewer.screen`: each input alone against chance."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fewer.data.dataset import Dataset, make_dataset
+from fewer.errors import InputError
+from fewer.screening.chance import beta_test, errors_alone
+from fewer.screening.drift import drift_test
+from fewer.screening.redundancy import redundant_groups
+
+LEVEL = 0.05
+
+
+def screen(
+    X: Any,
+    y: Any,
+    groups: Any = None,
+    *,
+    tabular: bool = False,
+    max_lag: int | None = None,
+    random_state: int = 0,
+) -> pd.DataFrame:
+    """Test each column of `X` against chance, and return a row for each, in order.
+
+    Rows are in time order, and `groups` gives each row's recording. Pass `tabular=True` if the
+    rows are independent. Lags from 0 to `max_lag` rows are tried; by default, up to 30.
+
+    The result's columns are `name`; `p_value`, corrected for all that was tried; the best `lag`;
+    `relevant`, for a p-value below 0.05; `error`, the share of the targets' variance that the
+    input leaves by itself; `redundant_with`, the names of its near copies; and a `note` on a
+    constant or empty column.
+
+    >>> X = np.random.default_rng(0).normal(size=(500, 3)).cumsum(axis=0)
+    >>> screen(X[4:], X[:-4, 1])[["name", "lag", "relevant"]].query("relevant")
+      name  lag  relevant
+    1   x1    4      True
+    """
+    if max_lag is not None and (max_lag < 0 or max_lag % 1):
+        raise InputError(f"The longest lag must be a whole number, 0 or more, not {max_lag}.")
+    if max_lag and tabular:
+        raise InputError("Lags need rows in time order, so they can't go with tabular data.")
+    data = make_dataset(X, y, groups, tabular=tabular)
+    p_values, lags = _test(data, None if max_lag is None else int(max_lag), random_state)
+    names = [source.name for source in data.inputs]
+    tested = {"p_value": p_values, "lag": lags, "error": errors_alone(data, data.labelled, lags)}
+    result = pd.DataFrame(tested, names).reindex(data.columns)
+    result = result.fillna({"p_value": 1.0, "lag": 0, "error": 1.0}).astype({"lag": int})
+    result.insert(2, "relevant", result["p_value"] < LEVEL)
+    copies = {
+        names[i]: [names[other] for other in group if other != i]
+        for group in redundant_groups(data)
+        for i in group
+    }
+    result["redundant_with"] = [copies.get(name, []) for name in data.columns]
+    result["note"] = [data.unusable.get(name, "") for name in data.columns]
+    return result.reset_index(names="name")
+
+
+def _test(data: Dataset, max_lag: int | None, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    if not data.tabular:
+        return drift_test(data, max_lag, seed)
+    tails, tests = beta_test(data, data.labelled)
+    return np.minimum(tails * tests * len(tails), 1), np.zeros(len(tails), int)
