@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 
 import fewer
+from fewer.cli.map import draw_map
+from fewer.cli.screen import screen
 from fewer.errors import InputError
 from fewer.output.console import say
 
@@ -17,6 +19,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(screen)
+app.command("map")(draw_map)
 
 
 def _show_version(asked: bool) -> None:

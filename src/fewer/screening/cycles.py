@@ -4,17 +4,17 @@ Three kinds are sought: a shape with a whole number of rows per period, a sine w
 period, and a course that every recording takes from its start.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
 
-from fewer.screening.timeline import Timeline, without_rounding
+from fewer.screening.spectrum import CLEAR, FEWEST_REPEATS, Spectrum
+from fewer.screening.timeline import Timeline, group_means, without_rounding
 from fewer.screening.whitening import whiten
 
 MOST_CYCLES = 6
-FEWEST_REPEATS = 3
-CLEAR = 4.0  # standard errors by which repeats must agree
+ROUGH_ORDER = 2  # a longer filter would absorb most of a cycle, and hide the rest
 SHORTEST_FOR_WAVE = 24  # fitting a wave to fewer values would leave little of them
 
 
@@ -27,75 +27,50 @@ class Cleaner:
     """Removes each recording's level and trend, and any cycles, from series on one timeline."""
 
     def __init__(self, timeline: Timeline) -> None:
-        self.timeline = timeline
-        self.places = timeline.rows - timeline.rows[0]
-        self.size = fft.next_fast_len(2 * int(self.places[-1] + 1), real=True)
-        spans = np.maximum.reduceat(timeline.rows, timeline.firsts) - timeline.rows[timeline.firsts]
-        self.spans = spans + 1
-        reach = int(np.average(self.spans, weights=timeline.lengths))
-        typical = int(np.average(timeline.lengths, weights=timeline.lengths))
-        self.periods = np.arange(2, min(reach, typical) // FEWEST_REPEATS + 1)
-        counts = (reach - 1) // self.periods
-        self.offsets = np.cumsum(counts) - counts
-        turns = np.arange(counts.sum()) - np.repeat(self.offsets, counts) + 1
-        self.multiples = np.repeat(self.periods, counts) * turns
+        self.timeline, self.spectrum = timeline, Spectrum(timeline)
 
     def clean(self, raw: np.ndarray) -> Cleaned:
-        series, spent = self._detrend(raw), 0
-        if series.any() and self._shares_course(series):
-            series = self._detrend(series - _group_means(series, self.timeline.elapsed))
-            spent += np.count_nonzero(np.bincount(self.timeline.elapsed))
+        best = Cleaned(self._detrend(raw), 0.0)
         for _ in range(MOST_CYCLES):
-            if not (series := without_rounding(series, raw)).any():
+            if not best.series.any():
                 break
-            surprises = whiten(series, self.timeline.history).surprises
-            power = self._power(surprises)
-            if period := self._period(surprises, power):
-                series, cost = self._without_shape(series, period)
-            elif frequency := self._frequency(surprises, power):
-                series, cost = self._without_wave(series, frequency)
-            else:
+            options = [
+                Cleaned(without_rounding(series, raw), best.spent + cost / len(raw))
+                for series, cost in self._removals(best.series)
+            ]
+            if not options or (better := min(best, *options, key=self._criterion)) is best:
                 break
-            spent += cost
-        return Cleaned(series, min(spent / len(series), 1.0))
+            best = better
+        return best
+
+    def _criterion(self, option: Cleaned) -> float:
+        """The variance left, marked up so that a removal must explain more than noise would."""
+        if option.spent > 1 / 2:
+            return np.inf
+        return float(np.mean(self._surprises(option.series) ** 2) / (1 - option.spent) ** 1.5)
+
+    def _removals(self, series: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
+        """The series without each kind of cycle that shows, and the degrees of freedom it took."""
+        line, surprises = self.timeline, self._surprises(series)
+        peaks = self.spectrum.peaks(surprises)
+        if period := self.spectrum.period(surprises, peaks):
+            yield self._without_shape(series, period)
+        if frequency := self.spectrum.frequency(peaks):
+            yield self._without_wave(series, frequency)
+        if len(line.firsts) >= FEWEST_REPEATS and _agreement(surprises, line.elapsed) > CLEAR:
+            course = group_means(series, line.elapsed)
+            yield self._detrend(series - course), np.count_nonzero(np.bincount(line.elapsed))
+
+    def _surprises(self, series: np.ndarray) -> np.ndarray:
+        return whiten(series, self.timeline.history, ROUGH_ORDER).surprises
 
     def _detrend(self, series: np.ndarray) -> np.ndarray:
         return self.timeline.detrend(series[:, None])[:, 0]
 
-    def _shares_course(self, series: np.ndarray) -> bool:
-        if len(self.timeline.firsts) < FEWEST_REPEATS:
-            return False
-        surprises = whiten(series, self.timeline.history).surprises
-        return max(_agreement(s, self.timeline.elapsed) for s in (series, surprises)) > CLEAR
-
-    def _power(self, series: np.ndarray) -> np.ndarray:
-        spectrum = fft.rfft(np.bincount(self.places, series, self.size))
-        return spectrum.real**2 + spectrum.imag**2
-
-    def _period(self, surprises: np.ndarray, power: np.ndarray) -> int | None:
-        """The period at whose multiples the surprises agree most, if they clearly do."""
-        if not len(self.periods):
-            return None
-        products, squares = (
-            np.add.reduceat(fft.irfft(p, self.size)[self.multiples], self.offsets)
-            for p in (power, self._power(surprises**2))
-        )
-        agreement = products / np.sqrt(np.abs(squares) + np.mean(surprises**2) ** 2)
-        return int(self.periods[agreement.argmax()]) if agreement.max() > CLEAR else None
-
-    def _frequency(self, surprises: np.ndarray, power: np.ndarray) -> float | None:
-        """The spectrum's highest peak, in turns per row, if noise would rarely reach it."""
-        peak = int(power[1:-1].argmax()) + 1
-        if power[peak] <= (np.log(len(power)) + 2) * (surprises @ surprises):
-            return None
-        before, top, after = np.sqrt(power[peak - 1 : peak + 2])
-        bend = 2 * top - before - after
-        return (peak + ((after - before) / (2 * bend) if bend > 0 else 0)) / self.size
-
     def _without_shape(self, series: np.ndarray, period: int) -> tuple[np.ndarray, int]:
         """Subtract each phase's mean, taken about a moving average so that drift adds no seam."""
         line = self.timeline
-        first, span = line.rows[line.firsts][line.recording], self.spans[line.recording]
+        first, span = line.rows[line.firsts][line.recording], line.spans[line.recording]
         repeats = span >= 2 * period
         begin = np.clip(line.rows - period // 2, first, first + np.maximum(span - period, 0))
         low, high = np.searchsorted(line.rows, [begin, begin + np.minimum(period, span)])
@@ -103,7 +78,7 @@ class Cleaner:
         for _ in range(2):  # where rows are missing, the first average holds some of the cycle
             totals = np.concatenate([[0], np.cumsum(series)])
             drift = (totals[high] - totals[low]) / (high - low)
-            series = self._detrend(series - repeats * _group_means(series - drift, phases))
+            series = self._detrend(series - repeats * group_means(series - drift, phases))
         return series, np.count_nonzero(np.bincount(phases[repeats]))
 
     def _without_wave(self, series: np.ndarray, frequency: float) -> tuple[np.ndarray, int]:
@@ -116,10 +91,6 @@ class Cleaner:
         moments = np.add.reduceat(basis * series[:, None], line.firsts) * long[:, None]
         weights = np.einsum("rij,rj->ri", np.linalg.pinv(grams, 1e-10, hermitian=True), moments)
         return series - (basis * weights[line.recording]).sum(axis=1), 4 * int(long.sum())
-
-
-def _group_means(series: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    return np.bincount(groups, series)[groups] / np.bincount(groups)[groups]
 
 
 def _agreement(series: np.ndarray, groups: np.ndarray) -> float:

@@ -7,12 +7,12 @@ import numpy as np
 
 from fewer.data.dataset import Dataset
 from fewer.screening.cycles import Cleaned, Cleaner
-from fewer.screening.timeline import Timeline, standardise
+from fewer.screening.timeline import Timeline, group_means, standardise
 from fewer.screening.whitening import sum_products, whiten
 
 DEFAULT_LAGS = 30
-FLIPS = 999
 BLOCKS = 64
+LOCAL = 12  # steps in a local mean
 COARSER = 4  # each scale averages this many steps of the one before
 FEWEST_STEPS = 32  # a coarse scale with fewer could show nothing after the correction
 FEWEST_RECORDINGS = 12  # likewise, for comparing whole recordings
@@ -20,7 +20,8 @@ FEWEST_RECORDINGS = 12  # likewise, for comparing whole recordings
 
 class Evidence(NamedTuple):
     scores: np.ndarray  # per input: its greatest score, in standard errors
-    lags: np.ndarray  # per input
+    lags: np.ndarray  # per input: where its scores peak
+    fitting_lags: np.ndarray  # per input: where it fits best, for when its scores are just noise
     chance: np.ndarray  # per sign flip: the greatest score of all inputs
 
 
@@ -32,34 +33,44 @@ class Scale:
         self.edges = np.append(np.flatnonzero(known.history % width == 0), len(known))
         self.steps = known.take(self.edges[:-1])
         self.blocks = _blocks(self.steps)
-        self.surprises = np.column_stack(
-            [whiten(self._average(t.series), self.steps.history).surprises for t in targets]
-        )
+        self.surprises = np.column_stack([self._surprises(target.series) for target in targets])
         self.spent = np.array([target.spent for target in targets])
 
     def _average(self, series: np.ndarray) -> np.ndarray:
         return np.add.reduceat(series, self.edges[:-1]) / np.diff(self.edges)
 
+    def _surprises(self, target: np.ndarray) -> np.ndarray:
+        """Whitening leaves a trace of a curved trend, which local means take out."""
+        steps = self.steps
+        surprises = whiten(self._average(target), steps.history).surprises
+        return surprises - group_means(surprises, _runs(steps, steps.lengths // LOCAL))
+
     def shares(self, series: np.ndarray) -> np.ndarray:
-        """Each block's share of the score, by target and lag. Their squares add up to 1."""
+        """Each block's share of the score, by target and lag."""
         known, history = self.known, self.steps.history
-        reflections = whiten(self._average(series[known.rows]), history).reflections
+        surprises, reflections = whiten(self._average(series[known.rows]), history)
         sums = np.zeros((self.blocks[-1] + 1, self.surprises.shape[1], self.lags))
         sum_products(
             series, known.rows, known.origins, self.edges, history,
             reflections, self.surprises, self.blocks, sums,
         )  # fmt: skip
-        norms = np.sqrt(np.einsum("bkl,bkl->kl", sums, sums))
+        # Skewed series seldom show their large products, so the sums alone understate the spread.
+        least = np.mean(surprises**2) * (self.surprises**2).sum(axis=0)
+        norms = np.sqrt(np.maximum(np.einsum("bkl,bkl->kl", sums, sums), least[:, None]))
         return sums / np.where(norms > 0, norms, 1)
+
+
+def _runs(steps: Timeline, counts: np.ndarray) -> np.ndarray:
+    """Number the runs that come of cutting each recording into its count of equal parts."""
+    counts, recording = np.clip(counts, 1, steps.lengths), steps.recording
+    before = np.cumsum(counts) - counts
+    return before[recording] + steps.history * counts[recording] // steps.lengths[recording]
 
 
 def _blocks(steps: Timeline) -> np.ndarray:
     """The runs of steps whose signs flip together. A short recording is flipped whole."""
-    counts = np.clip(steps.lengths * BLOCKS // len(steps), 1, steps.lengths)
-    before = np.cumsum(counts) - counts
-    recording = steps.recording
-    blocks = before[recording] + steps.history * counts[recording] // steps.lengths[recording]
-    return blocks // max(1, counts.sum() // (2 * BLOCKS))
+    blocks = _runs(steps, steps.lengths * BLOCKS // len(steps))
+    return blocks // max(1, blocks[-1] // (2 * BLOCKS))
 
 
 def _scales(known: Timeline, targets: np.ndarray, lags: int) -> Iterator[Scale]:
@@ -76,21 +87,45 @@ def _test_channels(
     scales: list[Scale],
     flips: int,
     random: np.random.Generator,
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each channel, its scores by scale, target and lag, and its greatest under each flip."""
-    cleaner = Cleaner(whole)
+) -> tuple[np.ndarray, np.ndarray]:
+    """The scores by channel, scale, target and lag, and the greatest under each sign flip."""
+    cleaner, chance = Cleaner(whole), np.zeros(flips)
     signs = [random.choice(np.float32([-1, 1]), (s.blocks[-1] + 1, flips)) for s in scales]
-    for column in values.T:
+    scores = np.empty((values.shape[1], len(scales), len(scales[0].spent), scales[0].lags))
+    for channel, column in enumerate(values.T):
         series, spent = cleaner.clean(standardise(column))
-        scores, chance = [], np.zeros(flips)
-        for scale, flipped in zip(scales, signs, strict=True):
+        for i, scale in enumerate(scales):
             shares = scale.shares(series)
             # Taking the same cycle out of both series ties their blocks together a little.
             free = 1 - np.minimum(spent, scale.spent)
-            scores.append(np.abs(shares.sum(axis=0)) * np.sqrt(free)[:, None])
-            by_chance = shares.reshape(len(shares), -1).T.astype(np.float32) @ flipped
-            chance = np.maximum(chance, np.abs(by_chance).max(axis=0))
-        yield np.array(scores), chance
+            scores[channel, i] = np.abs(shares.sum(axis=0)) * np.sqrt(free)[:, None]
+            flipped = shares.reshape(len(shares), -1).T.astype(np.float32) @ signs[i]
+            chance = np.maximum(chance, np.abs(flipped).max(axis=0))
+    return scores, chance
+
+
+def _test_between(
+    data: Dataset, known: Timeline, flips: int, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same test on the recordings' means, where an input that is set once for each shows."""
+    if len(known.firsts) < FEWEST_RECORDINGS:
+        return np.zeros(len(data.channels)), np.zeros(flips)
+    line = Timeline.of(np.arange(len(known.firsts)) == 0)
+    scales = list(_scales(line, known.means(data.targets[known.rows]), 1))
+    means = known.means(data.values[known.rows])
+    scores, chance = _test_channels(means, line, scales, flips, random)
+    return scores.max(axis=(1, 2, 3)), chance
+
+
+def _fitting_lag(column: np.ndarray, known: Timeline, targets: np.ndarray, lags: int) -> int:
+    """The lag of the greatest plain covariance with the standardised targets."""
+    sums = np.zeros((1, targets.shape[1], lags))
+    edges, one_block = np.arange(len(known) + 1), np.zeros(len(known), int)
+    sum_products(
+        standardise(column), known.rows, known.origins, edges, known.history,
+        np.zeros(0), targets, one_block, sums,
+    )  # fmt: skip
+    return int((sums**2).sum(axis=(0, 1)).argmax())
 
 
 def gather_evidence(
@@ -98,30 +133,17 @@ def gather_evidence(
 ) -> Evidence:
     """Score each input against the targets on the mask `rows`, which must all be known."""
     whole, random = Timeline.of(data.starts), np.random.default_rng(seed)
-    known, targets = whole.take(rows), data.targets[rows]
+    known, targets = whole.take(rows), standardise(data.targets[rows])
     longest = int(known.elapsed.max())
     lags = 1 + (min(DEFAULT_LAGS, longest // 2) if max_lag is None else min(max_lag, longest))
     scales = list(_scales(known, targets, lags))
-    greatest, by_lag, chance = [], [], np.zeros(flips)
-    for scores, flipped in _test_channels(data.values, whole, scales, flips, random):
-        greatest.append(scores.max())
-        by_lag.append((scores**2).sum(axis=0).max(axis=0))
-        chance = np.maximum(chance, flipped)
-    within, between = np.array(greatest), np.zeros(len(greatest))
-    if len(known.firsts) >= FEWEST_RECORDINGS:
-        # Levels were removed above, so an input that is set once per recording shows only here.
-        line = Timeline.of(np.arange(len(known.firsts)) == 0)
-        scales = list(_scales(line, known.means(targets), 1))
-        means = known.means(data.values[rows])
-        for i, (scores, flipped) in enumerate(_test_channels(means, line, scales, flips, random)):
-            between[i], chance = scores.max(), np.maximum(chance, flipped)
-    best = np.maximum(within, between)
+    within, chance_within = _test_channels(data.values, whole, scales, flips, random)
+    between, chance_between = _test_between(data, known, flips, random)
+    best = np.maximum(within.max(axis=(1, 2, 3)), between)
     leaders = [max(source.channels, key=lambda c: best[c]) for source in data.inputs]
-    return Evidence(best[leaders], np.array([by_lag[c].argmax() for c in leaders], int), chance)
-
-
-def drift_test(data: Dataset, max_lag: int | None, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each input's p-value, corrected for all that was tried, and its best lag."""
-    scores, lags, chance = gather_evidence(data, data.labelled, max_lag, FLIPS, seed)
-    reached = (chance >= scores[:, None] - 1e-4).sum(axis=1)  # a tie up to rounding is a tie
-    return (1 + reached) / (1 + FLIPS), lags
+    return Evidence(
+        best[leaders],
+        (within[leaders] ** 2).sum(axis=1).max(axis=1).argmax(axis=1),
+        np.array([_fitting_lag(data.values[:, c], known, targets, lags) for c in leaders], int),
+        np.maximum(chance_within, chance_between),
+    )

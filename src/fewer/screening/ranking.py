@@ -15,37 +15,40 @@ def shortlist(data: Dataset, rows: np.ndarray, count: int) -> list[int]:
     """The positions of the `count` inputs that screen best, best first.
 
     Only the targets on the mask `rows` are read. Inputs that stand out from chance come first.
-    Other places go by turns to the best score and the least error alone, because an input that
-    follows the target's trend or cycle has no score, and may still serve a model.
+    Places go by turns to the least error alone and the best score: drift can flatter the error,
+    and an input that follows the target's trend or cycle has no score, yet may serve a model.
     """
     rows, count = rows & data.labelled, min(count, len(data.inputs))
     if count < 1 or not rows.any():
         return list(range(count))
-    scores, lags = _scores(data, rows)
-    fits = 1 - errors_alone(data, rows, lags)
-    tries = len(data.inputs) * (1 if data.tabular else DEFAULT_LAGS)
-    clear, alike = np.sqrt(2 * np.log(2 * tries)), likeness(data)
+    clear = np.sqrt(2 * np.log(2 * len(data.inputs) * (1 if data.tabular else DEFAULT_LAGS)))
+    scores, lags = _scores(data, rows, clear)
+    fits, alike = 1 - errors_alone(data, rows, lags), likeness(data)
     listed: list[int] = []
-    novelty, unclear = np.ones(len(data.inputs)), 0
+    novelty = np.ones(len(data.inputs))
     while len(listed) < count:
-        unclear += (scores * novelty).max() < clear
-        merit = (fits if unclear % 2 else scores) * novelty
+        merit = (scores if data.tabular or len(listed) % 2 else fits) * novelty
+        if (outstanding := scores * novelty > clear).any():
+            merit[~outstanding] = -1
         merit[listed] = -1
         # Of equals up to rounding, such as one column in two units, the first wins.
         listed.append(int(np.argmax(merit >= merit.max() * (1 - 1e-9))))
         novelty = np.minimum(novelty, ((1 - alike[listed[-1]]) / (1 - ALIKE)).clip(1e-6))
+        novelty[listed] = 0
     return listed
 
 
-def _scores(data: Dataset, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _scores(data: Dataset, rows: np.ndarray, clear: float) -> tuple[np.ndarray, np.ndarray]:
     """Each input's evidence in standard errors, and its best lag."""
     if data.tabular:
         return _plain_scores(data, rows), np.zeros(len(data.inputs), int)
-    scores, lags, _ = gather_evidence(data, rows)
+    scores, lags, fitting_lags, _ = gather_evidence(data, rows)
+    lags = np.where(scores > clear, lags, fitting_lags)
     if data.horizon:
         # Whitening removes just what a target's own past offers, so that is judged as it is.
         own = np.array([bool({*source.columns} & {*data.target_names}) for source in data.inputs])
-        scores[own], lags[own] = np.maximum(scores, _plain_scores(data, rows))[own], 0
+        scores[own] = np.maximum(scores, _plain_scores(data, rows))[own]
+        lags[own] = fitting_lags[own]
     return scores, lags
 
 

@@ -8,10 +8,11 @@ import pandas as pd
 from fewer.data.dataset import Dataset, make_dataset
 from fewer.errors import InputError
 from fewer.screening.chance import beta_test, errors_alone
-from fewer.screening.drift import drift_test
+from fewer.screening.drift import gather_evidence
 from fewer.screening.redundancy import redundant_groups
 
 LEVEL = 0.05
+FLIPS = 999
 
 
 def screen(
@@ -60,7 +61,11 @@ def screen(
 
 
 def _test(data: Dataset, max_lag: int | None, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    if not data.tabular:
-        return drift_test(data, max_lag, seed)
-    tails, tests = beta_test(data, data.labelled)
-    return np.minimum(tails * tests * len(tails), 1), np.zeros(len(tails), int)
+    """Each input's p-value, corrected for all that was tried, and its best lag."""
+    if data.tabular:
+        tails, tests = beta_test(data, data.labelled)
+        return np.minimum(tails * tests * len(tails), 1), np.zeros(len(tails), int)
+    scores, lags, fitting_lags, chance = gather_evidence(data, data.labelled, max_lag, FLIPS, seed)
+    reached = (chance >= scores[:, None] - 1e-4).sum(axis=1)  # a tie up to rounding is a tie
+    p_values = (1 + reached) / (1 + FLIPS)
+    return p_values, np.where(p_values < LEVEL, lags, fitting_lags)

@@ -36,6 +36,11 @@ class Timeline:
         return np.diff(self.firsts, append=len(self))
 
     @cached_property
+    def spans(self) -> np.ndarray:
+        """Each recording's rows, from its first value to its last."""
+        return self.rows[self.firsts + self.lengths - 1] - self.rows[self.firsts] + 1
+
+    @cached_property
     def recording(self) -> np.ndarray:
         return np.repeat(np.arange(len(self.firsts)), self.lengths)
 
@@ -83,3 +88,8 @@ def standardise(table: np.ndarray) -> np.ndarray:
     centred = (table - table.mean(axis=0)) * (np.ptp(table, axis=0) > 0)
     sd = centred.std(axis=0)
     return centred / np.where(sd > 0, sd, 1)
+
+
+def group_means(series: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """For each value, the mean of its group."""
+    return np.bincount(groups, series)[groups] / np.bincount(groups)[groups]

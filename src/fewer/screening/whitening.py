@@ -14,14 +14,14 @@ class Whitened(NamedTuple):
     reflections: np.ndarray  # the model, as the coefficients of a lattice filter
 
 
-def whiten(series: np.ndarray, history: np.ndarray) -> Whitened:
+def whiten(series: np.ndarray, history: np.ndarray, highest: int = HIGHEST_ORDER) -> Whitened:
     """Fit one model to all recordings by Burg's method, with its order chosen by AIC.
 
     `history` counts the earlier values in each value's recording. The first few are
     predicted from the past that they have, so short recordings lose no rows.
     """
     series = np.ascontiguousarray(series)
-    surprises, reflections = series.copy(), np.zeros(min(HIGHEST_ORDER, len(series) // 4))
+    surprises, reflections = series.copy(), np.zeros(min(highest, len(series) // 4))
     order = _burg(series.copy(), series.copy(), history, reflections, surprises)
     return Whitened(surprises, reflections[:order])
 

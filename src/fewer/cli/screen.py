@@ -1,0 +1,37 @@
+"""`fewer screen`."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from fewer.cli.reading import Files, Targets, with_reading_options
+from fewer.output.console import say
+
+
+@with_reading_options
+def screen(
+    files: Files,
+    targets: Targets,
+    reading: dict[str, Any],
+    max_lag: Annotated[
+        int | None, typer.Option(metavar="ROWS", help="The longest delay to try. Default: 30.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Seeds the sign flips.")] = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+) -> None:
+    """Test each input against chance, and group the redundant ones."""
+    from fewer import screening
+    from fewer.output.screening import print_screen, screen_as_dict
+    from fewer.reading import read
+
+    table = read(files, targets, **reading)
+    say(table.summary())
+    tabular = reading.get("tabular", False)
+    result = screening.screen(
+        table.X, table.y, table.groups, tabular=tabular, max_lag=max_lag, random_state=seed
+    )
+    if as_json:
+        print(json.dumps(screen_as_dict(result), allow_nan=False))
+    else:
+        print_screen(result)
