@@ -8,8 +8,11 @@ from typing import Annotated
 import typer
 
 import fewer
+from fewer.cli.demo import demo
 from fewer.cli.map import draw_map
+from fewer.cli.predict import predict
 from fewer.cli.screen import screen
+from fewer.cli.select import select
 from fewer.errors import InputError
 from fewer.output.console import say
 
@@ -19,6 +22,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(demo)
+app.command()(select)
+app.command()(predict)
 app.command()(screen)
 app.command("map")(draw_map)
 

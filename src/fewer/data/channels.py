@@ -34,6 +34,16 @@ class Channel:
         return Term.of(self.column, self.category)
 
     @property
+    def far(self) -> bool:
+        """Whether zero lies so far from the readings that it is a poor origin for terms."""
+        return abs(self.mean) > 5 * self.sd
+
+    @cached_property
+    def base(self) -> Term:
+        """The reading, less its level if that would cost a formula or a float its digits."""
+        return self.term.scaled(self.mean) if self.far and self.category is None else self.term
+
+    @property
     def limits(self) -> tuple[float, float]:
         """Readings are clipped to these, so a trend carries on but a spike doesn't."""
         margin = MARGIN * (self.high - self.low)

@@ -23,6 +23,10 @@ class Columns:
     def take(self, rows: np.ndarray | slice) -> "Columns":
         return Columns(self.names, self.numbers[rows], self.labels, self.named)
 
+    def renamed(self, names: list[str]) -> "Columns":
+        new = dict(zip(self.names, names, strict=True))
+        return Columns(names, self.numbers, {new[n]: v for n, v in self.labels.items()}, True)
+
 
 def _as_frame(table: Any) -> pd.DataFrame | None:
     if type(table).__module__.startswith("polars"):
@@ -46,11 +50,7 @@ def to_columns(table: Any, prefix: str, only: list[str] | None = None) -> Column
         if numbers.dtype.kind in "OUS":
             frame = pd.DataFrame(numbers)
     elif names is not None and only is not None:
-        for name in only:
-            if name not in names:
-                raise InputError(f"The column {name!r} is missing.{suggestion(name, names)}")
-        frame = frame.iloc[:, [i for i, name in enumerate(names) if name in only]]
-        names = [name for name in names if name in only]
+        frame, names = frame.iloc[:, _positions(names, only)], only
     width = numbers.shape[1] if frame is None else frame.shape[1]
     given = names is not None
     if names is None:
@@ -65,6 +65,37 @@ def to_columns(table: Any, prefix: str, only: list[str] | None = None) -> Column
         for i in np.flatnonzero(~plain):
             numbers[:, i] = _decode(names[i], frame.iloc[:, i], labels)
     return Columns(names, np.ascontiguousarray(numbers, np.float64), labels, given)
+
+
+def _positions(names: list[str], wanted: list[str]) -> list[int]:
+    counts = Counter(names)
+    for name in wanted:
+        if not counts[name]:
+            unused = set(names).difference(wanted)
+            raise InputError(f"The column {name!r} is missing.{suggestion(name, unused)}")
+        if counts[name] > 1:
+            raise InputError(f"Two columns are named {name!r}. Rename one.")
+    return [names.index(name) for name in wanted]
+
+
+def pick_columns(table: Any, wanted: list[str] | None, support: np.ndarray) -> Any:
+    """Some columns, untouched: by name if there are names on both sides, else by `support`."""
+    names, is_frame = names_of(table), hasattr(table, "columns")
+    table = table if is_frame else _as_array(table, "x")
+    if names is not None and wanted is not None:
+        positions = _positions(names, wanted)
+    else:
+        check_width(table.shape[1], [len(support)])
+        positions = np.flatnonzero(support).tolist()
+    return getattr(table, "iloc", table)[:, positions]
+
+
+def check_width(width: int, expected: list[int]) -> None:
+    if width not in expected:
+        raise InputError(
+            f"X has {width} features, but the model is expecting {expected[0]} features as input. "
+            "Pass every column, or a data frame that names the kept ones."
+        )
 
 
 def _as_array(table: Any, prefix: str) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 from fewer.data.channels import Channel, learn_channels, refuse_infinity
 from fewer.data.columns import Columns, arrange, to_columns
 from fewer.errors import InputError, suggestion
+from fewer.terms import Term
 
 FEWEST_ROWS = 8
 Subset = frozenset[int]  # positions in `Dataset.inputs`
@@ -36,6 +37,9 @@ class Dataset:
     starts: np.ndarray  # true on each recording's first row
     order: np.ndarray  # each row's position in the user's table
     columns: list[str]  # the user's columns, then any targets whose past is an input
+    features: int  # how many of those were in X
+    named: bool  # whether X gave the names
+    flat: bool  # whether y had one dimension
     unusable: dict[str, str]  # columns that carry nothing, each with the reason
     horizon: int
     tabular: bool
@@ -60,6 +64,11 @@ class Dataset:
         """The standardised targets, which models are fitted to."""
         return (self.targets - self.target_mean) / self.target_sd
 
+    @cached_property
+    def position(self) -> dict[Term, int]:
+        """Where each reading is in `values`."""
+        return {channel.term: i for i, channel in enumerate(self.channels)}
+
     def channels_of(self, subset: Iterable[int]) -> list[int]:
         return sorted(channel for i in subset for channel in self.inputs[i].channels)
 
@@ -68,10 +77,13 @@ class Dataset:
         names = {name for i in subset for name in self.inputs[i].columns}
         return [name for name in self.columns if name in names]
 
+    def table(self, channels: Sequence[int], rows: np.ndarray) -> np.ndarray:
+        return self.values[rows[:, None], np.array(channels, int)]
+
     def standardised(self, channels: Sequence[int], rows: np.ndarray) -> np.ndarray:
         facts = np.array([(self.channels[c].mean, self.channels[c].sd) for c in channels])
         mean, sd = facts.reshape(-1, 2).T
-        return (self.values[np.ix_(rows, np.array(channels, int))] - mean) / sd
+        return (self.table(channels, rows) - mean) / sd
 
 
 def make_dataset(
@@ -89,7 +101,7 @@ def make_dataset(
     if horizon and tabular:
         raise InputError("A horizon needs rows in time order, so it can't go with tabular data.")
     table, targets = to_columns(X, "x"), read_targets(y)
-    rows = len(table.numbers)
+    rows, features = table.numbers.shape
     if len(targets.numbers) != rows:
         raise InputError(f"X has {rows} rows, but y has {len(targets.numbers)}.")
     if not table.names and not horizon:
@@ -106,9 +118,10 @@ def make_dataset(
     _check_targets(shifted, targets.names)
     channels, values = learn_channels(table.take(order), None if tabular else starts)
     inputs, unusable = _make_inputs(table.names, channels, sensors or {})
+    flat = len(y.shape if hasattr(y, "shape") else np.asarray(y).shape) == 1
     return Dataset(
         values, channels, inputs, shifted, targets.names, starts, np.arange(rows)[order],
-        table.names, unusable, int(horizon), bool(tabular),
+        table.names, features, table.named, flat, unusable, int(horizon), bool(tabular),
     )  # fmt: skip
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -51,7 +52,7 @@ class Program:
         self.nodes: dict[Term, int] = {}
         self._outputs = np.array([self._place(term) for term in terms], np.int64)
         self._custom = [node for node in self.nodes if node.op == "custom"]
-        self._columns = {term: i for i, term in enumerate([*self.readings, *self._custom])}
+        self.columns = {term: i for i, term in enumerate([*self.readings, *self._custom])}
         self._code = np.array([self._encode(node) for node in self.nodes], np.int64).reshape(-1, 3)
         numbers = [(*node.numbers, 0, 0)[:2] for node in self.nodes]
         self._numbers = np.array(numbers, np.float64).reshape(-1, 2)
@@ -67,8 +68,17 @@ class Program:
 
     def _encode(self, node: Term) -> tuple[int, int, int]:
         if _CODES[node.op] == READ:
-            return READ, self._columns[node], 0
+            return READ, self.columns[node], 0
         return _CODES[node.op], self.nodes[node.args[0]], self.nodes[node.args[-1]]
+
+    @cached_property
+    def users(self) -> list[list[int]]:
+        """For each reading, the positions of the terms that are built from it."""
+        users: list[list[int]] = [[] for _ in self.readings]
+        for i, term in enumerate(self.terms):
+            for reading in term.readings:
+                users[self.columns[reading]].append(i)
+        return users
 
     def tape(self) -> Tape:
         return Tape(np.zeros((len(self.nodes), self.reach + max(_STRETCH, self.reach))), self.reach)
@@ -89,14 +99,14 @@ class Program:
         values = np.empty((len(self.terms), len(table)))
         tape.cursor = _run(
             self._code, self._numbers, self._outputs, self.reach,
-            np.require(table, np.float64, "CW"), np.require(starts, bool, "CW"),
+            np.require(table, np.float64, ["C", "W"]), np.require(starts, bool, ["C", "W"]),
             tape.values, tape.cursor, values,
         )  # fmt: skip
         return values.T
 
     def _call(self, node: Term, table: np.ndarray) -> np.ndarray:
         assert node.function is not None
-        values = np.asarray(node.function(*(table[:, self._columns[a]].copy() for a in node.args)))
+        values = np.asarray(node.function(*(table[:, self.columns[a]].copy() for a in node.args)))
         if values.shape != (len(table),):
             raise InputError(f"The term {node} must give one number for each row.")
         return values

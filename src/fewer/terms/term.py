@@ -108,6 +108,14 @@ class Term:
         return tuple(dict.fromkeys(leaf for arg in self.args for leaf in arg.readings))
 
     @cached_property
+    def memory(self) -> int:
+        """How many rows back a reading can still be told in the value, at double precision."""
+        own = int(self.numbers[0]) if self.op in WINDOWED else 0
+        return own * (36 if self.op == "smooth" else 1) + max(
+            (arg.memory for arg in self.args), default=0
+        )
+
+    @cached_property
     def _hash(self) -> int:
         return hash((self.op, self.args, self.numbers, self.name, self.category))
 
@@ -197,7 +205,7 @@ def _text(term: Term, lag: int) -> tuple[str, int]:
 
 
 def format_sum(
-    target: str, terms: Iterable[Term], weights: Iterable[float], intercept: float
+    target: str, terms: Iterable[Term], weights: Iterable[float], intercept: float, ahead: int = 0
 ) -> str:
     """A linear model over terms, as an equation.
 
@@ -209,4 +217,5 @@ def format_sum(
         f" {'-' if weight < 0 else '+'} {_number(abs(weight))}{factor}"
         for weight, factor in [*pairs, (intercept, "")]
     )
-    return f"{_quoted(target)} = {'-' if text[1] == '-' else ''}{text[3:]}"
+    target = _quoted(target) + (f"[t+{ahead}]" if ahead else "")
+    return f"{target} = {'-' if text[1] == '-' else ''}{text[3:]}"

@@ -1,0 +1,155 @@
+"""`fewer select`"""
+
+import json
+import re
+import shlex
+import sys
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from fewer.cli.reading import Files, Targets, with_reading_options
+from fewer.errors import InputError
+from fewer.output.console import say
+from fewer.output.run_folder import run_folder
+from fewer.storage import write_atomically
+
+Model = StrEnum("Model", ["auto", "reservoir", "dictionary", "linear"])
+Metric = StrEnum("Metric", ["relative", "euclidean"])
+Search = StrEnum(
+    "Search", ["guided", "esnigma", "hill-climb", "forward", "backward", "floating", "exact"]
+)
+Many = list[str] | None
+Out = Annotated[
+    Path | None, Option(metavar="DIR", help="The run folder. Default: a new one in fewer-runs/.")
+]
+
+
+@with_reading_options
+def select(
+    files: Files,
+    targets: Targets,
+    reading: dict[str, Any],
+    model: Annotated[Model, Option(help="auto is a blend of several.")] = Model.auto,
+    search: Annotated[Search, Option(help="How to look for subsets.")] = Search.guided,
+    metric: Annotated[Metric, Option(help="RMSE over SD, or mean distance.")] = Metric.relative,
+    horizon: Annotated[int, Option(metavar="H", help="Predict H rows ahead.")] = 0,
+    max_inputs: Annotated[int | None, Option(metavar="K", help="Keep at most K inputs.")] = None,
+    keep: Annotated[Many, Option(metavar="COL", help="Keep this input. Repeatable.")] = None,
+    cost: Annotated[Many, Option(metavar="COL=PRICE", help="A price; 1 if left out.")] = None,
+    budget: Annotated[float | None, Option(metavar="PRICE", help="The most to pay.")] = None,
+    sensor: Annotated[Many, Option(metavar="NAME=A,B", help="Columns that go together.")] = None,
+    shortlist: Annotated[
+        int | None, Option(metavar="N", help="Search only the N inputs that screen best.")
+    ] = None,
+    max_bytes: Annotated[
+        str | None, Option(metavar="SIZE", help="Flash and RAM for the exported model, as 8KB.")
+    ] = None,
+    test: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Data to score once, at the end.")
+    ] = None,
+    tolerance: Annotated[
+        float, Option(metavar="PERCENT", help="How much more error a smaller subset may have.")
+    ] = 2.0,
+    quick: Annotated[bool, Option("--quick", help="No outer folds, so no expected error.")] = False,
+    jobs: Annotated[int | None, Option(metavar="N", help="Threads. Default: all cores.")] = None,
+    seed: Annotated[int, Option(metavar="N", help="For the random weights.")] = 0,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Train on this Dask cluster.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print result.json.")] = False,
+    out: Out = None,
+) -> None:
+    """Choose the inputs to keep, fit the small model, and write a run folder."""
+    from fewer.reading import read, read_like
+
+    table = read(files, targets, **reading)
+    say(table.summary())
+    names = list(table.y.columns)
+    if test:
+        read_like(test, table.recipe, [], names)  # so that a bad file costs no search
+
+    from fewer.output import terminal
+    from fewer.selector import Selector
+
+    selector = Selector(
+        model.value,
+        search.value,
+        metric=metric.value,
+        horizon=horizon,
+        tabular=bool(reading.get("tabular")),
+        tolerance=tolerance,
+        nested=not quick,
+        max_inputs=max_inputs,
+        keep=[table.resolve(name) for name in keep or []],
+        costs={table.resolve(n): price for n, price in _pairs(cost, "--cost COL=PRICE", float)},
+        budget=budget,
+        sensors={
+            name: [table.resolve(column) for column in columns.split(",")]
+            for name, columns in _pairs(sensor, "--sensor NAME=A,B", str)
+        },
+        shortlist=shortlist,
+        max_bytes=None if max_bytes is None else _bytes(max_bytes),
+        n_jobs=jobs,
+        scheduler=scheduler,
+        random_state=seed,
+    )
+    with run_folder(out) as folder:
+        try:
+            with terminal.progress_bar() as progress:
+                selector.fit(table.X, table.y, table.groups, progress)
+        except KeyboardInterrupt:
+            if not hasattr(selector, "selection_"):
+                say("Interrupted before any allowed subset was trained, so nothing was saved.")
+                raise typer.Exit(130) from None
+        selection, selector.reading_ = selector.selection_, table.recipe
+        try:
+            if test and selection.finished:
+                new = read_like(
+                    test,
+                    table.recipe,
+                    selection.kept,
+                    names,
+                    categories=selector.predictor_.text_columns,
+                )
+                selector.evaluate(new.X, new.y, new.groups)
+        finally:
+            selector.save(folder / "model.json")
+            result = json.dumps(selection.to_dict(), indent=1, allow_nan=False)
+            write_atomically(folder / "result.json", result + "\n")
+        command = shlex.join(["fewer", *sys.argv[1:]])
+        write_atomically(folder / "report.html", selection.to_html(command))
+    if as_json:
+        print(result)
+    else:
+        terminal.show(selection)
+    say(f"Saved model.json, result.json and report.html in {folder}")
+    if not selection.finished:
+        raise typer.Exit(130)
+
+
+def _pairs(given: Many, usage: str, convert: Callable[[str], Any]) -> list[tuple[str, Any]]:
+    pairs: dict[str, Any] = {}
+    for text in given or []:
+        name, _, value = text.rpartition("=") if convert is float else text.partition("=")
+        try:
+            if not name or not value or name in pairs:
+                raise ValueError(text)
+            pairs[name] = convert(value)
+        except ValueError:
+            raise InputError(f"Expected {usage}, once for each name, but got {text!r}.") from None
+    return list(pairs.items())
+
+
+def _bytes(text: str) -> int:
+    """
+    >>> _bytes("8KB"), _bytes("1.5k"), _bytes("900")
+    (8192, 1536, 900)
+    """
+    if not (parts := re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([km])i?)?b?", text.strip().lower())):
+        raise InputError(f"Expected --max-bytes as 8192 or 8KB, but got {text!r}.")
+    return int(float(parts[1]) * {None: 1, "k": 1024, "m": 1024**2}[parts[2]])

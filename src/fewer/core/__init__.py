@@ -1,0 +1,1 @@
+"""What models and searches share: the objective, least squares and parallel work."""

@@ -1,0 +1,172 @@
+"""Linear readouts from per-cell sums, so that features never need to be in memory at once.
+
+*Moments* are, for each cell, the sums of products of (features, one, standardised targets).
+A fit's weights have a row per feature and a last row for the intercept.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import iadd
+from typing import Any
+
+import numpy as np
+
+from fewer.core import stopping
+from fewer.core.problem import Fit, Problem, Spread
+from fewer.data.folds import Plan
+from fewer.fitted.parts import CHUNK, Features, Readout, blocks
+from fewer.jit import kernel
+from fewer.terms import Program
+
+_KEEP_BYTES = 48_000_000  # features up to this size are kept for the second pass
+_NEIGHBOURS = 4  # ridge values tried after tuning
+_SPANS = 4
+
+
+class Sheet:
+    """The features of every row, less `shift`, which keeps their sums of squares accurate."""
+
+    def __init__(self, problem: Problem, features: Features, shift: Any = None) -> None:
+        self.problem, self.features, self.shift = problem, features, shift
+        self._columns = [problem.data.position[reading] for reading in features.readings]
+        self._kept: list[np.ndarray] = []
+
+    def _blocks(self, first: int, last: int, warm: int = 0) -> Iterator[np.ndarray]:
+        """Chunks `first` up to `last`, after a run-up of `warm` chunks."""
+        data, warm = self.problem.data, min(warm, first)
+        rows = slice((first - warm) * CHUNK, last * CHUNK)
+        starts = data.starts[rows].copy()
+        starts[0] = True
+        for i, block in enumerate(blocks(self.features, data.values[rows], self._columns, starts)):
+            stopping.check()
+            if self.shift is None:
+                self.shift = block[:: 1 + len(block) // 64].mean(axis=0)
+            if i >= warm:
+                yield np.subtract(block, self.shift, out=block)
+
+    def moments(self, span: range | None = None, warm: int = 0, double: bool = False) -> np.ndarray:
+        """Products are formed in the features' own precision, unless `double`."""
+        problem, moments, self._kept = self.problem, None, []
+        chunks = span or range(len(problem.pieces))
+        for i, block in zip(chunks, self._blocks(chunks.start, chunks.stop, warm), strict=True):
+            width = block.shape[1]
+            if moments is None:
+                size = width + problem.target_moments.shape[1]
+                moments = np.zeros((problem.folds.count, size, size))
+            if span is None and block[0].nbytes * len(problem.data) < _KEEP_BYTES:
+                self._kept.append(block)
+            for cell, rows, right in problem.pieces[i]:
+                left = block[rows].astype(np.float64 if double else block.dtype, copy=False)
+                moments[cell, :width, :width] += left.T @ left
+                moments[cell, width:, :width] += right.T.astype(left.dtype) @ left
+        assert moments is not None
+        moments[:, :width, width:] = moments[:, width:, :width].transpose(0, 2, 1)
+        if chunks.start == 0:
+            moments[:, width:, width:] = problem.target_moments
+        return moments
+
+    def fit(self, plan: Plan, weights: np.ndarray, setting: int = 0) -> Fit:
+        """Predict each cell with the `weights` of the fit that left it out."""
+        pieces = self.problem.pieces
+        fit_of = {cell: i for i, (_, test) in enumerate(plan.fits) for cell in test}
+        predictions = np.zeros(self.problem.data.targets.shape)
+        for i, block in enumerate(self._kept or self._blocks(0, len(pieces))):
+            for cell, rows, _ in pieces[i]:
+                if cell in fit_of:
+                    own = weights[fit_of[cell]]
+                    sums = block[rows] @ own[:-1].astype(block.dtype)
+                    predictions[i * CHUNK :][rows] = sums + own[-1]
+        slopes = weights[-1, :-1].copy()
+        part = Readout(self.features, slopes, weights[-1, -1] - self.shift @ slopes)
+        return Fit(part, predictions, setting)
+
+
+def spread_moments(problem: Problem, program: Program, spread: Spread) -> tuple[np.ndarray, Any]:
+    """The moments of many terms, summed in parallel, and the shift that they are taken from."""
+    sheet = Sheet(problem, program)
+    next(sheet._blocks(0, 1))
+    chunks = len(problem.pieces)
+    step = max(-(-chunks // _SPANS), 2)
+    spans = [range(first, min(first + step, chunks)) for first in range(0, chunks, step)]
+    sums = spread(_span_moments, [(program, sheet.shift, span) for span in spans])
+    return reduce(iadd, sums[1:], sums[0].copy()), sheet.shift
+
+
+def _span_moments(problem: Problem, program: Program, shift: np.ndarray, span: range) -> np.ndarray:
+    memory = max(term.memory for term in program.terms)
+    return Sheet(problem, program, shift).moments(span, warm=-(-memory // CHUNK))
+
+
+def variances(moments: np.ndarray, width: int) -> np.ndarray:
+    """Of the features, over all cells."""
+    rows = moments[:, width, width].sum()
+    mean = moments[:, width, :width].sum(axis=0) / rows
+    return np.maximum(np.einsum("cii->i", moments)[:width] / rows - mean**2, 0)
+
+
+def settings_near(count: int, near: int | None) -> range:
+    if near is None:
+        return range(count)
+    first = max(min(near - _NEIGHBOURS // 2, count - _NEIGHBOURS), 0)
+    return range(first, min(first + _NEIGHBOURS, count))
+
+
+def ridge_fits(
+    moments: np.ndarray, plan: Plan, penalties: np.ndarray, per_row: bool = True
+) -> tuple[np.ndarray, int]:
+    """Weights for each of the plan's fits, with the row of `penalties` that validates best.
+
+    The penalties are added to the Gram matrix's diagonal, times the rows if `per_row`.
+    """
+    width = penalties.shape[1]
+    tried = [_ridge(moments, np.array(train), penalties, per_row) for train, _ in plan.splits]
+    errors = [
+        squared_errors(moments, test, weights)
+        for (_, test), weights in zip(plan.splits, tried, strict=True)
+    ]
+    best = int(np.argmin(np.sum(errors, axis=0))) if width else 0
+    final = _ridge(moments, np.array(plan.cells), penalties[best : best + 1], per_row)
+    return np.array([weights[best] for weights in tried] + [final[0]]), best
+
+
+def squared_errors(moments: np.ndarray, cells: Sequence[int], weights: np.ndarray) -> np.ndarray:
+    """On `cells`, for each set of weights in a stack."""
+    count, size, targets = weights.shape
+    residual = np.empty((size + targets, count, targets))
+    residual[:size], residual[size:] = weights.transpose(1, 0, 2), -np.eye(targets)[:, None]
+    flat = residual.reshape(size + targets, -1)
+    products = sum(moments[cell] @ flat for cell in cells) * flat
+    return products.sum(axis=0).reshape(count, targets).sum(axis=1)
+
+
+@kernel
+def _ridge(
+    moments: np.ndarray, cells: np.ndarray, penalties: np.ndarray, per_row: bool
+) -> np.ndarray:
+    count, width = penalties.shape
+    size, targets = width + 1, moments.shape[1] - width - 1
+    sums = np.zeros((size + targets, size))
+    for cell in cells:
+        for i in range(size + targets):
+            for j in range(size):
+                sums[i, j] += moments[cell, i, j]
+    gram, x = sums[:size], np.empty(size)
+    diagonal = np.empty(width)
+    for i in range(width):
+        diagonal[i] = gram[i, i]
+    weights = np.empty((count, size, targets))
+    for r in range(count):
+        for i in range(width):
+            gram[i, i] = diagonal[i] + penalties[r, i] * (gram[width, width] if per_row else 1.0)
+        lower = np.linalg.cholesky(gram)
+        for k in range(targets):
+            for i in range(size):
+                total = sums[size + k, i]
+                for j in range(i):
+                    total -= lower[i, j] * x[j]
+                x[i] = total / lower[i, i]
+            for i in range(size - 1, -1, -1):
+                weights[r, i, k] = solved = x[i] / lower[i, i]
+                for j in range(i):
+                    x[j] -= lower[i, j] * solved
+    return weights

@@ -1,0 +1,176 @@
+"""Tunes a model within one plan, and trains it on subsets."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import nnls
+
+from fewer.core.metrics import measure
+from fewer.core.parallel import Workers
+from fewer.core.problem import Fit, Learner, Problem, Recipe
+from fewer.data.dataset import Subset
+from fewer.data.folds import Plan
+from fewer.fitted.parts import Part
+from fewer.fitted.predictor import Predictor, Target
+
+_OVERSHOOT = 0.75  # how many training ranges a prediction may lie outside it
+_BATCH_BYTES = 100_000_000  # of predictions in flight
+
+
+@dataclass(frozen=True)
+class Step:
+    """A trained subset. Steps are ordered by loss."""
+
+    subset: Subset
+    loss: float  # the validation error
+    parts: list[tuple[float, Part]] | None = field(default=None, repr=False)
+    residuals: np.ndarray | None = field(default=None, repr=False)  # on the trainer's `scored`
+
+    def __lt__(self, other: "Step") -> bool:
+        return self.loss < other.loss
+
+
+class Member(NamedTuple):
+    learner: Any  # as the workers know it
+    near: int | None
+
+
+class Prepared(NamedTuple):
+    """A model's families of teams, with each learner shared, for subsets of `inputs`."""
+
+    inputs: Subset
+    families: list[list[list[Any]]]
+
+
+class Workshop:
+    """A problem, and the workers that hold it."""
+
+    def __init__(self, problem: Problem, workers: Workers, metric: str, seed: int) -> None:
+        self.problem, self.workers, self.metric, self.seed = problem, workers, metric, seed
+        self._shared = workers.share(problem)
+        known = problem.data.targets[problem.data.labelled]
+        margin = _OVERSHOOT * np.ptp(known, axis=0)
+        self.limits = np.array([known.min(axis=0) - margin, known.max(axis=0) + margin])
+
+    def spread(self, function: Any, tasks: Sequence[tuple[Any, ...]]) -> list[Any]:
+        return self.workers.map(function, [(self._shared, *task) for task in tasks])
+
+    def prepare(self, model: Recipe, inputs: Subset) -> Prepared:
+        if not inputs:
+            return Prepared(inputs, [])
+        channels = self.problem.data.channels_of(inputs)
+        families = model.prepare(self.problem, channels, self.seed, self.spread)
+        share = self.workers.share
+        return Prepared(inputs, [[[*map(share, team)] for team in family] for family in families])
+
+    def predictor(self, step: Step) -> Predictor:
+        data = self.problem.data
+        assert step.parts is not None
+        facts = np.column_stack([data.target_mean, data.target_sd, *self.limits]).tolist()
+        return Predictor(
+            columns=data.columns,
+            features=data.features,
+            named=data.named,
+            flat=data.flat,
+            kept=data.columns_of(step.subset),
+            channels=[data.channels[i] for i in data.channels_of(step.subset)],
+            targets=[Target(n, *fact) for n, fact in zip(data.target_names, facts, strict=True)],
+            parts=step.parts,
+            horizon=data.horizon,
+            tabular=data.tabular,
+        )
+
+
+def _fit(problem: Problem, learner: Learner, *rest: Any) -> Fit:
+    return learner.fit(problem, *rest)
+
+
+class Trainer:
+    """Tunes on `inputs`, once, when first asked to train."""
+
+    def __init__(self, shop: Workshop, prepared: Prepared, plan: Plan, inputs: Subset) -> None:
+        self.shop, self.plan, self.inputs = shop, plan, inputs
+        self.known, self._families = prepared
+        self.data, folds = shop.problem.data, shop.problem.folds
+        self._validated = np.flatnonzero(folds.mask(plan.validated))
+        self.scored = np.flatnonzero(folds.mask(plan.held_out or plan.validated))
+        self._truth = self.data.scaled_targets[self._validated]
+        self._limits = (shop.limits - self.data.target_mean) / self.data.target_sd
+
+    @cached_property
+    def teams(self) -> list[list[Member]]:
+        """The best team of each family, as told by its first learner."""
+        if [len(family) for family in self._families] == [1]:
+            return [[Member(learner, None) for learner in self._families[0][0]]]
+        channels = self.data.channels_of(self.inputs)
+        tasks = [(team[0], self.plan, channels, None) for f in self._families for team in f]
+        fits = iter(self.shop.spread(_fit, tasks))
+        teams = []
+        for family in self._families:
+            tried = zip(family, fits, strict=False)
+            team, fit = min(tried, key=lambda pair: self._loss(pair[1].predictions))
+            teams.append([Member(learner, fit.setting) for learner in team])
+        return teams
+
+    def train(self, subsets: Sequence[Subset]) -> Iterator[Step]:
+        """One training for each subset, all learners of several subsets in parallel."""
+        if not any(subsets):
+            yield from [self._mean()] * len(subsets)
+            return
+        members = [member for team in self.teams for member in team]
+        room = _BATCH_BYTES // (len(members) * self.data.targets.nbytes)
+        size = max(min(room, 4 * self.shop.workers.count), 1)
+        for batch in (subsets[i : i + size] for i in range(0, len(subsets), size)):
+            channels = [self.data.channels_of(subset) for subset in batch]
+            tasks = [(m.learner, self.plan, own, m.near) for own in channels for m in members]
+            fits = iter(self.shop.spread(_fit, tasks))
+            for subset in batch:
+                yield self._blend(subset, [list(islice(fits, len(team))) for team in self.teams])
+
+    def _blend(self, subset: Subset, teams: list[list[Fit]]) -> Step:
+        means = np.array([sum(fit.predictions for fit in team) / len(team) for team in teams])
+        weights = np.ones(1)
+        if len(teams) > 1:
+            validated = np.take(means, self._validated, axis=1).reshape(len(teams), -1)
+            weights = blend_weights(validated, self._truth.ravel())
+        parts = [
+            (weight / len(team), fit.part)
+            for weight, team in zip(weights.tolist(), teams, strict=True)
+            for fit in team
+        ]
+        return self._step(subset, parts, np.tensordot(weights, means, 1))
+
+    def _mean(self) -> Step:
+        moments, folds = self.shop.problem.target_moments, self.shop.problem.folds
+        predictions = np.zeros(self.data.targets.shape)
+        for train, test in self.plan.fits:
+            rows, *sums = moments[list(train), 0].sum(axis=0)
+            predictions[folds.mask(test)] = np.array(sums) / rows
+        return self._step(frozenset(), [], predictions)
+
+    def _step(self, subset: Subset, parts: Any, predictions: np.ndarray) -> Step:
+        residuals = self._residuals(predictions, self.scored).astype(np.float32)
+        return Step(subset, self._loss(predictions), parts, residuals)
+
+    def _residuals(self, predictions: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        clipped = np.clip(np.take(predictions, rows, axis=0), *self._limits)
+        return clipped - np.take(self.data.scaled_targets, rows, axis=0)
+
+    def _loss(self, predictions: np.ndarray) -> float:
+        residuals = self._residuals(predictions, self._validated)
+        return measure(self.shop.metric, residuals, self.data.target_sd)
+
+
+def blend_weights(predictions: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Half by non-negative least squares, which is sharp, and half by 1/MSE, which is steady."""
+    errors = predictions - truth
+    gram = errors @ errors.T / len(truth) + 1e-12 * np.eye(len(errors))
+    # Minimises w'Gw over weights that sum to one.
+    root = np.linalg.cholesky(gram / gram.diagonal().min() + 1e-9 * np.eye(len(gram))).T
+    sharp = nnls(np.vstack([root, np.ones(len(gram))]), np.eye(len(gram) + 1)[-1])[0]
+    steady = 1 / gram.diagonal()
+    return (sharp / sharp.sum() + steady / steady.sum()) / 2

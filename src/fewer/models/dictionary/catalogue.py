@@ -1,0 +1,80 @@
+"""The built-in terms. None of them changes when an input is rescaled."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from fewer.data.channels import Channel
+from fewer.terms import Term
+
+# Ways to look back, in order of use, since wide data starts with only the first few.
+LOOKS: tuple[tuple[Callable[[Term, int], Term], int], ...] = (
+    (Term.lag, 0),
+    *((Term.mean, rows) for rows in (4, 16)),
+    *((Term.lag, rows) for rows in (1, 2, 3, 4)),
+    *((Term.mean, rows) for rows in (2, 8, 32)),
+    *((Term.lag, rows) for rows in (5, 6, 8, 12, 16, 24)),
+)
+_SD_WINDOWS = (4, 16)
+
+
+@dataclass(frozen=True)
+class Signal:
+    """A channel, seen now or through a lag or a moving average."""
+
+    channel: Channel
+    look: int = 0
+
+    @cached_property
+    def linear(self) -> Term:
+        view, rows = LOOKS[self.look]
+        return view(self.channel.base, rows)
+
+    @cached_property
+    def _level(self) -> float:
+        """What `linear` has had taken off."""
+        return self.channel.mean if self.channel.base is not self.channel.term else 0.0
+
+    @cached_property
+    def clipped(self) -> Term:
+        """Curves are trusted only within the training range."""
+        return self.linear.clip(self.channel.low - self._level, self.channel.high - self._level)
+
+    @cached_property
+    def _centre(self) -> float:
+        centre = self.channel.mean - self._level
+        return centre if abs(centre) > 0.25 * self.channel.sd else 0.0
+
+    @cached_property
+    def factors(self) -> list[Term]:
+        """For products: centred, then as it is where that differs and zero is near."""
+        if self.channel.category is not None:
+            return [self.linear]
+        return list(dict.fromkeys([self.clipped.scaled(self._centre), self.clipped]))
+
+    def curves(self) -> list[Term]:
+        channel = self.channel
+        if channel.category is not None:
+            return []
+
+        def z(width: float) -> Term:
+            return self.clipped.scaled(self._centre, width * channel.sd)
+
+        reach = max(channel.high - channel.mean, channel.mean - channel.low) / channel.sd
+        rates = [sign * max(width, reach / 4) for width in (1, 2) for sign in (1, -1)]
+        curves = [factor**2 for factor in self.factors] + [self.factors[0] ** 3]
+        curves += [z(0.5).tanh(), z(1).tanh(), abs(self.factors[0])]
+        curves += [z(rate).exp() for rate in rates]
+        if channel.low >= 0 and not channel.far:
+            curves.append(self.clipped.sqrt())
+        if channel.low > 0 and not channel.far:
+            return [*curves, self.clipped.log(), self.clipped**-1]
+        return [*curves, z(1).log_square()]
+
+    def spreads(self) -> list[Term]:
+        return [self.clipped.sd(rows) for rows in _SD_WINDOWS if self.channel.category is None]
+
+    def products(self, other: "Signal") -> list[Term]:
+        if self.channel.column == other.channel.column and self.channel.category is not None:
+            return []
+        return list(dict.fromkeys(self.factors[k] * other.factors[k] for k in (0, -1)))

@@ -1,0 +1,155 @@
+"""Chooses a dictionary's terms afresh in each fold, from the pool's sums."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewer.core.least_squares import LeastSquares
+from fewer.core.moments import Sheet, squared_errors
+from fewer.core.problem import Fit, Problem
+from fewer.core.stepwise import backward, floating, forward
+from fewer.data.folds import Cells, Plan
+from fewer.fitted.parts import Readout
+from fewer.jit import kernel
+from fewer.models.dictionary.pool import Pool
+from fewer.terms import Program
+
+METHODS = ("floating", "forward", "backward")
+RIDGES = (1e-10, 1e-3, 1e-2, 1e-1)  # times each term's sum of squares
+_SLACK = 0.02  # how much more squared error a shorter formula may have
+
+
+@dataclass(frozen=True)
+class Formula:
+    terms: np.ndarray  # positions in the pool
+    weights: np.ndarray  # with a last row for the intercept
+    rss: float
+
+
+class TermFit:
+    """Least squares on some cells, over the terms that they may use."""
+
+    def __init__(self, pool: Pool, cells: Cells, allowed: np.ndarray, ridge: float, most: int):
+        moments, one, ids = pool.moments, len(pool.terms), np.array(cells)
+        self.terms = np.flatnonzero(allowed & pool.nominated[ids].any(axis=0))
+        edge = moments[ids, one:].sum(axis=0)
+        self.rows = edge[0, one]
+        self._means, self._level = edge[0, self.terms] / self.rows, edge[0, one + 1 :] / self.rows
+        squares = np.einsum("cii->ci", moments)[ids].sum(axis=0)
+        spread = squares[self.terms] - self.rows * self._means**2
+        spread[spread <= 1e-12 * squares[self.terms]] = 0
+        cross = edge[1:, self.terms] - self.rows * np.outer(self._level, self._means)
+        self.fit = LeastSquares(
+            column=lambda j: _column(moments, ids, self.terms, self._means, self.rows, j),
+            diagonal=spread * (1 + ridge),
+            cross=cross,
+            total=squares[one + 1 :].sum() - self.rows * self._level @ self._level,
+            most=most,
+        )
+
+    def formula(self, subset: frozenset[int]) -> Formula:
+        rss = self.fit.at(subset).loss
+        slopes, order = self.fit.solve()[0], self.fit.order
+        intercept = self._level - self._means[order] @ slopes
+        return Formula(self.terms[order], np.vstack([slopes, intercept]), rss)
+
+
+@kernel
+def _column(
+    moments: np.ndarray,
+    cells: np.ndarray,
+    terms: np.ndarray,
+    means: np.ndarray,
+    rows: float,
+    j: int,
+) -> np.ndarray:
+    column = np.empty(len(terms))
+    for i in range(len(terms)):
+        column[i] = -rows * means[i] * means[j]
+        for cell in cells:
+            column[i] += moments[cell, terms[j], terms[i]]
+    return column
+
+
+@dataclass(frozen=True, eq=False)
+class TermLearner:
+    """A `sparing` learner seeks the shortest good formula; the blend's fills all its places."""
+
+    pool: Pool
+    method: str
+    size: int
+    sparing: bool
+
+    def fit(self, problem: Problem, plan: Plan, channels: list[int], near: int | None) -> Fit:
+        allowed = np.asarray(np.isin(self.pool.owners, channels).all(axis=1))
+        first = 0 if self.sparing else 1
+        settings = range(first, len(RIDGES)) if near is None else [near]
+        tried = {s: [self._formulas(c, allowed, s) for c, _ in plan.splits] for s in settings}
+        errors = np.array([self._errors(plan, paths) for paths in tried.values()])
+        good = errors <= errors.min() * (1 + _SLACK * self.sparing) + 1e-9 * len(problem.data)
+        length, row = np.argwhere(good.T)[0]
+        setting = settings[row]
+        paths = [*tried[setting], self._formulas(plan.cells, allowed, setting)]
+        fit = self._assemble(problem, plan, [path[length] for path in paths], setting)
+        if self.sparing and (shorter := _significant(problem, plan, fit, paths[-1], self)) < length:
+            fit = self._assemble(problem, plan, [path[shorter] for path in paths], setting)
+        return fit
+
+    def _formulas(self, cells: Cells, allowed: np.ndarray, setting: int) -> list[Formula]:
+        """The best formula found of each length from 0 up, or only the longest."""
+        # Backward selection starts from a generous forward one, as the pool outnumbers the rows.
+        most = self.size * (2 if self.method == "backward" else 1)
+        terms = TermFit(self.pool, cells, allowed, RIDGES[setting], most)
+        moves, empty = terms.fit, terms.fit.at([])
+        steps = [empty, *(floating if self.method == "floating" else forward)(moves, empty)]
+        if self.method == "backward":
+            steps += backward(moves, steps[-1])
+        if not self.sparing:
+            return [terms.formula(steps[-1].subset)]
+        best = {len(step.subset): step.subset for step in sorted(steps, key=lambda s: -s.loss)}
+        return [terms.formula(best[min(length, max(best))]) for length in range(self.size + 1)]
+
+    def _errors(self, plan: Plan, paths: list[list[Formula]]) -> np.ndarray:
+        total = np.zeros(len(paths[0]))
+        edge = np.arange(len(self.pool.terms), self.pool.moments.shape[1])
+        for (_, test), path in zip(plan.splits, paths, strict=True):
+            terms, weights = _stack(path)
+            picked = np.concatenate([terms, edge])
+            moments = self.pool.moments[np.ix_(np.array(test), picked, picked)]
+            total += squared_errors(moments, range(len(test)), weights)
+        return total
+
+    def _assemble(self, problem: Problem, plan: Plan, formulas: list[Formula], setting: int) -> Fit:
+        pool, final = self.pool, formulas[-1]
+        terms, weights = _stack(formulas)
+        sheet = Sheet(problem, Program([pool.terms[i] for i in terms]), pool.shift[terms])
+        slopes = final.weights[:-1]
+        intercept = final.weights[-1] - pool.shift[final.terms] @ slopes
+        part = Readout(Program([pool.terms[i] for i in final.terms]), slopes, intercept)
+        return Fit(part, sheet.fit(plan, weights).predictions, setting)
+
+
+def _stack(formulas: list[Formula]) -> tuple[np.ndarray, np.ndarray]:
+    """The terms that any formula uses, and each formula's weights on all of those."""
+    terms = np.unique(np.concatenate([formula.terms for formula in formulas]))
+    weights = np.zeros((len(formulas), len(terms) + 1, formulas[0].weights.shape[1]))
+    for own, formula in zip(weights, formulas, strict=True):
+        own[[*np.searchsorted(terms, formula.terms), -1]] = formula.weights
+    return terms, weights
+
+
+def _significant(
+    problem: Problem, plan: Plan, fit: Fit, path: list[Formula], learner: TermLearner
+) -> int:
+    """The length that the extended BIC prefers, counting only effectively independent rows."""
+    rows = problem.folds.mask(plan.validated)
+    residuals = (fit.predictions - problem.data.scaled_targets)[rows]
+    residuals -= residuals.mean(axis=0)
+    count = float(len(residuals))
+    if not problem.data.tabular:
+        rho = np.vdot(residuals[1:], residuals[:-1]) / (np.vdot(residuals, residuals) + 1e-300)
+        count *= (1 - rho**2) / (1 + rho**2)
+    count = max(count * residuals.shape[1], 2.0)
+    rss = np.maximum([formula.rss for formula in path], 1e-12 * path[0].rss + 1e-300)
+    price = np.log(count) + np.log(len(learner.pool.terms))
+    return int(np.argmin(count * np.log(rss) + price * np.arange(len(path))))

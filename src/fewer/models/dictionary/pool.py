@@ -1,0 +1,158 @@
+"""Narrows the catalogue to a pool of terms whose sums fit in memory.
+
+The simplest terms are always in the pool. Of the rest, each cell of rows nominates those that
+help it, and a fit may use only what its own training cells nominated. So one set of sums serves
+every fold, and no validation row has a say in the terms that predict it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from fewer.core import stopping
+from fewer.core.least_squares import LeastSquares
+from fewer.core.moments import spread_moments
+from fewer.core.problem import Problem, Spread
+from fewer.core.ranking import sample_rows
+from fewer.core.stepwise import forward
+from fewer.data.dataset import Dataset
+from fewer.errors import InputError, suggestion
+from fewer.models.dictionary.catalogue import LOOKS, Signal
+from fewer.terms import Program, Term
+
+_CORE = 640  # terms that need no nomination
+_FACTORS = 600  # signals whose products are searched
+_ROUNDS, _FITTED, _PAIRS = 2, 10, 10
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    terms: list[Term]
+    owners: np.ndarray  # each term's channels, repeated to fill its row
+    nominated: np.ndarray  # whether each cell vouches for each term
+    moments: np.ndarray
+    shift: np.ndarray
+
+
+def make_pool(
+    problem: Problem, channels: list[int], spread: Spread, own: Sequence[Term] = ()
+) -> Pool:
+    data, cells = problem.data, problem.folds.plan.cells
+    core = _core(data, channels) + _usable(data, channels, own)
+    nominations = spread(_nominate, [(channels, cell) for cell in cells])
+    place = {t: i for i, t in enumerate(dict.fromkeys(sum(nominations, core)))}
+    nominated = np.zeros((len(cells), len(place)), bool)
+    for cell, terms in zip(cells, nominations, strict=True):
+        nominated[cell, [place[term] for term in core + terms]] = True
+    terms = list(place)
+    most = max(len(term.readings) for term in terms)
+    owners = np.array([[data.position[r] for r in (t.readings * most)[:most]] for t in terms])
+    with np.errstate(invalid="ignore", over="ignore"):
+        moments, shift = spread_moments(problem, Program(terms), spread)
+    sound = np.isfinite(np.einsum("cii->i", moments)[: len(terms)])
+    for term in (t for t, ok in zip(terms, sound, strict=True) if not ok and t in own):
+        raise InputError(f"The term {term} is NaN or infinite on some rows.")
+    return Pool(terms, owners, nominated & sound, moments, shift)
+
+
+def _usable(data: Dataset, channels: list[int], own: Sequence[Term]) -> list[Term]:
+    for term in own:
+        if not isinstance(term, Term):
+            raise InputError(f"terms must be fewer.Term objects, not {term!r}.")
+        if data.tabular and term.memory:
+            raise InputError(f"The term {term} looks at earlier rows, but the data is tabular.")
+        for reading in (r for r in term.readings if r not in data.position):
+            raise InputError(
+                f"The term {term} needs {reading}, which is not an input."
+                + suggestion(reading.name, data.columns)
+            )
+    return [term for term in own if {data.position[r] for r in term.readings} <= {*channels}]
+
+
+def _signals(data: Dataset, channels: list[int]) -> list[Signal]:
+    looks = range(1 if data.tabular else len(LOOKS))
+    return [Signal(data.channels[i], look) for look in looks for i in channels]
+
+
+def _core(data: Dataset, channels: list[int]) -> list[Term]:
+    """Whole tiers of terms, simplest first, for as long as they fit."""
+    signals, width = _signals(data, channels), len(channels)
+    now = signals[:width]
+    terms = [signal.linear for signal in signals[: max(_CORE // width, 1) * width]]
+    for tier in (
+        (term for signal in now for term in signal.curves()),
+        (term for signal in now if not data.tabular for term in signal.spreads()),
+        (term for a, b in combinations(now, 2) for term in a.products(b)),
+    ):
+        more = [term for term, _ in zip(tier, range(_CORE + 1), strict=False)]
+        if len(terms) + len(more) <= _CORE:
+            terms += more
+    return terms
+
+
+def _nominate(problem: Problem, channels: list[int], cell: int) -> list[Term]:
+    """Fit a sample of the cell, and look for curves and products in what is left over."""
+    data, mask = problem.data, problem.folds.mask((cell,))
+    rows, starts = sample_rows(data, mask)
+    scored, readings = mask[rows], [data.channels[i].term for i in channels]
+    table = data.table(channels, rows)
+
+    def values(terms: list[Term]) -> np.ndarray:
+        stopping.check()
+        return _normalised(Program(terms, readings).run(table, starts).T[:, scored])
+
+    signals = _signals(data, channels)
+    terms = [signal.linear for signal in signals]
+    candidates, nominated = values(terms), {}
+    targets = data.scaled_targets[rows[scored]].T
+    targets = (targets - targets.mean(axis=1, keepdims=True)).astype(np.float32)
+    for _ in range(_ROUNDS):
+        chosen, residuals = _fit(candidates, targets)
+        strong = [i for i in chosen if i < len(signals)]
+        factors = list(dict.fromkeys([*strong, *range(len(signals))]))[:_FACTORS]
+        squared, pairs = _promising(candidates[factors], residuals)
+        curved = [signals[i] for i in [*strong, *(factors[k] for k in squared)]]
+        new = [term for s in curved for term in [s.linear, *s.curves()]]
+        new += [term for s in curved if not data.tabular and not s.look for term in s.spreads()]
+        for a, b in pairs:
+            first, second = (signals[i] for i in sorted((factors[a], factors[b])))
+            new += [first.linear, second.linear, *first.products(second)]
+        new = [term for term in dict.fromkeys(new) if term not in nominated]
+        nominated.update(dict.fromkeys(new))
+        terms, candidates = terms + new, np.vstack([candidates, values(new)])
+    return list(nominated)
+
+
+def _normalised(values: np.ndarray) -> np.ndarray:
+    """Each row centred and of length one; zero where it is constant."""
+    values = values - values[:, :1]
+    values -= values.mean(axis=1, keepdims=True)
+    length = np.sqrt(np.einsum("ij,ij->i", values, values))[:, None]
+    return np.nan_to_num((values / np.where(length > 0, length, 1)).astype(np.float32), copy=False)
+
+
+def _fit(candidates: np.ndarray, targets: np.ndarray) -> tuple[list[int], np.ndarray]:
+    fit = LeastSquares(
+        column=lambda j: (candidates @ candidates[j]).astype(float),
+        diagonal=np.full(len(candidates), 1 + 1e-4),
+        cross=(targets @ candidates.T).astype(float),
+        total=float(np.vdot(targets, targets)),
+        most=_FITTED,
+    )
+    list(forward(fit, fit.at([])))
+    return fit.order, targets - fit.solve()[0].T.astype(np.float32) @ candidates[fit.order]
+
+
+def _promising(signals: np.ndarray, residuals: np.ndarray) -> tuple[list[int], list[list[int]]]:
+    """The signals whose squares, and the pairs whose products, best match the residuals."""
+    squares = signals**2
+    match = sum(((signals * residual) @ signals.T) ** 2 for residual in residuals)
+    match = match / np.maximum(squares @ squares.T, 1e-12)
+    upper = np.triu(match, 1).ravel()
+    count = min(_PAIRS, int(np.count_nonzero(upper)))
+    pairs = np.argpartition(-upper, count)[:count] if count else np.array([], int)
+    return np.argsort(-match.diagonal())[:3].tolist(), [
+        *map(list, np.transpose(np.divmod(np.sort(pairs), len(match))))
+    ]

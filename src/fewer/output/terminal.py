@@ -1,0 +1,110 @@
+"""A selection in the terminal: the answer first, then what each size would cost."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich import box
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+from fewer.output import wording
+from fewer.output.console import console, plain, say
+from fewer.output.wording import error_of, listed, number
+from fewer.selection import Entry, Selection
+
+_ROWS = 14
+_TARGETS = 3
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[float, int], None]]:
+    """A bar on a terminal; in a log, a line as the work starts and at each quarter."""
+    screen = console(stderr=True)
+    columns = TextColumn("Selecting"), BarColumn(), TextColumn("{task.description}")
+    bar = Progress(*columns, TimeElapsedColumn(), console=screen, transient=True)
+    task, logged = bar.add_task("tuning", total=1), [0]
+
+    def draw(share: float, trainings: int) -> None:
+        bar.update(task, completed=share, description=f"{share:.0%}, {trainings} trainings")
+
+    def log(share: float, trainings: int) -> None:
+        if int(4 * share) > logged[0]:
+            logged[0] = int(4 * share)
+            say(f"Selecting: {share:.0%}, {trainings} trainings")
+
+    if screen.is_terminal:
+        with bar:
+            yield draw
+    else:
+        say("Selecting...")
+        yield log
+
+
+def show(selection: Selection) -> None:
+    screen = console()
+
+    def line(text: str = "", style: str | None = None) -> None:
+        screen.print(plain(text), style=style, soft_wrap=True)
+
+    line(wording.headline(selection), "bold green" if selection.finished else "bold yellow")
+    for finding in wording.findings(selection):
+        line(finding)
+    if selection.kept and selection.formula:
+        line()
+        for equation in selection.formula.split("\n"):
+            line(equation, "cyan")
+    if selection.path:
+        screen.print(_sizes(selection))
+    for note in _notes(selection):
+        line(note)
+
+
+def _sizes(selection: Selection) -> Table:
+    nested, targets = selection.expected_error is not None, [*selection.target_errors][:_TARGETS]
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    headings = ["", "inputs", *["price"] * bool(selection.prices)]
+    headings += [f"{'expected' if nested else 'validation'}\nerror", "over\nbest"]
+    for heading in [*headings, *(f"RMSE\n{plain(name)}" for name in targets)]:
+        table.add_column(heading, justify="right")
+    table.add_column(" change from the row above", overflow="fold")
+    least, before = max(min(map(error_of, selection.path)), 1e-6 * selection.baseline_error), []
+    for entry in _shown(selection):
+        chosen = entry.inputs == selection.kept
+        change = [f"+{name}" for name in entry.inputs if name not in before]
+        change += [f"-{name}" for name in before if name not in entry.inputs]
+        over = max(error_of(entry) / least - 1, 0)
+        table.add_row(
+            ">" if chosen else "",
+            str(len(entry.inputs)),
+            *[f"{entry.price:g}"] * bool(selection.prices),
+            number(error_of(entry)),
+            f"{over:+.0%}" if over < 10 else ">10x",
+            *(number(entry.target_errors[name]) for name in targets),
+            " " + plain(" ".join(change) if len(change) < 5 else listed(change, 3)),
+            style="bold green" if chosen else None,
+        )
+        before = entry.inputs
+    return table
+
+
+def _shown(selection: Selection) -> list[Entry]:
+    """The smallest, the largest, and those nearest the chosen one."""
+    path = selection.path
+    at = next((k for k, entry in enumerate(path) if entry.inputs == selection.kept), 0)
+    near = sorted(range(1, len(path) - 1), key=lambda k: abs(k - at))[: _ROWS - 2]
+    return [path[k] for k in sorted({0, *near, len(path) - 1})]
+
+
+def _notes(selection: Selection) -> Iterator[str]:
+    for name, others in selection.substitutes.items():
+        yield f"{name} could be replaced by {' or '.join(others)}."
+    stability = selection.stability or {}
+    if shaky := [f"{n} ({stability[n]:.0%})" for n in selection.kept if stability.get(n, 1) < 0.6]:
+        yield f"Few outer folds agreed on {listed(shaky, 8)}."
+    for reason in "constant", "empty":
+        if names := [n for n, entry in selection.verdicts.items() if entry.verdict == reason]:
+            yield f"Dropped as {reason}: {listed(names, 8)}."
+    yield (
+        f"Error is {wording.metric_meaning(selection)}. Model: {selection.model}. "
+        f"Search: {selection.search}, {selection.trainings} trainings."
+    )

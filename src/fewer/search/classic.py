@@ -1,0 +1,41 @@
+"""Forward, backward and floating selection of inputs."""
+
+from collections.abc import Iterator
+
+from fewer.core import stepwise
+from fewer.core.objective import Objective
+from fewer.core.trainer import Step
+
+_ALWAYS_REACHED = 20
+_PATIENCE = 5
+
+
+def forward(objective: Objective) -> Iterator[Step]:
+    start = objective.step(objective.limits.keep)
+    yield start
+    yield from _while_it_pays(objective, start, stepwise.forward(objective, start))
+
+
+def floating(objective: Objective) -> Iterator[Step]:
+    start = objective.step(objective.limits.keep)
+    yield start
+    yield from _while_it_pays(objective, start, stepwise.floating(objective, start))
+
+
+def backward(objective: Objective) -> Iterator[Step]:
+    start = objective.step(objective.everything)
+    yield start
+    yield from stepwise.backward(objective, start)
+
+
+def _while_it_pays(objective: Objective, best: Step, steps: Iterator[Step]) -> Iterator[Step]:
+    """Among many inputs, stop once five more have brought no real gain."""
+    endless = len(objective.everything) <= _ALWAYS_REACHED or (
+        objective.limits.most < len(objective.everything)
+    )
+    for step in steps:
+        yield step
+        if step.loss < 0.998 * best.loss or len(step.subset) <= objective.limits.fewest:
+            best = step
+        if len(step.subset) >= len(best.subset) + _PATIENCE and not endless:
+            return

@@ -1,0 +1,113 @@
+"""Runs searches, side by side, and keeps the best subset that each finds of every size."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
+
+from fewer.core.objective import Objective
+from fewer.core.problem import Recipe
+from fewer.core.trainer import Step
+from fewer.errors import InputError, suggestion
+from fewer.search import classic, exact, guided, paper
+
+
+@dataclass(frozen=True)
+class Search:
+    steps: Callable[[Objective], Iterator[Step]]
+    stops_itself: bool = False  # its last step is its answer
+    needs: str | None = None  # an ability of the model
+
+
+SEARCHES = {
+    "guided": Search(guided.guided),
+    "esnigma": Search(paper.esnigma, stops_itself=True, needs="esnigma"),
+    "hill-climb": Search(paper.hill_climb, stops_itself=True),
+    "forward": Search(classic.forward),
+    "backward": Search(classic.backward),
+    "floating": Search(classic.floating),
+    "exact": Search(exact.exact),
+}
+
+
+def find_search(name: str, model: Recipe) -> Search:
+    if name not in SEARCHES:
+        raise InputError(
+            f"There is no search {name!r}. Choose from {', '.join(SEARCHES)}."
+            + suggestion(str(name), SEARCHES)
+        )
+    search, abilities = SEARCHES[name], model.abilities
+    if search.needs and search.needs not in abilities:
+        raise InputError(
+            f"The {name} search reads a reservoir's weights, so it can't run on the "
+            f"{model.name} model. Use the reservoir, or the guided search."
+        )
+    return search
+
+
+class Walk:
+    """One search within one plan. A subset's size is its price."""
+
+    def __init__(self, objective: Objective, search: Search) -> None:
+        self.objective, self.search = objective, search
+        self.best: dict[float, Step] = {}
+        self.mean = objective.step(frozenset())
+        self.trainings = 0
+        self._counts: set[int] = set()
+        self._done = False
+
+    def run(self) -> None:
+        objective = self.objective
+        try:
+            for step in self.search.steps(objective) if objective.everything else []:
+                self._counts.add(len(step.subset))
+                if step.subset and objective.limits.allows(step.subset):
+                    self._record(step)
+            self._done = True
+        finally:
+            self.trainings = objective.trainings
+
+    def _record(self, step: Step) -> None:
+        price = self.price(step)
+        # A search that stops itself only ever moves on, even where a free input keeps the price.
+        if price in self.best and not step < self.best[price] and not self.search.stops_itself:
+            return
+        step = self.objective.whole(step)
+        # An outer fold's models are never used again, and could be large.
+        best = self.best | {price: replace(step, parts=None) if self.is_outer else step}
+        if len(best) > len(self.objective.everything):
+            best = {p: s for p, s in best.items() if not any(best[q] < s for q in best if q < p)}
+        self.best = dict(sorted(best.items()))
+
+    @property
+    def is_outer(self) -> bool:
+        return bool(self.objective.trainer.plan.held_out)
+
+    @property
+    def progress(self) -> float:
+        """A guess, from 0 to 1."""
+        if self._done or not self._counts:
+            return float(self._done)
+        reach = len(self.objective.everything)
+        return 0.95 * ((max(self._counts) - min(self._counts) + 1) / (reach + 1))
+
+    def price(self, step: Step) -> float:
+        return self.objective.limits.price(step.subset)
+
+    def at(self, price: float) -> Step:
+        """What this search offers for `price`: its dearest subset within it, else its cheapest."""
+        if not self.best:
+            return self.mean
+        return self.best[max((p for p in self.best if p <= price), default=min(self.best))]
+
+
+def run_all(tasks: Sequence[Callable[[], None]], together: bool) -> None:
+    """These threads only wait for the workers, and leave the main thread free for Ctrl-C."""
+    pool = ThreadPoolExecutor(len(tasks) if together else 1, "fewer-search")
+    try:
+        pending = {pool.submit(task) for task in tasks}
+        while pending:
+            done, pending = wait(pending, timeout=0.2, return_when=FIRST_EXCEPTION)
+            for future in done:
+                future.result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,158 @@
+"""Runs the search on all rows and again without each outer fold, then settles the answer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from fewer.core.constraints import Constraints
+from fewer.core.metrics import METRICS
+from fewer.core.objective import Objective
+from fewer.core.parallel import Workers
+from fewer.core.problem import Problem, Recipe
+from fewer.core.trainer import Prepared, Step, Trainer, Workshop
+from fewer.data.dataset import Subset
+from fewer.data.folds import Plan
+from fewer.errors import InputError
+from fewer.fitted.predictor import Predictor
+from fewer.screening import shortlist
+from fewer.search.driver import Walk, find_search, run_all
+from fewer.search.exact import check_feasible
+from fewer.search.sizing import beats_mean, score, smallest_within
+from fewer.search.swaps import cheapened, likely_stand_ins, stand_ins, twins, without_unused
+from fewer.selecting.summary import Answer, summarise
+from fewer.selection import Selection
+
+Progress = Callable[[float, int], None]  # the share done, and the trainings so far
+
+
+@dataclass(frozen=True)
+class Settings:
+    search: str
+    metric: str
+    tolerance: float
+    nested: bool
+    shortlist: int | None
+    seed: int
+
+    def __post_init__(self) -> None:
+        if self.metric not in METRICS:
+            raise InputError(f"The metric must be {' or '.join(METRICS)}, not {self.metric!r}.")
+        if not 0 <= self.tolerance < float("inf"):
+            raise InputError(f"The tolerance must be 0 percent or more, not {self.tolerance}.")
+        if self.shortlist is not None and self.shortlist < 1:
+            raise InputError(f"The shortlist must hold at least 1 input, not {self.shortlist}.")
+
+
+class Job:
+    """Checks everything that it can before any work."""
+
+    def __init__(
+        self, problem: Problem, model: Recipe, limits: Constraints, settings: Settings
+    ) -> None:
+        self.problem, self.model, self.limits, self.settings = problem, model, limits, settings
+        self.search = find_search(settings.search, model)
+        self.walks: list[Walk] = []  # the one on all rows comes first
+        spares = {
+            i
+            for group in (twins(problem.data) if limits.fewest < 2 else [])
+            for i in sorted(group, key=lambda i: (i not in limits.keep, limits.prices[i]))[1:]
+        }
+        self.everything = frozenset(range(len(problem.data.inputs)))
+        self.candidates = limits.keep | {
+            i for i in self.everything - spares if limits.fits(limits.keep | {i})
+        }
+        if settings.search == "exact":
+            count = min(len(self.candidates), (settings.shortlist or len(self.candidates)))
+            check_feasible(count, limits, "least squares" in model.abilities)
+
+    def run(self, workers: Workers, progress: Progress) -> tuple[Selection, Predictor]:
+        self.shop = Workshop(self.problem, workers, self.settings.metric, self.settings.seed)
+        self._progress = progress
+        plan = self.problem.folds.plan
+        plans = [plan, *plan.outer()] if self.settings.nested else [plan]
+        shared = None if self.settings.shortlist else self.shop.prepare(self.model, self.everything)
+        self.walks = [self._walk(each, shared) for each in plans]
+        run_all([walk.run for walk in self.walks], together=workers.count > 1)
+        main = self.walks[0]
+        if not main.best and not self.limits.allows(frozenset()):
+            raise InputError("No subset meets the constraints. Lengthen the shortlist.")
+        answer = self._choose(self.walks)
+        run_all(
+            [partial(self._settle, answer, k) for k in range(len(self.walks))], workers.count > 1
+        )
+        chosen, objective = answer.steps[0], main.objective
+        if self.settings.shortlist and chosen.subset:
+            # Stand-ins may lie off the shortlist.
+            wider = chosen.subset.union(*likely_stand_ins(objective, chosen.subset).values())
+            objective = self._objective(plan, self.shop.prepare(self.model, wider), chosen.subset)
+            chosen = objective.step(chosen.subset)
+        swaps = [swap[:2] for swap in stand_ins(objective, chosen, self._worst(chosen))]
+        return self._result(replace(answer, swaps=swaps))
+
+    def unfinished(self) -> tuple[Selection, Predictor] | None:
+        """The best so far, without any more training; None if there is nothing yet."""
+        if not self.walks or not self.walks[0].best:
+            return None
+        main = self.walks[0]
+        main.trainings = main.objective.trainings
+        return self._result(replace(self._choose([main], may_train=False), finished=False))
+
+    def _result(self, answer: Answer) -> tuple[Selection, Predictor]:
+        predictor = self.shop.predictor(answer.steps[0])
+        settings = self.settings
+        selection = summarise(answer, predictor, self.model, settings.search, settings.tolerance)
+        return selection, predictor
+
+    def _walk(self, plan: Plan, prepared: Prepared | None) -> Walk:
+        inputs = self.candidates
+        if prepared is None:
+            rows, count = self.problem.folds.mask(plan.cells), self.settings.shortlist or 0
+            spare = len(self.everything) - len(inputs)
+            ranked = shortlist(self.problem.data, rows, count + spare)
+            inputs = self.limits.keep.union([i for i in ranked if i in inputs][:count])
+            prepared = self.shop.prepare(self.model, inputs)
+        return Walk(self._objective(plan, prepared, inputs), self.search)
+
+    def _objective(self, plan: Plan, prepared: Prepared, inputs: Subset) -> Objective:
+        trainer = Trainer(self.shop, prepared, plan, inputs)
+        return Objective(trainer, self.limits, self.model.abilities, self._report)
+
+    def _report(self) -> None:
+        if walks := self.walks:
+            done = sum(walk.progress for walk in walks) / len(walks)
+            self._progress(done, sum(walk.objective.trainings for walk in walks))
+
+    def _choose(self, walks: list[Walk], may_train: bool = True) -> Answer:
+        """Each walk's subset of the one size that the outer folds prefer, or else validation."""
+        main, judges = walks[0], walks[1:] or walks
+        mean = score(judges, [walk.mean for walk in judges])
+        curve = {p: score(judges, [walk.at(p) for walk in judges]).error for p in main.best}
+        price = 0.0
+        if curve and not self.search.stops_itself:
+            price = smallest_within(curve, self.settings.tolerance, mean.error)
+        steps = [walk.at(price) for walk in walks]
+        scored = score(judges, steps[-len(judges) :])
+        useful = bool(curve) and beats_mean(scored, mean, self.problem.data.tabular)
+        if not useful:
+            steps = [self._least(walk, may_train) for walk in walks]
+        return Answer(walks, steps, useful)
+
+    def _least(self, walk: Walk, may_train: bool) -> Step:
+        """As little as the constraints allow."""
+        if self.limits.allows(frozenset()):
+            return walk.mean
+        if may_train and self.limits.allows(self.limits.keep):
+            return walk.objective.step(self.limits.keep)
+        return walk.at(0)
+
+    def _settle(self, answer: Answer, k: int) -> None:
+        objective, step = answer.walks[k].objective, answer.steps[k]
+        if self.limits.priced and not self.search.stops_itself:
+            step = cheapened(objective, step, self._worst(step))
+        if "may ignore inputs" in self.model.abilities or step.residuals is None:
+            step = without_unused(objective, step)
+        answer.steps[k] = step
+
+    def _worst(self, step: Step) -> float:
+        """The most loss that counts as no real loss."""
+        return step.loss * (1 + max(self.settings.tolerance, 1) / 100) + 1e-6
