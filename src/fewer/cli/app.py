@@ -9,6 +9,7 @@ import typer
 
 import fewer
 from fewer.cli.demo import demo
+from fewer.cli.export import export
 from fewer.cli.map import draw_map
 from fewer.cli.predict import predict
 from fewer.cli.screen import screen
@@ -27,6 +28,7 @@ app.command()(select)
 app.command()(predict)
 app.command()(screen)
 app.command("map")(draw_map)
+app.command()(export)
 
 
 def _show_version(asked: bool) -> None:
