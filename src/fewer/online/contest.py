@@ -1,0 +1,87 @@
+"""The contest between recipes: their forecasts, their scores, and which one is followed."""
+
+import numpy as np
+
+from fewer.jit import kernel
+
+INFANCY = 24  # rows that a model must learn from before it may forecast
+MARGIN = 0.99  # a new leader's score must be under this share of the old one's
+FURTHEST = 1.5  # no score trails the best by more, so a recipe that turns good soon leads
+SCALE_ROWS = 50
+ROBUST = 0.1  # a row counts half when its squared error is 1 / ROBUST times the usual
+WORST = 7.0  # errors count up to so many times the usual
+
+
+@kernel
+def enter(
+    recipes: np.ndarray,
+    models: np.ndarray,
+    chosen: np.ndarray,
+    weights: np.ndarray,
+    means: np.ndarray,
+    scores: np.ndarray,
+    leader: int,
+    time: int,
+    row: np.ndarray,
+    low: float,
+    high: float,
+    entries: np.ndarray,
+) -> tuple[int, int]:
+    """Write each recipe's forecast for row `time` to `entries`, and last the one to follow.
+
+    Returns the model that made that one, and its size. A recipe whose model is too young
+    enters the followed forecast, so it neither gains nor loses by it.
+    """
+    best, followed = np.inf, 0
+    for r in range(len(recipes)):
+        m = recipes[r]["first"] + time % recipes[r]["cycle"]
+        entries[r] = np.nan
+        if recipes[r]["memory"] == 0 or models[m]["age"] >= INFANCY:
+            total = means[m, 0]
+            for i in range(models[m]["size"]):
+                part = weights[m, i] * (row[chosen[m, i]] - means[m, chosen[m, i]])
+                total += part if np.isfinite(part) else 0.0
+            entries[r] = min(max(total, low), high)
+            score = scores[r] * MARGIN if r == leader else scores[r]
+            if score < best:
+                best, followed, entries[-1] = score, m, entries[r]
+    for r in range(len(recipes)):
+        if np.isnan(entries[r]):
+            entries[r] = entries[-1]
+    return followed, models[followed]["size"]
+
+
+@kernel
+def judge(
+    scores: np.ndarray,
+    leader: int,
+    memory: float,
+    scale: float,
+    grain: float,
+    actual: float,
+    entries: np.ndarray,
+    errors: np.ndarray,
+) -> tuple[int, float, float]:
+    """Score the `entries`, and write their `errors`, in units of the usual error.
+
+    `scale` is the usual squared error, and errors under `grain` are all as good as none.
+    Returns the new leader, the new scale, and the weight that the row deserves.
+    """
+    square = (actual - entries[-1]) ** 2
+    if scale > 1e-4 * square:
+        scale += (min(square, SCALE_ROWS * scale) - scale) / SCALE_ROWS
+    else:
+        scale = 1e-4 * square if scale else square
+    unit = max(scale + ROBUST * square + grain**2, 1e-300)
+    best = leader
+    for r in range(len(scores)):
+        errors[r] = min(max((actual - entries[r]) / np.sqrt(unit), -WORST), WORST)
+        scores[r] += (errors[r] ** 2 + 1e-6 - scores[r]) / memory
+    for r in range(len(scores)):
+        if scores[r] < scores[best]:
+            best = r
+    if scores[best] < MARGIN * scores[leader]:
+        leader = best
+    for r in range(len(scores)):
+        scores[r] = min(scores[r], FURTHEST * scores[best])
+    return leader, scale, 1 - ROBUST * square / unit
