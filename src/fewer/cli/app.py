@@ -14,6 +14,7 @@ from fewer.cli.map import draw_map
 from fewer.cli.predict import predict
 from fewer.cli.screen import screen
 from fewer.cli.select import select
+from fewer.cli.stream import stream
 from fewer.errors import InputError
 from fewer.output.console import say
 
@@ -28,6 +29,7 @@ app.command()(select)
 app.command()(predict)
 app.command()(screen)
 app.command("map")(draw_map)
+app.command()(stream)
 app.command()(export)
 
 
