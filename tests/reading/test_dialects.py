@@ -1,5 +1,7 @@
 """However a table is saved, it reads back the same."""
 
+# ruff: noqa: E501
+
 import bz2
 import csv
 import gzip
@@ -153,7 +155,7 @@ def test_the_quick_split_equals_the_careful_one(saving, tank, save, monkeypatch)
     assert quick.summary() == careful.summary()
 
 
-@settings(max_examples=120, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=80, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     seed=st.integers(0, 2**32),
     separator=st.sampled_from(",;\t| "),

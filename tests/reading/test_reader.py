@@ -186,7 +186,12 @@ def test_the_shared_savings(shared):
             read(path, "level")
 
 
-HALL = "t,rx,tag,rssi,x,y,z," + ",".join(f"r{i}" for i in range(1, 10))
+HALL = {
+    "columns": "t,rx,tag,rssi,x,y,z,r1,r2,r3,r4,r5,r6,r7,r8,r9",
+    "time": "t",
+    "long": "rx:rssi",
+    "step": 0.5,
+}
 
 
 @pytest.mark.parametrize(
@@ -195,7 +200,7 @@ HALL = "t,rx,tag,rssi,x,y,z," + ",".join(f"r{i}" for i in range(1, 10))
         ("AirQualityUCI.csv", "CO(GT)", {"missing": -200}, (9357, 12), 1),
         ("debutanizer_data.txt", "y", {"columns": "u1,u2,u3,u4,u5,u6,u7,y"}, (2394, 7), 1),
         ("ble-flat/cal*", ["x", "y"], {"time": "ts", "ignore": "heading"}, (4104, 6), 4),
-        ("ble-hall/*", ["x", "y"], {"columns": HALL, "time": "t", "long": "rx:rssi", "step": 0.5}, (1396, 12), 9),
+        ("ble-hall/*", ["x", "y"], HALL, (1396, 12), 9),
         ("Hitters.csv", "Salary", {"tabular": True}, (322, 19), 1),
     ],
 )  # fmt: skip

@@ -118,16 +118,17 @@ def to_dates(
     sheet: Sheet, column: int, beside: np.ndarray | None, request: Request
 ) -> tuple[np.ndarray, bool]:
     """Seconds from 1970, with any times of day `beside`, and whether the cells state a zone."""
-    text = sheet.text(column)
     form = request.setting("date_format")
     # The usual forms are read without their format, which then only says day or month first.
-    if form and (request.date_format or form not in _ORDERS.values()):
+    literal = request.date_format or form not in (None, *_ORDERS.values())
+    if beside is None and not literal and (iso := _iso(sheet.columns[column])):
+        return iso
+    text = sheet.text(column)
+    if literal:
         seconds = with_format(text, form)
         if not (np.isnan(seconds) & ~matches(text, NO_VALUE)).any():
             request.known["date_format"] = form
             return (seconds if beside is None else _held(seconds) + beside), "%z" in form
-    if beside is None and (iso := _iso(text)):
-        return iso
     stamps, absent = take_apart(text), matches(text, NO_VALUE)
     readings = {}
     for order in [_order_of(form)] if request.date_format else _ORDERS:
@@ -154,12 +155,12 @@ def _held(days: np.ndarray) -> np.ndarray:
 
 
 def _iso(text: pa.Array) -> tuple[np.ndarray, bool] | None:
-    for zone in (None, "UTC"):
+    """The quick way, for dates as programs write them."""
+    for zone in (None, "UTC") if pa.types.is_string(text.type) else ():
         try:
             text[:10].cast(pa.timestamp("us", zone))
-            return np.asarray(text.cast(pa.timestamp("us", zone)).cast(pa.int64())) / 1e6, bool(
-                zone
-            )
+            ticks = text.cast(pa.timestamp("us", zone)).cast(pa.int64())
+            return np.asarray(ticks) / 1e6, bool(zone)
         except pa.ArrowInvalid:
             continue
     return None

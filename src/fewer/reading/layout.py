@@ -18,7 +18,7 @@ _HEAD_CHARACTERS = 300_000
 _SAMPLE = 30
 SPACES = ("  ", " ")  # columns aligned by runs of spaces, or parted by any white space
 _NUMBER = r"[-+−(]?[$€£]?[.,]?\d([\d.,'\u2019]|\s(?=\d{3}\b))*(e[-+]?\d+)?( ?%|[-)])?"
-_CLOCK = r"\d+:\d[\d:.,]*(\s?[ap]m)?\s?(z|utc|[-+][\d:]+)?"
+_CLOCK = r"\d+:\d+(:\d+)?([.,:]\d+)?(\s?[ap]m)?\s?(z|utc|[-+][\d:]+)?"
 _DATE = re.compile(r"\d+[-/.]\w+[-/.]\d+|\d+ [a-z]{3,9} \d+", re.I)
 _VALUE = re.compile(
     rf"{_NUMBER}|{_CLOCK}|({_DATE.pattern})([ T_]+({_CLOCK}|\d+\.\d\d\.\d\d))?", re.I
@@ -71,7 +71,7 @@ def column_name(cell: str) -> str:
     return "" if re.fullmatch(r"Unnamed: \d+|__index_level_\d+__", cell) else tidy(cell)
 
 
-def find_layout(origin: str, text: str, request: Request, only: str | None = None) -> Layout:
+def find_layout(origin: str, text: bytes, request: Request, only: str | None = None) -> Layout:
     lines = _head(text)
     separators = [mark for mark in (";", "\t", "|", *SPACES) if any(mark in s for s in lines)]
     # A tab stands in for no separator, in a file of one column with decimal commas.
@@ -92,12 +92,12 @@ def find_layout(origin: str, text: str, request: Request, only: str | None = Non
     return layout
 
 
-def _head(text: str) -> list[str]:
+def _head(text: bytes) -> list[str]:
     lines: list[str] = []
     start = 0
     while start < len(text) and len(lines) < (HEAD_LINES if start < _HEAD_CHARACTERS else _SAMPLE):
-        end = text.find("\n", start) % (len(text) + 1)
-        lines.append(text[start:end])
+        end = text.find(b"\n", start) % (len(text) + 1)
+        lines.append(text[start:end].decode(errors="replace"))
         start = end + 1
     return lines
 
@@ -129,7 +129,7 @@ def _best_header(
 ) -> tuple[tuple[float, ...], Layout] | None:
     """The likeliest header under one separator, and a rank to compare separators by."""
     best: tuple[tuple[int, bool, int], int, list[str]] | None = None
-    run = 0
+    run, shapes = 0, set()
     for i, row in enumerate(rows):
         run = run + 1 if _mostly_values(row) else 0
         if best and run > 3 and (best[0][0] or best[0][1]):
@@ -137,6 +137,9 @@ def _best_header(
         held = len(named.intersection(fold(_COMMENT.sub("", cell)) for cell in row.cells))
         if not held and (run or any(map(is_value, row.cells))):
             continue
+        if (shape := (held, len(row.cells), len(set(row.cells)))) in shapes:
+            continue  # a line like an earlier one can't beat it
+        shapes.add(shape)
         below = rows[i + 1 :][-_SAMPLE:]
         names = _names(row, below, separator, lines)
         fits = _fits(names, below)
@@ -150,7 +153,7 @@ def _best_header(
     sample = rows[start : start + _SAMPLE]
     cells = [cell for row in sample for cell in row.cells[:100] if cell]
     values = sum(map(is_value, cells)) / max(len(cells), 1)
-    if not (held or values or not sample):
+    if sample and not held and values <= (0 if len(names) > 1 else 0.5):
         return None
     marked = separator not in SPACES and len(names) > 1 and bool(held or values > 0.25)
     layout = Layout(separator, names, rows[:start], rows[i], sample)

@@ -89,7 +89,7 @@ def _plain(sheet: Sheet, column: int, request: Request) -> np.ndarray | None:
         return None
     if request.decimal == "," and sheet.separator:
         return None
-    if any(not _EITHER.fullmatch(cell.as_py() or "") for cell in cells[:_PROBE]):
+    if any(not _EITHER.fullmatch(cell or "") for cell in cells[:_PROBE].to_pylist()):
         request.known.setdefault("decimal", ".")
         return values
     return None if pc.any(pc.match_substring(cells, ".")).as_py() else values

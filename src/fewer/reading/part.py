@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from fewer.errors import InputError, suggestion
 from fewer.reading.grid import make_grid, time_labels
@@ -110,10 +111,10 @@ def _positions(sheet: Sheet, request: Request) -> dict[str, int]:
 
 def _without_empty_rows(sheet: Sheet, position: dict[str, int], request: Request) -> Sheet:
     empty = np.arange(len(sheet))
-    for i, column in enumerate(sheet.columns):
+    for column in sheet.columns:
         if len(empty):
-            cells = sheet.text(i) if len(empty) == len(sheet) else column.take(empty).cast("string")
-            empty = empty[matches(cells.fill_null(""), r"^\s*$")]
+            cells = (column if len(empty) == len(sheet) else column.take(empty)).cast("string")
+            empty = empty[np.asarray(pc.equal(pc.ascii_trim_whitespace(cells), "").fill_null(True))]
     kept = np.delete(np.arange(len(sheet)), empty)
     if not len(kept):
         raise InputError(f"{sheet.origin} has no rows, only a header.")

@@ -18,9 +18,8 @@ def find_placeholder(columns: dict[str, np.ndarray]) -> tuple[float, list[str]] 
     """A far-out value that several columns share, or that is all nines, and those columns."""
     holders: dict[float, dict[float, str]] = defaultdict(dict)
     for name, values in columns.items():
-        values = values[~np.isnan(values)]
-        for value in {values.min(), values.max()} - {0} if len(values) else ():
-            if _is_far_out(value, values):
+        for value in {np.fmin.reduce(values), np.fmax.reduce(values)} - {0}:
+            if not np.isnan(value) and _is_far_out(value, values):
                 # Copies of a column count once, since they share every spike.
                 holders[float(value)].setdefault(hash(values.tobytes()), name)
     for value, found in sorted(holders.items(), key=lambda item: -len(item[1])):
@@ -36,15 +35,16 @@ def _is_nines(value: float) -> bool:
 
 def _is_far_out(value: float, values: np.ndarray) -> bool:
     """A real floor or ceiling, such as a radio's weakest signal, has readings close to it."""
-    rest = values[values != value]
     customary = _is_nines(value) or value in _CUSTOMARY
-    if not (customary or value.is_integer() or len(values) - len(rest) > 1):
+    if not (customary or value.is_integer() or np.count_nonzero(values == value) > 1):
         return False
+    rest = values[(values != value) & ~np.isnan(values)]
     sample = np.sort(rest[:: len(rest) // _SAMPLE + 1])
     if np.count_nonzero(np.diff(sample)) < 5:  # a switch or a set point, whose levels lie anywhere
         return _is_nines(value) and value < 0 and bool((rest > value / 2).all())
     spread = sample[-1 - len(sample) // 100] - sample[len(sample) // 100]
-    return bool(np.abs(rest - value).min() > (1 if customary else 3) * spread > 0)
+    gap = max(rest.min() - value, value - rest.max())
+    return bool(gap > (1 if customary else 3) * spread > 0)
 
 
 def report(place: str, value: float, names: list[str], training: bool) -> None:
@@ -63,8 +63,8 @@ def ends_in_totals(columns: list[np.ndarray]) -> bool:
     """Whether the last row holds the sum of the rows above it, wherever it holds anything."""
     last = [(c[-1], c[:-1]) for c in columns if len(c) > 10 and np.nan_to_num(c[-1]) != 0]
     sums = [
-        np.isclose(end, np.nansum(rest), rtol=1e-4) and np.count_nonzero(np.nan_to_num(rest)) > 9
-        and abs(end) > 2 * np.nanmax(np.abs(rest))
+        abs(end) > 2 * np.fmax.reduce(np.abs(rest[-1000:]))
+        and np.isclose(end, np.nansum(rest), rtol=1e-4)
         for end, rest in last[:20]
-    ]  # fmt: skip
+    ]
     return bool(2 * sum(sums) > len(sums))

@@ -129,10 +129,13 @@ def _all_names(parts: list[Part]) -> list[str]:
 
 
 def _join(name: str, parts: list[Part]) -> Column:
-    pieces = [part.columns.get(name, np.full(len(part.order), np.nan)) for part in parts]
+    pieces = [
+        part.columns[name] if name in part.columns else np.full(len(part.order), np.nan)
+        for part in parts
+    ]
     texts = [part for part in parts if isinstance(part.columns.get(name), pd.Series)]
     if not texts:
-        return np.concatenate(pieces)
+        return _joined(pieces)
     for part, piece in zip(parts, pieces, strict=True):
         if isinstance(piece, np.ndarray) and not np.isnan(piece).all():
             raise InputError(
@@ -140,6 +143,10 @@ def _join(name: str, parts: list[Part]) -> Column:
                 f"{texts[0].sheet.origin}. Mend one, or leave the column out with --ignore."
             )
     return pd.concat([pd.Series(piece, dtype="str") for piece in pieces], ignore_index=True)
+
+
+def _joined(pieces: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
 
 
 def _free_text(column: Column) -> str | None:
@@ -175,7 +182,7 @@ def _check_presence(parts: list[Part], inputs: list[str], request: Request) -> N
 
 def _check_placeholders(parts: list[Part], names: list[str], request: Request) -> None:
     pieces = {name: [p.readings[name][0] for p in parts if name in p.readings] for name in names}
-    found = find_placeholder({name: np.concatenate(own) for name, own in pieces.items() if own})
+    found = find_placeholder({name: _joined(own) for name, own in pieces.items() if own})
     if found:
         value, holders = found
         for part in parts:
@@ -186,8 +193,14 @@ def _check_placeholders(parts: list[Part], names: list[str], request: Request) -
 
 
 def _frame(columns: dict[str, Column], names: list[str], order: np.ndarray) -> pd.DataFrame:
-    ordered = {name: getattr(columns[name], "array", columns[name])[order] for name in names}
-    return pd.DataFrame(ordered, index=pd.RangeIndex(len(order)))
+    numeric = [name for name in names if isinstance(columns[name], np.ndarray)]
+    rows = order if (np.diff(order) < 0).any() else slice(None)
+    numbers = np.empty((len(numeric), len(order)))
+    for i, name in enumerate(numeric):
+        numbers[i] = columns[name][rows]
+    frame = pd.DataFrame(numbers.T, columns=numeric, copy=False)
+    text = {name: c.array[rows] for name in names if isinstance(c := columns[name], pd.Series)}
+    return pd.concat([frame, pd.DataFrame(text)], axis=1)[names] if text else frame
 
 
 def _labels(parts: list[Part]) -> pd.DataFrame:

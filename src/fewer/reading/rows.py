@@ -19,7 +19,7 @@ _STATISTIC = re.compile(r"(mean|avg|median|min|max|minimum|maximum|count|std|std
 Cells = tuple[list[pa.Array], np.ndarray]  # the columns, and each row's line
 
 
-def split(origin: str, text: str, layout: Layout) -> Sheet:
+def split(origin: str, text: bytes, layout: Layout) -> Sheet:
     check_width(origin, len(layout.names))
     skipped = [row.line for row in layout.above if row is not layout.header]
     first = layout.above[-1].line + 1 if layout.above else 1
@@ -27,32 +27,30 @@ def split(origin: str, text: str, layout: Layout) -> Sheet:
         first += sum(cell.count("\n") for cell in layout.header.cells)
     start = 0
     for _ in range(first - 1):
-        start = text.find("\n", start) + 1 or len(text)
-    body, footer = _without_footer(text[start:], layout)
-    columns, lines = _quickly(body, first, layout) or _carefully(
-        origin, body, first, layout, skipped
+        start = text.find(b"\n", start) + 1 or len(text)
+    end, footer = _find_footer(text, start, layout)
+    body = slice(start, end)
+    columns, lines = _quickly(text, body, first, layout) or _carefully(
+        origin, text[body].decode(errors="replace"), first, layout, skipped
     )
-    last = first + body.count("\n") if footer else 0
-    skipped += [last + offset for offset in footer]
-    return Sheet(origin, layout.names, columns, lines, layout.separator, skipped)
+    return Sheet(origin, layout.names, columns, lines, layout.separator, skipped + footer)
 
 
-def _without_footer(body: str, layout: Layout) -> tuple[str, list[int]]:
-    """The text above any totals and closing remarks, and how far below its end each one is."""
-    end = kept = len(body)
+def _find_footer(text: bytes, top: int, layout: Layout) -> tuple[int, list[int]]:
+    """Where the rows end, and the lines of any totals and closing remarks below them."""
+    end = kept = len(text)
     footer: list[int] = []
-    while end > 0 and len(footer) < _FOOTER_LINES:
-        start = body.rfind("\n", 0, end) + 1
-        line = body[start:end]
+    while (start := text.rfind(b"\n", top, end) + 1) and len(footer) < _FOOTER_LINES:
+        line = text[start:end].decode(errors="replace")
         if line.strip(layout.separator + ' \t"'):
-            if len(line) > LONGEST_CELL or line.count('"') % 2 or not start:
+            if len(line) > LONGEST_CELL or line.count('"') % 2:
                 break
             if not _is_footer(next(parse([line], layout.separator)).cells, layout):
                 break
-            footer.append(start)
+            footer.insert(0, text.count(b"\n", 0, start) + 1)
             kept = start - 1
         end = start - 1
-    return body[:kept], [body.count("\n", kept, start) for start in reversed(footer)]
+    return kept, footer
 
 
 def _is_footer(cells: list[str], layout: Layout) -> bool:
@@ -69,49 +67,58 @@ def _is_footer(cells: list[str], layout: Layout) -> bool:
     return filled == 1 and len(cells) < width and not label.isalnum()
 
 
-def _quickly(body: str, first: int, layout: Layout) -> Cells | None:
+def _quickly(text: bytes, body: slice, first: int, layout: Layout) -> Cells | None:
     """Split a text in which every line is one row of the same width. None for any other."""
-    separator, names = layout.separator, layout.names
-    if separator in SPACES or not layout.sample or ('"' in body and separator + ' "' in body):
+    separator, names, quoted = layout.separator, layout.names, text.find(b'"', body.start) >= 0
+    width = len(layout.sample[0].cells) if layout.sample else 0
+    if separator in SPACES or width < max(filled_width(names), 2):
         return None
-    data = body.encode()
-    ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
-    lengths = np.diff(ends, prepend=-1, append=len(data)) - 1
-    width = len(layout.sample[0].cells)
-    if width < max(filled_width(names), 2):
+    if quoted and (f'{separator} "'.encode() in text or text.count(b'"', body.start) % 2):
         return None
-    keys = list(map(str, range(width)))
+    data = memoryview(text)[body]
     try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(column_names=keys, block_size=1 << 24),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values='"' in body),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(keys, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        )
+        columns = _arrow_columns(data, separator, width, quoted)
     except pa.ArrowInvalid:
         return None
+    lengths = _line_lengths(data)
     lines = first + np.flatnonzero(lengths)
-    columns = [column.combine_chunks() for column in table.columns]
-    if len(lines) != len(table) or any(c.null_count < len(c) for c in columns[len(names) :]):
-        return None
-    if layout.header and _repeats_header(columns, layout.header.cells):
-        return None
-    if body.count('"', body.rfind("\n", 0, len(body) - 1) + 1) % 2:
-        return None
-    if lengths.max() > LONGEST_CELL and any(map(_has_huge_cell, columns)):
+    if (
+        len(lines) != len(columns[0])
+        or any(column.null_count < len(column) for column in columns[len(names) :])
+        or (layout.header and _repeats_header(columns, layout.header.cells))
+        or (lengths.max() > LONGEST_CELL and any(map(_has_huge_cell, columns)))
+    ):
         return None
     columns += [pa.nulls(len(lines), pa.string())] * (len(names) - width)
     return columns[: len(names)], lines
 
 
+def _arrow_columns(data: memoryview, separator: str, width: int, quoted: bool) -> list[pa.Array]:
+    """Every cell as text. Unlike pandas' own parser, Arrow's notices a row that was cut short."""
+    keys = list(map(str, range(width)))
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(data),
+        pyarrow.csv.ReadOptions(
+            column_names=keys, use_threads=False, block_size=min(max(width << 14, 1 << 20), 1 << 28)
+        ),
+        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=quoted),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(keys, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    ).columns
+
+
+def _line_lengths(data: memoryview) -> np.ndarray:
+    codes, block = np.frombuffer(data, np.uint8), 1 << 18  # blocks stay in the processor's cache
+    ends = [at + np.flatnonzero(codes[at : at + block] == 10) for at in range(0, len(codes), block)]
+    return np.diff(np.concatenate(ends), prepend=-1, append=len(codes)) - 1
+
+
 def _repeats_header(columns: list[pa.Array], header: list[str]) -> bool:
     last = min(filled_width(header), len(columns)) - 1
-    cells = pc.ascii_lower(pc.ascii_trim_whitespace(columns[last]))
-    return bool(pc.any(pc.equal(cells, pc.ascii_lower(header[last]))).as_py())
+    return bool(pc.any(pc.equal(pc.ascii_trim_whitespace(columns[last]), header[last])).as_py())
 
 
 def _has_huge_cell(column: pa.Array) -> bool:

@@ -21,7 +21,7 @@ NO_VALUE = (
 class Sheet:
     origin: str
     names: list[str]  # empty for a column that has none
-    columns: list[pa.Array]  # text, unless the format stores numbers
+    columns: list[pa.Array]  # maybe in chunks; text, unless the format stores numbers
     lines: np.ndarray  # where each row is in the file, from 1
     separator: str | None = None
     skipped: list[int] = field(default_factory=list)  # titles, units, totals and the like
@@ -31,6 +31,7 @@ class Sheet:
 
     def text(self, column: int, rows: slice = slice(None)) -> pa.Array:
         cells = self.columns[column][rows].cast(pa.string())
+        cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
         return pc.utf8_trim_whitespace(cells.fill_null(""))
 
     def take(self, rows: np.ndarray) -> "Sheet":

@@ -1,6 +1,7 @@
 """Opens a file: unpacks it, and turns it into text or, for Parquet, into cells."""
 
 import bz2
+import codecs
 import csv
 import gzip
 import io
@@ -27,6 +28,7 @@ from fewer.reading.rows import split
 from fewer.reading.sheet import Sheet, check_width
 
 MOST_BYTES = 2_000_000_000
+_START = 200_000
 _UNPACKERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
@@ -65,7 +67,7 @@ def _damage(origin: str) -> Iterator[None]:
 
 def _within_limit(origin: str, file: Any) -> bytes:
     blocks, size = [], 0
-    while block := file.read(1 << 26):
+    while block := file.read(1 << 28):
         blocks.append(block)
         if (size := size + len(block)) > MOST_BYTES:
             raise InputError(f"{origin} holds over {MOST_BYTES:,} bytes, the limit. Split it.")
@@ -92,26 +94,31 @@ def _unpack(origin: str, data: bytes) -> bytes:
     return _within_limit(origin, archive.open(members[0]))
 
 
-def _decode(origin: str, data: bytes, request: Request) -> str:
+def _decode(origin: str, data: bytes, request: Request) -> bytes:
+    """The text in UTF-8, with plain line ends. It stays bytes, as that is what Arrow parses."""
     import chardet
 
     legacy = request.known.get("encoding", "cp1252")
-    usual = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", legacy]
+    usual = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", legacy]
+    # Most logs are ASCII below their header, and more ASCII tells chardet nothing.
+    telling = len(data) if np.frombuffer(data, np.uint8)[_START:].max(initial=0) > 127 else _START
     try:
         encoding = request.encoding or chardet.detect(
-            data, max_bytes=len(data) or 1, include_encodings=usual, no_match_encoding=legacy
+            data, max_bytes=telling, include_encodings=usual, no_match_encoding=legacy
         )["encoding"]  # fmt: skip
         if encoding is None:
             raise InputError(f"{origin} is not text, xlsx or Parquet. Save it as one of those.")
-        text = data.decode(encoding)
+        if request.encoding or encoding not in ("ascii", "utf-8"):
+            data = data.decode(encoding).encode()
     except InputError:
         raise
     except ValueError as error:
         raise InputError(f"{origin} can't be decoded: {error}. Pass its --encoding.") from None
-    text = text.replace("\ufeff", "").rstrip("\0\x1a")
-    if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return text
+    if b"\xef" in data:  # joined files keep their byte-order marks
+        data = data.replace(codecs.BOM_UTF8, b"")
+    for end in (b"\r\n", b"\r\n", b"\r"):  # a program may have doubled the returns
+        data = data.replace(end, b"\n") if b"\r" in data else data
+    return data.rstrip(b"\0\x1a")
 
 
 def _parquet(origin: str, data: bytes) -> Sheet:
@@ -161,7 +168,7 @@ def _workbook(origin: str, data: bytes, request: Request) -> Sheet:
     return sheet
 
 
-def _sheet_texts(origin: str, data: bytes, request: Request) -> dict[str, str]:
+def _sheet_texts(origin: str, data: bytes, request: Request) -> dict[str, bytes]:
     """Sheets as CSV, a line per row, so that one set of rules reads both."""
     import openpyxl
 
@@ -178,12 +185,12 @@ def _sheet_texts(origin: str, data: bytes, request: Request) -> dict[str, str]:
         return {title: _as_csv(sheets[title]) for title in titles}
 
 
-def _as_csv(sheet: Any) -> str:
+def _as_csv(sheet: Any) -> bytes:
     sheet.reset_dimensions()  # some programs state a wrong size
     rows = [list(map(_cell_text, row)) for row in sheet.values]
     width, text = max(map(len, rows), default=0), io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(row + [""] * (width - len(row)) for row in rows)
-    return text.getvalue()
+    return text.getvalue().encode()
 
 
 def _cell_text(value: Any) -> str:

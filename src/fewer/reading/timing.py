@@ -39,7 +39,7 @@ def kind_of(sheet: Sheet, column: int, request: Request, named: bool = False) ->
     """Whether a column holds dates or times of day, going by its first cells."""
     cells = sheet.columns[column]
     named = named or bool(_TIME_NAME.fullmatch(sheet.names[column]))
-    sample = [str(cell).strip() for cell in cells.drop_null()[: 3 * _SAMPLE : 3].to_pylist()]
+    sample = [str(cell).strip() for cell in cells.drop_null()[: 3 * _SAMPLE].to_pylist()[::3]]
     plain = all(map(_PLAIN_NUMBER.fullmatch, sample))
     sample = [] if plain and not named else [s for s in sample if not re.match(NO_VALUE, s)]
     if not sample:
