@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core import event
 
 
@@ -14,6 +15,12 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Numba found no writable folder for its cache
         return numba.njit(**options)(function)
+
+
+def as_argument(array: np.ndarray, kind: type) -> np.ndarray:
+    """Numba compiles anew for each layout and for read-only arrays, so kernels get just one."""
+    array = np.ascontiguousarray(array, kind)
+    return array if array.flags.writeable else array.copy()
 
 
 class _Notice(event.Listener):

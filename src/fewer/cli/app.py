@@ -1,5 +1,7 @@
 """The `fewer` command. Each command imports the library only once its options are parsed."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -56,6 +58,9 @@ class _Messages(logging.Handler):
 def main() -> None:
     # fewer runs its own threads; idle BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Importing makes many objects and no garbage; collecting it would cost a tenth of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     logging.getLogger("fewer").addHandler(_Messages())
     try:
         app(prog_name="fewer")

@@ -73,10 +73,11 @@ def select(
     if test:
         read_like(test, table.recipe, [], names)  # so that a bad file costs no search
 
+    from fewer import selecting
+    from fewer.fitted.model_file import ModelFile
     from fewer.output import terminal
-    from fewer.selector import Selector
 
-    selector = Selector(
+    settings = selecting.Settings(
         model.value,
         search.value,
         metric=metric.value,
@@ -101,24 +102,20 @@ def select(
     with run_folder(out) as folder:
         try:
             with terminal.progress_bar() as progress:
-                selector.fit(table.X, table.y, table.groups, progress)
+                outcome = selecting.select(settings, table.X, table.y, table.groups, progress)
+        except selecting.Interrupted as interrupted:
+            outcome = interrupted.outcome
         except KeyboardInterrupt:
-            if not hasattr(selector, "selection_"):
-                say("Interrupted before any allowed subset was trained, so nothing was saved.")
-                raise typer.Exit(130) from None
-        selection, selector.reading_ = selector.selection_, table.recipe
+            say("Interrupted before any allowed subset was trained, so nothing was saved.")
+            raise
+        selection, predictor = outcome
         try:
             if test and selection.finished:
-                new = read_like(
-                    test,
-                    table.recipe,
-                    selection.kept,
-                    names,
-                    categories=selector.predictor_.text_columns,
-                )
-                selector.evaluate(new.X, new.y, new.groups)
+                text = predictor.text_columns
+                new = read_like(test, table.recipe, selection.kept, names, categories=text)
+                selecting.evaluate(outcome, new.X, new.y, new.groups)
         finally:
-            selector.save(folder / "model.json")
+            ModelFile(predictor, selection.to_dict(), table.recipe).save(folder / "model.json")
             result = json.dumps(selection.to_dict(), indent=1, allow_nan=False)
             write_atomically(folder / "result.json", result + "\n")
         command = shlex.join(["fewer", *sys.argv[1:]])

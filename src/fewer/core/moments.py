@@ -4,97 +4,85 @@
 A fit's weights have a row per feature and a last row for the intercept.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import reduce
-from operator import iadd
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from fewer.core import stopping
-from fewer.core.problem import Fit, Problem, Spread
+from fewer.core.problem import Fit, Problem
 from fewer.data.folds import Plan
 from fewer.fitted.parts import CHUNK, Features, Readout, blocks
 from fewer.jit import kernel
-from fewer.terms import Program
 
 _KEEP_BYTES = 48_000_000  # features up to this size are kept for the second pass
+RIDGES = 10 ** np.arange(-5, 1.5, 0.8)  # times the features' sum of squares
 _NEIGHBOURS = 4  # ridge values tried after tuning
-_SPANS = 4
 
 
 class Sheet:
     """The features of every row, less `shift`, which keeps their sums of squares accurate."""
 
-    def __init__(self, problem: Problem, features: Features, shift: Any = None) -> None:
-        self.problem, self.features, self.shift = problem, features, shift
+    def __init__(
+        self, problem: Problem, features: Features, shift: Any = None, keep: bool | None = None
+    ) -> None:
+        self.problem, self.features, self.shift, self._keep = problem, features, shift, keep
         self._columns = [problem.data.position[reading] for reading in features.readings]
-        self._kept: list[np.ndarray] = []
+        self.kept: list[np.ndarray] = []
 
-    def _blocks(self, first: int, last: int, warm: int = 0) -> Iterator[np.ndarray]:
-        """Chunks `first` up to `last`, after a run-up of `warm` chunks."""
-        data, warm = self.problem.data, min(warm, first)
-        rows = slice((first - warm) * CHUNK, last * CHUNK)
+    def _blocks(self, span: range, warm: int = 0) -> Iterator[np.ndarray]:
+        """The chunks of `span`, after a run-up of at least `warm` rows."""
+        data, skipped = self.problem.data, min(-(-warm // CHUNK), span.start)
+        rows = slice((span.start - skipped) * CHUNK, span.stop * CHUNK)
         starts = data.starts[rows].copy()
         starts[0] = True
         for i, block in enumerate(blocks(self.features, data.values[rows], self._columns, starts)):
             stopping.check()
             if self.shift is None:
                 self.shift = block[:: 1 + len(block) // 64].mean(axis=0)
-            if i >= warm:
+            if i >= skipped:
                 yield np.subtract(block, self.shift, out=block)
 
     def moments(self, span: range | None = None, warm: int = 0, double: bool = False) -> np.ndarray:
         """Products are formed in the features' own precision, unless `double`."""
-        problem, moments, self._kept = self.problem, None, []
-        chunks = span or range(len(problem.pieces))
-        for i, block in zip(chunks, self._blocks(chunks.start, chunks.stop, warm), strict=True):
-            width = block.shape[1]
-            if moments is None:
-                size = width + problem.target_moments.shape[1]
-                moments = np.zeros((problem.folds.count, size, size))
-            if span is None and block[0].nbytes * len(problem.data) < _KEEP_BYTES:
-                self._kept.append(block)
+        problem, width, self.kept = self.problem, self.features.width, []
+        span, size = span or range(len(problem.pieces)), width + problem.target_moments.shape[1]
+        moments = np.zeros((problem.folds.count, size, size))
+        for i, block in zip(span, self._blocks(span, warm), strict=True):
+            small = block[0].nbytes * len(problem.data) < _KEEP_BYTES
+            if small if self._keep is None else self._keep:
+                self.kept.append(block)
             for cell, rows, right in problem.pieces[i]:
                 left = block[rows].astype(np.float64 if double else block.dtype, copy=False)
                 moments[cell, :width, :width] += left.T @ left
                 moments[cell, width:, :width] += right.T.astype(left.dtype) @ left
-        assert moments is not None
         moments[:, :width, width:] = moments[:, width:, :width].transpose(0, 2, 1)
-        if chunks.start == 0:
+        if span.start == 0:
             moments[:, width:, width:] = problem.target_moments
         return moments
 
-    def fit(self, plan: Plan, weights: np.ndarray, setting: int = 0) -> Fit:
+    def predict(self, plan: Plan, weights: np.ndarray) -> np.ndarray:
         """Predict each cell with the `weights` of the fit that left it out."""
-        pieces = self.problem.pieces
-        fit_of = {cell: i for i, (_, test) in enumerate(plan.fits) for cell in test}
-        predictions = np.zeros(self.problem.data.targets.shape)
-        for i, block in enumerate(self._kept or self._blocks(0, len(pieces))):
-            for cell, rows, _ in pieces[i]:
-                if cell in fit_of:
-                    own = weights[fit_of[cell]]
-                    sums = block[rows] @ own[:-1].astype(block.dtype)
-                    predictions[i * CHUNK :][rows] = sums + own[-1]
+        blocks = self.kept or self._blocks(range(len(self.problem.pieces)))
+        return predict_left_out(self.problem, plan, blocks, weights)
+
+    def fit(self, plan: Plan, weights: np.ndarray, setting: int = 0) -> Fit:
         slopes = weights[-1, :-1].copy()
         part = Readout(self.features, slopes, weights[-1, -1] - self.shift @ slopes)
-        return Fit(part, predictions, setting)
+        return Fit(part, self.predict(plan, weights), setting)
 
 
-def spread_moments(problem: Problem, program: Program, spread: Spread) -> tuple[np.ndarray, Any]:
-    """The moments of many terms, summed in parallel, and the shift that they are taken from."""
-    sheet = Sheet(problem, program)
-    next(sheet._blocks(0, 1))
-    chunks = len(problem.pieces)
-    step = max(-(-chunks // _SPANS), 2)
-    spans = [range(first, min(first + step, chunks)) for first in range(0, chunks, step)]
-    sums = spread(_span_moments, [(program, sheet.shift, span) for span in spans])
-    return reduce(iadd, sums[1:], sums[0].copy()), sheet.shift
-
-
-def _span_moments(problem: Problem, program: Program, shift: np.ndarray, span: range) -> np.ndarray:
-    memory = max(term.memory for term in program.terms)
-    return Sheet(problem, program, shift).moments(span, warm=-(-memory // CHUNK))
+def predict_left_out(
+    problem: Problem, plan: Plan, blocks: Iterable[np.ndarray], weights: np.ndarray
+) -> np.ndarray:
+    fit_of = {cell: weights[i] for i, (_, test) in enumerate(plan.fits) for cell in test}
+    predictions = np.zeros(problem.data.targets.shape)
+    for i, block in enumerate(blocks):
+        for cell, rows, _ in problem.pieces[i]:
+            if (own := fit_of.get(cell)) is not None:
+                sums = block[rows] @ own[:-1].astype(block.dtype)
+                predictions[i * CHUNK :][rows] = sums + own[-1]
+    return predictions
 
 
 def variances(moments: np.ndarray, width: int) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What a model is given, and what it gives back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
@@ -84,3 +84,6 @@ class Recipe(Protocol):
         self, problem: Problem, channels: list[int], seed: int, spread: Spread
     ) -> list[Family]:
         """Do the work that all subsets of `channels`, in all plans, have in common."""
+
+    def smaller(self) -> Iterator["Recipe"]:
+        """Ever smaller versions of the model."""

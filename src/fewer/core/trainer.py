@@ -7,7 +7,6 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
 
 from fewer.core.metrics import measure
 from fewer.core.parallel import Workers
@@ -169,8 +168,10 @@ def blend_weights(predictions: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """Half by non-negative least squares, which is sharp, and half by 1/MSE, which is steady."""
     errors = predictions - truth
     gram = errors @ errors.T / len(truth) + 1e-12 * np.eye(len(errors))
-    # Minimises w'Gw over weights that sum to one.
-    root = np.linalg.cholesky(gram / gram.diagonal().min() + 1e-9 * np.eye(len(gram))).T
-    sharp = nnls(np.vstack([root, np.ones(len(gram))]), np.eye(len(gram) + 1)[-1])[0]
+    gram += 1e-9 * np.diag(gram.diagonal())
+    sharp, used = np.zeros(len(gram)), list(range(len(gram)))
+    while (own := np.linalg.solve(gram[used][:, used], np.ones(len(used)))).min() < 0:
+        del used[own.argmin()]
+    sharp[used] = own
     steady = 1 / gram.diagonal()
     return (sharp / sharp.sum() + steady / steady.sum()) / 2

@@ -20,29 +20,30 @@ class Cost(NamedTuple):
 
 
 # Code sizes are bounds for arm-none-eabi-gcc -Os on a Cortex-M4, with or without its FPU.
+# They follow the templates in output/c, and a test holds them against the compiler.
 _INSTRUCTIONS = {
-    "reading": Cost(24, 0, 0),
-    "mean": Cost(112, 0, 2),
-    "sd": Cost(200, 0, 4),
-    "smooth": Cost(80, 1, 6),
+    "reading": Cost(0, 0, 0),
+    "mean": Cost(128, 0, 2),
+    "sd": Cost(176, 0, 4),
+    "smooth": Cost(96, 1, 6),
     "clip": Cost(32, 2, 2),
-    "product": Cost(112, 3, 5),
-    "power": Cost(112, 3, 4),
-    "sqrt": Cost(96, 2, 4),
-    "log": Cost(64, 2, 3),
-    "exp": Cost(64, 2, 4),
-    "tanh": Cost(40, 2, 3),
-    "abs": Cost(40, 2, 3),
+    "product": Cost(96, 3, 5),
+    "power": Cost(160, 3, 4),
+    "sqrt": Cost(144, 2, 4),
+    "log": Cost(104, 2, 3),
+    "exp": Cost(72, 2, 4),
+    "tanh": Cost(32, 2, 3),
+    "abs": Cost(32, 2, 3),
 }
 _CODE = {
-    "outputs": 200,
-    "readings": 260,
-    "categories": 100,
-    "terms": 300,
-    "networks": 500,
-    "memory": 240,
+    "outputs": 240,
+    "readings": 200,
+    "categories": 72,
+    "terms": 240,
+    "networks": 400,
+    "memory": 288,
 }
-_STACK = {"outputs": 48, "readings": 32, "terms": 64, "networks": 64}
+_STACK = {"outputs": 48, "readings": 32, "terms": 72, "networks": 88}
 _FLOAT, _CHANNEL, _TARGET, _NETWORK = 4, 24, 24, 12  # bytes of a table's row
 _SUM = 5  # operations to add a product to a compensated sum
 _TANH = 20

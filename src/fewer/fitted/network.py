@@ -7,7 +7,7 @@ import numpy as np
 
 from fewer.data.channels import Channel
 from fewer.fitted.lanes import LANES, greatest, least, load, store
-from fewer.jit import kernel
+from fewer.jit import as_argument, kernel
 from fewer.terms import Term
 
 SETTLING = 24  # steps without leak on a recording's first row, in place of a washout
@@ -41,6 +41,8 @@ class Network:
     @property
     def units(self) -> int:
         return len(self.bias)
+
+    width = units  # the number of features
 
     @cached_property
     def _padded(self) -> list[np.ndarray]:
@@ -88,8 +90,8 @@ class Network:
         size = len(table) * self.units
         states = np.empty(size + LANES, np.float32)  # the last row's last lanes spill over
         _run(
-            np.require(table, np.float64, ["C", "W"]), scaling, weights, drive, *self._padded[2:],
-            np.require(self.shifts, np.int64, ["C", "W"]), np.require(starts, bool, ["C", "W"]),
+            as_argument(table, np.float64), scaling, weights, drive, *self._padded[2:],
+            as_argument(self.shifts, np.int64), as_argument(starts, bool),
             self.units, tape, states,
         )  # fmt: skip
         return states[:size].reshape(len(table), self.units)

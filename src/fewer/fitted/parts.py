@@ -10,7 +10,7 @@ import numpy as np
 from fewer.fitted.network import Network
 from fewer.terms import Program, Term
 
-CHUNK = 1024  # rows whose features are in memory at once
+CHUNK = 2048  # rows whose features are in memory at once
 Features = Network | Program
 Change = tuple[list[int], np.ndarray]  # positions among a part's readings, and what to add
 

@@ -1,45 +1,48 @@
-"""The default model: reservoirs, linear filters and a dictionary, blended."""
+"""The default model: reservoirs, linear filters and a dictionary, each best on some data."""
 
-from fewer.core.problem import Family, Problem, Spread
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from fewer.core.problem import Family, Problem, Recipe, Spread
 from fewer.errors import InputError
 from fewer.models.base import Model
+from fewer.models.dictionary import Dictionary
 from fewer.models.dictionary.learner import TermLearner
 from fewer.models.dictionary.pool import make_pool
 from fewer.models.filters import FilterLearner
+from fewer.models.linear import Linear
 from fewer.models.reservoir import Reservoir
 
 
+@dataclass(eq=False, repr=False)
 class Blend(Model):
-    """A weighted mean of three families, each of which wins on some kind of data.
-
-    Parameters
-    ----------
-    networks : how many reservoirs to average; 0 for none.
-    units : the number of neurons in each.
-    terms : the size of the dictionary's formula; 0 for none.
-    tabular : whether rows are independent.
-    """
-
     name = "blend"
 
-    def __init__(
-        self, networks: int = 4, units: int = 100, terms: int = 32, tabular: bool = False
-    ) -> None:
-        self.networks = networks
-        self.units = units
-        self.terms = terms
-        self.tabular = tabular
+    networks: int = 4
+    units: int = 64
+    terms: int = 16
+    filters: int = 8
+    tabular: bool = False
 
     def prepare(
         self, problem: Problem, channels: list[int], seed: int, spread: Spread
     ) -> list[Family]:
-        if self.terms < 0:
-            raise InputError(f"terms must be 0 or more, not {self.terms}.")
-        families: list[Family] = [[[FilterLearner.prepare(problem, channels, spread)]]]
+        if self.terms < 0 or self.filters < 1:
+            raise InputError("A blend needs 0 or more terms, and 1 or more filters.")
+        families: list[Family] = [
+            [[FilterLearner.prepare(problem, channels, self.filters, spread)]]
+        ]
         if self.terms:
-            pool = make_pool(problem, channels, spread)
+            pool = make_pool(problem, channels, spread, rich=False)
             families.append([[TermLearner(pool, "forward", self.terms, sparing=False)]])
         if self.networks:
             reservoir = Reservoir(units=self.units, networks=self.networks)
             families += reservoir.prepare(problem, channels, seed, spread)
         return families
+
+    def smaller(self) -> Iterator[Recipe]:
+        for sizes in (2, 64, 12, 6), (1, 48, 8, 4), (1, 16, 0, 3), (0, 16, 0, 3):
+            own = self.networks, self.units, self.terms, self.filters
+            networks, units, terms, filters = map(min, sizes, own)
+            yield Blend(networks, units, terms, filters)
+        yield from (Dictionary(max_terms=4), Linear())

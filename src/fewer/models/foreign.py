@@ -1,5 +1,6 @@
 """Any scikit-learn regressor as the model."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
 
 from fewer.core import stopping
-from fewer.core.problem import Family, Fit, Problem, Spread
+from fewer.core.problem import Family, Fit, Problem, Recipe, Spread
 from fewer.data.folds import Plan
 from fewer.errors import InputError
 from fewer.fitted.parts import Foreign
@@ -30,6 +31,9 @@ class Wrapped:
     @property
     def name(self) -> str:
         return type(self.regressor).__name__
+
+    def smaller(self) -> Iterator[Recipe]:
+        raise InputError(f"{self.name} can't be exported, so max_bytes can't apply to it.")
 
     def prepare(
         self, problem: Problem, channels: list[int], seed: int, spread: Spread

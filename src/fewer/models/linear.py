@@ -1,5 +1,7 @@
 """Least squares on the inputs as they are."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from fewer.core.moments import Sheet, ridge_fits, variances
@@ -11,19 +13,11 @@ from fewer.terms import Program
 _JITTER = 1e-11  # lets dependent columns share a weight
 
 
+@dataclass(eq=False, repr=False)
 class Linear(Model):
-    """Least squares with an intercept, on each row's own readings.
-
-    >>> import fewer, numpy as np
-    >>> X = np.random.default_rng(0).normal(size=(50, 2))
-    >>> fewer.Linear().fit(X, X @ [2, -1] + 3).formula()
-    'y = 2*x0 - 1*x1 + 3'
-    """
-
     name = "linear"
 
-    def __init__(self, tabular: bool = False) -> None:
-        self.tabular = tabular
+    tabular: bool = False
 
     @property
     def abilities(self) -> frozenset[str]:

@@ -1,17 +1,15 @@
 """A leaky echo state network with a ridge readout."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from fewer.core.moments import Sheet, ridge_fits, settings_near, variances
-from fewer.core.problem import Family, Fit, Problem, Spread
-from fewer.core.ranking import esnigma_scores
-from fewer.core.trainer import Step
+from fewer.core.moments import RIDGES, Sheet, ridge_fits, settings_near, variances
+from fewer.core.problem import Family, Fit, Problem, Recipe, Spread
 from fewer.data.dataset import Dataset
 from fewer.data.folds import Plan
 from fewer.errors import InputError
@@ -22,66 +20,25 @@ UNITS = (100,)
 LEAKS = (0.1, 0.5, "mixed")
 INPUT_SCALES = (0.15, 0.5)
 TABULAR_INPUT_SCALES = (0.3, 1.0, 2.0)
-RIDGES = 10 ** np.arange(-5, 1.5, 0.8)  # times the states' sum of squares
 _DIAGONALS = 3
 _BIAS = 0.5
 _SLOWEST_LEAK = 0.02
 _FLOAT32_RIDGE = 3e-6  # below this share of the states' sum of squares, rounding would show
 
 
+@dataclass(eq=False, repr=False)
 class Reservoir(Model):
-    """An echo state network. It tunes each setting that is left out, or given as a list.
-
-    Parameters
-    ----------
-    units : the number of neurons; 100 if left out.
-    leak : from 0 to 1, or "mixed" for a spread of time scales, one per unit.
-    input_scale : the SD of a unit's drive, were the inputs independent.
-    ridge : what is added to the diagonal of the states' Gram matrix.
-    spectral_radius : of the recurrent weights, below 1.
-    networks : how many differently drawn networks to average.
-    ranking : how searches rank inputs: "occlusion", or "esnigma" for the paper's score.
-    tabular : whether rows are independent. The network then has no memory.
-    random_state : the seed of the weights; by default, the selector's.
-
-    After `fit`, `esnigma_scores_` holds the ESNigma score of each input.
-
-    >>> import fewer
-    >>> X, y, run = fewer.simulate()
-    >>> model = fewer.Reservoir().fit(X, y, groups=run)
-    >>> model.score(X, y, groups=run) > 0.9
-    True
-    """
-
     name = "reservoir"
 
-    def __init__(
-        self,
-        units: int | Sequence[int] | None = None,
-        leak: float | str | Sequence[float | str] | None = None,
-        input_scale: float | Sequence[float] | None = None,
-        ridge: float | Sequence[float] | None = None,
-        spectral_radius: float = 0.7,
-        networks: int = 1,
-        ranking: str = "occlusion",
-        tabular: bool = False,
-        random_state: int | None = None,
-    ) -> None:
-        self.units = units
-        self.leak = leak
-        self.input_scale = input_scale
-        self.ridge = ridge
-        self.spectral_radius = spectral_radius
-        self.networks = networks
-        self.ranking = ranking
-        self.tabular = tabular
-        self.random_state = random_state
-
-    @classmethod
-    def paper(cls, **settings: Any) -> "Reservoir":
-        """A reservoir that tunes over the ESNigma paper's grid."""
-        grid: dict[str, Any] = {"units": (50, 100, 200, 500), "leak": (0.05, 0.1, 0.2)}
-        return cls(**(grid | {"ridge": (0.001, 0.01, 0.1, 1.0)} | settings))
+    units: int | Sequence[int] | None = None
+    leak: float | str | Sequence[float | str] | None = None
+    input_scale: float | Sequence[float] | None = None
+    ridge: float | Sequence[float] | None = None
+    spectral_radius: float = 0.7
+    networks: int = 1
+    ranking: str = "occlusion"
+    tabular: bool = False
+    random_state: int | None = None
 
     @property
     def abilities(self) -> frozenset[str]:
@@ -111,10 +68,10 @@ class Reservoir(Model):
         grid = product(sizes, [1.0] if tabular else leaks, scales)
         return [[[learner(n, *settings) for n in range(self.networks)] for settings in grid]]
 
-    def _describe(self, data: Dataset, step: Step) -> None:
-        scores = esnigma_scores(data, step) if step.subset else {}
-        by_name = {data.inputs[i].name: score for i, score in scores.items()}
-        self.esnigma_scores_ = np.array([by_name.get(name, 0.0) for name in data.columns])
+    def smaller(self) -> Iterator[Recipe]:
+        units = int(np.max(UNITS if self.units is None else self.units))
+        while (units := units // 2) >= 6:
+            yield replace(self, units=units)
 
 
 def _options(name: str, given: Any, default: tuple[Any, ...], valid: Any) -> tuple[Any, ...]:

@@ -67,7 +67,8 @@ def _sizes(selection: Selection) -> Table:
     for heading in [*headings, *(f"RMSE\n{plain(name)}" for name in targets)]:
         table.add_column(heading, justify="right")
     table.add_column(" change from the row above", overflow="fold")
-    least, before = max(min(map(error_of, selection.path)), 1e-6 * selection.baseline_error), []
+    least = max(min(map(error_of, selection.path)), 1e-6 * selection.baseline_error)
+    before: list[str] = []
     for entry in _shown(selection):
         chosen = entry.inputs == selection.kept
         change = [f"+{name}" for name in entry.inputs if name not in before]

@@ -68,6 +68,12 @@ def findings(selection: Selection) -> list[str]:
         lines.append(f"Expected error on new data: {number(s.expected_error)} ({own}). {mean}")
     if s.test_error is not None and s.test_target_errors:
         lines.append(f"Test error: {number(s.test_error)} ({in_own_units(s.test_target_errors)}).")
+    if s.size and "limit" in s.size:
+        lines.append(
+            f"The model was made to fit {s.size.limit:,} bytes, and needs "
+            f"{s.size.flash + s.size.ram:,}. Without that limit it would need "
+            f"{s.size.unlimited_bytes:,}, with an error of {number(s.size.unlimited_error)}."
+        )
     if s.kept and not s.beats_mean:
         lines.append(
             "The model isn't reliably better than the mean; constraints keep these inputs."

@@ -8,6 +8,7 @@ from fewer.core.objective import Objective
 from fewer.core.problem import Recipe
 from fewer.core.trainer import Step
 from fewer.errors import InputError, suggestion
+from fewer.fitted.footprint import footprint
 from fewer.search import classic, exact, guided, paper
 
 
@@ -47,8 +48,9 @@ def find_search(name: str, model: Recipe) -> Search:
 class Walk:
     """One search within one plan. A subset's size is its price."""
 
-    def __init__(self, objective: Objective, search: Search) -> None:
-        self.objective, self.search = objective, search
+    def __init__(self, objective: Objective, search: Search, max_bytes: int | None) -> None:
+        self.objective, self.search, self._max_bytes = objective, search, max_bytes
+        self.too_large = False  # whether some subset's model had no room
         self.best: dict[float, Step] = {}
         self.mean = objective.step(frozenset())
         self.trainings = 0
@@ -72,11 +74,20 @@ class Walk:
         if price in self.best and not step < self.best[price] and not self.search.stops_itself:
             return
         step = self.objective.whole(step)
+        if not self.has_room(step):
+            self.too_large = True
+            return
         # An outer fold's models are never used again, and could be large.
         best = self.best | {price: replace(step, parts=None) if self.is_outer else step}
         if len(best) > len(self.objective.everything):
             best = {p: s for p, s in best.items() if not any(best[q] < s for q in best if q < p)}
         self.best = dict(sorted(best.items()))
+
+    def has_room(self, step: Step) -> bool:
+        if self._max_bytes is None:
+            return True
+        size = footprint(self.objective.trainer.shop.predictor(self.objective.whole(step)))
+        return size.flash + size.ram <= self._max_bytes
 
     @property
     def is_outer(self) -> bool:

@@ -69,7 +69,7 @@ def cheapened(objective: Objective, step: Step, worst: float) -> Step:
         if limits.allows(swapped.subset)
     ]:
         step = min(options, key=lambda option: (limits.price(option.subset), option.loss))
-    return objective.whole(step)
+    return step if step.residuals is not None else objective.whole(step)
 
 
 def likely_stand_ins(objective: Objective, kept: Subset) -> dict[int, list[int]]:

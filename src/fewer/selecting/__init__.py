@@ -1,5 +1,7 @@
-"""The whole job: from a dataset and a model to a selection and its fitted predictor."""
+"""The whole job: from the user's data and options to a selection and its fitted predictor."""
 
-from fewer.selecting.job import Job, Progress, Settings
+from fewer.selecting.job import Outcome, Progress
+from fewer.selecting.run import Interrupted, evaluate, select
+from fewer.selecting.settings import Settings
 
-__all__ = ["Job", "Progress", "Settings"]
+__all__ = ["Interrupted", "Outcome", "Progress", "Settings", "evaluate", "select"]

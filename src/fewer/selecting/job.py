@@ -1,13 +1,12 @@
 """Runs the search on all rows and again without each outer fold, then settles the answer."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from fewer.core.constraints import Constraints
-from fewer.core.metrics import METRICS
 from fewer.core.objective import Objective
-from fewer.core.parallel import Workers
 from fewer.core.problem import Problem, Recipe
 from fewer.core.trainer import Prepared, Step, Trainer, Workshop
 from fewer.data.dataset import Subset
@@ -19,37 +18,31 @@ from fewer.search.driver import Walk, find_search, run_all
 from fewer.search.exact import check_feasible
 from fewer.search.sizing import beats_mean, score, smallest_within
 from fewer.search.swaps import cheapened, likely_stand_ins, stand_ins, twins, without_unused
+from fewer.selecting.settings import Settings
 from fewer.selecting.summary import Answer, summarise
 from fewer.selection import Selection
 
 Progress = Callable[[float, int], None]  # the share done, and the trainings so far
 
 
-@dataclass(frozen=True)
-class Settings:
-    search: str
-    metric: str
-    tolerance: float
-    nested: bool
-    shortlist: int | None
-    seed: int
-
-    def __post_init__(self) -> None:
-        if self.metric not in METRICS:
-            raise InputError(f"The metric must be {' or '.join(METRICS)}, not {self.metric!r}.")
-        if not 0 <= self.tolerance < float("inf"):
-            raise InputError(f"The tolerance must be 0 percent or more, not {self.tolerance}.")
-        if self.shortlist is not None and self.shortlist < 1:
-            raise InputError(f"The shortlist must hold at least 1 input, not {self.shortlist}.")
+class Outcome(NamedTuple):
+    selection: Selection
+    predictor: Predictor
 
 
 class Job:
     """Checks everything that it can before any work."""
 
     def __init__(
-        self, problem: Problem, model: Recipe, limits: Constraints, settings: Settings
+        self,
+        problem: Problem,
+        model: Recipe,
+        limits: Constraints,
+        settings: Settings,
+        max_bytes: int | None = None,
     ) -> None:
         self.problem, self.model, self.limits, self.settings = problem, model, limits, settings
+        self._max_bytes = max_bytes
         self.search = find_search(settings.search, model)
         self.walks: list[Walk] = []  # the one on all rows comes first
         spares = {
@@ -65,15 +58,17 @@ class Job:
             count = min(len(self.candidates), (settings.shortlist or len(self.candidates)))
             check_feasible(count, limits, "least squares" in model.abilities)
 
-    def run(self, workers: Workers, progress: Progress) -> tuple[Selection, Predictor]:
-        self.shop = Workshop(self.problem, workers, self.settings.metric, self.settings.seed)
-        self._progress = progress
+    def run(self, shop: Workshop, progress: Progress | None) -> Outcome | None:
+        """None if no subset's model is small enough."""
+        self.shop, self._progress, workers = shop, progress, shop.workers
         plan = self.problem.folds.plan
         plans = [plan, *plan.outer()] if self.settings.nested else [plan]
         shared = None if self.settings.shortlist else self.shop.prepare(self.model, self.everything)
         self.walks = [self._walk(each, shared) for each in plans]
         run_all([walk.run for walk in self.walks], together=workers.count > 1)
         main = self.walks[0]
+        if main.too_large and not main.best:
+            return None
         if not main.best and not self.limits.allows(frozenset()):
             raise InputError("No subset meets the constraints. Lengthen the shortlist.")
         answer = self._choose(self.walks)
@@ -89,19 +84,19 @@ class Job:
         swaps = [swap[:2] for swap in stand_ins(objective, chosen, self._worst(chosen))]
         return self._result(replace(answer, swaps=swaps))
 
-    def unfinished(self) -> tuple[Selection, Predictor] | None:
+    def unfinished(self) -> Outcome | None:
         """The best so far, without any more training; None if there is nothing yet."""
         if not self.walks or not self.walks[0].best:
             return None
         main = self.walks[0]
         main.trainings = main.objective.trainings
-        return self._result(replace(self._choose([main], may_train=False), finished=False))
+        return self._result(self._choose([main], may_train=False))
 
-    def _result(self, answer: Answer) -> tuple[Selection, Predictor]:
+    def _result(self, answer: Answer) -> Outcome:
         predictor = self.shop.predictor(answer.steps[0])
         settings = self.settings
         selection = summarise(answer, predictor, self.model, settings.search, settings.tolerance)
-        return selection, predictor
+        return Outcome(selection, predictor)
 
     def _walk(self, plan: Plan, prepared: Prepared | None) -> Walk:
         inputs = self.candidates
@@ -111,14 +106,14 @@ class Job:
             ranked = shortlist(self.problem.data, rows, count + spare)
             inputs = self.limits.keep.union([i for i in ranked if i in inputs][:count])
             prepared = self.shop.prepare(self.model, inputs)
-        return Walk(self._objective(plan, prepared, inputs), self.search)
+        return Walk(self._objective(plan, prepared, inputs), self.search, self._max_bytes)
 
     def _objective(self, plan: Plan, prepared: Prepared, inputs: Subset) -> Objective:
         trainer = Trainer(self.shop, prepared, plan, inputs)
         return Objective(trainer, self.limits, self.model.abilities, self._report)
 
     def _report(self) -> None:
-        if walks := self.walks:
+        if (walks := self.walks) and self._progress:
             done = sum(walk.progress for walk in walks) / len(walks)
             self._progress(done, sum(walk.objective.trainings for walk in walks))
 
@@ -142,16 +137,19 @@ class Job:
         if self.limits.allows(frozenset()):
             return walk.mean
         if may_train and self.limits.allows(self.limits.keep):
-            return walk.objective.step(self.limits.keep)
+            step = walk.objective.whole(walk.objective.step(self.limits.keep))
+            if walk.has_room(step):
+                return step
         return walk.at(0)
 
     def _settle(self, answer: Answer, k: int) -> None:
-        objective, step = answer.walks[k].objective, answer.steps[k]
+        walk, step = answer.walks[k], answer.steps[k]
         if self.limits.priced and not self.search.stops_itself:
-            step = cheapened(objective, step, self._worst(step))
-        if "may ignore inputs" in self.model.abilities or step.residuals is None:
-            step = without_unused(objective, step)
-        answer.steps[k] = step
+            step = cheapened(walk.objective, step, self._worst(step))
+        if "may ignore inputs" in self.model.abilities:
+            step = without_unused(walk.objective, step)
+        if step is not answer.steps[k] and walk.has_room(step):
+            answer.steps[k] = step
 
     def _worst(self, step: Step) -> float:
         """The most loss that counts as no real loss."""

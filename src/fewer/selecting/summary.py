@@ -1,6 +1,6 @@
 """Puts a finished search into the user's names and units."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from fewer.core.problem import Recipe
 from fewer.core.ranking import esnigma_scores
 from fewer.core.trainer import Step
 from fewer.data.dataset import Dataset, Subset
+from fewer.errors import InputError
+from fewer.fitted.footprint import footprint
 from fewer.fitted.predictor import Predictor
 from fewer.search.driver import Walk
 from fewer.search.sizing import Score, score
@@ -26,7 +28,6 @@ class Answer:
     steps: list[Step]
     beats_mean: bool
     swaps: list[tuple[int, int]] = field(default_factory=list)
-    finished: bool = True
 
 
 def summarise(
@@ -74,7 +75,7 @@ def summarise(
         ),
         substitutes=substitutes,
         verdicts=_verdicts(data, chosen.subset, limits.keep, substitutes, evidence),
-        finished=answer.finished,
+        finished=True,
         beats_mean=answer.beats_mean,
         metric=main.objective.trainer.shop.metric,
         tolerance=float(tolerance),
@@ -93,8 +94,16 @@ def summarise(
         sensors={i.name: list(i.columns) for i in data.inputs if i.columns != (i.name,)},
         formula=predictor.formula(),
         esnigma_scores={data.inputs[i].name: value for i, value in scores.items()} or None,
+        size=_size(predictor),
         evidence=evidence,
     )
+
+
+def _size(predictor: Predictor) -> Entry | None:
+    try:
+        return Entry(asdict(footprint(predictor)))
+    except InputError:  # it runs the user's own code, which can't be exported
+        return None
 
 
 def _target_errors(data: Dataset, scored: Score) -> dict[str, float]:

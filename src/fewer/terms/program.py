@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from fewer.errors import InputError
-from fewer.jit import kernel
+from fewer.jit import as_argument, kernel
 from fewer.terms.term import LOG_FLOOR, WINDOWED, Term
 
 _OPS = (
@@ -49,27 +49,45 @@ class Program:
         if readings is None:
             readings = list(dict.fromkeys(leaf for term in terms for leaf in term.readings))
         self.readings = tuple(readings)
-        self.nodes: dict[Term, int] = {}
-        self._outputs = np.array([self._place(term) for term in terms], np.int64)
-        self._custom = [node for node in self.nodes if node.op == "custom"]
-        self.columns = {term: i for i, term in enumerate([*self.readings, *self._custom])}
-        self._code = np.array([self._encode(node) for node in self.nodes], np.int64).reshape(-1, 3)
-        numbers = [(*node.numbers, 0, 0)[:2] for node in self.nodes]
-        self._numbers = np.array(numbers, np.float64).reshape(-1, 2)
+        self.width = len(self.terms)
+
+    @cached_property
+    def nodes(self) -> dict[Term, int]:
+        nodes: dict[Term, int] = {}
+        for term in self.terms:
+            for node in term.nodes:
+                nodes.setdefault(node, len(nodes))
+        return nodes
+
+    @cached_property
+    def reach(self) -> int:
         windows = [node for node in self.nodes if node.op in WINDOWED]
-        self.reach = max((1 if n.op == "smooth" else int(n.numbers[0]) for n in windows), default=0)
+        return max((1 if n.op == "smooth" else int(n.numbers[0]) for n in windows), default=0)
 
-    def _place(self, term: Term) -> int:
-        if term not in self.nodes:
-            for arg in term.args:
-                self._place(arg)
-            self.nodes[term] = len(self.nodes)
-        return self.nodes[term]
+    @cached_property
+    def columns(self) -> dict[Term, int]:
+        return {reading: i for i, reading in enumerate(self.readings)}
 
-    def _encode(self, node: Term) -> tuple[int, int, int]:
-        if _CODES[node.op] == READ:
-            return READ, self.columns[node], 0
-        return _CODES[node.op], self.nodes[node.args[0]], self.nodes[node.args[-1]]
+    @cached_property
+    def _custom(self) -> list[Term]:
+        return [node for node in self.nodes if node.op == "custom"]
+
+    @cached_property
+    def _code(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each node's operation and arguments, its numbers, and each term's node."""
+        nodes = self.nodes
+        columns = {term: i for i, term in enumerate([*self.readings, *self._custom])}
+        code = [
+            (READ, columns[node], 0)
+            if _CODES[node.op] == READ
+            else (_CODES[node.op], nodes[node.args[0]], nodes[node.args[-1]])
+            for node in nodes
+        ]
+        return (
+            np.array(code, np.int64).reshape(-1, 3),
+            np.array([(*node.numbers, 0, 0)[:2] for node in nodes], np.float64).reshape(-1, 2),
+            np.array([nodes[term] for term in self.terms], np.int64),
+        )
 
     @cached_property
     def users(self) -> list[list[int]]:
@@ -98,8 +116,8 @@ class Program:
         tape = tape or self.tape()
         values = np.empty((len(self.terms), len(table)))
         tape.cursor = _run(
-            self._code, self._numbers, self._outputs, self.reach,
-            np.require(table, np.float64, ["C", "W"]), np.require(starts, bool, ["C", "W"]),
+            *self._code, self.reach,
+            as_argument(table, np.float64), as_argument(starts, bool),
             tape.values, tape.cursor, values,
         )  # fmt: skip
         return values.T

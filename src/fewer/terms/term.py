@@ -108,6 +108,11 @@ class Term:
         return tuple(dict.fromkeys(leaf for arg in self.args for leaf in arg.readings))
 
     @cached_property
+    def nodes(self) -> tuple[Term, ...]:
+        """Everything that this term is built from, each after its arguments, and then itself."""
+        return (*dict.fromkeys(node for arg in self.args for node in arg.nodes), self)
+
+    @cached_property
     def memory(self) -> int:
         """How many rows back a reading can still be told in the value, at double precision."""
         own = int(self.numbers[0]) if self.op in WINDOWED else 0
@@ -153,9 +158,20 @@ class Term:
         return _BUILDERS[op](Term.from_data(rest[0]), *rest[1:])
 
 
-_BUILDERS: dict[str, Callable[..., Term]] = {"abs": Term.__abs__, "power": Term.__pow__} | {
-    op: getattr(Term, op)
-    for op in (*WINDOWED, "clip", "scaled", "tanh", "exp", "log", "sqrt", "log_square")
+_BUILDERS: dict[str, Callable[..., Term]] = {
+    op: getattr(Term, {"abs": "__abs__", "power": "__pow__"}.get(op, op))
+    for op in (
+        *WINDOWED,
+        "clip",
+        "scaled",
+        "tanh",
+        "exp",
+        "log",
+        "sqrt",
+        "log_square",
+        "abs",
+        "power",
+    )
 }
 _SUM, _PRODUCT, _POWER, _ATOM = range(4)  # how tightly a piece of text binds
 

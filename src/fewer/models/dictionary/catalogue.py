@@ -23,7 +23,8 @@ class Signal:
     """A channel, seen now or through a lag or a moving average."""
 
     channel: Channel
-    look: int = 0
+    look: int
+    rich: bool  # whether to offer the terms that mainly make a formula exact and short
 
     @cached_property
     def linear(self) -> Term:
@@ -50,7 +51,8 @@ class Signal:
         """For products: centred, then as it is where that differs and zero is near."""
         if self.channel.category is not None:
             return [self.linear]
-        return list(dict.fromkeys([self.clipped.scaled(self._centre), self.clipped]))
+        centred = self.clipped.scaled(self._centre)
+        return list(dict.fromkeys([centred, self.clipped] if self.rich else [centred]))
 
     def curves(self) -> list[Term]:
         channel = self.channel
@@ -61,10 +63,13 @@ class Signal:
             return self.clipped.scaled(self._centre, width * channel.sd)
 
         reach = max(channel.high - channel.mean, channel.mean - channel.low) / channel.sd
-        rates = [sign * max(width, reach / 4) for width in (1, 2) for sign in (1, -1)]
-        curves = [factor**2 for factor in self.factors] + [self.factors[0] ** 3]
+        widths = [max(width, reach / 4) for width in ((1, 2) if self.rich else (2,))]
+        curves = [factor**2 for factor in self.factors]
         curves += [z(0.5).tanh(), z(1).tanh(), abs(self.factors[0])]
-        curves += [z(rate).exp() for rate in rates]
+        curves += [z(sign * width).exp() for width in widths for sign in (1, -1)]
+        if not self.rich:
+            return curves
+        curves.append(self.factors[0] ** 3)
         if channel.low >= 0 and not channel.far:
             curves.append(self.clipped.sqrt())
         if channel.low > 0 and not channel.far:

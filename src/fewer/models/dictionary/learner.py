@@ -5,17 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewer.core.least_squares import LeastSquares
-from fewer.core.moments import Sheet, squared_errors
+from fewer.core.moments import squared_errors
 from fewer.core.problem import Fit, Problem
 from fewer.core.stepwise import backward, floating, forward
 from fewer.data.folds import Cells, Plan
-from fewer.fitted.parts import Readout
 from fewer.jit import kernel
 from fewer.models.dictionary.pool import Pool
-from fewer.terms import Program
 
 METHODS = ("floating", "forward", "backward")
-RIDGES = (1e-10, 1e-3, 1e-2, 1e-1)  # times each term's sum of squares
+RIDGES = (1e-10, 1e-4, 1e-3, 1e-2, 1e-1)  # times each term's sum of squares
 _SLACK = 0.02  # how much more squared error a shorter formula may have
 
 
@@ -30,7 +28,7 @@ class TermFit:
     """Least squares on some cells, over the terms that they may use."""
 
     def __init__(self, pool: Pool, cells: Cells, allowed: np.ndarray, ridge: float, most: int):
-        moments, one, ids = pool.moments, len(pool.terms), np.array(cells)
+        moments, one, ids = pool.sums.moments, len(pool.sums.terms), np.array(cells)
         self.terms = np.flatnonzero(allowed & pool.nominated[ids].any(axis=0))
         edge = moments[ids, one:].sum(axis=0)
         self.rows = edge[0, one]
@@ -111,22 +109,15 @@ class TermLearner:
 
     def _errors(self, plan: Plan, paths: list[list[Formula]]) -> np.ndarray:
         total = np.zeros(len(paths[0]))
-        edge = np.arange(len(self.pool.terms), self.pool.moments.shape[1])
         for (_, test), path in zip(plan.splits, paths, strict=True):
             terms, weights = _stack(path)
-            picked = np.concatenate([terms, edge])
-            moments = self.pool.moments[np.ix_(np.array(test), picked, picked)]
-            total += squared_errors(moments, range(len(test)), weights)
+            total += squared_errors(self.pool.sums.picked(terms), test, weights)
         return total
 
     def _assemble(self, problem: Problem, plan: Plan, formulas: list[Formula], setting: int) -> Fit:
-        pool, final = self.pool, formulas[-1]
-        terms, weights = _stack(formulas)
-        sheet = Sheet(problem, Program([pool.terms[i] for i in terms]), pool.shift[terms])
-        slopes = final.weights[:-1]
-        intercept = final.weights[-1] - pool.shift[final.terms] @ slopes
-        part = Readout(Program([pool.terms[i] for i in final.terms]), slopes, intercept)
-        return Fit(part, sheet.fit(plan, weights).predictions, setting)
+        sums, final = self.pool.sums, formulas[-1]
+        predictions = sums.predict(problem, plan, *_stack(formulas))
+        return Fit(sums.readout(final.terms, final.weights), predictions, setting)
 
 
 def _stack(formulas: list[Formula]) -> tuple[np.ndarray, np.ndarray]:
@@ -151,5 +142,5 @@ def _significant(
         count *= (1 - rho**2) / (1 + rho**2)
     count = max(count * residuals.shape[1], 2.0)
     rss = np.maximum([formula.rss for formula in path], 1e-12 * path[0].rss + 1e-300)
-    price = np.log(count) + np.log(len(learner.pool.terms))
+    price = np.log(count) + np.log(len(learner.pool.sums.terms))
     return int(np.argmin(count * np.log(rss) + price * np.arange(len(path))))

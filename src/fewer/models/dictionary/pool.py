@@ -7,54 +7,53 @@ every fold, and no validation row has a say in the terms that predict it.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain, combinations, islice
 
 import numpy as np
 
 from fewer.core import stopping
 from fewer.core.least_squares import LeastSquares
-from fewer.core.moments import spread_moments
 from fewer.core.problem import Problem, Spread
 from fewer.core.ranking import sample_rows
 from fewer.core.stepwise import forward
+from fewer.core.term_sums import TermSums
 from fewer.data.dataset import Dataset
 from fewer.errors import InputError, suggestion
 from fewer.models.dictionary.catalogue import LOOKS, Signal
 from fewer.terms import Program, Term
 
-_CORE = 640  # terms that need no nomination
+_CORE = 320  # terms that need no nomination; twice as many in a rich pool
 _FACTORS = 600  # signals whose products are searched
 _ROUNDS, _FITTED, _PAIRS = 2, 10, 10
 
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    terms: list[Term]
+    sums: TermSums
     owners: np.ndarray  # each term's channels, repeated to fill its row
     nominated: np.ndarray  # whether each cell vouches for each term
-    moments: np.ndarray
-    shift: np.ndarray
 
 
 def make_pool(
-    problem: Problem, channels: list[int], spread: Spread, own: Sequence[Term] = ()
+    problem: Problem, channels: list[int], spread: Spread, rich: bool, own: Sequence[Term] = ()
 ) -> Pool:
     data, cells = problem.data, problem.folds.plan.cells
-    core = _core(data, channels) + _usable(data, channels, own)
-    nominations = spread(_nominate, [(channels, cell) for cell in cells])
-    place = {t: i for i, t in enumerate(dict.fromkeys(sum(nominations, core)))}
+    looks = range(1 if data.tabular else len(LOOKS))
+    signals = [Signal(data.channels[i], look, rich) for look in looks for i in channels]
+    core = _core(data, signals, len(channels), _CORE * (1 + rich)) + _usable(data, channels, own)
+    nominations = spread(_nominate, [(channels, signals, cell) for cell in cells])
+    place = {term: i for i, term in enumerate(dict.fromkeys(chain(core, *nominations)))}
     nominated = np.zeros((len(cells), len(place)), bool)
     for cell, terms in zip(cells, nominations, strict=True):
         nominated[cell, [place[term] for term in core + terms]] = True
     terms = list(place)
     most = max(len(term.readings) for term in terms)
     owners = np.array([[data.position[r] for r in (t.readings * most)[:most]] for t in terms])
-    with np.errstate(invalid="ignore", over="ignore"):
-        moments, shift = spread_moments(problem, Program(terms), spread)
-    sound = np.isfinite(np.einsum("cii->i", moments)[: len(terms)])
+    sums = TermSums.compute(problem, terms, spread)
+    sound = np.isfinite(np.einsum("cii->i", sums.moments)[: len(terms)])
     for term in (t for t, ok in zip(terms, sound, strict=True) if not ok and t in own):
         raise InputError(f"The term {term} is NaN or infinite on some rows.")
-    return Pool(terms, owners, nominated & sound, moments, shift)
+    return Pool(sums, owners, nominated & sound)
 
 
 def _usable(data: Dataset, channels: list[int], own: Sequence[Term]) -> list[Term]:
@@ -71,28 +70,24 @@ def _usable(data: Dataset, channels: list[int], own: Sequence[Term]) -> list[Ter
     return [term for term in own if {data.position[r] for r in term.readings} <= {*channels}]
 
 
-def _signals(data: Dataset, channels: list[int]) -> list[Signal]:
-    looks = range(1 if data.tabular else len(LOOKS))
-    return [Signal(data.channels[i], look) for look in looks for i in channels]
-
-
-def _core(data: Dataset, channels: list[int]) -> list[Term]:
+def _core(data: Dataset, signals: list[Signal], width: int, room: int) -> list[Term]:
     """Whole tiers of terms, simplest first, for as long as they fit."""
-    signals, width = _signals(data, channels), len(channels)
     now = signals[:width]
-    terms = [signal.linear for signal in signals[: max(_CORE // width, 1) * width]]
+    terms = [signal.linear for signal in signals[: max(room // width, 1) * width]]
     for tier in (
         (term for signal in now for term in signal.curves()),
         (term for signal in now if not data.tabular for term in signal.spreads()),
         (term for a, b in combinations(now, 2) for term in a.products(b)),
     ):
-        more = [term for term, _ in zip(tier, range(_CORE + 1), strict=False)]
-        if len(terms) + len(more) <= _CORE:
+        more = list(islice(tier, room + 1))
+        if len(terms) + len(more) <= room:
             terms += more
     return terms
 
 
-def _nominate(problem: Problem, channels: list[int], cell: int) -> list[Term]:
+def _nominate(
+    problem: Problem, channels: list[int], signals: list[Signal], cell: int
+) -> list[Term]:
     """Fit a sample of the cell, and look for curves and products in what is left over."""
     data, mask = problem.data, problem.folds.mask((cell,))
     rows, starts = sample_rows(data, mask)
@@ -103,7 +98,6 @@ def _nominate(problem: Problem, channels: list[int], cell: int) -> list[Term]:
         stopping.check()
         return _normalised(Program(terms, readings).run(table, starts).T[:, scored])
 
-    signals = _signals(data, channels)
     terms = [signal.linear for signal in signals]
     candidates, nominated = values(terms), {}
     targets = data.scaled_targets[rows[scored]].T

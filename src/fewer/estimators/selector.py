@@ -1,6 +1,6 @@
 """The scikit-learn face of fewer."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -9,30 +9,17 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from fewer.core.constraints import make_constraints
-from fewer.core.metrics import measure
-from fewer.core.parallel import start_workers
-from fewer.core.problem import Problem, Recipe
 from fewer.data.columns import pick_columns
-from fewer.data.dataset import make_dataset
-from fewer.data.folds import make_folds
 from fewer.errors import InputError
+from fewer.estimators.base import Regressor
+from fewer.fitted.footprint import Footprint
 from fewer.fitted.model_file import ModelFile
-from fewer.models.base import Model, Regressor
-from fewer.models.blend import Blend
-from fewer.models.dictionary import Dictionary
-from fewer.models.foreign import Wrapped
-from fewer.models.linear import Linear
-from fewer.models.reservoir import Reservoir
-from fewer.selecting import Job, Progress, Settings
+from fewer.selecting import Interrupted, Outcome, Progress, Settings, evaluate, select
 from fewer.selection import Selection
 from fewer.storage import StrPath
 
-_MODELS = {model.name: model for model in (Blend, Reservoir, Dictionary, Linear)}
-_AUTO = {"esnigma": "reservoir", "exact": "linear"}
 
-
-class Selector(TransformerMixin, Regressor):
+class Selector(Settings, TransformerMixin, Regressor):
     """Chooses the inputs to keep, and fits a small model on them.
 
     Parameters
@@ -69,97 +56,28 @@ class Selector(TransformerMixin, Regressor):
     selection_: Selection
     reading_: dict[str, Any] | None  # how the command line read the training files
 
-    def __init__(
-        self,
-        model: Any = "auto",
-        search: str = "guided",
-        *,
-        metric: str = "relative",
-        horizon: int = 0,
-        tabular: bool = False,
-        tolerance: float = 2.0,
-        nested: bool = True,
-        min_inputs: int = 0,
-        max_inputs: int | None = None,
-        keep: Sequence[str] | None = None,
-        costs: Mapping[str, float] | None = None,
-        budget: float | None = None,
-        sensors: Mapping[str, Sequence[str]] | None = None,
-        shortlist: int | None = None,
-        max_bytes: int | None = None,
-        cv: Any = None,
-        n_jobs: int | None = None,
-        scheduler: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.model = model
-        self.search = search
-        self.metric = metric
-        self.horizon = horizon
-        self.tabular = tabular
-        self.tolerance = tolerance
-        self.nested = nested
-        self.min_inputs = min_inputs
-        self.max_inputs = max_inputs
-        self.keep = keep
-        self.costs = costs
-        self.budget = budget
-        self.sensors = sensors
-        self.shortlist = shortlist
-        self.max_bytes = max_bytes
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.scheduler = scheduler
-        self.random_state = random_state
-
     def fit(self, X: Any, y: Any, groups: Any = None, progress: Progress | None = None) -> Self:
         """Select and fit. Rows are in time order, and `groups` says which recording each is in.
 
         `progress(share, trainings)` is called now and then, from any thread. On Ctrl-C the
         selector keeps the best result so far, marked as unfinished, and the interrupt goes on.
         """
-        model, seed = self._recipe(), self._seed()
+        seed = self.random_state
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31)
         settings = Settings(
-            self.search, self.metric, self.tolerance, self.nested, self.shortlist, seed
+            **self.get_params(deep=False) | {"cv": self._cv(), "random_state": seed}
         )
-        tabular = self.tabular or (isinstance(model, Model) and model.tabular)
-        data = make_dataset(
-            X, y, groups, horizon=self.horizon, tabular=tabular, sensors=self.sensors
-        )
-        limits = make_constraints(
-            data, self.keep, self.costs, self.budget, self.min_inputs, self.max_inputs
-        )
-        job = Job(
-            Problem(data, make_folds(data, self._cv(), seed, groups)), model, limits, settings
-        )
-        result = None
         try:
-            with start_workers(self.n_jobs, self.scheduler) as workers:
-                result = job.run(workers, progress or (lambda share, trainings: None))
-        except KeyboardInterrupt:
-            result = job.unfinished()
+            return self._hold(select(settings, X, y, groups, progress))
+        except Interrupted as interrupted:
+            self._hold(interrupted.outcome)
             raise
-        finally:
-            if result:
-                self.selection_, self.reading_ = result[0], None
-                self._adopt(result[1])
+
+    def _hold(self, outcome: Outcome, reading: dict[str, Any] | None = None) -> Self:
+        self.selection_, self.reading_ = outcome.selection, reading
+        self._adopt(outcome.predictor)
         return self
-
-    def _recipe(self) -> Recipe:
-        model = "auto" if self.model is None else self.model
-        if not isinstance(model, str):
-            return model if isinstance(model, Model) else Wrapped(model)
-        name = _AUTO.get(self.search, "blend") if model == "auto" else model
-        if name not in _MODELS:
-            raise InputError(f"There is no model {name!r}. Choose from auto, {', '.join(_MODELS)}.")
-        return _MODELS[name]()
-
-    def _seed(self) -> int:
-        if not isinstance(self.random_state, int | np.integer):
-            return int(check_random_state(self.random_state).randint(2**31))
-        if self.random_state < 0:
-            raise InputError(f"The seed must be 0 or more, not {self.random_state}.")
-        return int(self.random_state)
 
     def _cv(self) -> Any:
         if not isinstance(self.cv, Iterator):
@@ -172,14 +90,7 @@ class Selector(TransformerMixin, Regressor):
     def evaluate(self, X: Any, y: Any, groups: Any = None) -> float:
         """The error on data that took no part in any choice. It is noted in `selection_`."""
         check_is_fitted(self)
-        truth, predictions = self.predictor_.compare(X, y, groups)
-        residuals = (predictions - truth)[~np.isnan(truth).any(axis=1)]
-        sd = np.array([target.sd for target in self.predictor_.targets])
-        errors = np.sqrt(np.mean(residuals**2, axis=0)).tolist()
-        selection = self.selection_
-        selection.test_target_errors = dict(zip(self.predictor_.target_names, errors, strict=True))
-        selection.test_error = measure(selection.metric, residuals / sd, sd)
-        return selection.test_error
+        return evaluate(Outcome(self.selection_, self.predictor_), X, y, groups)
 
     def get_support(self, indices: bool = False) -> np.ndarray:
         """Which columns of X are kept: a mask, or their positions."""
@@ -212,6 +123,13 @@ class Selector(TransformerMixin, Regressor):
         check_is_fitted(self)
         ModelFile(self.predictor_, self.selection_.to_dict(), self.reading_).save(path)
 
+    def export(self, folder: StrPath, name: str = "fewer_model") -> Footprint:
+        """Write the fitted model as C99, and return the flash and RAM that it needs."""
+        from fewer.output.c import export
+
+        check_is_fitted(self)
+        return export(self.predictor_, folder, name)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
@@ -230,6 +148,4 @@ def load(path: StrPath) -> Selector:
         tabular=predictor.tabular,
         tolerance=selection.tolerance,
     )
-    selector.selection_, selector.reading_ = selection, saved.reading
-    selector._adopt(predictor)
-    return selector
+    return selector._hold(Outcome(selection, predictor), saved.reading)

@@ -1,0 +1,54 @@
+"""What the selector and the models share as scikit-learn regressors."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_is_fitted
+
+from fewer.errors import InputError
+from fewer.fitted.predictor import Predictor
+
+
+class Regressor(RegressorMixin, BaseEstimator):
+    """Predicts with the `predictor_` that fitting leaves."""
+
+    predictor_: Predictor
+
+    def _adopt(self, predictor: Predictor) -> None:
+        self.predictor_, self.n_features_in_ = predictor, predictor.features
+        self.__dict__.pop("feature_names_in_", None)
+        if predictor.named:
+            self.feature_names_in_ = np.array(predictor.columns[: predictor.features], object)
+
+    def predict(self, X: Any, groups: Any = None, y: Any = None) -> np.ndarray:
+        """Predict each row from it and the earlier rows of its recording.
+
+        A data frame needs only the kept columns. With a horizon, row t is the prediction for
+        row t + horizon, and the targets' past comes from `y`, or from columns of X so named.
+        """
+        check_is_fitted(self)
+        predictions = self.predictor_.predict(X, groups, y)
+        return predictions[:, 0] if self.predictor_.flat else predictions
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> float:
+        """R², on the rows that have every target."""
+        check_is_fitted(self)
+        truth, predictions = self.predictor_.compare(X, y, groups)
+        known = ~np.isnan(truth).any(axis=1)
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return float(r2_score(truth[known], predictions[known], sample_weight=weights))
+
+    def formula(self) -> str:
+        """The model as one equation per target, in your names and units."""
+        check_is_fitted(self)
+        if (formula := self.predictor_.formula()) is None:
+            raise InputError("Only the dictionary and the linear model have a formula.")
+        return formula
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.target_tags.multi_output = True
+        return tags

@@ -1,0 +1,117 @@
+"""Each model as a regressor by itself."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from fewer.core.parallel import start_workers
+from fewer.core.problem import Problem
+from fewer.core.ranking import esnigma_scores
+from fewer.core.trainer import Step, Trainer, Workshop
+from fewer.data.dataset import Dataset, make_dataset
+from fewer.data.folds import make_folds
+from fewer.estimators.base import Regressor
+from fewer.models import blend, dictionary, linear, reservoir
+
+
+class _Alone(Regressor):
+    def fit(self: Any, X: Any, y: Any, groups: Any = None) -> Any:
+        """Tune by cross-validation, and fit on all inputs. `groups` are the recordings."""
+        data = make_dataset(X, y, groups, tabular=self.tabular)
+        folds, inputs = make_folds(data), frozenset(range(len(data.inputs)))
+        with start_workers() as workers:
+            shop = Workshop(Problem(data, folds), workers, "relative", seed=0)
+            [step] = Trainer(shop, shop.prepare(self, inputs), folds.plan, inputs).train([inputs])
+        self._adopt(shop.predictor(step))
+        self.validation_error_ = step.loss
+        self._describe(data, step)
+        return self
+
+    def _describe(self, data: Dataset, step: Step) -> None:
+        """Set any fitted attributes of the model's own."""
+
+
+class Reservoir(reservoir.Reservoir, _Alone):
+    """An echo state network. It tunes each setting that is left out, or given as a list.
+
+    Parameters
+    ----------
+    units : the number of neurons; 100 if left out.
+    leak : from 0 to 1, or "mixed" for a spread of time scales, one per unit.
+    input_scale : the SD of a unit's drive, were the inputs independent.
+    ridge : what is added to the diagonal of the states' Gram matrix.
+    spectral_radius : of the recurrent weights, below 1.
+    networks : how many differently drawn networks to average.
+    ranking : how searches rank inputs: "occlusion", or "esnigma" for the paper's score.
+    tabular : whether rows are independent. The network then has no memory.
+    random_state : the seed of the weights; by default, the selector's.
+
+    After `fit`, `esnigma_scores_` holds the ESNigma score of each column.
+
+    >>> import fewer
+    >>> X, y, run = fewer.simulate()
+    >>> model = fewer.Reservoir().fit(X, y, groups=run)
+    >>> model.score(X, y, groups=run) > 0.9
+    True
+    """
+
+    @classmethod
+    def paper(cls, **settings: Any) -> Self:
+        """A reservoir that tunes over the ESNigma paper's grid."""
+        grid: dict[str, Any] = {
+            "units": (50, 100, 200, 500),
+            "leak": (0.05, 0.1, 0.2),
+            "ridge": (0.001, 0.01, 0.1, 1.0),
+        }
+        return cls(**grid | settings)
+
+    def _describe(self, data: Dataset, step: Step) -> None:
+        scores = esnigma_scores(data, step) if step.subset else {}
+        by_name = {data.inputs[i].name: score for i, score in scores.items()}
+        self.esnigma_scores_ = np.array([by_name.get(name, 0.0) for name in data.columns])
+
+
+class Dictionary(dictionary.Dictionary, _Alone):
+    """A short formula of powers, logarithms, exponentials, products, lags and moving averages.
+
+    Parameters
+    ----------
+    terms : `Term` objects of your own, offered beside the built-in ones.
+    method : how terms are chosen in each fold: "floating", "forward" or "backward".
+    max_terms : the longest formula allowed. Validation chooses the length.
+    tabular : whether rows are independent. No term then looks at earlier rows.
+
+    After `fit`, `terms_` holds the chosen terms.
+
+    >>> import fewer, numpy as np, pandas as pd
+    >>> X = pd.DataFrame(np.random.default_rng(0).uniform(1, 3, (500, 3)), columns=[*"abc"])
+    >>> fewer.Dictionary().fit(X, 2 * X.a * X.b + 1).formula()
+    'y = 2*a*b + 1'
+    """
+
+    def _describe(self, data: Dataset, step: Step) -> None:
+        parts: Any = step.parts
+        self.terms_ = [term for _, part in parts for term in part.features.terms]
+
+
+class Linear(linear.Linear, _Alone):
+    """Least squares with an intercept, on each row's own readings.
+
+    >>> import fewer, numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(50, 2))
+    >>> fewer.Linear().fit(X, X @ [2, -1] + 3).formula()
+    'y = 2*x0 - 1*x1 + 3'
+    """
+
+
+class Blend(blend.Blend, _Alone):
+    """The default: a weighted mean of reservoirs, linear filters and a dictionary.
+
+    Parameters
+    ----------
+    networks : how many reservoirs to average; 0 for none.
+    units : the number of neurons in each.
+    terms : the length of the dictionary's formula; 0 for none.
+    filters : how many linear filters each input gets, from 1 to 8.
+    tabular : whether rows are independent.
+    """
