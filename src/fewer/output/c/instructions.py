@@ -30,7 +30,12 @@ class Frame(NamedTuple):
 
     @property
     def steady(self) -> bool:
+        """Whether the value hardly moves from its level, so that only the move is computed."""
         return abs(self.offset) > _STEADY * abs(self.scale)
+
+    @property
+    def share(self) -> float:
+        return self.scale / self.offset
 
 
 class Instruction(NamedTuple):
@@ -99,13 +104,13 @@ class Compiled:
                 top = self._greatest(term.args[0])
                 return "exp", [x.offset - top, x.scale], Frame(0, math.exp(top))
             case "log" if x.steady and x.offset > 0:
-                return "steady_log", [x.scale / x.offset], Frame(math.log(x.offset), 1)
+                return "steady_log", [x.share], Frame(math.log(x.offset), x.share)
             case "log":
                 return "log", in_units, Frame(math.log(unit), 1)
         exponent = 0.5 if term.op == "sqrt" else term.numbers[0]
         if x.steady and x.offset > 0:
             level = x.offset**exponent
-            return "steady_power", [x.scale / x.offset, exponent], Frame(level, level)
+            return "steady_power", [x.share, exponent], Frame(level, level * x.share)
         if term.op == "sqrt":
             return "sqrt", in_units, Frame(0, unit**exponent)
         return "power", [*in_units, exponent], Frame(0, unit**exponent)
@@ -120,6 +125,7 @@ class Compiled:
 
 def _product(x: Frame, y: Frame) -> tuple[str, list[float], Frame]:
     if x.steady and y.steady:
-        level = x.offset * y.offset
-        return "steady_product", [x.scale / x.offset, y.scale / y.offset], Frame(level, level)
+        level, share = x.offset * y.offset, abs(x.share) + abs(y.share)
+        numbers = [x.share / share, y.share / share, x.share * y.share / share]
+        return "steady_product", numbers, Frame(level, level * share)
     return "product", [x.offset / x.scale, y.offset / y.scale], Frame(0, x.scale * y.scale)
