@@ -19,7 +19,10 @@ def _print_table(texts: Sequence[str], numbers: Sequence[str], rows: Iterable[li
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
         table.add_row(*map(plain, row))
-    console().print(table)
+    terminal = console()
+    if not terminal.is_terminal:
+        terminal.width = 10_000  # in a pipe, a long name should stay on one line
+    terminal.print(table)
     print()
 
 
@@ -65,7 +68,7 @@ def print_map(found: CorrelationMap) -> None:
         _print_table(["most correlated", "with"], ["correlation"], rows)
     if found.left_out:
         print(plain(f"Left out, as constant or empty: {', '.join(found.left_out)}."))
-    print(f"Misfit {found.misfit:.4g}: typically {found.typical_error:.2f} off per pair.")
+    print(f"{found.summary()}.")
 
 
 def map_page(found: CorrelationMap) -> str:

@@ -53,7 +53,7 @@ def errors_alone(data: Dataset, rows: np.ndarray, lags: np.ndarray) -> np.ndarra
     """The share of the targets' variance that a line through each input, at its lag, leaves."""
     known, targets = Timeline.of(data.starts).take(rows), standardise(data.targets[rows])
     tables = (
-        data.values[np.ix_(known.lagged(lag), source.channels)]
+        data.values[np.ix_(known.lagged(lag), np.array(source.channels))]
         for source, lag in zip(data.inputs, lags, strict=True)
     )
     return np.array([_errors(span(standardise(table)), targets).mean() for table in tables])
@@ -64,7 +64,8 @@ def _bell_shaped(target: np.ndarray) -> np.ndarray:
     from scipy import stats
 
     scaled = standardise(target)
-    if np.mean(scaled**4) < 4:  # a normal target gives 3
+    # A normal target's kurtosis is 3, with a standard error of sqrt(24 / rows).
+    if np.mean(scaled**4) < 3 + max(1, 4 * np.sqrt(24 / len(target))):
         return scaled
     return standardise(special.ndtri(stats.rankdata(target) / (len(target) + 1)))
 

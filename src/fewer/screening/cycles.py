@@ -59,7 +59,7 @@ class Cleaner:
             yield self._without_wave(series, frequency)
         if len(line.firsts) >= FEWEST_REPEATS and _agreement(surprises, line.elapsed) > CLEAR:
             course = group_means(series, line.elapsed)
-            yield self._detrend(series - course), np.count_nonzero(np.bincount(line.elapsed))
+            yield self._detrend(series - course), len(np.unique(line.elapsed))
 
     def _surprises(self, series: np.ndarray) -> np.ndarray:
         return whiten(series, self.timeline.history, ROUGH_ORDER).surprises
@@ -79,7 +79,7 @@ class Cleaner:
             totals = np.concatenate([[0], np.cumsum(series)])
             drift = (totals[high] - totals[low]) / (high - low)
             series = self._detrend(series - repeats * group_means(series - drift, phases))
-        return series, np.count_nonzero(np.bincount(phases[repeats]))
+        return series, len(np.unique(phases[repeats]))
 
     def _without_wave(self, series: np.ndarray, frequency: float) -> tuple[np.ndarray, int]:
         """Fit a wave to each recording. Letting it change along a ramp forgives the frequency."""

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
 BLUE, GREY, FAINT, INK = "#1f6fb2", "#8b96a3", "#d5dbe1", "#1c2530"
 STRONG = 0.8  # pairs that correlate this much are joined by a line
 MOST_LINES = 150
-MOST_LABELS = 40
+CROWD = 60  # with more points than this, they shrink, and few are labelled
+EYE = (0.0, -0.7, 1.5)  # from where a 3D map is first seen
 LONGEST_LABEL = 24
 PIXELS = 440  # about the map's size on screen, for telling which labels would collide
 _SIDES = {
@@ -36,7 +37,7 @@ def draw(found: "CorrelationMap", kept: np.ndarray | None) -> go.Figure:
     count = len(found.names)
     marked = np.zeros(count, bool) if kept is None else kept
     labels, sides = _labels(found, marked)
-    hints, size = _hints(found), 10 if count <= 60 else 6
+    hints, size = _hints(found), 10 if count <= CROWD else 6
     kinds = [("input", ~marked, {"color": BLUE, "size": size, "opacity": 0.8})]
     if kept is not None:
         kinds = [
@@ -94,30 +95,42 @@ def _hints(found: "CorrelationMap") -> np.ndarray:
     return np.array(hints, object)
 
 
+def _on_screen(found: "CorrelationMap") -> np.ndarray:
+    """About where each point is first seen, in pixels from the middle."""
+    pixels = found.points * PIXELS / (2 if found.method == "angle" else _extent(found))
+    if pixels.shape[1] == 2:
+        return pixels
+    up = np.array([0, EYE[2], -EYE[1]]) / np.linalg.norm(EYE)
+    return 0.75 * np.column_stack([pixels[:, 0], pixels @ up])
+
+
 def _labels(found: "CorrelationMap", kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each point's label and its side. Where none is free, only a kept input gets a label."""
-    flat, crowded = found.points[:, :2], len(kept) > MOST_LABELS
-    pixels = flat * PIXELS / (2 if found.method == "angle" else _extent(found))
+    """Each point's label and its side. Where no side is free, only a kept input gets one."""
+    pixels, crowded = _on_screen(found), len(kept) > CROWD
     labels, sides = np.full(len(kept), "", object), np.full(len(kept), "top center", object)
-    # Boxes as a centre and half a width and height. In a crowd, a label may cover a point.
-    taken = [(*pixel, 4, 4) for pixel in pixels[kept | (not crowded)]]
-    outward = -np.linalg.norm(flat, axis=1)
-    for i in np.lexsort((outward, ~kept)):
-        if not kept[i] and np.count_nonzero(labels) >= MOST_LABELS:
-            break
-        name = found.names[i]
-        if len(name) > LONGEST_LABEL:  # names often differ only at their ends
-            name = f"{name[: LONGEST_LABEL // 2]}…{name[1 - LONGEST_LABEL // 2 :]}"
-        half, boxes = np.array([3.4 * len(name), 7]), np.reshape(taken, (-1, 4))
-        options = sorted(_SIDES, key=lambda side: -_SIDES[side] @ flat[i] / np.hypot(*_SIDES[side]))
+    # What a label must avoid, as a centre and half a width and height: the points, and two walls.
+    boxes = np.column_stack([pixels, np.full(pixels.shape, 4)])
+    boxes = np.vstack([boxes, [[side * 1.65 * PIXELS, 0, PIXELS, PIXELS] for side in (-1, 1)]])
+    for i in np.lexsort((-np.linalg.norm(pixels, axis=1), ~kept)):
+        gaps = np.linalg.norm(pixels[labels != ""] - pixels[i], axis=1)
+        if crowded and not kept[i] and (gaps < PIXELS / 10).any():
+            continue
+        name = _shortened(found.names[i])
+        half = np.array([3.6 * len(name), 7])
+        options = sorted(_SIDES, key=lambda s: -_SIDES[s] @ pixels[i] / np.hypot(*_SIDES[s]))
         centres = pixels[i] + np.array([_SIDES[side] for side in options]) * (half + 5)
-        hits = (
-            (np.abs(centres[:, None] - boxes[:, :2]) < half + boxes[:, 2:]).all(axis=2).sum(axis=1)
-        )
-        if hits.min() == 0 or kept[i]:
-            labels[i], sides[i] = as_text(name), options[hits.argmin()]
-            taken.append((*centres[hits.argmin()], *half))
+        overlaps = (half + boxes[:, 2:] - np.abs(centres[:, None] - boxes[:, :2])).clip(0)
+        covered = overlaps.prod(axis=2).sum(axis=1)
+        if covered.min() == 0 or kept[i]:
+            labels[i], sides[i] = as_text(name), options[covered.argmin()]
+            boxes = np.vstack([boxes, [*centres[covered.argmin()], *half]])
     return labels, sides
+
+
+def _shortened(name: str) -> str:
+    """Without its middle, since long names often differ only at their ends."""
+    half = LONGEST_LABEL // 2
+    return name if len(name) <= LONGEST_LABEL else f"{name[:half]}…{name[1 - half :]}"
 
 
 def _extent(found: "CorrelationMap") -> float:
@@ -128,13 +141,12 @@ def _extent(found: "CorrelationMap") -> float:
 def _layout(found: "CorrelationMap") -> dict[str, Any]:
     reach = 1.2 if found.method == "angle" else 0.58 * _extent(found)
     axis = {"range": [-reach, reach], "showticklabels": False, "zeroline": False, "title": ""}
-    axis |= {"showgrid": found.method == "distance", "gridcolor": "#eef1f4", "dtick": 0.25}
-    caption = f"Misfit {found.misfit:.3g}: typically {found.typical_error:.2f} off per pair"
+    axis |= {"showgrid": found.method == "distance", "gridcolor": "#e6eaee", "dtick": 0.25}
     layout = {
         "template": "none",
         "height": 600,
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
-        "title": {"text": caption, "font": {"size": 13}, "x": 0, "xref": "paper"},
+        "title": {"text": found.summary(), "font": {"size": 13}, "x": 0, "xref": "paper"},
         "margin": {"l": 8, "r": 8, "t": 56, "b": 8},
         "legend": {"orientation": "h", "x": 0, "y": 0, "yanchor": "top"},
         "hovermode": "closest",
@@ -143,6 +155,5 @@ def _layout(found: "CorrelationMap") -> dict[str, Any]:
     if found.points.shape[1] == 2:
         return layout | {"xaxis": axis, "yaxis": axis | {"scaleanchor": "x"}}
     axes = dict.fromkeys(["xaxis", "yaxis", "zaxis"], axis | {"showspikes": False})
-    # Seen from almost above, labels fall where they were found not to collide.
-    camera = {"eye": {"x": 0.25, "y": -0.5, "z": 1.4}, "up": {"x": 0, "y": 0, "z": 1}}
+    camera = {"eye": dict(zip("xyz", EYE, strict=True))}
     return layout | {"scene": axes | {"aspectmode": "cube", "camera": camera}}

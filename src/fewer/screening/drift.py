@@ -11,7 +11,10 @@ from fewer.screening.timeline import Timeline, group_means, standardise
 from fewer.screening.whitening import sum_products, whiten
 
 DEFAULT_LAGS = 30
-BLOCKS = 64
+BLOCKS = 200
+MANY_RECORDINGS = 50  # enough to flip each one whole, which holds however poor the whitening
+CAUTION = 0.98  # the filters are estimates, so real scores run a little above flipped ones
+NEAR_TIE = 6.0  # lags whose squared scores lie within this of the best can't be told apart
 LOCAL = 12  # steps in a local mean
 COARSER = 4  # each scale averages this many steps of the one before
 FEWEST_STEPS = 32  # a coarse scale with fewer could show nothing after the correction
@@ -20,8 +23,7 @@ FEWEST_RECORDINGS = 12  # likewise, for comparing whole recordings
 
 class Evidence(NamedTuple):
     scores: np.ndarray  # per input: its greatest score, in standard errors
-    lags: np.ndarray  # per input: where its scores peak
-    fitting_lags: np.ndarray  # per input: where it fits best, for when its scores are just noise
+    lags: np.ndarray  # per input
     chance: np.ndarray  # per sign flip: the greatest score of all inputs
 
 
@@ -68,9 +70,10 @@ def _runs(steps: Timeline, counts: np.ndarray) -> np.ndarray:
 
 
 def _blocks(steps: Timeline) -> np.ndarray:
-    """The runs of steps whose signs flip together. A short recording is flipped whole."""
-    blocks = _runs(steps, steps.lengths * BLOCKS // len(steps))
-    return blocks // max(1, blocks[-1] // (2 * BLOCKS))
+    """The runs of steps whose signs flip together."""
+    many = len(steps) / steps.lengths.max() >= MANY_RECORDINGS
+    blocks = steps.recording if many else _runs(steps, steps.lengths * BLOCKS // len(steps))
+    return blocks // max(1, blocks[-1] // BLOCKS)
 
 
 def _scales(known: Timeline, targets: np.ndarray, lags: int) -> Iterator[Scale]:
@@ -90,10 +93,12 @@ def _test_channels(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The scores by channel, scale, target and lag, and the greatest under each sign flip."""
     cleaner, chance = Cleaner(whole), np.zeros(flips)
-    signs = [random.choice(np.float32([-1, 1]), (s.blocks[-1] + 1, flips)) for s in scales]
-    scores = np.empty((values.shape[1], len(scales), len(scales[0].spent), scales[0].lags))
-    for channel, column in enumerate(values.T):
-        series, spent = cleaner.clean(standardise(column))
+    signs = [
+        random.choice(np.array([-1, 1], np.float32), (s.blocks[-1] + 1, flips)) for s in scales
+    ]
+    scores = np.zeros((values.shape[1], len(scales), len(scales[0].spent), scales[0].lags))
+    for channel in np.flatnonzero(np.ptp(values, axis=0) > 0):  # an empty channel holds NaN
+        series, spent = cleaner.clean(standardise(values[:, channel].copy()))
         for i, scale in enumerate(scales):
             shares = scale.shares(series)
             # Taking the same cycle out of both series ties their blocks together a little.
@@ -117,15 +122,33 @@ def _test_between(
     return scores.max(axis=(1, 2, 3)), chance
 
 
-def _fitting_lag(column: np.ndarray, known: Timeline, targets: np.ndarray, lags: int) -> int:
-    """The lag of the greatest plain covariance with the standardised targets."""
-    sums = np.zeros((1, targets.shape[1], lags))
+def _best_lag(scores: np.ndarray, column: np.ndarray, known: Timeline, targets: np.ndarray) -> int:
+    """Of the lags that score about best, the one at which a straight line fits best."""
+    support = (scores**2).sum(axis=0).max(axis=0)
     edges, one_block = np.arange(len(known) + 1), np.zeros(len(known), int)
-    sum_products(
-        standardise(column), known.rows, known.origins, edges, known.history,
-        np.zeros(0), targets, one_block, sums,
-    )  # fmt: skip
-    return int((sums**2).sum(axis=(0, 1)).argmax())
+
+    def products(series: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        sums = np.zeros((1, weights.shape[1], len(support)))
+        sum_products(
+            series, known.rows, known.origins, edges, known.history,
+            np.zeros(0), weights, one_block, sums,
+        )  # fmt: skip
+        return sums[0]
+
+    if (near := support >= support.max() - NEAR_TIE).sum() == 1:
+        return int(near.argmax())
+    column, even = standardise(column), np.full((len(known), 1), 1 / len(known))
+    variances = products(column**2, even)[0] - products(column, even)[0] ** 2
+    fits = (products(column, targets) ** 2).sum(axis=0) / np.maximum(variances, 1e-12)
+    return int(np.where(near, fits, -1).argmax())
+
+
+def _without_stalls(data: Dataset, known: Timeline) -> Timeline:
+    """Drop rows that repeat the last in full: after a logger stalls, all series jump together."""
+    moved = known.history == 0
+    for table in data.values, data.targets:
+        moved[1:] |= (np.abs(np.diff(table[known.rows], axis=0)) > 0).any(axis=1)
+    return known.take(moved)
 
 
 def gather_evidence(
@@ -133,7 +156,8 @@ def gather_evidence(
 ) -> Evidence:
     """Score each input against the targets on the mask `rows`, which must all be known."""
     whole, random = Timeline.of(data.starts), np.random.default_rng(seed)
-    known, targets = whole.take(rows), standardise(data.targets[rows])
+    known = _without_stalls(data, whole.take(rows))
+    targets = standardise(data.targets[known.rows])
     longest = int(known.elapsed.max())
     lags = 1 + (min(DEFAULT_LAGS, longest // 2) if max_lag is None else min(max_lag, longest))
     scales = list(_scales(known, targets, lags))
@@ -141,9 +165,6 @@ def gather_evidence(
     between, chance_between = _test_between(data, known, flips, random)
     best = np.maximum(within.max(axis=(1, 2, 3)), between)
     leaders = [max(source.channels, key=lambda c: best[c]) for source in data.inputs]
-    return Evidence(
-        best[leaders],
-        (within[leaders] ** 2).sum(axis=1).max(axis=1).argmax(axis=1),
-        np.array([_fitting_lag(data.values[:, c], known, targets, lags) for c in leaders], int),
-        np.maximum(chance_within, chance_between),
-    )
+    best_lags = [_best_lag(within[c], data.values[:, c], known, targets) for c in leaders]
+    chance = np.maximum(chance_within, chance_between)
+    return Evidence(CAUTION * best[leaders], np.array(best_lags, int), chance)

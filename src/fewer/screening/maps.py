@@ -33,6 +33,10 @@ class CorrelationMap:
         """The root mean square of what the map gets wrong about a pair's correlation."""
         return float(np.sqrt(self.misfit / max(1, len(self.names) * (len(self.names) - 1))))
 
+    def summary(self) -> str:
+        misfit = f"{self.misfit:,.0f}" if self.misfit >= 100 else f"{round(self.misfit, 6):.3g}"
+        return f"Misfit {misfit}: typically {self.typical_error:.2f} off per pair"
+
     def closest_pairs(self, count: int) -> list[tuple[str, str, float]]:
         """The most correlated pairs of different columns, the strongest first."""
         columns = np.array(self.columns)

@@ -22,7 +22,7 @@ def shortlist(data: Dataset, rows: np.ndarray, count: int) -> list[int]:
     if count < 1 or not rows.any():
         return list(range(count))
     clear = np.sqrt(2 * np.log(2 * len(data.inputs) * (1 if data.tabular else DEFAULT_LAGS)))
-    scores, lags = _scores(data, rows, clear)
+    scores, lags = _scores(data, rows)
     fits, alike = 1 - errors_alone(data, rows, lags), likeness(data)
     listed: list[int] = []
     novelty = np.ones(len(data.inputs))
@@ -38,17 +38,15 @@ def shortlist(data: Dataset, rows: np.ndarray, count: int) -> list[int]:
     return listed
 
 
-def _scores(data: Dataset, rows: np.ndarray, clear: float) -> tuple[np.ndarray, np.ndarray]:
+def _scores(data: Dataset, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each input's evidence in standard errors, and its best lag."""
     if data.tabular:
         return _plain_scores(data, rows), np.zeros(len(data.inputs), int)
-    scores, lags, fitting_lags, _ = gather_evidence(data, rows)
-    lags = np.where(scores > clear, lags, fitting_lags)
+    scores, lags, _ = gather_evidence(data, rows)
     if data.horizon:
         # Whitening removes just what a target's own past offers, so that is judged as it is.
         own = np.array([bool({*source.columns} & {*data.target_names}) for source in data.inputs])
         scores[own] = np.maximum(scores, _plain_scores(data, rows))[own]
-        lags[own] = fitting_lags[own]
     return scores, lags
 
 

@@ -65,7 +65,5 @@ def _test(data: Dataset, max_lag: int | None, seed: int) -> tuple[np.ndarray, np
     if data.tabular:
         tails, tests = beta_test(data, data.labelled)
         return np.minimum(tails * tests * len(tails), 1), np.zeros(len(tails), int)
-    scores, lags, fitting_lags, chance = gather_evidence(data, data.labelled, max_lag, FLIPS, seed)
-    reached = (chance >= scores[:, None] - 1e-4).sum(axis=1)  # a tie up to rounding is a tie
-    p_values = (1 + reached) / (1 + FLIPS)
-    return p_values, np.where(p_values < LEVEL, lags, fitting_lags)
+    scores, lags, chance = gather_evidence(data, data.labelled, max_lag, FLIPS, seed)
+    return (1 + (chance >= scores[:, None]).sum(axis=1)) / (1 + FLIPS), lags
