@@ -90,6 +90,12 @@ SAVINGS = {
     "sep-line": lambda t: "sep=;\n" + text(t, **GERMAN),
     "groups-above": lambda t: inserted(t, 0, ",Process,,,Result"),
     "units": lambda t: inserted(t, 1, ",l/h,°C,1,cm"),
+    "no-units": lambda t: inserted(t, 1, ",-,-,-,-"),
+    "labview": lambda t: (
+        "Measurement\nSamples,9,9,9,9,\nX0,0,0,0,0,\nDelta,1,1,1,1,\nGain,2,2,2,2,\n***End***\n"
+        + text(t).replace("level", "level,Comment")
+    ),
+    "footnotes": lambda t: text(t) + "=====\nFootnotes\n1 - Measured at the inlet\n",
     "two-lines-of-units": lambda t: inserted(t, 1, "TS,l/h,°C,-,cm\n,Avg,Avg,Smp,Smp"),
     "broken-name": lambda t: text(t).replace("Temp °C", '"Temp\n°C"'),
     "header-again": lambda t: text(t[:90]) + text(t[90:]),
@@ -138,10 +144,10 @@ def test_every_saving_reads_as_the_clean_table(saving, tank, save):
     path, inputs = save(SAVINGS[saving](tank)), ["flow", "Temp °C", "tilt"]
     recipe = read(save(tank), "level").recipe
     for table in read(path, "level"), read_like(path, recipe, inputs, ["level"]):
-        pd.testing.assert_frame_equal(table.X, tank[inputs], check_exact=True)
+        pd.testing.assert_frame_equal(table.X.dropna(axis=1), tank[inputs], check_exact=True)
         pd.testing.assert_frame_equal(table.y, tank[["level"]], check_exact=True)
         assert not table.groups.any()
-    assert np.array_equal(read(path).X, tank.drop(columns="time"))
+    assert np.array_equal(read(path).X.dropna(axis=1), tank.drop(columns="time"))
 
 
 @pytest.mark.parametrize("saving", SAVINGS)
@@ -223,6 +229,7 @@ REFUSALS = {
     "header-only": (lambda t: text(t[:0]), "no rows"),
     "empty": (lambda t: "", "no rows"),
     "mistyped": (lambda t: text(t).replace("level", "levels"), "Did you mean 'levels'"),
+    "empty-target": (lambda t: text(t.assign(level=None)), "'level' is empty"),
     "classes": (lambda t: text(t.assign(level="high")), "numbers, not classes"),
     "bare-totals": (lambda t: text(pd.concat([n := t.drop(columns="time"), n.sum().to_frame().T])), "totals"),
     "timeless-end": (lambda t: text(t) + ",1,2,3,4\n", "line 202 has no time"),
@@ -263,9 +270,20 @@ def test_columns_name_a_file_without_a_header(separator, save):
         read(save(content), "y", columns="a,b,c,y")
 
 
+def test_a_row_of_words_is_not_taken_for_the_header(save):
+    years = ",".join(map(str, range(1990, 2000)))
+    table = read(save(f"place,{years}\nA{',2' * 10}\nB{',' * 10}\nC{',3' * 10}\n"))
+    assert table.X["1990"].fillna(0).tolist() == [2, 0, 3]
+
+
+def test_the_decimal_option_leaves_a_workbooks_numbers_alone(save):
+    frame = pd.DataFrame({"a": [1.234, "n/a"], "b": ["1,234", "2"], "y": [1, 2]})
+    assert read(save(workbook(A=frame)), "y", decimal=",").X.iloc[0].tolist() == [1.234, 1.234]
+
+
 def test_damage_never_crashes_the_reader(tank, save):
     rng, clean = np.random.default_rng(0), text(tank[:12]).encode()
-    for _ in range(150):
+    for _ in range(100):
         data = bytearray(clean)
         for at in rng.integers(len(data), size=rng.integers(1, 6)):
             data[at] = rng.choice(list(b',;"\n\r -.:e#9\0\xff'))

@@ -78,12 +78,20 @@ def test_a_placeholder_is_never_learned_from(value, columns, tank, save):
     assert read(path, "level", missing="none").X[columns[0]][40] == value
 
 
+def test_a_positive_signal_strength_is_a_placeholder(tank, save):
+    for name in "ab":
+        tank[name] = np.random.default_rng(ord(name)).choice([100, *range(-100, -20)], 200)
+    with pytest.raises(InputError, match="--missing 100"):
+        read(save(tank), "level")
+
+
 def test_floors_zeros_and_spikes_are_readings(tank, save):
     rng = np.random.default_rng(0)
     for name in "ab":
         tank[f"rssi {name}"] = rng.normal(-85, 9, 200).round().clip(-99)
         tank[f"pump {name}"] = np.where(rng.random(200) < 0.2, 0, rng.normal(1500, 5, 200))
         tank[f"valve {name}"] = rng.choice([0, 255], 200)
+        tank[f"open {name}"] = np.where(rng.random(200) < 0.2, 100, rng.random(200).round(2))
     tank.loc[9, "flow"] = 1e6
     frame = tank.assign(copy=tank.flow)
     assert read(save(frame), "level").X.equals(frame.drop(columns=["time", "level"]).astype(float))

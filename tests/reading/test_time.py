@@ -133,6 +133,11 @@ def test_a_row_without_a_time_keeps_its_place(tank, save, caplog):
     assert "line 7 has no time" in caplog.text
 
 
+def test_dates_on_a_few_rows_are_not_the_time(save):
+    table = read(save(log(["01/02/2025", None, None, None, "01/01/2025"])))
+    assert table.X.to_dict("list") == {"n": [0, 1, 2, 3, 4]}
+
+
 PACKETS = "t,rx,rssi,x\n0.1,007,-60,1\n0.2,1e3,-70,2\n0.3,007,-62,3\n1.1,1e3,-72,4\n60,007,-64,5\n"
 LONG = {"time": "t", "long": "rx:rssi", "step": 0.5}
 

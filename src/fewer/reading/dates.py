@@ -73,7 +73,7 @@ def midnight(text: str, order: str) -> float:
     (86400.0, 86400.0, nan)
     """
     parts = re.findall(r"\d+|[^\W\d]+", _WEEKDAY.sub(" ", text.lower()))
-    if len(parts) == 2 and re.fullmatch(r"\d{4}[-/]\d\d|[a-zA-Z]+[- ]\d{4}", text):
+    if len(parts) == 2 and re.fullmatch(r"\d{4}[-/](\d\d|[a-zA-Z]+)|[a-zA-Z]+[- ]\d{4}", text):
         parts.insert(2 * parts[0].isdigit(), "1")
     if len(parts) != 3:
         return np.nan

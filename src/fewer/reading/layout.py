@@ -23,6 +23,7 @@ _DATE = re.compile(r"\d+[-/.]\w+[-/.]\d+|\d+ [a-z]{3,9} \d+", re.I)
 _VALUE = re.compile(
     rf"{_NUMBER}|{_CLOCK}|({_DATE.pattern})([ T_]+({_CLOCK}|\d+\.\d\d\.\d\d))?", re.I
 )
+_REMARKS = re.compile(r"(comment|note|remark|event)s?", re.I)
 _COMMENT = re.compile(r"^\s*#+\s*(?!\s*of )")
 
 
@@ -64,6 +65,12 @@ def is_word(cell: str) -> bool:
 
 def filled_width(cells: list[str]) -> int:
     return next((i for i in range(len(cells), 0, -1) if cells[i - 1]), 0)
+
+
+def least_width(names: list[str]) -> int:
+    """How many cells a row needs. Loggers leave out a last cell for comments when it is empty."""
+    width = filled_width(names)
+    return width - bool(width > 2 and _REMARKS.fullmatch(names[width - 1]))
 
 
 def column_name(cell: str) -> str:
@@ -119,7 +126,7 @@ def _mostly_values(row: Row) -> bool:
 
 
 def _fits(names: list[str], rows: list[Row]) -> bool:
-    least = filled_width(names)
+    least = least_width(names)
     fitting = sum(least <= len(cells) and filled_width(cells) <= len(names) for _, cells in rows)
     return 2 * fitting >= len(rows) > 0
 
@@ -128,36 +135,48 @@ def _best_header(
     rows: list[Row], separator: str, named: set[str], lines: list[str]
 ) -> tuple[tuple[float, ...], Layout] | None:
     """The likeliest header under one separator, and a rank to compare separators by."""
-    best: tuple[tuple[int, bool, int], int, list[str]] | None = None
-    run, shapes = 0, set()
-    for i, row in enumerate(rows):
-        run = run + 1 if _mostly_values(row) else 0
-        if best and run > 3 and (best[0][0] or best[0][1]):
-            break  # the table has begun
-        held = len(named.intersection(fold(_COMMENT.sub("", cell)) for cell in row.cells))
-        if not held and (run or any(map(is_value, row.cells))):
-            continue
-        if (shape := (held, len(row.cells), len(set(row.cells)))) in shapes:
-            continue  # a line like an earlier one can't beat it
-        shapes.add(shape)
+    candidates = []
+    for i, held in _possible_headers(rows, named):
         below = rows[i + 1 :][-_SAMPLE:]
-        names = _names(row, below, separator, lines)
+        names = _names(rows[i], below, separator, lines)
         fits = _fits(names, below)
         if fits or not (below or i) or (held and separator not in SPACES):
-            rank = (held, fits, len(set(names) - {""}))
-            best = (rank, i, names) if best is None or rank > best[0] else best
-    if best is None:
+            candidates.append((held, fits, len(set(names) - {""}), -i, names))
+    if not candidates:
         return None
-    (held, fits, _), i, names = best
-    start = i + 1 + _count_units(rows[i + 1 : i + _SAMPLE])
+    held, fits, _, earliness, names = max(candidates)
+    header, start = rows[-earliness], 1 - earliness
+    start += _count_units(rows[start : start + _SAMPLE])
     sample = rows[start : start + _SAMPLE]
     cells = [cell for row in sample for cell in row.cells[:100] if cell]
     values = sum(map(is_value, cells)) / max(len(cells), 1)
     if sample and not held and values <= (0 if len(names) > 1 else 0.5):
         return None
     marked = separator not in SPACES and len(names) > 1 and bool(held or values > 0.25)
-    layout = Layout(separator, names, rows[:start], rows[i], sample)
+    layout = Layout(separator, names, rows[:start], header, sample)
     return (held, fits, marked, values, len(names) > 1), layout
+
+
+def _possible_headers(rows: list[Row], named: set[str]) -> Iterator[tuple[int, int]]:
+    """Rows that hold named columns or only words, each with how many of the named it holds."""
+    run, shapes = 0, set()  # rows of values in a run; the kinds of row that were offered
+    for i, row in enumerate(rows):
+        held = len(named.intersection(fold(_COMMENT.sub("", cell)) for cell in row.cells))
+        shape = (held, len(row.cells), len(set(row.cells)))
+        among_rows = run and len(row.cells) == len(rows[i - 1].cells)
+        wordy = not among_rows and (not any(map(is_value, row.cells)) or _labels_a_scale(row, i))
+        if (held or wordy) and shape not in shapes:
+            shapes.add(shape)
+            yield i, held
+        run = run + 1 if _mostly_values(row) else 0
+        if run > (3 if any(held for held, *_ in shapes) else _SAMPLE) and shapes:
+            return  # the table has begun
+
+
+def _labels_a_scale(row: Row, i: int) -> bool:
+    """Whether a first line names its columns by rising numbers, such as wavelengths or years."""
+    numbers = [float(cell) for cell in row.cells if re.fullmatch(r"\d+(\.\d+)?", cell)]
+    return not i and is_word(row.cells[0]) and len(numbers) > 7 and numbers == sorted(set(numbers))
 
 
 def _names(header: Row, below: list[Row], separator: str, lines: list[str]) -> list[str]:
@@ -188,8 +207,10 @@ def _count_units(rows: list[Row]) -> int:
     for count, (_, cells) in enumerate(rows):
         own = [cell for i, cell in enumerate(cells) if i in numeric]
         values = [cell for cell in own if is_value(cell) and cell != "1"]  # 1 is a unit too
-        ruled = all(re.fullmatch(r"[-=:+ ]{3,}|", cell) for cell in cells)
-        if not ruled and (values or sum(map(is_word, own)) < max(own.count("1"), 1)):
+        # Dashes draw a rule or mean "no unit", unless the rows use them for "no reading".
+        ruled = all(re.fullmatch(r"[-–=:+ ]*", cell) for cell in cells)
+        ruled = ruled and not any({*cells} & {*row.cells} - {""} for row in rows[count + 2 :])
+        if not ruled and (values or sum(map(is_word, own)) <= own.count("1")):
             return count
     return 0
 

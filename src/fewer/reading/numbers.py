@@ -149,7 +149,7 @@ def _decimal_mark(
     which: np.ndarray,
 ) -> str:
     """The option decides; else the column, the other columns, earlier files and the separator."""
-    if request.decimal:
+    if request.decimal and sheet.separator:  # a workbook's true numbers come with points
         return request.decimal
     votes = {mark: (fits[mark] & ~fits[other])[which].sum() for mark, other in (".,", ",.")}
     if any(votes.values()):
@@ -162,6 +162,8 @@ def _decimal_mark(
     written = "," if "," in sheet.text(column, slice(unsure[0], unsure[0] + 1))[0].as_py() else "."
     if written == "." and sheet.separator in (",", None):
         return "."
+    if request.decimal:
+        return request.decimal
     if len(marks := _marks_in(sheet)) == 1:
         return next(iter(marks))
     earlier = request.known.get("decimal")

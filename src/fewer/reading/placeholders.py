@@ -11,6 +11,7 @@ from fewer.reading.names import listed
 
 _NINES = re.compile(r"-?9{3,}(\.9+)?")
 _CUSTOMARY = {-32768, -32767, -200, -127, -99.99, -99.9, -99, 99.9, 99.99, 255, 32767, 65535}
+_UNHEARD = {100, 127}  # among signal strengths, which are negative
 _SAMPLE = 20_000
 
 
@@ -18,7 +19,7 @@ def find_placeholder(columns: dict[str, np.ndarray]) -> tuple[float, list[str]] 
     """A far-out value that several columns share, or that is all nines, and those columns."""
     holders: dict[float, dict[float, str]] = defaultdict(dict)
     for name, values in columns.items():
-        for value in {np.fmin.reduce(values), np.fmax.reduce(values)} - {0}:
+        for value in {np.fmin.reduce(values), np.fmax.reduce(values)} - {0, 1}:
             if not np.isnan(value) and _is_far_out(value, values):
                 # Copies of a column count once, since they share every spike.
                 holders[float(value)].setdefault(hash(values.tobytes()), name)
@@ -35,7 +36,7 @@ def _is_nines(value: float) -> bool:
 
 def _is_far_out(value: float, values: np.ndarray) -> bool:
     """A real floor or ceiling, such as a radio's weakest signal, has readings close to it."""
-    customary = _is_nines(value) or value in _CUSTOMARY
+    customary = _is_nines(value) or value in _CUSTOMARY or value in _UNHEARD
     if not (customary or value.is_integer() or np.count_nonzero(values == value) > 1):
         return False
     rest = values[(values != value) & ~np.isnan(values)]
@@ -44,6 +45,8 @@ def _is_far_out(value: float, values: np.ndarray) -> bool:
         return _is_nines(value) and value < 0 and bool((rest > value / 2).all())
     spread = sample[-1 - len(sample) // 100] - sample[len(sample) // 100]
     gap = max(rest.min() - value, value - rest.max())
+    if value in _UNHEARD and rest.max() > 0:
+        return False  # a valve or a hygrometer at its end
     return bool(gap > (1 if customary else 3) * spread > 0)
 
 

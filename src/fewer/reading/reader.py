@@ -84,6 +84,8 @@ def _read(paths: Paths, request: Request) -> Table:
     offsets = np.cumsum([0] + [len(part.order) for part in parts])
     order = np.concatenate([part.order + at for part, at in zip(parts, offsets, strict=False)])
     X, y = (_frame(columns, own, order) for own in (inputs, request.targets))
+    for name in [name for name in y if request.inputs is None and y[name].isna().all()][:1]:
+        raise InputError(f"{parts[0].sheet.origin}: the target {shown(name)} is empty.")
     groups = np.cumsum(np.concatenate([part.starts for part in parts])) - 1
     remarks = _remarks(parts, X, set_aside if request.inputs is None else {})
     return Table(X, y, groups, request.recipe(), _labels(parts), order, remarks)

@@ -9,12 +9,22 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fewer.errors import InputError
-from fewer.reading.layout import SPACES, Layout, Row, filled_width, is_value, is_word, parse
+from fewer.reading.layout import (
+    SPACES,
+    Layout,
+    Row,
+    filled_width,
+    is_value,
+    is_word,
+    least_width,
+    parse,
+)
 from fewer.reading.names import counted, fold
 from fewer.reading.sheet import LONGEST_CELL, Sheet, check_width
 
 _FOOTER_LINES = 30
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average)\b\W*", re.I)
+_NOTES = re.compile(r"(foot)?notes?$|end$", re.I)
 _STATISTIC = re.compile(r"(mean|avg|median|min|max|minimum|maximum|count|std|stdev)\b\W*", re.I)
 Cells = tuple[list[pa.Array], np.ndarray]  # the columns, and each row's line
 
@@ -56,7 +66,8 @@ def _find_footer(text: bytes, top: int, layout: Layout) -> tuple[int, list[int]]
 def _is_footer(cells: list[str], layout: Layout) -> bool:
     column, label = next(((i, cell) for i, cell in enumerate(cells) if cell), (0, ""))
     usual = [row.cells[column] for row in layout.sample if len(row.cells) > column]
-    if not is_word(label) or label[0].isdigit() or usual.count(label) > 1:
+    cut_value = label[:1].isdigit() and not re.search(r"[^\W\d]{4}", label)
+    if not is_word(label) or cut_value or usual.count(label) > 1:
         return False
     among_values = 2 * sum(map(is_value, usual)) >= len(usual) > 0
     if _TOTAL.fullmatch(label) or (among_values and _STATISTIC.fullmatch(label)):
@@ -64,14 +75,18 @@ def _is_footer(cells: list[str], layout: Layout) -> bool:
     width, filled = filled_width(layout.names), sum(map(bool, cells))
     if among_values:
         return width > 1 and (2 * filled <= width or not any(map(is_value, cells)))
-    return filled == 1 and len(cells) < width and not label.isalnum()
+    return (
+        filled == 1
+        and len(cells) < width
+        and (not label.isalnum() or _NOTES.match(label) is not None)
+    )
 
 
 def _quickly(text: bytes, body: slice, first: int, layout: Layout) -> Cells | None:
     """Split a text in which every line is one row of the same width. None for any other."""
     separator, names, quoted = layout.separator, layout.names, text.find(b'"', body.start) >= 0
     width = len(layout.sample[0].cells) if layout.sample else 0
-    if separator in SPACES or width < max(filled_width(names), 2):
+    if separator in SPACES or width < max(least_width(names), 2):
         return None
     if quoted and (f'{separator} "'.encode() in text or text.count(b'"', body.start) % 2):
         return None
@@ -126,7 +141,7 @@ def _has_huge_cell(column: pa.Array) -> bool:
 
 
 def _carefully(origin: str, body: str, first: int, layout: Layout, skipped: list[int]) -> Cells:
-    width, least = len(layout.names), filled_width(layout.names)
+    width, least = len(layout.names), least_width(layout.names)
     rows = _without_repeats(_all_rows(origin, body, first, layout), layout, skipped)
     table, lines = [], []
     for line, cells in rows:

@@ -66,6 +66,8 @@ def find_time(
         return _complete(sheet, _read(sheet, named, kinds, request))
     dated = [i for i, kind in kinds.items() if kind == "date"]
     dated = [i for i in dated if i - 1 not in dated or not _is_dotted_clock(sheet, i)]
+    if "clock" not in kinds.values():  # beside a time, a date may be written once a day
+        dated = [i for i in dated if 2 * sheet.columns[i].null_count < len(sheet)]
     try:
         if dated:
             finest = max(dated, key=lambda i: _merit(sheet, i)) if dated[1:] else dated[0]
