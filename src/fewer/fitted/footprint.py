@@ -1,8 +1,10 @@
 """How a model is laid out in C, and from that what it needs of a microcontroller."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from fewer.data.channels import Channel
 from fewer.errors import InputError
 from fewer.fitted.network import Network
 from fewer.fitted.parts import Foreign, Readout
@@ -10,6 +12,7 @@ from fewer.fitted.predictor import Predictor
 from fewer.terms import Program, Term
 from fewer.terms.term import LOG_FLOOR
 
+STEADY = 256  # SDs from zero, from where a float's rounding of the level shows in the outputs
 Place = tuple[int, int]  # the instruction that computes a term, and how many rows ago it did
 
 
@@ -36,14 +39,15 @@ _INSTRUCTIONS = {
     "abs": Cost(32, 2, 3),
 }
 _CODE = {
-    "outputs": 240,
+    "outputs": 304,
     "readings": 200,
-    "categories": 72,
+    "categories": 104,
+    "decimals": 176,
     "terms": 240,
     "networks": 400,
     "memory": 288,
 }
-_STACK = {"outputs": 48, "readings": 32, "terms": 72, "networks": 88}
+_STACK = {"outputs": 64, "readings": 32, "terms": 72, "networks": 88}
 _FLOAT, _CHANNEL, _TARGET, _NETWORK = 4, 24, 24, 12  # bytes of a table's row
 _SUM = 5  # operations to add a product to a compensated sum
 _TANH = 20
@@ -66,6 +70,22 @@ def simpler(term: Term) -> Term:
     if term.op == "log_square":
         return (term.args[0] * term.args[0]).scaled(-LOG_FLOOR).log()
     return term
+
+
+def decimal_step(channel: Channel) -> float:
+    """The last decimal place that C can restore in a steady channel's readings, or 0.
+
+    A float holds 2388.06 as 2388.0601, which matters when the SD is 0.07. If the training range
+    shows that readings are such short decimals, C rounds them back once the level is off.
+
+    >>> decimal_step(Channel("speed", None, mean=2388.06, sd=0.07, low=2387.88, high=2388.56))
+    0.001
+    """
+    if channel.category is not None or abs(channel.mean) <= STEADY * channel.sd:
+        return 0.0
+    places = -math.ceil(math.log10(abs(channel.mean) * 2**-22))
+    short = all(round(end, places) == end for end in (channel.low, channel.high))
+    return 10.0**-places if short else 0.0
 
 
 class Layout:
@@ -95,6 +115,7 @@ class Layout:
         used = {reading for _, part in predictor.parts for reading in part.readings}
         self.channels = [channel for channel in predictor.channels if channel.term in used]
         self.categories = any(channel.category is not None for channel in self.channels)
+        self.decimals = any(map(decimal_step, self.channels))
         self.history = sum(self.lengths)
         self.averages = sum(term.op == "smooth" for term in self.instructions)
         self.units = sum(network.units for network in self.networks)
@@ -133,16 +154,13 @@ class Layout:
 def footprint(predictor: Predictor) -> Footprint:
     """What the exported model needs, worked out without a compiler."""
     layout, outputs = Layout(predictor), len(predictor.targets)
-    channels = len(layout.channels)
     pieces = [
         Footprint(
             _CODE["outputs"] + _TARGET * outputs, _STACK["outputs"] + 8 * outputs, 5 * outputs
         )
     ]
-    if channels or layout.networks:
-        code = _CODE["readings"] + _CODE["categories"] * layout.categories
-        ram = _STACK["readings"] + _FLOAT * channels
-        pieces.append(Footprint(code + _CHANNEL * channels, ram, 5 * channels))
+    if layout.channels:
+        pieces.append(_readings(layout))
     if layout.instructions:
         pieces.append(_terms(layout, outputs))
     if layout.networks:
@@ -151,6 +169,17 @@ def footprint(predictor: Predictor) -> Footprint:
         sum(piece.flash for piece in pieces),
         sum(piece.ram for piece in pieces),
         sum(piece.operations for piece in pieces),
+    )
+
+
+def _readings(layout: Layout) -> Footprint:
+    channels = len(layout.channels)
+    code = _CODE["readings"] + _CODE["categories"] * layout.categories
+    decimals = (_CODE["decimals"] + 2 * _FLOAT * channels) * layout.decimals
+    return Footprint(
+        code + _CHANNEL * channels + decimals,
+        _STACK["readings"] + _FLOAT * channels,
+        (15 if layout.decimals else 5) * channels,
     )
 
 

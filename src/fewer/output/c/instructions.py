@@ -12,11 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fewer.data.channels import Channel
-from fewer.fitted.footprint import Layout, Place, simpler
+from fewer.fitted.footprint import STEADY, Layout, Place, decimal_step, simpler
 from fewer.terms import Program, Term
 
 LARGEST = float(np.finfo(np.float32).max)
-_STEADY = 256  # scales away from zero, from where adding the offset back would cost real digits
 
 
 class Frame(NamedTuple):
@@ -31,7 +30,7 @@ class Frame(NamedTuple):
     @property
     def steady(self) -> bool:
         """Whether the value hardly moves from its level, so that only the move is computed."""
-        return abs(self.offset) > _STEADY * abs(self.scale)
+        return abs(self.offset) > STEADY * abs(self.scale)
 
     @property
     def share(self) -> float:
@@ -49,6 +48,8 @@ class Instruction(NamedTuple):
 
 def channel_frame(channel: Channel) -> Frame:
     """A level is taken off exactly. Near zero none is, since log and 1/x need the small digits."""
+    if step := decimal_step(channel):
+        return Frame(round(channel.mean / step) * step, channel.sd or step)
     level = float(np.float32(channel.mean)) if channel.far and channel.category is None else 0.0
     return Frame(level, channel.sd or 1.0)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from fewer.data.channels import Channel
 from fewer.errors import InputError
-from fewer.fitted.footprint import Layout
+from fewer.fitted.footprint import Layout, decimal_step
 from fewer.fitted.network import Network
 from fewer.fitted.parts import Readout
 from fewer.fitted.predictor import Predictor, Target
@@ -24,6 +24,7 @@ class Tables:
         self._compiled = Compiled(layout)
         self.instructions = self._compiled.instructions
         self.channels = [_channel(predictor, channel) for channel in layout.channels]
+        self.decimals = list(map(_decimals, layout.channels))
         self.addresses = [self._compiled.address(place) for place in layout.summed]
         self.networks: list[Row] = []
         self.shifts: list[Row] = []
@@ -75,6 +76,11 @@ def _channel(predictor: Predictor, channel: Channel) -> Row:
     stored = map(frame.stored, [channel.mean, *channel.limits])
     position = predictor.kept.index(channel.column)
     return [frame.offset, 1 / frame.scale, *stored, position, code, len(categories)]
+
+
+def _decimals(channel: Channel) -> Row:
+    level = channel_frame(channel).offset
+    return [decimal_step(channel), float(np.float32(level)) - level]
 
 
 def _target(target: Target, intercept: float) -> Row:
