@@ -20,6 +20,8 @@ class Evidence:
     """A sample of the data, for the report's pictures. It isn't saved."""
 
     rows: np.ndarray  # positions in time order
+    stride: int  # one scored row in this many is here
+    tabular: bool
     starts: np.ndarray  # which of them begin an unbroken stretch
     truth: np.ndarray
     predictions: np.ndarray  # out of fold

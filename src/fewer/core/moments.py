@@ -17,21 +17,21 @@ from fewer.jit import kernel
 
 _KEEP_BYTES = 48_000_000  # features up to this size are kept for the second pass
 RIDGES = 10 ** np.arange(-5, 1.5, 0.8)  # times the features' sum of squares
+_NEARLY = 0.03
 _NEIGHBOURS = 4  # ridge values tried after tuning
 
 
 class Sheet:
     """The features of every row, less `shift`, which keeps their sums of squares accurate."""
 
-    def __init__(
-        self, problem: Problem, features: Features, shift: Any = None, keep: bool | None = None
-    ) -> None:
-        self.problem, self.features, self.shift, self._keep = problem, features, shift, keep
+    def __init__(self, problem: Problem, features: Features, shift: Any = None) -> None:
+        self.problem, self.features, self.shift = problem, features, shift
         self._columns = [problem.data.position[reading] for reading in features.readings]
-        self.kept: list[np.ndarray] = []
+        self._kept: list[np.ndarray] = []
 
-    def _blocks(self, span: range, warm: int = 0) -> Iterator[np.ndarray]:
+    def blocks(self, span: range | None = None, warm: int = 0) -> Iterator[np.ndarray]:
         """The chunks of `span`, after a run-up of at least `warm` rows."""
+        span = span or range(len(self.problem.pieces))
         data, skipped = self.problem.data, min(-(-warm // CHUNK), span.start)
         rows = slice((span.start - skipped) * CHUNK, span.stop * CHUNK)
         starts = data.starts[rows].copy()
@@ -43,45 +43,58 @@ class Sheet:
             if i >= skipped:
                 yield np.subtract(block, self.shift, out=block)
 
-    def moments(self, span: range | None = None, warm: int = 0, double: bool = False) -> np.ndarray:
-        """Products are formed in the features' own precision, unless `double`."""
-        problem, width, self.kept = self.problem, self.features.width, []
-        span, size = span or range(len(problem.pieces)), width + problem.target_moments.shape[1]
-        moments = np.zeros((problem.folds.count, size, size))
-        for i, block in zip(span, self._blocks(span, warm), strict=True):
-            small = block[0].nbytes * len(problem.data) < _KEEP_BYTES
-            if small if self._keep is None else self._keep:
-                self.kept.append(block)
-            for cell, rows, right in problem.pieces[i]:
-                left = block[rows].astype(np.float64 if double else block.dtype, copy=False)
-                moments[cell, :width, :width] += left.T @ left
-                moments[cell, width:, :width] += right.T.astype(left.dtype) @ left
-        moments[:, :width, width:] = moments[:, width:, :width].transpose(0, 2, 1)
-        if span.start == 0:
-            moments[:, width:, width:] = problem.target_moments
-        return moments
-
-    def predict(self, plan: Plan, weights: np.ndarray) -> np.ndarray:
-        """Predict each cell with the `weights` of the fit that left it out."""
-        blocks = self.kept or self._blocks(range(len(self.problem.pieces)))
-        return predict_left_out(self.problem, plan, blocks, weights)
+    def moments(self, double: bool = False) -> np.ndarray:
+        small = 4 * self.features.width * len(self.problem.data) < _KEEP_BYTES
+        self._kept = list(self.blocks()) if small else []
+        chunks = range(len(self.problem.pieces))
+        return sum_moments(self.problem, chunks, self._kept or self.blocks(), double)
 
     def fit(self, plan: Plan, weights: np.ndarray, setting: int = 0) -> Fit:
         slopes = weights[-1, :-1].copy()
         part = Readout(self.features, slopes, weights[-1, -1] - self.shift @ slopes)
-        return Fit(part, self.predict(plan, weights), setting)
+        return Fit(
+            part,
+            predict_left_out(self.problem, plan, self._kept or self.blocks(), weights),
+            setting,
+        )
+
+
+def sum_moments(
+    problem: Problem, span: range, blocks: Iterable[np.ndarray], double: bool = False
+) -> np.ndarray:
+    """Over the chunks of `span`. Products have the features' own precision, unless `double`."""
+    moments = np.empty(0)
+    for i, block in zip(span, blocks, strict=True):
+        width = block.shape[1]
+        if i == span.start:
+            size = width + problem.target_moments.shape[1]
+            moments = np.zeros((problem.folds.count, size, size))
+        for cell, rows, right in problem.pieces[i]:
+            left = block[rows].astype(np.float64 if double else block.dtype, copy=False)
+            moments[cell, :width, :width] += left.T @ left
+            moments[cell, width:, :width] += right.T.astype(left.dtype) @ left
+    moments[:, :width, width:] = moments[:, width:, :width].transpose(0, 2, 1)
+    if span.start == 0:
+        moments[:, width:, width:] = problem.target_moments
+    return moments
 
 
 def predict_left_out(
-    problem: Problem, plan: Plan, blocks: Iterable[np.ndarray], weights: np.ndarray
+    problem: Problem,
+    plan: Plan,
+    blocks: Iterable[np.ndarray],
+    weights: np.ndarray,
+    limits: np.ndarray | None = None,
 ) -> np.ndarray:
-    fit_of = {cell: weights[i] for i, (_, test) in enumerate(plan.fits) for cell in test}
+    """`limits` has each fit's least and greatest value of every feature."""
+    fit_of = {cell: k for k, (_, test) in enumerate(plan.fits) for cell in test}
     predictions = np.zeros(problem.data.targets.shape)
     for i, block in enumerate(blocks):
         for cell, rows, _ in problem.pieces[i]:
-            if (own := fit_of.get(cell)) is not None:
-                sums = block[rows] @ own[:-1].astype(block.dtype)
-                predictions[i * CHUNK :][rows] = sums + own[-1]
+            if (k := fit_of.get(cell)) is not None:
+                features = block[rows] if limits is None else block[rows].clip(*limits[k])
+                sums = features @ weights[k, :-1].astype(block.dtype)
+                predictions[i * CHUNK :][rows] = sums + weights[k, -1]
     return predictions
 
 
@@ -102,19 +115,22 @@ def settings_near(count: int, near: int | None) -> range:
 def ridge_fits(
     moments: np.ndarray, plan: Plan, penalties: np.ndarray, per_row: bool = True
 ) -> tuple[np.ndarray, int]:
-    """Weights for each of the plan's fits, with the row of `penalties` that validates best.
+    """Weights for each of the plan's fits, and which row of `penalties` validates best.
 
     The penalties are added to the Gram matrix's diagonal, times the rows if `per_row`.
     """
-    width = penalties.shape[1]
     tried = [_ridge(moments, np.array(train), penalties, per_row) for train, _ in plan.splits]
     errors = [
         squared_errors(moments, test, weights)
         for (_, test), weights in zip(plan.splits, tried, strict=True)
     ]
-    best = int(np.argmin(np.sum(errors, axis=0))) if width else 0
-    final = _ridge(moments, np.array(plan.cells), penalties[best : best + 1], per_row)
-    return np.array([weights[best] for weights in tried] + [final[0]]), best
+    total = np.maximum(np.sum(errors, axis=0), np.finfo(float).tiny)
+    # Ridges that validate nearly as well as the best share its say, which steadies the choice.
+    say = np.exp(-np.minimum(total - total.min(), total.min()) / (_NEARLY * total.min()))
+    used = np.flatnonzero(say > 0.05)
+    final = _ridge(moments, np.array(plan.cells), penalties[used], per_row)
+    stack = np.array([weights[used] for weights in tried] + [final])
+    return np.tensordot(stack, say[used] / say[used].sum(), (1, 0)), int(total.argmin())
 
 
 def squared_errors(moments: np.ndarray, cells: Sequence[int], weights: np.ndarray) -> np.ndarray:

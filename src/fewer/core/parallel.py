@@ -4,12 +4,11 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from functools import cache
 from typing import Any, Protocol, TypeVar
 
 from joblib import cpu_count
-from threadpoolctl import ThreadpoolController
 
+from fewer.core.blas import single_threaded_blas
 from fewer.core.stopping import Stopped, watch
 from fewer.errors import InputError
 
@@ -50,16 +49,6 @@ class Threads:
     def close(self) -> None:
         self._closed.set()
         self._pool.shutdown(wait=False, cancel_futures=True)
-
-
-@cache
-def _libraries() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-def single_threaded_blas() -> Any:
-    """BLAS threads inside ours would oversubscribe, and make results depend on their number."""
-    return _libraries().limit(limits=1, user_api="blas")
 
 
 @contextmanager

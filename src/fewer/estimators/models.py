@@ -112,6 +112,6 @@ class Blend(blend.Blend, _Alone):
     networks : how many reservoirs to average; 0 for none.
     units : the number of neurons in each.
     terms : the length of the dictionary's formula; 0 for none.
-    filters : how many linear filters each input gets, from 1 to 8.
+    filters : how many linear filters each input gets, from 1 to 11.
     tabular : whether rows are independent.
     """

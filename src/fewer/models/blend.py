@@ -21,7 +21,7 @@ class Blend(Model):
     networks: int = 4
     units: int = 64
     terms: int = 16
-    filters: int = 8
+    filters: int = 11
     tabular: bool = False
 
     def prepare(

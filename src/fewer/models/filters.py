@@ -19,16 +19,9 @@ def _bank(channel: Channel, tabular: bool) -> list[Term]:
     x = channel.base
     if tabular:
         return [x]
-    return [
-        x,
-        x.smooth(4),
-        x.smooth(16),
-        x.smooth(2),
-        x.lag(1),
-        x.smooth(8),
-        x.smooth(32),
-        x.lag(2),
-    ]
+    averages = [x.smooth(rows) for rows in (4, 16, 2, 8, 32)]
+    delayed = [averages[0].lag(8), x.lag(2), averages[2].lag(4), averages[0].lag(16)]
+    return [x, *averages[:3], x.lag(1), *averages[3:], *delayed]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,5 +43,4 @@ class FilterLearner:
         scales = np.array([problem.data.channels[i].sd for i in self.owners[own]]) ** 2
         tried = settings_near(len(RIDGES), near)
         weights, best = ridge_fits(self.sums.picked(own), plan, np.outer(RIDGES[tried], scales))
-        predictions = self.sums.predict(problem, plan, own, weights)
-        return Fit(self.sums.readout(own, weights[-1]), predictions, tried[best])
+        return self.sums.fit(problem, plan, own, weights, tried[best])

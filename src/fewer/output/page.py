@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import jinja2
+from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
 
@@ -18,7 +19,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.globals["plotly_source"] = get_plotlyjs
-    templates.filters["plain_data"] = lambda figure: json.loads(figure.to_json())
+    templates.filters["plain_data"] = lambda figure: json.loads(to_json_plotly(figure))
     return templates
 
 

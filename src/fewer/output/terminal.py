@@ -68,11 +68,9 @@ def _sizes(selection: Selection) -> Table:
         table.add_column(heading, justify="right")
     table.add_column(" change from the row above", overflow="fold")
     least = max(min(map(error_of, selection.path)), 1e-6 * selection.baseline_error)
-    before: list[str] = []
-    for entry in _shown(selection):
+    shown = _shown(selection)
+    for entry, change in zip(shown, wording.changes(shown), strict=True):
         chosen = entry.inputs == selection.kept
-        change = [f"+{name}" for name in entry.inputs if name not in before]
-        change += [f"-{name}" for name in before if name not in entry.inputs]
         over = max(error_of(entry) / least - 1, 0)
         table.add_row(
             ">" if chosen else "",
@@ -84,7 +82,6 @@ def _sizes(selection: Selection) -> Table:
             " " + plain(" ".join(change) if len(change) < 5 else listed(change, 3)),
             style="bold green" if chosen else None,
         )
-        before = entry.inputs
     return table
 
 

@@ -1,6 +1,7 @@
 """The sentences that the terminal and the report have in common."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from fewer.selection import Entry, Selection
 
@@ -24,7 +25,7 @@ def listed(names: Sequence[str], most: int = 30) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def headline(selection: Selection) -> str:
+def headline(selection: Selection, most: int = 30) -> str:
     kept, total = selection.kept, len(selection.kept) + len(selection.dropped)
     if not kept:
         return (
@@ -34,12 +35,22 @@ def headline(selection: Selection) -> str:
         )
     share = f"{len(kept)} of {total} inputs" if selection.dropped else f"all {total} inputs"
     price = f", at a price of {selection.price:g}" if selection.prices else ""
-    return f"Keep {share if total > 1 else 'the one input'}{price}: {listed(kept)}."
+    return f"Keep {share if total > 1 else 'the one input'}{price}: {listed(kept, most)}."
 
 
 def error_of(entry: Entry) -> float:
     """The expected error where outer folds measured one, else the validation error."""
     return entry.validation_error if entry.expected_error is None else entry.expected_error
+
+
+def changes(path: Sequence[Entry]) -> list[list[str]]:
+    """What each subset adds to the one before it, and takes away."""
+    subsets: list[list[str]] = [[], *(entry.inputs for entry in path)]
+    return [
+        [f"+{name}" for name in now if name not in before]
+        + [f"-{name}" for name in before if name not in now]
+        for before, now in pairwise(subsets)
+    ]
 
 
 def metric_meaning(selection: Selection) -> str:

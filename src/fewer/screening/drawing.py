@@ -1,10 +1,9 @@
-"""Draws a correlation map with Plotly."""
+"""A correlation map as the plain data that Plotly draws."""
 
 import html
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import plotly.graph_objects as go
 
 if TYPE_CHECKING:
     from fewer.screening.maps import CorrelationMap
@@ -33,7 +32,7 @@ def as_text(name: str) -> str:
     return html.escape(name, quote=False).replace("$", "&#36;")
 
 
-def draw(found: "CorrelationMap", kept: np.ndarray | None) -> go.Figure:
+def draw(found: "CorrelationMap", kept: np.ndarray | None) -> dict[str, Any]:
     count = len(found.names)
     marked = np.zeros(count, bool) if kept is None else kept
     labels, sides = _labels(found, marked)
@@ -54,7 +53,7 @@ def draw(found: "CorrelationMap", kept: np.ndarray | None) -> go.Figure:
             hovertext=hints[chosen], hoverinfo="text", showlegend=kept is not None,
         )  # fmt: skip
         traces += [points] if chosen.any() else []
-    return go.Figure(traces, _layout(found))
+    return {"data": traces, "layout": _layout(found)}
 
 
 def _trace(points: np.ndarray, **style: Any) -> dict[str, Any]:
@@ -140,7 +139,8 @@ def _extent(found: "CorrelationMap") -> float:
 
 def _layout(found: "CorrelationMap") -> dict[str, Any]:
     reach = 1.2 if found.method == "angle" else 0.58 * _extent(found)
-    axis = {"range": [-reach, reach], "showticklabels": False, "zeroline": False, "title": ""}
+    axis = {"range": [-reach, reach], "showticklabels": False, "zeroline": False}
+    axis |= {"title": {"text": ""}}
     axis |= {"showgrid": found.method == "distance", "gridcolor": "#e6eaee", "dtick": 0.25}
     layout = {
         "template": "none",

@@ -8,6 +8,7 @@ import numpy as np
 
 from fewer.errors import InputError, suggestion
 from fewer.screening.correlations import read_correlations
+from fewer.screening.drawing import draw
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -49,15 +50,15 @@ class CorrelationMap:
 
     def plot(self, kept: Iterable[str] | None = None) -> "Figure":
         """A Plotly figure. The inputs named in `kept` stand out, and are labelled first."""
-        from fewer.screening.drawing import draw
+        from plotly.graph_objects import Figure
 
         if kept is None:
-            return draw(self, None)
+            return Figure(draw(self, None))
         marked = {kept} if isinstance(kept, str) else set(kept)
         for name in sorted(marked - {*self.names, *self.columns, *self.left_out}):
             raise InputError(f"The map has no input {name!r}.{suggestion(str(name), self.names)}")
         pairs = zip(self.names, self.columns, strict=True)
-        return draw(self, np.array([not marked.isdisjoint(pair) for pair in pairs]))
+        return Figure(draw(self, np.array([not marked.isdisjoint(pair) for pair in pairs])))
 
     def to_dict(self) -> dict[str, Any]:
         """What `fewer map --json` prints."""

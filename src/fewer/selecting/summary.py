@@ -112,7 +112,8 @@ def _target_errors(data: Dataset, scored: Score) -> dict[str, float]:
 
 
 def _evidence(data: Dataset, scored: Score) -> Evidence:
-    shown = slice(None, None, -(-len(scored.rows) // _SHOWN_ROWS))
+    stride = -(-len(scored.rows) // _SHOWN_ROWS)
+    shown = slice(None, None, stride)
     rows = scored.rows[shown]
     truth = data.targets[rows]
     channels = {data.channels[c].column: c for each in data.inputs for c in each.channels}
@@ -121,6 +122,8 @@ def _evidence(data: Dataset, scored: Score) -> Evidence:
     sampled = np.sort(np.random.default_rng(0).choice(len(data), count, replace=False))
     return Evidence(
         rows=rows,
+        stride=stride,
+        tabular=data.tabular,
         starts=np.diff(np.cumsum(data.starts)[rows], prepend=0) > 0,
         truth=truth,
         predictions=truth + scored.residuals[shown] * data.target_sd,

@@ -34,7 +34,7 @@ class Signal:
     @cached_property
     def _level(self) -> float:
         """What `linear` has had taken off."""
-        return self.channel.mean if self.channel.base is not self.channel.term else 0.0
+        return self.channel.mean if self.channel.base != self.channel.term else 0.0
 
     @cached_property
     def clipped(self) -> Term:

@@ -115,9 +115,9 @@ class TermLearner:
         return total
 
     def _assemble(self, problem: Problem, plan: Plan, formulas: list[Formula], setting: int) -> Fit:
-        sums, final = self.pool.sums, formulas[-1]
-        predictions = sums.predict(problem, plan, *_stack(formulas))
-        return Fit(sums.readout(final.terms, final.weights), predictions, setting)
+        # A formula for people stays as it prints; in the blend, steadiness matters more.
+        held = None if self.sparing else self.pool.curved
+        return self.pool.sums.fit(problem, plan, *_stack(formulas), setting, held)
 
 
 def _stack(formulas: list[Formula]) -> tuple[np.ndarray, np.ndarray]:

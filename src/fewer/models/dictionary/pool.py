@@ -32,6 +32,7 @@ class Pool:
     sums: TermSums
     owners: np.ndarray  # each term's channels, repeated to fill its row
     nominated: np.ndarray  # whether each cell vouches for each term
+    curved: np.ndarray  # whether each term is nonlinear
 
 
 def make_pool(
@@ -53,7 +54,8 @@ def make_pool(
     sound = np.isfinite(np.einsum("cii->i", sums.moments)[: len(terms)])
     for term in (t for t, ok in zip(terms, sound, strict=True) if not ok and t in own):
         raise InputError(f"The term {term} is NaN or infinite on some rows.")
-    return Pool(sums, owners, nominated & sound)
+    linear = {signal.linear for signal in signals}
+    return Pool(sums, owners, nominated & sound, np.array([t not in linear for t in terms]))
 
 
 def _usable(data: Dataset, channels: list[int], own: Sequence[Term]) -> list[Term]:
