@@ -6,9 +6,10 @@ from fewer.jit import kernel
 
 INFANCY = 24  # rows that a model must learn from before it may forecast
 MARGIN = 0.99  # a new leader's score must be under this share of the old one's
-FURTHEST = 1.5  # no score trails the best by more, so a recipe that turns good soon leads
+FURTHEST = 1.5  # times the best score; any excess fades, so a recipe that turns good soon leads
 SCALE_ROWS = 50
 ROBUST = 0.1  # a row counts half when its squared error is 1 / ROBUST times the usual
+GRAIN = 1e-11  # errors under this share of the value are rounding
 WORST = 7.0  # errors count up to so many times the usual
 
 
@@ -56,23 +57,23 @@ def judge(
     scores: np.ndarray,
     leader: int,
     memory: float,
-    scale: float,
-    grain: float,
+    scale: np.ndarray,
     actual: float,
     entries: np.ndarray,
     errors: np.ndarray,
-) -> tuple[int, float, float]:
+) -> tuple[int, float]:
     """Score the `entries`, and write their `errors`, in units of the usual error.
 
-    `scale` is the usual squared error, and errors under `grain` are all as good as none.
-    Returns the new leader, the new scale, and the weight that the row deserves.
+    `scale` keeps the usual squared error, and that of the last few rows. Returns the new leader,
+    and the weight that the row deserves.
     """
     square = (actual - entries[-1]) ** 2
-    if scale > 1e-4 * square:
-        scale += (min(square, SCALE_ROWS * scale) - scale) / SCALE_ROWS
-    else:
-        scale = 1e-4 * square if scale else square
-    unit = max(scale + ROBUST * square + grain**2, 1e-300)
+    usual = scale[0] if scale[0] > 0 else square
+    usual += (min(square, SCALE_ROWS * usual) - usual) / SCALE_ROWS
+    scale[1] += (square - scale[1]) / 3
+    # An average alone would take thousands of rows to follow a change by many powers of ten.
+    scale[0] = min(max(usual, 1e-4 * square), 100 * scale[1])
+    unit = max(scale[0] + ROBUST * square + (GRAIN * actual) ** 2, 1e-300)
     best = leader
     for r in range(len(scores)):
         errors[r] = min(max((actual - entries[r]) / np.sqrt(unit), -WORST), WORST)
@@ -83,5 +84,5 @@ def judge(
     if scores[best] < MARGIN * scores[leader]:
         leader = best
     for r in range(len(scores)):
-        scores[r] = min(scores[r], FURTHEST * scores[best])
-    return leader, scale, 1 - ROBUST * square / unit
+        scores[r] -= max(scores[r] - FURTHEST * scores[best], 0.0) / 8
+    return leader, 1 - ROBUST * square / unit

@@ -45,10 +45,14 @@ def target_terms(target: str, period: int | None, horizon: int) -> list[Term]:
         linear += [usual(target).lag(rows) for rows in (0, horizon, horizon + 1)]
         recent.append(y.lag(back))
     curved = [abs(term).sqrt() for term in recent + levels]
-    curved += [abs(term).log() for term in levels + spreads[2:]]
+    curved += [abs(term).log() for term in levels]
     curved += [term.sqrt() for term in spreads]
     curved += [term**2 for term in recent] + [abs(y), abs(y.lag(1)), y**3]
     curved += [first * second for first, second in combinations(recent[:3], 2)]
+    if period:
+        spreads += [y.sd(rows).lag(back + horizon) for rows in (2, 4, span)]
+        spreads += [y.sd(2).lag(rows) for rows in (1, 2, 3)]
+        curved += [abs(y.lag(rows)).sqrt() for rows in range(4, span + 2)]
     return list(dict.fromkeys(linear + spreads + curved))
 
 

@@ -22,8 +22,7 @@ from fewer.terms import Term, format_sum
 
 LONGEST = 100_000  # period or horizon, in rows
 RANGE_ROWS = 1000
-STALL_ROWS = 64
-GRAIN = 1e-7  # errors under this share of the target's range are rounding
+STALL = 8  # times the usual wait for a change
 
 
 class Forecaster:
@@ -59,7 +58,7 @@ class Forecaster:
         self._gauge = self._new_gauge()
         self._inputs: dict[str, Gauge] = {}
         self._profile = Profile.start(period or 1)
-        self._still = 0  # rows since any reading changed
+        self._still, self._wait = 0, 8.0  # rows since any reading changed, and between changes
         self._in_use: list[list[int]] = [[] for _ in self._panel.scales]
         # What waits for the row that it is about, at that row's number modulo the horizon:
         # the terms, the panel's entries, and the forecast beside the two naive ones.
@@ -80,7 +79,9 @@ class Forecaster:
         inputs = self._named(x, value) if x is not None else {}
         moved = self._read_inputs(inputs) if inputs else False
         if not math.isnan(value):
-            self._still = 0 if moved or value != self._gauge.last else self._still + 1
+            self._still += 1
+            if moved or value != self._gauge.last:
+                self._still, self._wait = 0, self._wait + (self._still - self._wait) / 32
             value = self._learn(value)
         if self._gauge.changes:
             self._look_ahead(value)
@@ -136,7 +137,7 @@ class Forecaster:
         return f"Forecaster(period={self.period}, horizon={self.horizon}, target={self.target!r})"
 
     def _new_gauge(self) -> Gauge:
-        return Gauge(max(RANGE_ROWS, self.period or 0))
+        return Gauge(max(RANGE_ROWS, self.period or 0, 8 * self.horizon))  # leaves room for trends
 
     def _named(self, x: Any, target: float) -> dict[str, float]:
         if isinstance(x, str) or not isinstance(x, Iterable):
@@ -184,9 +185,9 @@ class Forecaster:
         if self._stalled:
             return value
         if due:
-            row, grain = self._waiting[slot], GRAIN * (gauge.high - gauge.low)
-            row[0], peak = value, position == self._profile.peak
-            self._panel.learn(self.rows, peak, self.horizon, row, self._entries[slot], grain)
+            row, peak = self._waiting[slot], position == self._profile.peak
+            row[0] = value
+            self._panel.learn(self.rows, peak, self.horizon, row, self._entries[slot])
         if self.period:
             self._profile.learn(position, value, gauge)
             if position == 0 and len(self._in_use) > 1:
@@ -224,7 +225,7 @@ class Forecaster:
 
     @property
     def _stalled(self) -> bool:
-        return self._still > max(STALL_ROWS, self.period or 0)
+        return self._still > max(STALL * self._wait, self.period or 0)
 
 
 def _rows(name: str, value: Any) -> int:

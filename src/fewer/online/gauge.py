@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 FAR = 3.0  # a reading this many ranges outside the range is doubted
-PATIENCE = 2  # so many far readings running are spikes; one more is a new level
+PATIENCE = 12  # after so many far readings running, even the farthest is a new level
 WARM_UP = 24  # changes of value that it takes to know a range
 LARGEST = 1e45  # the sums hold sixth powers, which must not overflow
 
@@ -37,7 +37,7 @@ class Gauge:
         if value != self.last:
             near = self.within(value, FAR) if self.changes >= WARM_UP else value
             if near != value and self.doubted < PATIENCE:
-                # The range widens a step, so pulses that keep coming are soon believed.
+                # The range widens a step, so a new level or a recurring pulse is soon believed.
                 self.doubted += 1
                 self._cover(near)
                 return False
@@ -52,8 +52,8 @@ class Gauge:
         return min(max(value, self.low - margin), self.high + margin)
 
     def limits(self) -> tuple[float, float]:
-        """Where a forecast may lie: up to a range outside the range, but not across zero."""
-        width = self.high - self.low
+        """Where a forecast may lie: a quarter beyond the range, but not across zero."""
+        width = (self.high - self.low) / 4
         low, high = self.low - width, self.high + width
         return max(low, 0.0) if self.low >= 0 else low, min(high, 0.0) if self.high <= 0 else high
 

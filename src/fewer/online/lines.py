@@ -68,7 +68,10 @@ class Lines:
             if not line.strip():
                 continue
             if "\0" in line:
-                raise InputError("This isn't UTF-8 text. If it is UTF-16, add --encoding utf-16.")
+                raise InputError(
+                    "This isn't plain UTF-8 text. If it is UTF-16, add --encoding utf-16; "
+                    "if it is packed or a workbook, pipe it in as text."
+                )
             splits = {mark: _split(line.lstrip("#"), mark) for mark in SEPARATORS}
             if columns:
                 self._first = [(number, line)]

@@ -55,7 +55,7 @@ class Panel:
 
     recipes: np.ndarray
     fees: np.ndarray  # by column
-    scales: np.ndarray  # by position: the usual squared error
+    scales: np.ndarray  # by position
     leaders: np.ndarray  # by contest
     scores: np.ndarray  # by contest and recipe
     models: np.ndarray
@@ -72,7 +72,7 @@ class Panel:
         panel = Panel(
             recipes,
             fees=np.zeros(1),
-            scales=np.zeros(recipes["cycle"].max()),
+            scales=np.zeros((recipes["cycle"].max(), 2)),
             leaders=np.zeros(2, np.int64),
             scores=np.zeros((2, len(recipes))),
             models=np.zeros(count, MODEL),
@@ -110,21 +110,15 @@ class Panel:
         )  # fmt: skip
 
     def learn(
-        self,
-        time: int,
-        peak: bool,
-        horizon: int,
-        row: np.ndarray,
-        entries: np.ndarray,
-        grain: float,
+        self, time: int, peak: bool, horizon: int, row: np.ndarray, entries: np.ndarray
     ) -> None:
         """Score the `entries` made for row `time`, and learn from its `row` of columns."""
         contest, position, errors = int(peak), time % len(self.scales), np.empty(len(self.recipes))
-        self.leaders[contest], self.scales[position], weight = judge(
+        self.leaders[contest], weight = judge(
             self.scores[contest], self.leaders[contest], SCORE_ROWS[contest],
-            self.scales[position], grain, row[0], entries, errors,
+            self.scales[position], row[0], entries, errors,
         )  # fmt: skip
         teach(
             self.recipes, self.models, self.chosen, self.weights, self.means, self.sums,
-            self.fees, time, peak, horizon, row, weight, errors,
+            self.fees, self.scores[contest], time, peak, horizon, row, weight, errors,
         )  # fmt: skip

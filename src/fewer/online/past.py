@@ -28,7 +28,7 @@ class Past:
         self._parts = []
         for places in (np.flatnonzero(depths <= _NEAR), np.flatnonzero(depths > _NEAR)):
             if len(places):
-                program = Program([terms[place] for place in places], readings)
+                program = Program([terms[place] for place in places.tolist()], readings)
                 tape = program.tape()
                 program.run(table[-depths[places].max() - 1 :], tape=tape)
                 self._parts.append((places, program, tape))

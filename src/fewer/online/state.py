@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 KIND, VERSION = "stream state", 1
 _PUBLIC = ("target", "period", "horizon", "rows", "spikes")
-_PRIVATE = ("still", "in_use", "waiting", "entries", "given", "squares", "scored")
+_PRIVATE = ("still", "wait", "in_use", "waiting", "entries", "given", "squares", "scored")
 
 
 def save(forecaster: Forecaster, path: StrPath) -> None:

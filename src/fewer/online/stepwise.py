@@ -43,54 +43,63 @@ def _at(i: int, j: int) -> int:
 
 
 @kernel
+def solve(sums: np.ndarray, chosen: np.ndarray, size: int, weights: np.ndarray) -> int:
+    """Fit the first `size` chosen terms by Cholesky. Returns their number, less the redundant."""
+    factor = np.empty((size, size))  # its diagonal holds reciprocals
+    i = 0
+    while i < size:
+        left = square = sums[_at(chosen[i], chosen[i])]
+        shared = sums[_at(chosen[i], 0)]
+        for j in range(i):
+            total = sums[_at(chosen[i], chosen[j])]
+            for k in range(j):
+                total -= factor[i, k] * factor[j, k]
+            factor[i, j] = total * factor[j, j]
+            left -= factor[i, j] ** 2
+            shared -= factor[i, j] * weights[j]
+        if left > LOST * square + 1e-290:
+            factor[i, i] = 1 / np.sqrt(left)
+            weights[i] = shared * factor[i, i]
+            i += 1
+        else:
+            size -= 1
+            chosen[i] = chosen[size]
+    for i in range(size - 1, -1, -1):
+        weights[i] *= factor[i, i]
+        for j in range(i):
+            weights[j] -= factor[i, j] * weights[i]
+    return size
+
+
+@kernel
 def _sweep(
     sums: np.ndarray, chosen: np.ndarray, table: np.ndarray, left: np.ndarray, shared: np.ndarray
-) -> int:
-    """Regress the first len(left) columns on the chosen ones, by Gauss-Jordan elimination.
+) -> None:
+    """Regress every column on the chosen ones, by Gauss-Jordan elimination.
 
     `table` gets a row per chosen term: its weight in each regression, then its row of the
     inverse. `left` gets each residual's square, and `shared` its product with the target's.
-    Returns the place of a chosen term that the others make redundant, or -1.
     """
     size, width = len(chosen), len(left)
     for j in range(width):
         left[j], shared[j] = sums[_at(j, j)], sums[_at(j, 0)]
     for i in range(size):
-        for j in range(width + size):
-            table[i, j] = sums[_at(chosen[i], j if j < width else chosen[j - width])]
-    for i in range(size):
-        line = table[i]
-        if not line[width + i] > LOST * sums[_at(chosen[i], chosen[i])] + 1e-290:
-            return i
-        inverse, target = 1 / line[width + i], line[0]
+        column = chosen[i]
         for j in range(width):
-            left[j] -= line[j] * inverse * line[j]
-            shared[j] -= line[j] * inverse * target
-        line[width + i] = 1.0
+            table[i, j] = sums[_at(column, j)]
+        table[i, width + i] = 1.0
+    for i in range(size):
+        inverse, target = 1 / table[i, chosen[i]], table[i, 0]
+        for j in range(width):
+            left[j] -= table[i, j] * inverse * table[i, j]
+            shared[j] -= table[i, j] * inverse * target
         for j in range(width + size):
-            line[j] *= inverse
+            table[i, j] *= inverse
         for k in range(size):
             if k != i:
-                other, factor = table[k], table[k, width + i]
-                other[width + i] = 0.0
+                factor = table[k, chosen[i]]
                 for j in range(width + size):
-                    other[j] -= factor * line[j]
-    return -1
-
-
-@kernel
-def solve(sums: np.ndarray, chosen: np.ndarray, size: int, weights: np.ndarray) -> int:
-    """Fit the first `size` chosen terms, and return their number, less any that are redundant."""
-    table, left, shared = np.empty((size, size + 1)), np.empty(1), np.empty(1)
-    while True:
-        lost = _sweep(sums, chosen[:size], table, left, shared)
-        if lost < 0:
-            break
-        size -= 1
-        chosen[lost] = chosen[size]
-    for i in range(size):
-        weights[i] = table[i, 0]
-    return size
+                    table[k, j] -= factor * table[i, j]
 
 
 @kernel
@@ -103,12 +112,11 @@ def move(
     Adding takes `bar`, a term stays while it is worth half of that, and a swap takes a quarter.
     """
     width = len(fees)
-    table, left, shared = np.empty((size, width + size)), np.empty(width), np.empty(width)
+    table, left, shared = np.zeros((size + 1, width + size)), np.empty(width), np.empty(width)
     floor = EXACT * sums[0]
     if not floor > 0:
         return 0
-    if _sweep(sums, chosen[:size], table, left, shared) >= 0:
-        return size
+    _sweep(sums, chosen[:size], table, left, shared)
     least = np.empty(width)
     for j in range(width):
         least[j] = NEW * sums[_at(j, j)] + 1e-280
@@ -116,20 +124,21 @@ def move(
         least[chosen[i]] = np.inf
     rss = max(left[0], floor)
     best, goes, comes = 0.0, -1, 0
-    loads, alone, without, price = np.zeros(width), 0.0, rss, bar
-    for i in range(-1 if size < len(chosen) else 0, size):  # term i goes; at -1, none does
+    alone, without, price = 0.0, rss, bar
+    # Term i goes. At -1 none does, and the table's last row is zero.
+    for i in range(-1 if size < len(chosen) else 0, size):
         if i >= 0:
-            loads, alone = table[i], 1 / table[i, width + i]
-            without, price = rss + loads[0] * alone * loads[0], bar / 4 - fees[chosen[i]] / 2
+            alone = 1 / table[i, width + i]
+            without, price = rss + table[i, 0] * alone * table[i, 0], bar / 4 - fees[chosen[i]] / 2
             gain = bar / 2 + fees[chosen[i]] / 2 - rows * np.log(without / rss)
             if gain > best + TIE:
                 best, goes, comes = gain, i, 0
-        needed = rss * np.exp(-(best + TIE + price) / rows)  # spares most candidates a logarithm
+        needed = without - rss * np.exp(-(best + price) / rows)  # spares most terms a logarithm
         for j in range(1, width):
-            square = left[j] + loads[j] * alone * loads[j]
-            product = shared[j] + loads[j] * alone * loads[0]
-            after = max(without - product / square * product, floor)
-            if after < needed and square > least[j]:
+            square = left[j] + table[i, j] * alone * table[i, j]
+            product = shared[j] + table[i, j] * alone * table[i, 0]
+            if square > least[j] and product / square * product > needed:
+                after = max(without - product / square * product, floor)
                 gain = rows * np.log(rss / after) - price - fees[j]
                 if gain > best + TIE:
                     best, goes, comes = gain, i, j

@@ -7,6 +7,8 @@ from fewer.online.contest import INFANCY
 from fewer.online.stepwise import absorb, move, solve
 
 MOVE_EVERY = 4  # rows
+BEHIND = 1.3  # times the best score
+HANDICAP = 1.03  # times the second-best score, so a model that starts afresh must earn the lead
 TRIAL = 128  # rows before a model may be given up
 HOPELESS = 2.0  # times the loss of the short-lived model
 LOSS_ROWS = 64
@@ -36,6 +38,7 @@ def teach(
     means: np.ndarray,
     sums: np.ndarray,
     fees: np.ndarray,
+    scores: np.ndarray,
     time: int,
     peak: bool,
     horizon: int,
@@ -44,7 +47,9 @@ def teach(
     errors: np.ndarray,
 ) -> None:
     """Give `row` to each recipe's model for row `time`. `errors` are the recipes' on that row."""
-    rival = 0.0
+    rival, best, second = 0.0, np.inf, np.inf
+    for score in scores:
+        best, second = min(best, score), min(second, max(best, score))
     for r in range(len(recipes)):
         recipe, error = recipes[r], errors[r]
         if recipe["memory"] == 0 or (peak and recipe["skips_peak"]):
@@ -60,6 +65,7 @@ def teach(
         if hopeless or model["age"] >= recipe["lifetime"]:
             model["age"] = model["size"] = 0
             model["loss"] = model["rival_loss"] = 0.0
+            scores[r] = max(scores[r], HANDICAP * second)
             for j in range(len(row)):
                 means[m, j] = np.nan
 
@@ -72,11 +78,14 @@ def teach(
         model["error_squares"] = keep * model["error_squares"] + error**2
         model["error"] = error
 
-        if (model["age"] + r) % MOVE_EVERY == 0:
+        model["size"] = solve(sums[m], chosen[m], model["size"], weights[m])
+        # Moves are the dear part, so a long-lived model that is far behind makes fewer.
+        idle = scores[r] > BEHIND * best and model["age"] >= TRIAL and recipe["lifetime"] == np.inf
+        if (model["age"] + r) % (MOVE_EVERY * 4 if idle else MOVE_EVERY) == 0:
             # Forecasts that overlap can share their errors, and then count as fewer rows.
             echo = max(model["error_products"] / (model["error_squares"] + 1e-9), 0.0)
             share = max((1 - echo) / (1 + echo), min(recipe["cycle"] / horizon, 1.0))
             rows = share * (model["weight"] ** 2 / model["weight_squares"] - model["size"] - 2)
             if rows > 1:
                 model["size"] = move(sums[m], chosen[m], model["size"], rows, recipe["bar"], fees)
-        model["size"] = solve(sums[m], chosen[m], model["size"], weights[m])
+                model["size"] = solve(sums[m], chosen[m], model["size"], weights[m])
