@@ -36,6 +36,7 @@ def main(rows=1_000_000):
     log, german = make_log(rows, 8), {"sep": ";", "decimal": ","}
     cases = {
         "clean, with dates": (log, {}, {}),
+        "clean, 4 inputs, CRLF": (make_log(rows, 4), {}, {"lineterminator": "\r\n"}),
         "clean, numbers only": (log.drop(columns="time"), {}, {}),
         "clean, 1,000 inputs": (make_log(rows // 100, 1000), {}, {}),
         "decimal commas, day first": (log, german, {"date_format": "%d.%m.%Y %H:%M:%S"}),
@@ -43,8 +44,8 @@ def main(rows=1_000_000):
     print(f"{'file':28}{'rows':>10}{'fewer':>8}{'pandas':>8}{'ratio':>7}")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "log.csv")
-        for name, (frame, dialect, dates) in cases.items():
-            frame.to_csv(path, index=False, **dialect, **dates)
+        for name, (frame, dialect, saving) in cases.items():
+            frame.to_csv(path, index=False, **dialect, **saving)
             own = cpu_seconds(partial(read, path, "level"))
             peer = cpu_seconds(partial(pd.read_csv, path, **dialect))
             print(f"{name:28}{len(frame):10,}{own:7.2f}s{peer:7.2f}s{own / peer:7.1f}")

@@ -116,9 +116,16 @@ def _decode(origin: str, data: bytes, request: Request) -> bytes:
         raise InputError(f"{origin} can't be decoded: {error}. Pass its --encoding.") from None
     if b"\xef" in data:  # joined files keep their byte-order marks
         data = data.replace(codecs.BOM_UTF8, b"")
-    for end in (b"\r\n", b"\r\n", b"\r"):  # a program may have doubled the returns
-        data = data.replace(end, b"\n") if b"\r" in data else data
-    return data.rstrip(b"\0\x1a")
+    return _plain_line_ends(data).rstrip(b"\0\x1a")
+
+
+def _plain_line_ends(data: bytes) -> bytes:
+    if b"\r" not in data:
+        return data
+    codes = np.frombuffer(data, np.uint8)
+    if (codes[1:][codes[:-1] == ord("\r")] == ord("\n")).all():
+        return data.replace(b"\r", b"")  # much quicker than replacing pairs
+    return re.sub(rb"\r\r?\n|\r", b"\n", data)
 
 
 def _parquet(origin: str, data: bytes) -> Sheet:
