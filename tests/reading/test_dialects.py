@@ -71,6 +71,7 @@ SAVINGS = {
     "excel-german": lambda t: text(t, **GERMAN, date_format="%d.%m.%Y %H:%M").encode("cp1252"),
     "excel-unicode": lambda t: text(t, sep="\t", lineterminator="\r\n").encode("utf-16"),
     "excel-utf8": lambda t: text(t, date_format="%m/%d/%Y %I:%M %p").encode("utf-8-sig"),
+    "windows-untidy": lambda t: ("Tank\n\n" + inserted(t, 9, "\n,,,,") + "\nTotal,1,2,3,4\n\n").replace("\n", "\r\n"),
     "old-mac": lambda t: text(t, lineterminator="\r"),
     "doubled-returns": lambda t: text(t, lineterminator="\r\r\n"),
     "padded-with-nul": lambda t: text(t) + "\0" * 50,

@@ -104,7 +104,7 @@ def _head(text: bytes) -> list[str]:
     start = 0
     while start < len(text) and len(lines) < (HEAD_LINES if start < _HEAD_CHARACTERS else _SAMPLE):
         end = text.find(b"\n", start) % (len(text) + 1)
-        lines.append(text[start:end].decode(errors="replace"))
+        lines.append(text[start:end].decode(errors="replace").rstrip("\r"))
         start = end + 1
     return lines
 

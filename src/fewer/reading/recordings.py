@@ -68,7 +68,8 @@ def _in_order(rows: np.ndarray, seconds: np.ndarray, kind: Kind) -> tuple[np.nda
 
 
 def is_newest_first(seconds: np.ndarray) -> bool:
-    return bool(np.sign(np.diff(seconds)).sum() < 0)
+    earlier, later = seconds[:-1], seconds[1:]
+    return bool(np.count_nonzero(later < earlier) > np.count_nonzero(later > earlier))
 
 
 def clock_changes(seconds: np.ndarray, kind: Kind) -> np.ndarray:
@@ -76,7 +77,8 @@ def clock_changes(seconds: np.ndarray, kind: Kind) -> np.ndarray:
     steps, shifts = np.diff(seconds), np.zeros(len(seconds))
     if kind == "clock" and seconds.max() <= _DAY:
         shifts[1:][steps < -_DAY / 2] = _DAY
-    if kind == "date" and (steps > 0).any() and (usual := np.median(steps[steps > 0])) < _HOUR:
+    jumps = len(steps) and steps.max() > 0 and (steps.min() < 0 or steps.max() > _HOUR)
+    if kind == "date" and jumps and (usual := np.median(steps[steps > 0])) < _HOUR:
         slack = max(usual / 2, min(PAUSE * usual, 600) * (usual < 300))
         calm = np.pad((steps >= 0) & (steps <= usual + slack), 1, constant_values=True)
         back = (abs(steps + _HOUR - usual) <= slack) & (steps < 0) & calm[:-2] & calm[2:]
@@ -88,14 +90,14 @@ def clock_changes(seconds: np.ndarray, kind: Kind) -> np.ndarray:
             (when.day_of_week == 6) & when.month.isin([3, 4, 9, 10]) & when.hour.isin([2, 3, 4])
         )
         shifts[ahead[spring & (seconds[ahead] % _HOUR <= usual + slack)]] = -_HOUR
-    return np.cumsum(shifts)
+    return np.cumsum(shifts) if shifts.any() else shifts
 
 
 def _restarts(
     origin: str, rows: np.ndarray, seconds: np.ndarray
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """Long stretches that cover the same times are recordings, which sorting would interleave."""
-    back = np.diff(seconds, prepend=-np.inf) < 0
+    back = np.r_[False, seconds[1:] < seconds[:-1]]
     if back.any():
         stretch = np.cumsum(back)[np.argsort(seconds, kind="stable")]
         if np.count_nonzero(np.diff(stretch)) > 8 * back.sum():

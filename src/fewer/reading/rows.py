@@ -52,7 +52,7 @@ def _find_footer(text: bytes, top: int, layout: Layout) -> tuple[int, list[int]]
     footer: list[int] = []
     while (start := text.rfind(b"\n", top, end) + 1) and len(footer) < _FOOTER_LINES:
         line = text[start:end].decode(errors="replace")
-        if line.strip(layout.separator + ' \t"'):
+        if line.strip(layout.separator + ' \t\r"'):
             if len(line) > LONGEST_CELL or line.count('"') % 2:
                 break
             if not _is_footer(next(parse([line], layout.separator)).cells, layout):
@@ -96,7 +96,7 @@ def _quickly(text: bytes, body: slice, first: int, layout: Layout) -> Cells | No
     except pa.ArrowInvalid:
         return None
     lengths = _line_lengths(data)
-    lines = first + np.flatnonzero(lengths)
+    lines = first + np.flatnonzero(lengths > 1)  # an empty line may hold a return
     if (
         len(lines) != len(columns[0])
         or any(column.null_count < len(column) for column in columns[len(names) :])
@@ -163,7 +163,7 @@ def _all_rows(origin: str, body: str, first: int, layout: Layout) -> list[Row]:
     rows: list[Row] = []
     mark, least = layout.separator, max(filled_width(layout.names) - 1, 1)
     try:
-        for row in parse(body.rstrip("\n").split("\n"), mark, first):
+        for row in parse(body.rstrip("\r\n").split("\n"), mark, first):
             rows.append(row)
             longest = max(row.cells, key=len, default="")
             if len(longest) > LONGEST_CELL:

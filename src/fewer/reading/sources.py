@@ -95,7 +95,7 @@ def _unpack(origin: str, data: bytes) -> bytes:
 
 
 def _decode(origin: str, data: bytes, request: Request) -> bytes:
-    """The text in UTF-8, with plain line ends. It stays bytes, as that is what Arrow parses."""
+    """The text in UTF-8, with lines that end in LF or CRLF. It stays bytes, for Arrow."""
     import chardet
 
     legacy = request.known.get("encoding", "cp1252")
@@ -116,16 +116,9 @@ def _decode(origin: str, data: bytes, request: Request) -> bytes:
         raise InputError(f"{origin} can't be decoded: {error}. Pass its --encoding.") from None
     if b"\xef" in data:  # joined files keep their byte-order marks
         data = data.replace(codecs.BOM_UTF8, b"")
-    return _plain_line_ends(data).rstrip(b"\0\x1a")
-
-
-def _plain_line_ends(data: bytes) -> bytes:
-    if b"\r" not in data:
-        return data
-    codes = np.frombuffer(data, np.uint8)
-    if (codes[1:][codes[:-1] == ord("\r")] == ord("\n")).all():
-        return data.replace(b"\r", b"")  # much quicker than replacing pairs
-    return re.sub(rb"\r\r?\n|\r", b"\n", data)
+    if b"\r" in data and re.search(rb"\r[^\n]", data):
+        data = re.sub(rb"\r\r?\n|\r", b"\n", data)
+    return data.rstrip(b"\0\x1a")
 
 
 def _parquet(origin: str, data: bytes) -> Sheet:
