@@ -282,6 +282,11 @@ def test_the_decimal_option_leaves_a_workbooks_numbers_alone(save):
     assert read(save(workbook(A=frame)), "y", decimal=",").X.iloc[0].tolist() == [1.234, 1.234]
 
 
+def test_line_ends_may_change_deep_in_a_file(save):
+    table = read(save("a,y\n" + "1.5,2\n" * 40_000 + "3,4\r5,6\r\n7,8\r9,10"), "y")
+    assert table.y.y[-5:].tolist() == [2, 4, 6, 8, 10]
+
+
 def test_damage_never_crashes_the_reader(tank, save):
     rng, clean = np.random.default_rng(0), text(tank[:12]).encode()
     for _ in range(100):

@@ -83,14 +83,19 @@ def find_layout(origin: str, text: bytes, request: Request, only: str | None = N
     separators = [mark for mark in (";", "\t", "|", *SPACES) if any(mark in s for s in lines)]
     # A tab stands in for no separator, in a file of one column with decimal commas.
     separators = [only] if only else list(dict.fromkeys([",", *separators, "\t", " "]))
-    splits = {mark: _rows(origin, lines, mark) for mark in separators}
+    columns = request.setting("columns")
+    named = set(map(fold, [*request.named, *(columns or [])])) - {""}
+    splits, found = {}, []
+    for mark in separators:
+        splits[mark] = _rows(origin, lines, mark)
+        if best := _best_header(splits[mark], mark, named, lines):
+            found.append(best)
+            if named and not columns and best[0] == (len(named), True, True, 1, True):
+                break  # no other separator can rank higher
     if not any(splits.values()):
         if text.strip() and max(map(len, lines)) > LONGEST_CELL:
             raise InputError(f"{origin} has a cell of over {LONGEST_CELL:,} characters, the limit.")
         raise InputError(f"{origin} has no rows: it is empty.")
-    columns = request.setting("columns")
-    named = set(map(fold, [*request.named, *(columns or [])])) - {""}
-    found = [best for mark in splits if (best := _best_header(splits[mark], mark, named, lines))]
     layout = max(found, key=lambda best: best[0])[1] if found else None
     if columns and not (layout and _names_itself(layout, request)):
         return _without_header(origin, splits, columns)

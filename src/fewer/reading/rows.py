@@ -53,7 +53,7 @@ def _find_footer(text: bytes, top: int, layout: Layout) -> tuple[int, list[int]]
     while (start := text.rfind(b"\n", top, end) + 1) and len(footer) < _FOOTER_LINES:
         line = text[start:end].decode(errors="replace")
         if line.strip(layout.separator + ' \t\r"'):
-            if len(line) > LONGEST_CELL or line.count('"') % 2:
+            if len(line) > LONGEST_CELL or line.count('"') % 2 or "\r" in line.rstrip():
                 break
             if not _is_footer(next(parse([line], layout.separator)).cells, layout):
                 break
@@ -163,7 +163,7 @@ def _all_rows(origin: str, body: str, first: int, layout: Layout) -> list[Row]:
     rows: list[Row] = []
     mark, least = layout.separator, max(filled_width(layout.names) - 1, 1)
     try:
-        for row in parse(body.rstrip("\r\n").split("\n"), mark, first):
+        for row in parse(re.split(r"\r?\n|\r", body.rstrip("\r\n")), mark, first):
             rows.append(row)
             longest = max(row.cells, key=len, default="")
             if len(longest) > LONGEST_CELL:

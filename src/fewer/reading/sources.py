@@ -95,7 +95,7 @@ def _unpack(origin: str, data: bytes) -> bytes:
 
 
 def _decode(origin: str, data: bytes, request: Request) -> bytes:
-    """The text in UTF-8, with lines that end in LF or CRLF. It stays bytes, for Arrow."""
+    """The text in UTF-8, with first lines that end in LF or CRLF. It stays bytes, for Arrow."""
     import chardet
 
     legacy = request.known.get("encoding", "cp1252")
@@ -116,7 +116,7 @@ def _decode(origin: str, data: bytes, request: Request) -> bytes:
         raise InputError(f"{origin} can't be decoded: {error}. Pass its --encoding.") from None
     if b"\xef" in data:  # joined files keep their byte-order marks
         data = data.replace(codecs.BOM_UTF8, b"")
-    if b"\r" in data and re.search(rb"\r[^\n]", data):
+    if re.search(rb"\r[^\n]", data[:_START]):
         data = re.sub(rb"\r\r?\n|\r", b"\n", data)
     return data.rstrip(b"\0\x1a")
 
