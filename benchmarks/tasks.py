@@ -13,7 +13,13 @@ CUTS = {
     "ble-flat": [("rssi_3", []), ("rssi_5", [])],
     "ble-hall": [("rx_000000000201", []), ("rx_b827ebf7d096", [])],
     "debutanizer": [("u5", []), ("u3", []), ("u6", ["u7"]), ("u1", [])],
-    "tennessee": [("xmeas_21", []), ("xmeas_11", []), ("xmeas_22", []), ("xmeas_20", []), ("xmeas_10", ["xmv_6"])],
+    "tennessee": [
+        ("xmeas_21", []),
+        ("xmeas_11", []),
+        ("xmeas_22", []),
+        ("xmeas_20", []),
+        ("xmeas_10", ["xmv_6"]),
+    ],
     "turbofan": [("s11", []), ("s14", ["s9"]), ("s4", [])],
 }
 

@@ -1,5 +1,6 @@
 import io
 import logging
+import shutil
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -37,3 +38,30 @@ def fewer_cli(monkeypatch, capsys, tmp_path):
         return SimpleNamespace(code=ended.value.code or 0, out=out, err=err)
 
     return run
+
+
+@pytest.fixture
+def open_page():
+    """Opens a file in Chromium, and fails the test if the page errs, alerts or fetches."""
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("Chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    faults = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+
+        def open_it(path, width=1000):
+            address = Path(path).resolve().as_uri()
+            page = browser.new_page(viewport={"width": width, "height": 800})
+            page.on("request", lambda sent: sent.url != address and faults.append(sent.url))
+            page.on("console", lambda line: line.type == "error" and faults.append(line.text))
+            page.on("pageerror", lambda error: faults.append(error))
+            page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+            page.goto(address)
+            for frame in page.frames:
+                frame.wait_for_selector(".chart:not(.drawn)", state="detached")
+            return page
+
+        yield open_it
+    assert faults == []

@@ -1,5 +1,4 @@
 import json
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -59,22 +58,10 @@ def test_map_will_not_write_over_the_data(fewer_cli, plant):
     assert (run.code, ".html" in run.err, Path(plant).read_bytes()) == (2, True, before)
 
 
-def test_the_page_draws_offline_and_names_stay_text(fewer_cli, plant):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed")
-    from playwright.sync_api import sync_playwright
-
+def test_the_page_draws_offline_and_names_stay_text(fewer_cli, plant, open_page):
     fewer_cli("map", plant, "--out", "map.html")
-    address, requests, faults = Path("map.html").resolve().as_uri(), [], []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(error))
-        page.goto(address)
-        page.wait_for_selector(".chart.drawn")
-        assert page.locator(".point").count() == 5
-        assert "$<b>x</b>$" in page.locator(".textpoint").all_text_contents()
-        assert HOSTILE in page.locator("td").all_text_contents()
-        assert page.locator("img").count() == 0
-    assert (requests, faults) == ([address], [])
+    page = open_page("map.html")
+    assert page.locator(".point").count() == 5
+    assert "$<b>x</b>$" in page.locator(".textpoint").all_text_contents()
+    assert HOSTILE in page.locator("td").all_text_contents()
+    assert page.locator("img").count() == 0

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import logging
 import os
 import sys
@@ -61,6 +62,8 @@ def main() -> None:
     # Importing makes many objects and no garbage; collecting it would cost a tenth of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name may not suit the locale
     logging.getLogger("fewer").addHandler(_Messages())
     try:
         app(prog_name="fewer")

@@ -102,7 +102,9 @@ def select(
     with run_folder(out) as folder:
         try:
             with terminal.progress_bar() as progress:
-                outcome = selecting.select(settings, table.X, table.y, table.groups, progress)
+                outcome = selecting.select(
+                    settings, table.X, table.y.squeeze(axis=1), table.groups, progress
+                )
         except selecting.Interrupted as interrupted:
             outcome = interrupted.outcome
         except KeyboardInterrupt:

@@ -65,7 +65,7 @@ class Cluster:
         self.count = max(sum(self._client.nthreads().values()), 1)
 
     def share(self, value: Any) -> Any:
-        # As a task, not scattered: the scheduler then holds a copy, and a dead worker loses nothing.
+        # As a task, not scattered: the scheduler holds a copy, so a dead worker loses nothing.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
             return self._client.submit(_Task(_itself, (value,)), pure=False)
 

@@ -17,6 +17,7 @@ from fewer.fitted.parts import Part
 from fewer.fitted.predictor import Predictor, Target
 
 _OVERSHOOT = 0.75  # how many training ranges a prediction may lie outside it
+_PILED = 0.1  # unless this share of the rows sits right at that end, as on a cap or a floor
 _BATCH_BYTES = 100_000_000  # of predictions in flight
 
 
@@ -52,8 +53,9 @@ class Workshop:
         self.problem, self.workers, self.metric, self.seed = problem, workers, metric, seed
         self._shared = workers.share(problem)
         known = problem.data.targets[problem.data.labelled]
-        margin = _OVERSHOOT * np.ptp(known, axis=0)
-        self.limits = np.array([known.min(axis=0) - margin, known.max(axis=0) + margin])
+        ends = np.array([known.min(axis=0), known.max(axis=0)])
+        saturates = (known == ends[:, None]).sum(axis=1) > max(_PILED * len(known), 10)
+        self.limits = ends + np.outer([-1, 1], _OVERSHOOT * (ends[1] - ends[0])) * ~saturates
 
     def spread(self, function: Any, tasks: Sequence[tuple[Any, ...]]) -> list[Any]:
         return self.workers.map(function, [(self._shared, *task) for task in tasks])

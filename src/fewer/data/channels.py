@@ -36,7 +36,7 @@ class Channel:
     @property
     def far(self) -> bool:
         """Whether zero lies so far from the readings that it is a poor origin for terms."""
-        return abs(self.mean) > 5 * self.sd
+        return abs(self.mean) > 30 * self.sd
 
     @cached_property
     def base(self) -> Term:

@@ -93,7 +93,7 @@ def pick_columns(table: Any, wanted: list[str] | None, support: np.ndarray) -> A
 def check_width(width: int, expected: list[int]) -> None:
     if width not in expected:
         raise InputError(
-            f"X has {width} features, but the model is expecting {expected[0]} features as input. "
+            f"X has {width} features, but fewer is expecting {expected[0]} features as input. "
             "Pass every column, or a data frame that names the kept ones."
         )
 

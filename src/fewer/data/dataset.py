@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -109,9 +110,10 @@ def make_dataset(
             f"There are no inputs: 0 feature(s) (shape=({rows}, 0)) "
             "while a minimum of 1 is required."
         )
+    targets = _named_apart(table, targets)
     if horizon:
         table = with_targets(table, targets)
-    elif leaked := [name for name in targets.names if targets.named and name in table.names]:
+    elif leaked := [name for name in targets.names if name in table.names]:
         raise InputError(f"The target {leaked[0]!r} is also among the inputs. Drop it from X.")
     order, starts = arrange(groups, rows)
     shifted = shift(targets.numbers[order], starts, int(horizon))
@@ -138,6 +140,18 @@ def read_targets(y: Any) -> Columns:
         raise InputError("y has no columns, so there is nothing to predict.")
     refuse_infinity(targets.numbers, targets.names)
     return targets
+
+
+def _named_apart(table: Columns, targets: Columns) -> Columns:
+    """pandas hands a column's name on to what is computed from it. Such a target becomes "y"."""
+    names = list(targets.names)
+    for k, name in enumerate(targets.names):
+        if name in table.names:
+            column = table.numbers[:, table.names.index(name)]
+            if (np.abs(column - targets.numbers[:, k]) > 0).any():
+                options = (f"y{n or ''}" for n in count())
+                names[k] = next(n for n in options if n not in table.names + names)
+    return targets.renamed(names)
 
 
 def with_targets(table: Columns, targets: Columns) -> Columns:

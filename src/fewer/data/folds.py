@@ -154,7 +154,7 @@ def _whole_recordings(sizes: np.ndarray, count: int) -> np.ndarray | None:
         loads[packed[i]] += sizes[i]
     for fold in _blocks(sizes, count, reach=np.inf), np.repeat(packed, sizes):
         rows = np.bincount(fold, minlength=count)
-        if rows.max() < _UNEVEN * rows.min():
+        if rows.max() <= _UNEVEN * rows.min():
             return fold
     return None
 

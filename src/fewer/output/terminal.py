@@ -94,6 +94,14 @@ def _shown(selection: Selection) -> list[Entry]:
 
 
 def _notes(selection: Selection) -> Iterator[str]:
+    if (
+        selection.expected_error
+        and selection.kept
+        and selection.search not in ("esnigma", "hill-climb")
+    ):
+        least = min(map(error_of, selection.path))
+        if selection.expected_error > least * (1 + selection.tolerance / 100) + 1e-6:
+            yield "The size was judged on this column and on validation with all rows together."
     for name, others in selection.substitutes.items():
         yield f"{name} could be replaced by {' or '.join(others)}."
     stability = selection.stability or {}

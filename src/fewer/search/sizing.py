@@ -10,9 +10,10 @@ from fewer.core.trainer import Step
 from fewer.search.driver import Walk
 
 _TIE = 1e-6  # of the mean's error: below this, a difference is rounding
+_VALIDATION_VETO, _NESTED_VETO = 2, 5  # in tolerances
 _BLOCKS = 8
-_CONVINCING_T = 3.0
-_CONVINCING_R2 = 0.3
+_CONVINCING_T = 2.1
+_CONVINCING_R2 = 0.6
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,9 @@ class Score:
 
     rows: np.ndarray
     residuals: np.ndarray
-    error: float
+    error: float  # the mean over the folds, so that no one wild fold drowns the others
     fold_errors: list[float]
+    target_errors: np.ndarray  # RMSE, in each target's own units
 
 
 def score(walks: Sequence[Walk], steps: Sequence[Step]) -> Score:
@@ -34,17 +36,31 @@ def score(walks: Sequence[Walk], steps: Sequence[Step]) -> Score:
     order = np.argsort(rows, kind="stable")
     residuals = np.concatenate(folds)[order]
     errors = [measure(metric, fold, sd) for fold in folds]
-    return Score(rows[order], residuals, measure(metric, residuals, sd), errors)
+    shares = np.array([len(fold) for fold in folds]) / len(rows)
+    own = shares @ [np.sqrt(np.mean(fold**2, axis=0)) * sd for fold in folds]
+    return Score(rows[order], residuals, float(shares @ errors), errors, own)
 
 
-def smallest_within(errors: dict[float, float], tolerance: float, baseline: float) -> float:
-    """The least price whose error is within `tolerance` percent of the least error.
+def choose_size(
+    nested: dict[float, float], validation: dict[float, float], tolerance: float, baseline: float
+) -> float:
+    """The least price within `tolerance` percent of the best, on the two curves' geometric mean.
 
-    >>> smallest_within({1: 0.9, 2: 0.505, 3: 0.5}, tolerance=2, baseline=1)
+    The nested curve is honest but noisy; validation is steady but flatters small subsets. Each
+    also has a veto, so that a lucky dip in the other can't decide.
+
+    >>> nested, validation = {1: 0.9, 2: 0.505, 3: 0.5}, {1: 0.8, 2: 0.48, 3: 0.48}
+    >>> choose_size(nested, validation, tolerance=2, baseline=1)
     2
     """
-    limit = min(errors.values()) * (1 + tolerance / 100) + _TIE * baseline
-    return min(price for price, error in errors.items() if error <= limit)
+
+    def within(errors: dict[float, float], times: float) -> list[float]:
+        limit = min(errors.values()) * (1 + times * tolerance / 100) + _TIE * baseline
+        return [price for price, error in errors.items() if error <= limit]
+
+    least = min(within(validation, _VALIDATION_VETO))
+    sound = within({p: error for p, error in nested.items() if p >= least}, _NESTED_VETO)
+    return min(within({p: (nested[p] * validation[p]) ** 0.5 for p in sound}, 1))
 
 
 def beats_mean(model: Score, mean: Score, tabular: bool) -> bool:
@@ -54,12 +70,12 @@ def beats_mean(model: Score, mean: Score, tabular: bool) -> bool:
     so the evidence is counted in a few long blocks.
     """
     ours, theirs = ((s.residuals**2).sum(axis=1) for s in (model, mean))
-    gains = theirs - ours
-    if gains.sum() >= _CONVINCING_R2 * theirs.sum():
-        return True
+    explained, gains = 1 - ours.sum() / theirs.sum(), theirs - ours
     if not tabular:
-        gains = np.array(
-            [block.mean() for block in np.array_split(gains, min(_BLOCKS, len(gains)))]
+        count = min(_BLOCKS, len(gains))
+        blocks = zip(
+            np.array_split(gains, count), np.array_split(ours + theirs, count), strict=True
         )
-    needed = 2.0 if tabular else _CONVINCING_T
-    return bool(gains.mean() * np.sqrt(len(gains) - 1) > needed * gains.std())
+        gains = np.array([gain.sum() / max(size.sum(), 1e-300) for gain, size in blocks])
+    steady = gains.mean() * np.sqrt(len(gains) - 1) > _CONVINCING_T * gains.std()
+    return bool(explained >= _CONVINCING_R2 or (explained > 0 and steady))

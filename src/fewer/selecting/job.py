@@ -16,7 +16,7 @@ from fewer.fitted.predictor import Predictor
 from fewer.screening import shortlist
 from fewer.search.driver import Walk, find_search, run_all
 from fewer.search.exact import check_feasible
-from fewer.search.sizing import beats_mean, score, smallest_within
+from fewer.search.sizing import beats_mean, choose_size, score
 from fewer.search.swaps import cheapened, likely_stand_ins, stand_ins, twins, without_unused
 from fewer.selecting.settings import Settings
 from fewer.selecting.summary import Answer, summarise
@@ -124,7 +124,8 @@ class Job:
         curve = {p: score(judges, [walk.at(p) for walk in judges]).error for p in main.best}
         price = 0.0
         if curve and not self.search.stops_itself:
-            price = smallest_within(curve, self.settings.tolerance, mean.error)
+            losses = {p: step.loss for p, step in main.best.items()}
+            price = choose_size(curve, losses, self.settings.tolerance, mean.error)
         steps = [walk.at(price) for walk in walks]
         scored = score(judges, steps[-len(judges) :])
         useful = bool(curve) and beats_mean(scored, mean, self.problem.data.tabular)

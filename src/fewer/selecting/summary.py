@@ -107,8 +107,7 @@ def _size(predictor: Predictor) -> Entry | None:
 
 
 def _target_errors(data: Dataset, scored: Score) -> dict[str, float]:
-    errors = np.sqrt(np.mean(scored.residuals**2, axis=0)) * data.target_sd
-    return dict(zip(data.target_names, errors.tolist(), strict=True))
+    return dict(zip(data.target_names, scored.target_errors.tolist(), strict=True))
 
 
 def _evidence(data: Dataset, scored: Score) -> Evidence:

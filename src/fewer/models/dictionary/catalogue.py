@@ -67,14 +67,12 @@ class Signal:
         curves = [factor**2 for factor in self.factors]
         curves += [z(0.5).tanh(), z(1).tanh(), abs(self.factors[0])]
         curves += [z(sign * width).exp() for width in widths for sign in (1, -1)]
-        if not self.rich:
-            return curves
-        curves.append(self.factors[0] ** 3)
-        if channel.low >= 0 and not channel.far:
-            curves.append(self.clipped.sqrt())
-        if channel.low > 0 and not channel.far:
-            return [*curves, self.clipped.log(), self.clipped**-1]
-        return [*curves, z(1).log_square()]
+        positive = channel.low > 0 and not channel.far
+        curves += [self.clipped.log()] if positive else []
+        if self.rich:
+            curves += [self.factors[0] ** 3, self.clipped**-1 if positive else z(1).log_square()]
+            curves += [self.clipped.sqrt()] if channel.low >= 0 and not channel.far else []
+        return curves
 
     def spreads(self) -> list[Term]:
         return [self.clipped.sd(rows) for rows in _SD_WINDOWS if self.channel.category is None]

@@ -13,8 +13,11 @@ from fewer.jit import kernel
 from fewer.models.dictionary.pool import Pool
 
 METHODS = ("floating", "forward", "backward")
-RIDGES = (1e-10, 1e-4, 1e-3, 1e-2, 1e-1)  # times each term's sum of squares
+RIDGES = (1e-9, 1e-3, 1e-2, 1e-1)  # times each term's sum of squares
 _SLACK = 0.02  # how much more squared error a shorter formula may have
+_RIDGE_SLACK = 0.01  # and one with less ridge, whose weights are truer
+_LAWFUL = 0.005  # the share of the variance that an exact law may leave
+_CLEAR = 0.95  # of a fold's squared error, what a longer formula must get below
 
 
 @dataclass(frozen=True)
@@ -80,18 +83,32 @@ class TermLearner:
 
     def fit(self, problem: Problem, plan: Plan, channels: list[int], near: int | None) -> Fit:
         allowed = np.asarray(np.isin(self.pool.owners, channels).all(axis=1))
-        first = 0 if self.sparing else 1
-        settings = range(first, len(RIDGES)) if near is None else [near]
+        settings = range(len(RIDGES)) if near is None else [near]
         tried = {s: [self._formulas(c, allowed, s) for c, _ in plan.splits] for s in settings}
         errors = np.array([self._errors(plan, paths) for paths in tried.values()])
-        good = errors <= errors.min() * (1 + _SLACK * self.sparing) + 1e-9 * len(problem.data)
-        length, row = np.argwhere(good.T)[0]
-        setting = settings[row]
+        row = _first_good(errors.sum(axis=1).min(axis=1), _RIDGE_SLACK * self.sparing)
+        setting, errors = settings[row], errors[row]
         paths = [*tried[setting], self._formulas(plan.cells, allowed, setting)]
-        fit = self._assemble(problem, plan, [path[length] for path in paths], setting)
-        if self.sparing and (shorter := _significant(problem, plan, fit, paths[-1], self)) < length:
-            fit = self._assemble(problem, plan, [path[shorter] for path in paths], setting)
-        return fit
+
+        # Curves are held to the values that they had in training, unless they make an exact law.
+        total = problem.target_moments[list(plan.validated), 1:, 1:].sum(axis=0).trace()
+        held = None if errors.sum(axis=0).min() < _LAWFUL * total else self.pool.curved
+
+        def assemble(length: int) -> Fit:
+            stack = _stack([path[length] for path in paths])
+            return self.pool.sums.fit(problem, plan, *stack, setting, held)
+
+        length = _first_good(errors.sum(axis=0), _SLACK)
+        fit = assemble(length)
+        if not self.sparing:
+            return fit
+        # Validation alone admits terms that merely drift along with the target. So those beyond
+        # the significant ones must help in every fold.
+        sure = min(_significant(problem, plan, fit, paths[-1], len(allowed)), length)
+        sound = (errors <= _CLEAR * errors[:, [sure]]).all(axis=0)
+        sound[sure] = True
+        final = _first_good(np.where(sound, errors.sum(axis=0), np.inf), _SLACK)
+        return fit if final == length else assemble(final)
 
     def _formulas(self, cells: Cells, allowed: np.ndarray, setting: int) -> list[Formula]:
         """The best formula found of each length from 0 up, or only the longest."""
@@ -107,17 +124,18 @@ class TermLearner:
         best = {len(step.subset): step.subset for step in sorted(steps, key=lambda s: -s.loss)}
         return [terms.formula(best[min(length, max(best))]) for length in range(self.size + 1)]
 
-    def _errors(self, plan: Plan, paths: list[list[Formula]]) -> np.ndarray:
-        total = np.zeros(len(paths[0]))
-        for (_, test), path in zip(plan.splits, paths, strict=True):
-            terms, weights = _stack(path)
-            total += squared_errors(self.pool.sums.picked(terms), test, weights)
-        return total
+    def _errors(self, plan: Plan, paths: list[list[Formula]]) -> list[np.ndarray]:
+        """For each split, the squared validation error of each length; never quite zero."""
+        sums = self.pool.sums
+        rounding = 1e-10 * np.trace(sums.picked(np.array([], int)).sum(axis=0))
+        return [
+            squared_errors(sums.picked(terms), test, weights) + rounding
+            for (_, test), (terms, weights) in zip(plan.splits, map(_stack, paths), strict=True)
+        ]
 
-    def _assemble(self, problem: Problem, plan: Plan, formulas: list[Formula], setting: int) -> Fit:
-        # A formula for people stays as it prints; in the blend, steadiness matters more.
-        held = None if self.sparing else self.pool.curved
-        return self.pool.sums.fit(problem, plan, *_stack(formulas), setting, held)
+
+def _first_good(errors: np.ndarray, slack: float) -> int:
+    return int(np.argmax(errors <= errors.min() * (1 + slack)))
 
 
 def _stack(formulas: list[Formula]) -> tuple[np.ndarray, np.ndarray]:
@@ -129,9 +147,7 @@ def _stack(formulas: list[Formula]) -> tuple[np.ndarray, np.ndarray]:
     return terms, weights
 
 
-def _significant(
-    problem: Problem, plan: Plan, fit: Fit, path: list[Formula], learner: TermLearner
-) -> int:
+def _significant(problem: Problem, plan: Plan, fit: Fit, path: list[Formula], offered: int) -> int:
     """The length that the extended BIC prefers, counting only effectively independent rows."""
     rows = problem.folds.mask(plan.validated)
     residuals = (fit.predictions - problem.data.scaled_targets)[rows]
@@ -142,5 +158,5 @@ def _significant(
         count *= (1 - rho**2) / (1 + rho**2)
     count = max(count * residuals.shape[1], 2.0)
     rss = np.maximum([formula.rss for formula in path], 1e-12 * path[0].rss + 1e-300)
-    price = np.log(count) + np.log(len(learner.pool.sums.terms))
+    price = np.log(count) + np.log(offered)
     return int(np.argmin(count * np.log(rss) + price * np.arange(len(path))))

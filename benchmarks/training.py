@@ -1,0 +1,39 @@
+"""One training (9,600 rows, 10 inputs, 4 folds, 4 ridges, one thread) beside reservoirpy.
+
+python benchmarks/training.py
+"""
+
+import numpy as np
+import peers
+from threadpoolctl import threadpool_limits
+from timing import best_time
+
+import fewer
+
+ROWS, INPUTS = 9600, 10
+
+
+def compare(units: int) -> None:
+    random = np.random.default_rng(0)
+    X, runs = random.normal(size=(ROWS, INPUTS)), np.arange(ROWS) // 800
+    y = np.tanh(X[:, :2]) + np.roll(X[:, 2:4], 1, axis=0) + 0.3 * random.normal(size=(ROWS, 2))
+    model = fewer.Reservoir(units=units, leak=0.1, input_scale=0.5, ridge=peers.RIDGES)
+    climb = fewer.Selector(model, "hill-climb", nested=False, n_jobs=1)
+    whole = best_time(lambda: climb.fit(X, y, runs)) / climb.selection_.trainings
+    alone = best_time(lambda: model.fit(X, y, runs), 7)
+    peer = best_time(lambda: peers.train(X, y, runs, units, 0.1), 5)
+    states = random.normal(size=(2048, units)).astype(np.float32)
+    syrk = best_time(lambda: [states.T @ states for _ in range(20)]) / 20 * ROWS / len(states)
+    print(
+        f"{units} units: reservoirpy {1e3 * peer:.0f} ms; "
+        f"a hill climb over its {climb.selection_.trainings} trainings {1e3 * whole:.1f} ms "
+        f"({peer / whole:.1f}x); a whole Reservoir.fit {1e3 * alone:.1f} ms ({peer / alone:.1f}x); "
+        f"syrk alone runs at {ROWS * units**2 / syrk / 1e9:.0f} GFLOP/s, "
+        f"and a training at {syrk / whole:.0%} of that"
+    )
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        compare(100)
+        compare(500)

@@ -1,0 +1,150 @@
+import io
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from planted import clear_cut, unrelated
+
+import fewer
+
+SELECT = "select", "train.csv", "--target", "y", "--recording", "run"
+
+
+@pytest.fixture(autouse=True)
+def files(fewer_cli):
+    for seed, name in enumerate(["train.csv", "test.csv"]):
+        X, y, run = clear_cut(seed)
+        X.assign(run=run, y=y).to_csv(name, index=False)
+
+
+def test_select_then_predict(fewer_cli):
+    ran = fewer_cli(*SELECT, "--test", "test.csv")
+    assert ran.out.startswith("Keep 2 of 5 inputs: a and c.\nExpected error on new data")
+    assert "Selecting" in ran.err
+    folder, test = Path("fewer-runs/001"), pd.read_csv("test.csv")
+    assert {p.name for p in folder.iterdir()} == {"model.json", "result.json", "report.html"}
+    test[["c", "run", "a"]].to_csv("new.csv", index=False)
+    predicted = pd.read_csv(io.StringIO(fewer_cli("predict", folder, "new.csv").out))
+    assert list(predicted) == ["run", "y"]
+    np.testing.assert_allclose(predicted.y, fewer.load(folder).predict(test, test.run), atol=1e-6)
+    error = np.sqrt(np.mean((predicted.y - test.y) ** 2))
+    result = json.loads((folder / "result.json").read_text())
+    assert result["test_target_errors"] == {"y": pytest.approx(error)}
+
+
+def test_json_is_the_result_file_and_the_test_file_changes_no_choice(fewer_cli):
+    plain = json.loads(fewer_cli(*SELECT, "--json", "--quick").out)
+    tested = json.loads(fewer_cli(*SELECT, "--json", "--quick", "--test", "test.csv").out)
+    assert plain == json.loads(Path("fewer-runs/001/result.json").read_text())
+    assert tested == json.loads(Path("fewer-runs/002/result.json").read_text())
+    assert tested | {"test_error": None, "test_target_errors": None} == plain
+
+
+def test_a_quick_run_never_speaks_of_expected_error(fewer_cli):
+    out = fewer_cli(*SELECT, "--quick", "--model", "dictionary").out
+    assert "expected" not in out.lower()
+    assert "tanh(c[t-1]" in out
+
+
+def test_constraints_and_a_horizon_reach_the_search(fewer_cli):
+    options = "--sensor", "box=a,B", "--cost", "box=3", "--keep", "e", "--budget", "4.5"
+    result = json.loads(fewer_cli(*SELECT, *options, "--horizon", "1", "--quick", "--json").out)
+    assert "e" in result["kept"]
+    assert ("a" in result["kept"]) == ("b" in result["kept"])
+    assert result["prices"] == {"box": 3, "c": 1, "d": 1, "e": 1, "y": 1}
+    assert result["price"] <= 4.5
+    assert len(fewer_cli("predict", "fewer-runs/001", "test.csv").out.splitlines()) == 601
+
+
+def test_keeping_nothing_is_said_plainly(fewer_cli):
+    X, y = unrelated(0, rows=600, columns=4)
+    pd.DataFrame(X).add_prefix("u").assign(y=y).to_csv("drift.csv", index=False)
+    out = fewer_cli("select", "drift.csv", "--target", "y", "--out", "run").out
+    assert out.startswith("Keep none of the 4 inputs")
+    predicted = pd.read_csv(io.StringIO(fewer_cli("predict", "run", "drift.csv").out))
+    np.testing.assert_allclose(predicted.y, np.full(600, y.mean()))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((*SELECT, "--cost", "a"), "--cost COL=PRICE"),
+        ((*SELECT, "--max-bytes", "lots"), "8KB"),
+        ((*SELECT, "--test", "absent.csv"), "absent.csv"),
+        ((*SELECT, "--out", "train.csv"), "train.csv"),
+        ((*SELECT, "--jobs", "0"), "jobs"),
+        ((*SELECT, "--seed", "-1"), "seed"),
+        ((*SELECT, "--tabular", "--horizon", "2"), "horizon"),
+        (("predict", "train.csv", "test.csv"), "not a fewer model"),
+    ],
+)
+def test_bad_input_is_status_2_and_leaves_no_run(fewer_cli, arguments, message):
+    ran = fewer_cli(*arguments)
+    assert (ran.code, ran.out) == (2, "")
+    assert message in ran.err
+    assert not list(Path().glob("fewer-runs/*"))
+
+
+def test_the_demo_drops_the_bad_anchors(fewer_cli):
+    ran = fewer_cli("demo")
+    assert "Simulated" in ran.err
+    result = json.loads(Path("fewer-runs/001/result.json").read_text())
+    assert {"broken", "stuck", "car_park"} <= set(result["dropped"])
+    assert result["test_error"] < result["baseline_error"] / 5
+
+
+def test_a_name_that_the_locale_cannot_show_is_spelled_out():
+    pd.read_csv("train.csv").rename(columns={"a": "Temp °C"}).to_csv("train.csv", index=False)
+    command = [sys.executable, "-m", "fewer", *SELECT, "--model", "linear"]
+    ran = subprocess.run(
+        command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"}
+    )
+    assert ran.stdout.startswith(rb"Keep 2 of 5 inputs: Temp \xb0C and c.")
+
+
+def imported_by(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "fewer", *map(str, arguments)]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+    return {line.split("|")[-1].strip().split(".")[0] for line in lines}
+
+
+def test_commands_import_only_what_they_need():
+    assert not imported_by("--help") & {"numpy", "pandas", "numba", "scipy", "sklearn"}
+    assert "sklearn" not in imported_by(*SELECT, "--quick")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+def test_ctrl_c_saves_the_best_so_far(fewer_cli):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 24))).add_prefix("u")
+    table.assign(y=table.u0 + table.u1).to_csv("wide.csv", index=False)
+    options = "wide.csv", "--target", "y", "--search", "backward", "--out", "run"
+    command = [sys.executable, "-m", "fewer", "select", *options]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:  # fmt: skip
+        next(line for line in process.stderr if "trainings" in line)
+        process.send_signal(signal.SIGINT)
+        out, err = process.communicate()
+    assert process.returncode == 130
+    assert "Unfinished" in out
+    assert "Traceback" not in err
+    assert json.loads(Path("run/result.json").read_text())["finished"] is False
+    assert fewer_cli("predict", "run", "wide.csv").code == 0
+
+
+def test_kernels_run_where_no_cache_can_be_written():
+    script = (
+        "import numba.core.caching as c; c.CacheImpl._locator_classes = []; import fewer;"
+        "from fewer.data.dataset import make_dataset;"
+        "print(make_dataset([[i] for i in range(9)], range(9)).channels[0].mean)"
+    )
+    ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert ran.stdout == "4.0\n"
+    assert ran.stderr.count("Compiling") == 1

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.model_selection import ShuffleSplit, TimeSeriesSplit
+
+from fewer import InputError
+from fewer.data.dataset import make_dataset
+from fewer.data.folds import make_folds
+
+
+def folds_of(sizes, cv=None, **options):
+    run = np.repeat(np.arange(len(sizes)), sizes)
+    X = np.random.default_rng(0).normal(size=(len(run), 2))
+    return make_folds(make_dataset(X, X[:, 0], run, **options), cv), run
+
+
+@given(st.lists(st.integers(10, 900), min_size=1, max_size=9))
+def test_folds_are_balanced_and_never_interleave_rows(sizes):
+    folds, run = folds_of(sizes)
+    tests = [folds.mask(test) for _, test in folds.plan.splits]
+    counts = [test.sum() for test in tests]
+    assert len(tests) == 4
+    assert sum(counts) == len(run)
+    assert max(counts) <= 2 * min(counts)
+    for test in tests:
+        for recording in set(run[test]):
+            assert (np.diff(np.flatnonzero(test & (run == recording))) == 1).all()
+
+
+@pytest.mark.parametrize("sizes", [[100] * 4, [100] * 7, [300, 280, 100, 90, 110, 95, 105, 100]])
+def test_recordings_stay_whole_where_they_can(sizes):
+    folds, run = folds_of(sizes)
+    assert all(len(set(folds.cell[run == k])) == 1 for k in range(len(sizes)))
+
+
+def test_no_training_target_lies_in_a_validation_fold():
+    folds, _ = folds_of([400], horizon=7)
+    for train, test in folds.plan.splits:
+        train, test = np.flatnonzero(folds.mask(train)), np.flatnonzero(folds.mask(test))
+        assert np.abs(train[:, None] - test).min() > 7
+    assert folds.mask(folds.plan.cells).sum() == 393
+
+
+@pytest.mark.parametrize("cv", [None, 2, 5, TimeSeriesSplit(3, gap=5)])
+def test_an_outer_plan_never_learns_from_its_held_out_rows(cv):
+    folds, _ = folds_of([400], cv)
+    for plan in folds.plan.outer():
+        assert plan.splits
+        for train, test in plan.splits:
+            assert train
+            assert not {*train} & {*test}
+            assert {*train, *test} <= {*plan.cells} - {*plan.held_out}
+
+
+@pytest.mark.parametrize(
+    ("cv", "message"),
+    [
+        (1, "at least 2"),
+        ([], "no splits"),
+        (ShuffleSplit(5, random_state=0), "twice"),
+        ([(range(60), range(50, 100))], "trains on"),
+        ([(range(100), [])], "score of fold 1 is undefined"),
+        ([(range(50), [500])], "doesn't have"),
+    ],
+)
+def test_unusable_splits_are_named(cv, message):
+    with pytest.raises(InputError, match=message):
+        folds_of([100], cv)

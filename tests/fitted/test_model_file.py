@@ -1,0 +1,80 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from planted import clear_cut
+from sklearn.linear_model import Ridge
+
+import fewer
+from fewer import InputError, Selector, Term
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+@pytest.mark.parametrize("model", ["auto", "reservoir", "dictionary", "linear"])
+def test_a_saved_model_loads_whole(model, tmp_path):
+    X, y, run = clear_cut()
+    X = X.assign(kind=np.where(X.a > 0, "up", "down"))
+    selector = Selector(model, nested=False, keep=["kind"]).fit(X, y, run)
+    selector.save(tmp_path / "model.json")
+    loaded = fewer.load(tmp_path / "model.json")
+    np.testing.assert_array_equal(loaded.predict(X, run), selector.predict(X, run))
+    assert loaded.selection_.to_dict() == selector.selection_.to_dict()
+    assert loaded.get_support().tolist() == selector.get_support().tolist()
+    assert "Keep" in loaded.selection_.to_html()
+    assert [path.name for path in tmp_path.iterdir()] == ["model.json"]
+
+
+def test_format_version_1_still_predicts_the_same(fewer_cli):
+    """A blend with a category, a horizon and a reading recipe, as `fewer select` wrote it."""
+    ran = fewer_cli("predict", STORED / "model-1.json", STORED / "model-1-input.csv")
+    Path("out.csv").write_text(ran.out)
+    expected = pd.read_csv(STORED / "model-1-output.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("out.csv"), expected, atol=1e-4)
+    saved = json.loads((STORED / "model-1.json").read_text())["selection"]
+    assert saved.items() <= fewer.load(STORED / "model-1.json").selection_.to_dict().items()
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[: len(text) // 2], "damaged"),
+        (lambda text: text.replace('"weight": 0', '"weight": 1', 1), "damaged.*checksum"),
+        (lambda text: text.replace('"version": 1', '"version": 99'), "newer.*Upgrade"),
+        (lambda text: "[1, 2]", "not a fewer model"),
+        (lambda text: "", "damaged"),
+    ],
+)
+def test_a_bad_file_gets_a_clear_message(damage, message, tmp_path):
+    (tmp_path / "model.json").write_text(damage((STORED / "model-1.json").read_text()))
+    with pytest.raises(InputError, match=message):
+        fewer.load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        (Ridge(), "Ridge"),
+        (fewer.Dictionary([Term.custom("wave", lambda a: np.sin(4 * a), "a")]), r"wave\(a\)"),
+    ],
+)
+def test_what_is_not_data_is_refused_by_name(model, name, tmp_path):
+    X, _, run = clear_cut()
+    selector = Selector(model, nested=False).fit(X, np.sin(4 * X.a) + X.c, run)
+    with pytest.raises(InputError, match=name):
+        selector.save(tmp_path / "model.json")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    path = tmp_path / "model.json"
+    path.write_text("old")
+    monkeypatch.setattr("os.fsync", full)
+    with pytest.raises(OSError, match=r"model\.json"):
+        fewer.load(STORED / "model-1.json").save(path)
+    assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("model.json", "old")]

@@ -1,0 +1,157 @@
+import naive
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from planted import clear_cut, lawful
+from sklearn.ensemble import RandomForestRegressor
+
+from fewer import InputError, Reservoir, Selector
+from fewer.core import trainer
+from fewer.core.ranking import esnigma_scores
+from fewer.search.driver import SEARCHES
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    """Every training of an unnested search, in order, as (subset, loss, ESNigma scores)."""
+    log, train = [], trainer.Trainer.train
+
+    def logged(self, subsets):
+        for step in train(self, subsets):
+            if step.subset:
+                log.append((step.subset, step.loss, esnigma_scores(self.data, step)))
+            yield step
+
+    monkeypatch.setattr(trainer.Trainer, "train", logged)
+    return log
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_esnigma_follows_the_papers_steps(seed, trained):
+    X, y, run = clear_cut(seed, noise=0.5)
+    selection = Selector(search="esnigma", nested=False).fit(X, y, run).selection_
+    known = {subset: (loss, scores) for subset, loss, scores in trained}
+    order, current, improved = [frozenset(range(5))], frozenset(range(5)), True
+    while improved and len(current) > 1:
+        (loss, scores), improved = known[current], False
+        for i in sorted(current, key=scores.get, reverse=True):
+            order.append(current - {i})
+            if known[order[-1]][0] < loss:
+                current, improved = order[-1], True
+                break
+    assert [subset for subset, *_ in trained] == order
+    assert (selection.kept, selection.trainings) == (list(X.columns[sorted(current)]), len(order))
+    assert list(selection.esnigma_scores.values()) == list(known[current][1].values())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_hill_climb_tries_every_removal_until_none_helps(seed, trained):
+    X, y, run = clear_cut(seed, noise=0.5)
+    selection = Selector(Reservoir(), "hill-climb", nested=False).fit(X, y, run).selection_
+    losses = {subset: loss for subset, loss, _ in trained}
+    current, count = frozenset(range(5)), 1
+    while len(current) > 1:
+        best = min((current - {i} for i in current), key=losses.__getitem__)
+        count += len(current)
+        if losses[best] >= losses[current]:
+            break
+        current = best
+    assert (selection.kept, selection.trainings) == (list(X.columns[sorted(current)]), count)
+
+
+def test_backward_can_rank_by_the_papers_score(trained):
+    Selector(Reservoir(ranking="esnigma"), "backward", nested=False).fit(*clear_cut())
+    everything, _, scores = trained[0]
+    highest = sorted(scores, key=scores.get, reverse=True)[:3]
+    assert [subset for subset, *_ in trained[1:4]] == [everything - {i} for i in highest]
+
+
+def test_guided_walks_one_ladder_with_one_training_for_each_size():
+    X = np.random.default_rng(0).normal(size=(300, 33))
+    selection = Selector("linear").fit(X, X[:, 3] - X[:, 20]).selection_
+    assert [len(entry.inputs) for entry in selection.path] == [*range(1, 13), 15, 18, 22, 27, 33]
+    assert (selection.trainings, selection.kept) == (17, ["x3", "x20"])
+
+
+def test_guided_does_not_drop_a_pair_of_copies_together():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(600, 40))
+    X[:, 1] = X[:, 0] + 0.003 * random.normal(size=600)
+    selection = Selector("linear").fit(X, X[:, 0] + random.normal(size=600)).selection_
+    assert selection.kept in (["x0"], ["x1"])
+
+
+@pytest.mark.parametrize("model", ["auto", "reservoir", "dictionary", "linear"])
+@pytest.mark.parametrize("search", [name for name in SEARCHES if name != "esnigma"])
+def test_every_search_works_with_every_model(search, model):
+    X, y, run = clear_cut()
+    kept = Selector(model, search, nested=False).fit(X[[*"abc"]], y, run).selection_.kept
+    # The paper's rule has no tolerance, so it keeps an input that helps by luck.
+    assert kept == ["a", "c"] or (search, kept) == ("hill-climb", ["a", "b", "c"])
+
+
+@pytest.mark.parametrize("search", ["guided", "forward"])
+def test_any_regressor_can_be_the_model(search):
+    X, y, run = clear_cut()
+    forest = RandomForestRegressor(5, min_samples_leaf=5)
+    selector = Selector(forest, search, nested=False).fit(X, 50 + 10 * y, run)
+    assert selector.selection_.kept == ["a", "c"]
+    assert selector.score(X, 50 + 10 * y) > 0.8
+    assert not hasattr(forest, "estimators_")
+
+
+def test_forward_finds_factors_that_only_matter_together():
+    assert Selector(search="forward", tabular=True).fit(*lawful()).selection_.kept == [*"abcd"]
+
+
+def test_a_bad_pairing_is_refused_before_any_work():
+    with pytest.raises(InputError, match=r"esnigma search.*can't run on the linear"):
+        Selector("linear", "esnigma").fit(*clear_cut())
+    with pytest.raises(InputError, match="1,048,575 subsets"):
+        X = np.random.default_rng(0).normal(size=(50, 20))
+        Selector("reservoir", "exact").fit(X, X[:, 0])
+
+
+@given(st.integers(0, 9999), st.integers(1, 7), st.booleans())
+def test_exact_equals_brute_force(seed, count, priced):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(40, count)) @ random.normal(size=(count, count))
+    y = X @ random.normal(size=count) + 3 * random.normal(size=40)
+    prices = random.integers(1, 4, count) if priced else np.ones(count)
+    costs = {f"x{i}": price for i, price in enumerate(prices)}
+    path = (
+        Selector(search="exact", nested=False, costs=costs, tolerance=0).fit(X, y).selection_.path
+    )
+    every = [(prices[list(s)].sum(), naive.rss(X, y, s)) for s in naive.subsets(count)]
+    found = {e.price: naive.rss(X, y, [int(name[1:]) for name in e.inputs]) for e in path}
+    if not priced:
+        assert found == pytest.approx({p: min(r for q, r in every if q == p) for p, _ in every})
+    for price, rss in found.items():
+        assert rss <= min(r for q, r in every if q == price) * (1 + 1e-6) or any(
+            r < rss for q, r in every if q < price
+        )
+
+
+def test_exact_keeps_a_category_whole():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(200, 3)), columns=[*"abc"])
+    X["kind"] = random.choice([*"pqrs"], 200)
+    y = X.kind.map({"p": 0, "q": 4, "r": -4, "s": 1}) + X.b + 0.3 * X.a
+    path = Selector(search="exact", tabular=True).fit(X, y).selection_.path
+    assert [entry.inputs for entry in path[:3]] == [["kind"], ["b", "kind"], ["a", "b", "kind"]]
+
+
+def test_exact_reproduces_the_best_subsets_of_hitters(shared):
+    table = pd.read_csv(shared / "data/raw/Hitters.csv")
+    best = [row.split() for row in pd.read_csv(shared / "data/hitters-best-subsets.csv").inputs]
+
+    def path(search):
+        selector = Selector("linear", search, tabular=True, nested=False)
+        selector.fit(table.drop(columns="Salary"), table.Salary)
+        return [entry.inputs for entry in selector.selection_.path]
+
+    assert path("exact") == best
+    assert path("forward")[:6] == best[:6]
+    assert path("forward")[6] != best[6]
