@@ -17,7 +17,8 @@ import time, numpy as np, fewer
 from scipy.signal import lfilter
 random = np.random.default_rng(0)
 X = lfilter([0.6], [1, -0.8], random.normal(size=({rows}, {inputs})), axis=0)
-y = np.tanh(np.roll(X[:, 0], 3)) + 0.5 * X[:, 1] * X[:, 2] + X[:, 3] + 0.3 * random.normal(size={rows})
+y = np.tanh(np.roll(X[:, 0], 3)) + 0.5 * X[:, 1] * X[:, 2] + X[:, 3]
+y += 0.3 * random.normal(size={rows})
 fewer.Selector().fit(X[:200, :4], y[:200])  # loads the kernels
 start = time.perf_counter()
 kept = fewer.Selector({model!r}, n_jobs={jobs}).fit(X, y).selection_.kept
@@ -43,7 +44,8 @@ def peer(data: Path, out: Path) -> None:
         print(
             f"{name}: fewer {ours.cpu:.2f} CPU s ({ours.wall:.2f} s on the clock), keeps "
             f"{len(result['kept'])}, test error {result['test_error']:.3f}; reservoirpy "
-            f"{theirs.cpu:.1f} CPU s, (kept, error) {theirs.out.strip()}: {theirs.cpu / ours.cpu:.1f}x"
+            f"{theirs.cpu:.1f} CPU s, (kept, error) {theirs.out.strip()}: "
+            f"{theirs.cpu / ours.cpu:.1f}x"
         )
 
 

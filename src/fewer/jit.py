@@ -10,7 +10,7 @@ from numba.core import event
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+    options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "forceinline": True}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Numba found no writable folder for its cache
@@ -29,7 +29,7 @@ class _Notice(event.Listener):
     given = False
 
     def on_start(self, started: event.Event) -> None:
-        if not self.given and started.data["dispatcher"].__module__.startswith("fewer."):
+        if not self.given and str(started.data["dispatcher"].__module__).startswith("fewer."):
             self.given = True
             logging.getLogger("fewer").warning(
                 "Compiling for this machine. It takes a few seconds, and later runs reuse it."

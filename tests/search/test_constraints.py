@@ -121,5 +121,5 @@ def test_a_shortlist_is_chosen_inside_each_fold():
     assert lucky.path[-1].expected_error > 1 > lucky.path[-1].validation_error
     X["spare"] = X.u7 + 0.01 * random.normal(size=120)
     real = selector.set_params(tolerance=20).fit(X, X.u7 + X.u200 + 0.2 * noise).selection_
-    assert {*real.kept, *sum(real.substitutes.values(), [])} == {"u7", "u200", "spare"}
+    assert set(real.kept).union(*real.substitutes.values()) == {"u7", "u200", "spare"}
     assert len(real.path[-1].inputs) == 8

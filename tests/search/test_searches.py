@@ -8,6 +8,8 @@ from planted import clear_cut, lawful
 from sklearn.ensemble import RandomForestRegressor
 
 from fewer import InputError, Reservoir, Selector
+from fewer.core.constraints import Constraints
+from fewer.search.bounds import branch_and_bound
 from fewer.core import trainer
 from fewer.core.ranking import esnigma_scores
 from fewer.search.driver import SEARCHES
@@ -109,29 +111,42 @@ def test_forward_finds_factors_that_only_matter_together():
 def test_a_bad_pairing_is_refused_before_any_work():
     with pytest.raises(InputError, match=r"esnigma search.*can't run on the linear"):
         Selector("linear", "esnigma").fit(*clear_cut())
+    X = np.random.default_rng(0).normal(size=(50, 20))
     with pytest.raises(InputError, match="1,048,575 subsets"):
-        X = np.random.default_rng(0).normal(size=(50, 20))
         Selector("reservoir", "exact").fit(X, X[:, 0])
 
 
-@given(st.integers(0, 9999), st.integers(1, 7), st.booleans())
-def test_exact_equals_brute_force(seed, count, priced):
+@given(st.integers(0, 9999), st.integers(1, 7))
+def test_exact_equals_brute_force(seed, count):
     random = np.random.default_rng(seed)
     X = random.normal(size=(40, count)) @ random.normal(size=(count, count))
     y = X @ random.normal(size=count) + 3 * random.normal(size=40)
-    prices = random.integers(1, 4, count) if priced else np.ones(count)
-    costs = {f"x{i}": price for i, price in enumerate(prices)}
-    path = (
-        Selector(search="exact", nested=False, costs=costs, tolerance=0).fit(X, y).selection_.path
-    )
-    every = [(prices[list(s)].sum(), naive.rss(X, y, s)) for s in naive.subsets(count)]
-    found = {e.price: naive.rss(X, y, [int(name[1:]) for name in e.inputs]) for e in path}
-    if not priced:
-        assert found == pytest.approx({p: min(r for q, r in every if q == p) for p, _ in every})
-    for price, rss in found.items():
-        assert rss <= min(r for q, r in every if q == price) * (1 + 1e-6) or any(
-            r < rss for q, r in every if q < price
-        )
+    path = Selector(search="exact", nested=False).fit(X, y).selection_.path
+    found = [naive.rss(X, y, [int(name[1:]) for name in entry.inputs]) for entry in path]
+    by_size = [[s for s in naive.subsets(count) if len(s) == n + 1] for n in range(count)]
+    assert found == pytest.approx([min(naive.rss(X, y, s) for s in own) for own in by_size])
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_bounds_lose_nothing_under_prices_groups_and_limits(seed):
+    random = np.random.default_rng(seed)
+    widths = random.choice([1, 1, 2, 3], 8)
+    owners, prices = np.repeat(range(8), widths), random.choice([0, 0.1, 0.2, 1, 2.5], 8)
+    X = random.normal(size=(60, len(owners))) @ random.normal(size=(len(owners),) * 2)
+    y = X @ random.normal(size=(len(owners), 2)) + 9 * random.normal(size=(60, 2))
+    X, y = X - X.mean(axis=0), y - y.mean(axis=0)
+    keep, fewest = frozenset(range(random.integers(3))), random.integers(4)
+    limits = Constraints(prices, keep, fewest, random.integers(3, 9), random.choice([3, 5, np.inf]))
+
+    def rss(subset):
+        return np.linalg.lstsq(X[:, np.isin(owners, list(subset))], y)[1].sum()
+
+    expected = []
+    allowed = filter(limits.allows, map(frozenset, naive.subsets(8)))
+    for subset in sorted(allowed, key=lambda own: (limits.price(own), rss(own))):
+        if not expected or rss(subset) < rss(expected[-1]):
+            expected.append(subset)
+    assert branch_and_bound(X.T @ X, y.T @ X, dict(enumerate(widths)), limits) == expected
 
 
 def test_exact_keeps_a_category_whole():

@@ -1,6 +1,5 @@
 """All parallel work goes through one `map`, which threads or a Dask cluster provide."""
 
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -9,7 +8,7 @@ from typing import Any, Protocol, TypeVar
 from joblib import cpu_count
 
 from fewer.core.blas import single_threaded_blas
-from fewer.core.stopping import Stopped, watch
+from fewer.core.stopping import Stopped, new_flag, watch
 from fewer.errors import InputError
 
 T = TypeVar("T")
@@ -31,7 +30,7 @@ class Workers(Protocol):
 class Threads:
     def __init__(self, count: int) -> None:
         self.count = count
-        self._closed = threading.Event()
+        self._closed = new_flag()
         self._pool = ThreadPoolExecutor(count, "fewer", watch, (self._closed,))
 
     def share(self, value: Any) -> Any:
@@ -42,12 +41,12 @@ class Threads:
             futures = [self._pool.submit(function, *task) for task in tasks]
             return [future.result() for future in futures]
         except Exception:
-            if self._closed.is_set():
+            if self._closed[0]:
                 raise Stopped from None
             raise
 
     def close(self) -> None:
-        self._closed.set()
+        self._closed[0] = True
         self._pool.shutdown(wait=False, cancel_futures=True)
 
 

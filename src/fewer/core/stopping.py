@@ -2,6 +2,8 @@
 
 import threading
 
+import numpy as np
+
 _local = threading.local()
 
 
@@ -9,11 +11,23 @@ class Stopped(Exception):
     """The work was called off, by Ctrl-C or by an error elsewhere."""
 
 
-def watch(stopped: threading.Event) -> None:
-    """From now on, `check` in this thread raises once `stopped` is set."""
+def new_flag() -> np.ndarray:
+    """An array rather than an event, so that a kernel can read it."""
+    return np.zeros(1, bool)
+
+
+def watch(stopped: np.ndarray) -> None:
+    """From now on, `check` in this thread raises once this flag is set."""
     _local.stopped = stopped
 
 
+def flag() -> np.ndarray:
+    return getattr(_local, "stopped", _NEVER)
+
+
 def check() -> None:
-    if (stopped := getattr(_local, "stopped", None)) and stopped.is_set():
+    if flag()[0]:
         raise Stopped
+
+
+_NEVER = new_flag()
