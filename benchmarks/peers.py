@@ -9,8 +9,14 @@ RIDGES = (0.001, 0.01, 0.1, 1.0)
 GRID = [(units, leak) for units in (50, 100, 200, 500) for leak in (0.05, 0.1, 0.2)]
 
 
-def states(inputs: np.ndarray, runs: np.ndarray, units: int, leak: float) -> np.ndarray:
-    reservoir = Reservoir(units, lr=leak, sr=0.9, input_scaling=0.5, seed=0)
+def states(
+    inputs: np.ndarray, runs: np.ndarray, units: int, leak: float, kept=slice(None)
+) -> np.ndarray:
+    """A subset takes its columns of one draw of input weights, so that removals compare fairly."""
+    random = np.random.default_rng(0)
+    weights = random.uniform(-1, 1, (units, inputs.shape[1])) * 0.5 / np.sqrt(inputs.shape[1])
+    bias, inputs = random.uniform(-0.5, 0.5, units), inputs[:, kept]
+    reservoir = Reservoir(units, lr=leak, sr=0.9, Win=weights[:, kept], bias=bias, seed=0)
     parts = []
     for recording in np.split(inputs, np.flatnonzero(np.diff(runs)) + 1):
         parts.append(reservoir.run(recording))
@@ -18,18 +24,16 @@ def states(inputs: np.ndarray, runs: np.ndarray, units: int, leak: float) -> np.
     return np.column_stack([np.concatenate(parts), np.ones(len(inputs))])
 
 
-def train(
-    inputs: np.ndarray, targets: np.ndarray, runs: np.ndarray, units: int, leak: float
-) -> tuple[float, float]:
+def train(inputs: np.ndarray, targets: np.ndarray, runs: np.ndarray, *network) -> tuple:
     """One training: the least validation error over 4 folds, and the ridge that gave it."""
     known = ~np.isnan(targets).any(axis=1)
-    X, Y = np.array_split(states(inputs, runs, units, leak)[known], 4), targets[known]
+    X, Y = np.array_split(states(inputs, runs, *network)[known], 4), targets[known]
     Y = np.array_split(Y, 4)
     grams, crosses = [x.T @ x for x in X], [x.T @ y for x, y in zip(X, Y, strict=True)]
     gram, cross, errors = sum(grams), sum(crosses), np.zeros(len(RIDGES))
     for k in range(4):
         for r, ridge in enumerate(RIDGES):
-            left = gram - grams[k] + ridge * np.eye(units + 1)
+            left = gram - grams[k] + ridge * np.eye(len(gram))
             weights = solve(left, cross - crosses[k], assume_a="pos", check_finite=False)
             errors[r] += np.sum((X[k] @ weights - Y[k]) ** 2)
     return float(np.sqrt(errors.min() / targets[known].size)), RIDGES[errors.argmin()]
@@ -39,8 +43,8 @@ def standardised(table: pd.DataFrame, runs: pd.Series, like: pd.DataFrame) -> np
     return ((table.groupby(runs).ffill() - like.mean()) / like.std()).fillna(0).to_numpy()
 
 
-def hill_climb(task) -> tuple[int, float]:
-    """Tune over the paper's grid, then climb. Returns the inputs kept and the test error."""
+def hill_climb(task) -> str:
+    """Tune over the paper's grid, then climb."""
     (X, y, runs), (X_test, y_test, runs_test) = task.split(task.train), task.split(task.test)
     inputs, targets = standardised(X, runs, X), ((y - y.mean()) / y.std()).to_numpy()
     runs = runs.to_numpy()
@@ -48,13 +52,14 @@ def hill_climb(task) -> tuple[int, float]:
     kept = list(range(inputs.shape[1]))
     while len(kept) > 1:
         subsets = [[i for i in kept if i != dropped] for dropped in kept]
-        best, subset = min((train(inputs[:, s], targets, runs, *settings), s) for s in subsets)
+        best, subset = min((train(inputs, targets, runs, *settings, s), s) for s in subsets)
         if best[0] >= error:
             break
         (error, ridge), kept = best, subset
     known = ~np.isnan(targets).any(axis=1)
-    seen = states(inputs[:, kept], runs, *settings)[known]
+    seen = states(inputs, runs, *settings, kept)[known]
     weights = solve(seen.T @ seen + ridge * np.eye(seen.shape[1]), seen.T @ targets[known])
-    new = states(standardised(X_test, runs_test, X)[:, kept], runs_test.to_numpy(), *settings)
+    new = states(standardised(X_test, runs_test, X), runs_test.to_numpy(), *settings, kept)
     residuals = new @ weights - ((y_test - y.mean()) / y.std()).to_numpy()
-    return len(kept), float(np.sqrt(np.nanmean(residuals**2)))
+    error = np.sqrt(np.nanmean(residuals**2))
+    return f"{settings[0]} units, keeps {len(kept)}, test error {error:.3f}"

@@ -44,7 +44,7 @@ def peer(data: Path, out: Path) -> None:
         print(
             f"{name}: fewer {ours.cpu:.2f} CPU s ({ours.wall:.2f} s on the clock), keeps "
             f"{len(result['kept'])}, test error {result['test_error']:.3f}; reservoirpy "
-            f"{theirs.cpu:.1f} CPU s, (kept, error) {theirs.out.strip()}: "
+            f"{theirs.cpu:.1f} CPU s, {theirs.out.strip()}: "
             f"{theirs.cpu / ours.cpu:.1f}x"
         )
 

@@ -23,6 +23,13 @@ def as_argument(array: np.ndarray, kind: type) -> np.ndarray:
     return array if array.flags.writeable else array.copy()
 
 
+def frozen(array: np.ndarray) -> np.ndarray:
+    """The same for users' arrays, which may be read-only and are too large to copy."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
 class _Notice(event.Listener):
     """Explains the pause, the first time that a kernel is missing from the cache."""
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from fewer.core.least_squares import LeastSquares
 from fewer.data.dataset import Dataset, Subset
+from fewer.jit import frozen, kernel
 
 _FETCHED = 16  # a pass over the data yields this many Gram columns at the price of two
-_CACHED_VALUES = 32_768  # a block of rows that stays in the processor's cache
 
 
 class LinearFit:
@@ -21,12 +21,7 @@ class LinearFit:
         self._scale = np.divide(1, sd, out=np.zeros_like(sd), where=sd > 0)
         targets = self._centred(data.scaled_targets)
         self.total = float(np.vdot(targets, targets))
-        cross, squares = np.zeros((1 + targets.shape[1], len(sd))), np.zeros(len(sd))
-        left, step = np.column_stack([mask, targets]), 1 + _CACHED_VALUES // len(sd)
-        for rows in (slice(row, row + step) for row in range(0, len(data), step)):
-            block = data.values[rows] - level
-            cross += left[rows].T @ block
-            squares += left[rows, 0] @ np.square(block, out=block)
+        cross, squares = _sums(frozen(data.values), level.copy(), np.column_stack([mask, targets]))
         self.cross = np.nan_to_num(cross[1:] * self._scale)
         diagonal = np.nan_to_num((squares - cross[0] ** 2 / mask.sum()) * self._scale**2)
         self._fit = LeastSquares(self._column, diagonal, self.cross, self.total, len(diagonal))
@@ -61,3 +56,18 @@ class LinearFit:
             )
         order = np.argsort(-gains / np.maximum(prices[self.inputs], 1e-9), kind="stable")
         return self.inputs[order].tolist()
+
+
+@kernel
+def _sums(values: np.ndarray, level: np.ndarray, left: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """In one pass over the rows whose `left` starts with 1: left'X, and X's sums of squares."""
+    cross, squares = np.zeros((left.shape[1], len(level))), np.zeros(len(level))
+    for t in range(len(values)):
+        if left[t, 0]:
+            for i in range(len(level)):
+                squares[i] += (values[t, i] - level[i]) ** 2
+            for k in range(left.shape[1]):
+                share = left[t, k]
+                for i in range(len(level)):
+                    cross[k, i] += share * (values[t, i] - level[i])
+    return cross, squares

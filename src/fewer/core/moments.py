@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from fewer.core import stopping
+from fewer.core.cholesky import solve_ridges
 from fewer.core.problem import Fit, Problem
-from fewer.data.folds import Plan
-from fewer.fitted.parts import CHUNK, Features, Readout, blocks
-from fewer.jit import kernel
+from fewer.data.folds import Cells, Plan
+from fewer.fitted.parts import CHUNK, Features, Readout, blocks, thin_product
 
 _KEEP_BYTES = 48_000_000  # features up to this size are kept for the second pass
 RIDGES = 10 ** np.arange(-5, 1.5, 0.8)  # times the features' sum of squares
@@ -72,7 +72,7 @@ def sum_moments(
         for cell, rows, right in problem.pieces[i]:
             left = block[rows].astype(np.float64 if double else block.dtype, copy=False)
             moments[cell, :width, :width] += left.T @ left
-            moments[cell, width:, :width] += right.T.astype(left.dtype) @ left
+            moments[cell, width:, :width] += thin_product(left.T, right).T
     moments[:, :width, width:] = moments[:, width:, :width].transpose(0, 2, 1)
     if span.start == 0:
         moments[:, width:, width:] = problem.target_moments
@@ -93,7 +93,7 @@ def predict_left_out(
         for cell, rows, _ in problem.pieces[i]:
             if (k := fit_of.get(cell)) is not None:
                 features = block[rows] if limits is None else block[rows].clip(*limits[k])
-                sums = features @ weights[k, :-1].astype(block.dtype)
+                sums = thin_product(features, weights[k, :-1])
                 predictions[i * CHUNK :][rows] = sums + weights[k, -1]
     return predictions
 
@@ -119,7 +119,13 @@ def ridge_fits(
 
     The penalties are added to the Gram matrix's diagonal, times the rows if `per_row`.
     """
-    tried = [_ridge(moments, np.array(train), penalties, per_row) for train, _ in plan.splits]
+    rows = moments[:, penalties.shape[1], penalties.shape[1]]
+
+    def solve(cells: Cells, own: np.ndarray) -> np.ndarray:
+        ids = np.array(cells)
+        return solve_ridges(moments, ids, own * rows[ids].sum() if per_row else own)
+
+    tried = [solve(train, penalties) for train, _ in plan.splits]
     errors = [
         squared_errors(moments, test, weights)
         for (_, test), weights in zip(plan.splits, tried, strict=True)
@@ -128,7 +134,7 @@ def ridge_fits(
     # Ridges that validate nearly as well as the best share its say, which steadies the choice.
     say = np.exp(-np.minimum(total - total.min(), total.min()) / (_NEARLY * total.min()))
     used = np.flatnonzero(say > 0.05)
-    final = _ridge(moments, np.array(plan.cells), penalties[used], per_row)
+    final = solve(plan.cells, penalties[used])
     stack = np.array([weights[used] for weights in tried] + [final])
     return np.tensordot(stack, say[used] / say[used].sum(), (1, 0)), int(total.argmin())
 
@@ -141,36 +147,3 @@ def squared_errors(moments: np.ndarray, cells: Sequence[int], weights: np.ndarra
     flat = residual.reshape(size + targets, -1)
     products = sum(moments[cell] @ flat for cell in cells) * flat
     return products.sum(axis=0).reshape(count, targets).sum(axis=1)
-
-
-@kernel
-def _ridge(
-    moments: np.ndarray, cells: np.ndarray, penalties: np.ndarray, per_row: bool
-) -> np.ndarray:
-    count, width = penalties.shape
-    size, targets = width + 1, moments.shape[1] - width - 1
-    sums = np.zeros((size + targets, size))
-    for cell in cells:
-        for i in range(size + targets):
-            for j in range(size):
-                sums[i, j] += moments[cell, i, j]
-    gram, x = sums[:size], np.empty(size)
-    diagonal = np.empty(width)
-    for i in range(width):
-        diagonal[i] = gram[i, i]
-    weights = np.empty((count, size, targets))
-    for r in range(count):
-        for i in range(width):
-            gram[i, i] = diagonal[i] + penalties[r, i] * (gram[width, width] if per_row else 1.0)
-        lower = np.linalg.cholesky(gram)
-        for k in range(targets):
-            for i in range(size):
-                total = sums[size + k, i]
-                for j in range(i):
-                    total -= lower[i, j] * x[j]
-                x[i] = total / lower[i, i]
-            for i in range(size - 1, -1, -1):
-                weights[r, i, k] = solved = x[i] / lower[i, i]
-                for j in range(i):
-                    x[j] -= lower[i, j] * solved
-    return weights

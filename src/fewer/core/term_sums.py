@@ -44,7 +44,7 @@ class TermSums:
     def picked(self, which: np.ndarray) -> np.ndarray:
         """The moments of some of the terms."""
         places = np.concatenate([which, np.arange(len(self.terms), self.moments.shape[1])])
-        return np.ascontiguousarray(self.moments[:, places[:, None], places])
+        return self.moments.take(places, axis=1).take(places, axis=2)
 
     def fit(
         self,

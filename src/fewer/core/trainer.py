@@ -52,9 +52,9 @@ class Workshop:
     def __init__(self, problem: Problem, workers: Workers, metric: str, seed: int) -> None:
         self.problem, self.workers, self.metric, self.seed = problem, workers, metric, seed
         self._shared = workers.share(problem)
-        known = problem.data.targets[problem.data.labelled]
-        ends = np.array([known.min(axis=0), known.max(axis=0)])
-        saturates = (known == ends[:, None]).sum(axis=1) > max(_PILED * len(known), 10)
+        known = problem.data.known_targets
+        ends = np.array([known.min(axis=1), known.max(axis=1)])
+        saturates = (known == ends[:, :, None]).sum(axis=2) > max(_PILED * known.shape[1], 10)
         self.limits = ends + np.outer([-1, 1], _OVERSHOOT * (ends[1] - ends[0])) * ~saturates
 
     def spread(self, function: Any, tasks: Sequence[tuple[Any, ...]]) -> list[Any]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fewer.data.columns import Columns, label_text
 from fewer.errors import InputError
-from fewer.jit import kernel
+from fewer.jit import frozen, kernel
 from fewer.terms import Term
 
 MOST_CATEGORIES = 50
@@ -109,13 +109,13 @@ def learn_channels(columns: Columns, starts: np.ndarray | None) -> tuple[list[Ch
     for name in columns.names:
         keys += [(name, label) for label in columns.labels.get(name, [])] or [(name, None)]
     raw = expand(columns, keys)
-    counts, facts = _describe(_frozen(raw))
+    counts, facts = _describe(frozen(raw))
     if np.isinf(facts[:, counts > 0]).any():
         refuse_infinity(raw, [name for name, _ in keys])
     mean, sd, low, high = facts
     spiky = np.flatnonzero(np.maximum(high - mean, mean - low) > _SUSPECT * sd)
     for i in spiky:
-        facts[:, i] = _describe(_frozen(_without_spikes(raw[:, i])[:, None]))[1][:, 0]
+        facts[:, i] = _describe(frozen(_without_spikes(raw[:, i])[:, None]))[1][:, 0]
     for i in np.flatnonzero((counts > 0) & ~np.isfinite(sd))[:1]:
         raise InputError(f"The column {keys[i][0]!r} holds numbers too large to square.")
     channels = [Channel(*key, *fact) for key, fact in zip(keys, facts.T.tolist(), strict=True)]
@@ -134,15 +134,8 @@ def fill(raw: np.ndarray, channels: Sequence[Channel], starts: np.ndarray | None
     """Clip readings, and hold the last through a gap. Without `starts`, a gap gets the mean."""
     facts = np.array([(c.mean, *c.limits) for c in channels]).reshape(-1, 3).T.copy()
     values = np.empty(raw.shape)
-    _fill(_frozen(raw), facts, np.ones(len(raw), bool) if starts is None else starts.copy(), values)
+    _fill(frozen(raw), facts, np.ones(len(raw), bool) if starts is None else starts.copy(), values)
     return values
-
-
-def _frozen(array: np.ndarray) -> np.ndarray:
-    """Users' arrays may be read-only. Making all so spares a second compilation."""
-    view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
-    return view
 
 
 @kernel

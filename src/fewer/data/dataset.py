@@ -11,6 +11,7 @@ import numpy as np
 from fewer.data.channels import Channel, learn_channels, refuse_infinity
 from fewer.data.columns import Columns, arrange, to_columns
 from fewer.errors import InputError, suggestion
+from fewer.jit import as_argument, frozen, kernel
 from fewer.terms import Term
 
 FEWEST_ROWS = 8
@@ -50,15 +51,20 @@ class Dataset:
 
     @cached_property
     def labelled(self) -> np.ndarray:
-        return ~np.isnan(self.targets).any(axis=1)
+        return ~np.isnan(self.targets[:, 0])
+
+    @cached_property
+    def known_targets(self) -> np.ndarray:
+        """A row per target, along which NumPy reduces fastest."""
+        return np.compress(self.labelled, self.targets, axis=0).T.copy()
 
     @cached_property
     def target_mean(self) -> np.ndarray:
-        return self.targets[self.labelled].mean(axis=0)
+        return self.known_targets.mean(axis=1)
 
     @cached_property
     def target_sd(self) -> np.ndarray:
-        return self.targets[self.labelled].std(axis=0)
+        return self.known_targets.std(axis=1)
 
     @cached_property
     def scaled_targets(self) -> np.ndarray:
@@ -79,12 +85,21 @@ class Dataset:
         return [name for name in self.columns if name in names]
 
     def table(self, channels: Sequence[int], rows: np.ndarray) -> np.ndarray:
-        return self.values[rows[:, None], np.array(channels, int)]
+        return _gather(frozen(self.values), as_argument(rows, np.int64), np.array(channels, np.int64))
 
     def standardised(self, channels: Sequence[int], rows: np.ndarray) -> np.ndarray:
         facts = np.array([(self.channels[c].mean, self.channels[c].sd) for c in channels])
         mean, sd = facts.reshape(-1, 2).T
         return (self.table(channels, rows) - mean) / sd
+
+
+@kernel
+def _gather(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    table = np.empty((len(rows), len(columns)))
+    for t in range(len(rows)):
+        for i in range(len(columns)):
+            table[t, i] = values[rows[t], columns[i]]
+    return table
 
 
 def make_dataset(

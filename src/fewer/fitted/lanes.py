@@ -1,4 +1,4 @@
-"""Sixteen float32 numbers as one Numba value.
+"""Sixteen float32 numbers, or eight float64, as one Numba value.
 
 Numba's own vectoriser leaves loops as short as a reservoir's mostly scalar. These compile to
 whatever vector instructions the processor has.
@@ -6,52 +6,53 @@ whatever vector instructions the processor has.
 
 import operator
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
-LANES = 16
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+LANES = 16  # of float32
 
 
 class _Lanes(types.Type):
-    def __init__(self) -> None:
-        super().__init__("Lanes")
+    def __init__(self, dtype: Any) -> None:
+        self.dtype, self.count = dtype, LANES * 32 // dtype.bitwidth
+        super().__init__(f"Lanes({dtype})")
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR)
+        number = manager.lookup(kind.dtype).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(number, kind.count))
 
 
-_LANES = _Lanes()
-
-
-def _spread(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+def _spread(context: Any, builder: Any, lanes: _Lanes, kind: Any, value: Any) -> Any:
     """A plain number in every lane; lanes pass as they are."""
-    if kind == _LANES:
+    if kind == lanes:
         return value
-    number = context.cast(builder, value, kind, types.float32)
-    first = builder.insert_element(ir.Constant(_VECTOR, None), number, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+    number = context.cast(builder, value, kind, lanes.dtype)
+    first = builder.insert_element(context.get_constant_null(lanes), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), lanes.count)(None))
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
     data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [index]), _VECTOR.as_pointer())
+    vector = context.get_value_type(_Lanes(kind.dtype))
+    return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
 
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """The lanes from `index` on, counting through a C-ordered array. Bounds are not checked."""
 
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, *args), align=4, typ=_VECTOR)
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)
+        return builder.load(_address(context, builder, array, *args), align=4, typ=vector)
 
-    return _LANES(array, types.intp), emit
+    return _Lanes(array.dtype)(array, types.intp), emit
 
 
 @intrinsic
@@ -62,21 +63,39 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     return types.void(array, types.intp, lanes), emit
 
 
+@intrinsic
+def zeros(_: Any, like: Any) -> Any:
+    lanes = _Lanes(like.dtype)
+    return lanes(like), lambda context, *_: context.get_constant_null(lanes)
+
+
+@intrinsic
+def total(_: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        each = (builder.extract_element(args[0], ir.IntType(32)(k)) for k in range(lanes.count))
+        return reduce(builder.fadd, each)
+
+    return lanes.dtype(lanes), emit
+
+
 def _lanewise(build: Callable[[Any, Any, Any], Any]) -> Any:
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
+        lanes = left if isinstance(left, _Lanes) else right
+
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             pairs = zip(signature.args, args, strict=True)
-            return build(builder, *(_spread(context, builder, *pair) for pair in pairs))
+            return build(builder, *(_spread(context, builder, lanes, *pair) for pair in pairs))
 
-        return _LANES(left, right), emit
+        return lanes(left, right), emit
 
     return apply
 
 
 def _teach(python: Any, instruction: str) -> None:
     apply = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
-    overload(python)(lambda a, b: (lambda a, b: apply(a, b)) if _LANES in (a, b) else None)
+    found = {True: lambda a, b: apply(a, b), False: None}
+    overload(python)(lambda a, b: found[_Lanes in (type(a), type(b))])
 
 
 _teach(operator.add, "fadd")

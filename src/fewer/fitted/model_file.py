@@ -8,7 +8,7 @@ import numpy as np
 
 from fewer.data.channels import Channel
 from fewer.errors import InputError
-from fewer.fitted.network import Network
+from fewer.fitted.network import DIAGONALS, Network
 from fewer.fitted.parts import Foreign, Part, Readout
 from fewer.fitted.predictor import Predictor, Target
 from fewer.storage import StrPath, load_document, save_document
@@ -85,7 +85,7 @@ def _read_part(part: dict[str, Any], channels: list[Channel], targets: int) -> R
             name: np.array(part["network"][name], kind) for name, kind in _NETWORK.items()
         }
         width, shifts = len(saved["bias"]), saved["shifts"]
-        if not ((shifts >= 0) & (shifts < width)).all():
+        if len(shifts) > DIAGONALS or not ((shifts >= 0) & (shifts < width)).all():
             raise ValueError("a shift lies outside the network")
         features = Network(
             channels=tuple(channels),

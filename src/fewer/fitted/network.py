@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from fewer.data.channels import Channel
-from fewer.fitted.lanes import LANES, greatest, least, load, store
+from fewer.fitted.lanes import LANES, greatest, least, load, store, zeros
 from fewer.jit import as_argument, kernel
 from fewer.terms import Term
 
+DIAGONALS = 3  # the most that W has
 SETTLING = 24  # steps without leak on a recording's first row, in place of a washout
 # tanh(x) = x*P(x**2)/Q(x**2), from Lambert's continued fraction, within 1e-5 when x is clipped.
 TANH_LIMIT = 6.29
@@ -46,20 +47,23 @@ class Network:
 
     @cached_property
     def _padded(self) -> list[np.ndarray]:
-        """W_in, the bias, the leak and the diagonals, with rows filled up to whole lanes."""
-        rows = np.vstack([self.gain * self.input_weights, self.bias, self.leak, self.diagonals])
-        padded = np.zeros((len(rows), self.units + -self.units % LANES), np.float32)
-        padded[:, : self.units] = rows
-        width = len(self.channels)
-        return [padded[:width], padded[width : width + 1], padded[width + 1], padded[width + 2 :]]
+        """W_in, the bias, the leak, three diagonals and their shifts, filled up with zeros."""
+        width, count = len(self.channels), len(self.shifts)
+        padded = np.zeros((width + 2 + DIAGONALS, self.units + -self.units % LANES), np.float32)
+        rows = [self.gain * self.input_weights, [self.bias, self.leak], self.diagonals]
+        padded[: width + 2 + count, : self.units] = np.concatenate(rows)
+        shifts = np.zeros(DIAGONALS, np.int64)
+        shifts[:count] = self.shifts
+        weights, bias, leak = padded[:width], padded[width : width + 1], padded[width + 1]
+        return [weights, bias, leak, padded[width + 2 :], shifts]
 
     @cached_property
     def _scaling(self) -> np.ndarray:
         return np.array([(c.mean, 1 / c.sd) for c in self.channels]).reshape(-1, 2).T.copy()
 
     def tape(self) -> np.ndarray:
-        """Room for the state, laid out twice so that a shifted read needs no wrapping."""
-        return np.zeros(2 * (self.units + LANES), np.float32)
+        """Room for two states, each laid out twice so that a shifted read needs no wrapping."""
+        return np.zeros(4 * (self.units + -self.units % LANES), np.float32)
 
     def run(self, table: np.ndarray, starts: np.ndarray, tape: np.ndarray) -> np.ndarray:
         """The states for these rows of readings, going on from `tape`."""
@@ -91,7 +95,7 @@ class Network:
         states = np.empty(size + LANES, np.float32)  # the last row's last lanes spill over
         _run(
             as_argument(table, np.float64), scaling, weights, drive, *self._padded[2:],
-            as_argument(self.shifts, np.int64), as_argument(starts, bool),
+            len(self.shifts) > 0, as_argument(starts, bool),
             self.units, tape, states,
         )  # fmt: skip
         return states[:size].reshape(len(table), self.units)
@@ -127,38 +131,53 @@ def _run(
     leak: np.ndarray,
     diagonals: np.ndarray,
     shifts: np.ndarray,
+    remembers: bool,
     starts: np.ndarray,
     units: int,
     tape: np.ndarray,
     states: np.ndarray,
 ) -> None:
     width, padded = weights.shape
-    p, q = TANH_P, TANH_Q
-    readings, sums = np.empty(width, np.float32), np.empty(padded, np.float32)
+    p, q, half = TANH_P, TANH_Q, len(tape) // 2
+    readings, sums = np.zeros((4, width), np.float32), np.empty((4, padded), np.float32)
+    old, new = 0, half
     for t in range(len(table)):
-        for i in range(width):
-            readings[i] = (table[t, i] - scaling[0, i]) * scaling[1, i]
+        if t % 4 == 0:  # four rows at a time share the loads of the input weights
+            for k in range(min(4, len(table) - t)):
+                for i in range(width):
+                    readings[k, i] = (table[t + k, i] - scaling[0, i]) * scaling[1, i]
+            for j in range(0, padded, LANES):
+                a = b = c = d = zeros(sums)
+                for i in range(width):
+                    own = load(weights, i * padded + j)
+                    a, b = a + readings[0, i] * own, b + readings[1, i] * own
+                    c, d = c + readings[2, i] * own, d + readings[3, i] * own
+                store(sums, j, a)
+                store(sums, padded + j, b)
+                store(sums, 2 * padded + j, c)
+                store(sums, 3 * padded + j, d)
         if starts[t]:
             for j in range(len(tape)):
                 tape[j] = 0
-        settling = starts[t] or len(shifts) == 0
-        for _ in range(SETTLING if starts[t] and len(shifts) else 1):
-            for j in range(0, padded, LANES):
-                x = load(drive, j + (t * padded if len(drive) > 1 else 0))
-                for i in range(width):
-                    x = x + readings[i] * load(weights, i * padded + j)
-                for d in range(len(shifts)):
-                    x = x + load(diagonals, d * padded + j) * load(tape, j + shifts[d])
-                store(sums, j, x)
-            for j in range(0, padded, LANES):
-                x = greatest(least(load(sums, j), TANH_LIMIT), -TANH_LIMIT)
+        settling = starts[t] or not remembers
+        first, second, third, row = shifts[0], shifts[1], shifts[2], t * (len(drive) > 1)
+        for _ in range(SETTLING if starts[t] and remembers else 1):
+            # Downwards, so that the state's second copy covers what the last lanes spill.
+            for j in range(padded - LANES, -1, -LANES):
+                x = load(drive, row * padded + j) + load(sums, t % 4 * padded + j)
+                x = x + load(diagonals, j) * load(tape, old + j + first)
+                x = x + load(diagonals, padded + j) * load(tape, old + j + second)
+                x = x + load(diagonals, 2 * padded + j) * load(tape, old + j + third)
+                x = greatest(least(x, TANH_LIMIT), -TANH_LIMIT)
                 s = x * x
                 x = x * ((((s + p[1]) * s + p[2]) * s + p[3]) * s + p[4])
                 x = x / ((((q[0] * s + q[1]) * s + q[2]) * s + q[3]) * s + q[4])
                 if not settling:
-                    before = load(tape, j)
+                    before = load(tape, old + j)
                     x = before + load(leak, j) * (x - before)
-                store(tape, j, x)
+                store(tape, new + j, x)
+                store(tape, new + units + j, x)
                 store(states, t * units + j, x)
-            for j in range(0, padded, LANES):
-                store(tape, units + j, load(states, t * units + j))
+            old, new = new, old
+    for j in range(old):
+        tape[j] = tape[old + j]

@@ -26,6 +26,11 @@ def blocks(
         yield features.run(np.take(values[rows], picked, axis=1), starts[rows], tape)
 
 
+def thin_product(table: np.ndarray, thin: np.ndarray) -> np.ndarray:
+    """`table @ thin` in the table's precision. With so few columns, one by one is faster."""
+    return (table @ np.ascontiguousarray(thin.T, table.dtype)[:, :, None])[:, :, 0].T
+
+
 class Part(Protocol):
     @property
     def readings(self) -> tuple[Term, ...]: ...
@@ -58,7 +63,7 @@ class Readout:
             drive = network.drive(table)
             unchanged: Change = ([], table[:, :0])
             before, *after = (
-                network.run_changed(drive, *change, starts) @ weights
+                thin_product(network.run_changed(drive, *change, starts), weights)
                 for change in [unchanged, *changes]
             )
             return np.array(after) - before

@@ -13,14 +13,13 @@ from fewer.core.problem import Family, Fit, Problem, Recipe, Spread
 from fewer.data.dataset import Dataset
 from fewer.data.folds import Plan
 from fewer.errors import InputError
-from fewer.fitted.network import Network, dense
+from fewer.fitted.network import DIAGONALS, Network, dense
 from fewer.models.base import Model
 
 UNITS = (100,)
 LEAKS = (0.1, 0.5, "mixed")
 INPUT_SCALES = (0.15, 0.5)
 TABULAR_INPUT_SCALES = (0.3, 1.0, 2.0)
-_DIAGONALS = 3
 _BIAS = 0.5
 _SLOWEST_LEAK = 0.02
 _FLOAT32_RIDGE = 3e-6  # below this share of the states' sum of squares, rounding would show
@@ -100,7 +99,7 @@ class Draw:
 @lru_cache(maxsize=32)
 def _draw(seed: int, number: int, units: int, channels: int) -> Draw:
     random = np.random.default_rng([seed, number, units])
-    shifts = random.permutation(np.arange(min(1, units - 1), units))[:_DIAGONALS]
+    shifts = random.permutation(np.arange(min(1, units - 1), units))[:DIAGONALS]
     diagonals = random.uniform(-1, 1, (len(shifts), units))
     diagonals /= np.abs(np.linalg.eigvals(dense(shifts, diagonals))).max()
     bias = random.uniform(-_BIAS, _BIAS, units)
