@@ -1,3 +1,6 @@
+import runpy
+from pathlib import Path
+
 import naive
 import numpy as np
 import pandas as pd
@@ -170,3 +173,9 @@ def test_exact_reproduces_the_best_subsets_of_hitters(shared):
     assert path("exact") == best
     assert path("forward")[:6] == best[:6]
     assert path("forward")[6] != best[6]
+
+
+def test_every_pairing_in_the_diabetes_example_keeps_the_two_strongest(capsys):
+    runpy.run_path(str(Path(__file__).parents[2] / "examples/diabetes.py"), run_name="__main__")
+    answers = [line for line in capsys.readouterr().out.splitlines() if ": keep" in line]
+    assert ["bmi" in line and "s5" in line for line in answers] == [True] * 4

@@ -85,7 +85,9 @@ class Dataset:
         return [name for name in self.columns if name in names]
 
     def table(self, channels: Sequence[int], rows: np.ndarray) -> np.ndarray:
-        return _gather(frozen(self.values), as_argument(rows, np.int64), np.array(channels, np.int64))
+        return _gather(
+            frozen(self.values), as_argument(rows, np.int64), np.array(channels, np.int64)
+        )
 
     def standardised(self, channels: Sequence[int], rows: np.ndarray) -> np.ndarray:
         facts = np.array([(self.channels[c].mean, self.channels[c].sd) for c in channels])

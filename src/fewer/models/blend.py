@@ -18,8 +18,8 @@ from fewer.models.reservoir import Reservoir
 class Blend(Model):
     name = "blend"
 
-    networks: int = 4
-    units: int = 64
+    networks: int = 2
+    units: int = 128
     terms: int = 16
     filters: int = 11
     tabular: bool = False

@@ -82,8 +82,7 @@ def input_map(s: Selection) -> Figure | None:
     names = sorted(s.evidence.names, key=lambda name: name not in s.kept)[:_MAPPED]
     matrix = s.evidence.correlations(names)[:, [s.evidence.names.index(name) for name in names]]
     np.fill_diagonal(matrix, 1)
-    figure = draw(correlation_map(matrix, names=names), np.isin(names, s.kept))
-    return figure | {"layout": figure["layout"] | {"height": 520}}
+    return draw(correlation_map(matrix, names=names), np.isin(names, s.kept))
 
 
 def _broken(evidence: Evidence, values: np.ndarray) -> list[float | None]:

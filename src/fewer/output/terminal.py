@@ -103,7 +103,7 @@ def _notes(selection: Selection) -> Iterator[str]:
         if selection.expected_error > least * (1 + selection.tolerance / 100) + 1e-6:
             yield "The size was judged on this column and on validation with all rows together."
     for name, others in selection.substitutes.items():
-        yield f"{name} could be replaced by {' or '.join(others)}."
+        yield f"{name} could be replaced by {listed(others, word='or')}."
     stability = selection.stability or {}
     if shaky := [f"{n} ({stability[n]:.0%})" for n in selection.kept if stability.get(n, 1) < 0.6]:
         yield f"Few outer folds agreed on {listed(shaky, 8)}."

@@ -15,14 +15,14 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 99.95 <= abs(value) < 1e9 else f"{value:#.3g}"
 
 
-def listed(names: Sequence[str], most: int = 30) -> str:
+def listed(names: Sequence[str], most: int = 30, word: str = "and") -> str:
     """
     >>> listed(["a", "b", "c"]), listed(["a", "b", "c", "d"], most=2)
     ('a, b and c', 'a, b and 2 more')
     """
     if len(names) > most + 1:
         names = [*names[:most], f"{len(names) - most} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    return f" {word} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def headline(selection: Selection, most: int = 30) -> str:
@@ -98,7 +98,7 @@ def verdict(entry: Entry) -> str:
     'replaceable by b or c'
     """
     if entry.verdict == "replaceable":
-        return "replaceable by " + " or ".join(entry.others)
+        return "replaceable by " + listed(entry.others, word="or")
     if entry.verdict == "redundant":
         return "redundant with " + listed(entry.others, 3)
     return entry.verdict

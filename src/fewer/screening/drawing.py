@@ -153,6 +153,7 @@ def _layout(found: "CorrelationMap") -> dict[str, Any]:
         "hoverlabel": {"bgcolor": "white", "align": "left"},
     }
     if found.points.shape[1] == 2:
+        axis |= {"constrain": "domain"}  # or each resize would zoom further out
         return layout | {"xaxis": axis, "yaxis": axis | {"scaleanchor": "x"}}
     axes = dict.fromkeys(["xaxis", "yaxis", "zaxis"], axis | {"showspikes": False})
     camera = {"eye": dict(zip("xyz", EYE, strict=True))}
