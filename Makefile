@@ -7,7 +7,7 @@ demo: .venv/has-fewer
 	$(BIN)/fewer demo
 
 test: .venv/has-test
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2
 
 lint: .venv/has-lint
 	$(BIN)/ruff check

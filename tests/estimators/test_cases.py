@@ -124,7 +124,8 @@ def test_a_target_known_on_few_rows(model):
 
 def test_a_category_is_one_input_and_an_unseen_one_is_no_reading(model, caplog):
     table = X.assign(mode=np.random.default_rng(0).choice(["idle", "low", "high"], len(X)))
-    selector = quick(model, table, y + table["mode"].map({"idle": 0, "low": 2, "high": -1}))
+    levels = table["mode"].map({"idle": 0, "low": 2, "high": -1})
+    selector = Selector(model).fit(table, y + levels, run)
     assert selector.selection_.kept == ["a", "c", "mode"]
     unseen, absent = (
         selector.predict(table.assign(mode=table["mode"].mask(X.index % 5 == 0, value)))
