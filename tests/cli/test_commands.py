@@ -120,7 +120,11 @@ def test_commands_import_only_what_they_need():
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
-def test_ctrl_c_saves_the_best_so_far(fewer_cli):
+@pytest.mark.parametrize("saved", ["run", "run/unfinished"])
+def test_ctrl_c_saves_the_best_so_far_but_replaces_no_model(fewer_cli, saved):
+    if saved != "run":
+        Path("run").mkdir()
+        Path("run/model.json").write_text("earlier")
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 24))).add_prefix("u")
     table.assign(y=table.u0 + table.u1).to_csv("wide.csv", index=False)
     options = "wide.csv", "--target", "y", "--search", "backward", "--out", "run"
@@ -135,8 +139,10 @@ def test_ctrl_c_saves_the_best_so_far(fewer_cli):
     assert process.returncode == 130
     assert "Unfinished" in out
     assert "Traceback" not in err
-    assert json.loads(Path("run/result.json").read_text())["finished"] is False
-    assert fewer_cli("predict", "run", "wide.csv").code == 0
+    assert json.loads(Path(saved, "result.json").read_text())["finished"] is False
+    predicted = fewer_cli("predict", saved, "wide.csv")
+    assert (predicted.code, "interrupted" in predicted.err) == (0, True)
+    assert saved == "run" or Path("run/model.json").read_text() == "earlier"
 
 
 def test_kernels_run_where_no_cache_can_be_written():

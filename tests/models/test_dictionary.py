@@ -69,3 +69,9 @@ def test_an_input_that_no_term_uses_is_not_kept():
 def test_a_bad_term_is_named(term, message):
     with pytest.raises(InputError, match=message):
         Dictionary([term]).fit(*clear_cut())
+
+
+def test_an_exact_law_carries_on_beyond_the_training_range():
+    X, y = lawful(signed=False)
+    beyond = X[:1].assign(a=3.3, b=2, c=0.4, d=3.3)
+    assert Dictionary().fit(X, y).predict(beyond) == pytest.approx(law(beyond), abs=0.03)

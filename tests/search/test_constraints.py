@@ -56,7 +56,7 @@ def test_no_search_returns_a_subset_that_breaks_a_constraint(
     assert all(allowed(entry.inputs) for entry in selection.path)
 
 
-@pytest.mark.parametrize("search", ["guided", "forward", "backward", "floating", "exact"])
+@pytest.mark.parametrize("search", [name for name in SEARCHES if name != "esnigma"])
 @pytest.mark.parametrize("dear", [1.2, 50])
 def test_a_cheap_stand_in_wins_when_it_is_as_good(search, dear):
     X, y, run = clear_cut(noise=0.3)
@@ -123,3 +123,54 @@ def test_a_shortlist_is_chosen_inside_each_fold():
     real = selector.set_params(tolerance=20).fit(X, X.u7 + X.u200 + 0.2 * noise).selection_
     assert set(real.kept).union(*real.substitutes.values()) == {"u7", "u200", "spare"}
     assert len(real.path[-1].inputs) == 8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_papers_search_takes_a_cheap_stand_in_too(seed):
+    X, y, run = clear_cut(seed, noise=0.3)
+    X = X[["a", "c"]].assign(cheap=X.a + 0.01 * X.e)
+    selector = Selector(search="esnigma", costs={"a": 50}, nested=False)
+    assert selector.fit(X, y, run).selection_.kept == ["c", "cheap"]
+
+
+@pytest.mark.parametrize("search", ["guided", "forward", "exact"])
+def test_useless_inputs_are_dropped_even_if_free(search):
+    selector = Selector("linear", search, costs=dict.fromkeys("bde", 0))
+    assert selector.fit(*clear_cut()).selection_.kept == ["a", "c"]
+
+
+@pytest.mark.parametrize("search", ["guided", "backward"])
+def test_dropping_a_dear_input_leaves_no_useful_budget_unspent(search):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(500, 4)), columns=[*"abcd"])
+    selector = Selector("linear", search, costs={"a": 3, "b": 3}, budget=5, tabular=True)
+    assert selector.fit(X, X @ [9, 8, 3, 3]).selection_.kept == ["a", "c", "d"]
+
+
+def test_the_targets_units_do_not_decide_on_a_stand_in():
+    X, y, run = clear_cut()
+    X["poor"] = X.a + 0.5 * X.pop("e")
+    selector = Selector("linear", metric="euclidean", costs={"a": 5})
+    assert selector.fit(X, 1e-7 * y, run).selection_.kept == ["a", "c"]
+
+
+@pytest.mark.parametrize("search", ["forward", "backward"])
+def test_the_first_of_twins_is_kept_under_a_minimum(search):
+    X, y, run = clear_cut()
+    selector = Selector("linear", search, min_inputs=2).fit(X.assign(a2=X.a, c2=X.c), y, run)
+    assert selector.selection_.kept == ["a", "c"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"max_bytes": "8KB"},
+        {"cv": 2.5},
+        {"costs": {"a": "dear"}},
+        {"budget": "5"},
+        {"horizon": 700},
+        {"shortlist": 1, "min_inputs": 2},
+    ],
+)
+def test_a_wrong_option_is_refused_before_any_work(options):
+    with pytest.raises(InputError, match=r"must be|horizon of 700|shortlist of 1"):
+        Selector(**options).fit(*clear_cut(), progress=pytest.fail)

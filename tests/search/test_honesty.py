@@ -59,3 +59,11 @@ def test_a_near_identical_spare_is_offered_as_a_substitute():
 def test_a_larger_tolerance_keeps_fewer():
     X, y, run = clear_cut(noise=0.5)
     assert Selector("linear", tolerance=100).fit(X, y, run).selection_.kept == ["a"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_reservoirs_random_weights_do_not_hide_a_spare(seed):
+    X, y, run = clear_cut(seed, rows=300)
+    X = X[["a", "c"]].assign(spare=X.a + 0.005 * X.e)
+    selection = Selector("reservoir", max_inputs=2).fit(X, y, run).selection_
+    assert selection.substitutes in ({"a": ["spare"]}, {"spare": ["a"]})

@@ -1,4 +1,5 @@
 import runpy
+from itertools import combinations
 from pathlib import Path
 
 import naive
@@ -150,6 +151,21 @@ def test_bounds_lose_nothing_under_prices_groups_and_limits(seed):
         if not expected or rss(subset) < rss(expected[-1]):
             expected.append(subset)
     assert branch_and_bound(X.T @ X, y.T @ X, dict(enumerate(widths)), limits) == expected
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_exact_equals_brute_force_where_inputs_outnumber_rows(seed):
+    random = np.random.default_rng(seed)
+    X, y = random.normal(size=(12, 15)), random.normal(size=12)
+    [*_, last] = Selector(search="exact", max_inputs=3).fit(X, y).selection_.path
+    best = min(combinations(range(15), 3), key=lambda own: naive.rss(X, y, own))
+    assert last.inputs == [f"x{i}" for i in best]
+
+
+def test_exact_counts_only_subsets_that_a_budget_could_buy():
+    X = np.random.default_rng(0).normal(size=(60, 14))
+    selector = Selector(Reservoir(8, 0.5, 0.5), "exact", budget=1, max_inputs=10**9, nested=False)
+    assert selector.fit(X, X[:, 3]).selection_.trainings == 14
 
 
 def test_exact_keeps_a_category_whole():

@@ -72,6 +72,8 @@ def select(
     names = list(table.y.columns)
     if test:
         read_like(test, table.recipe, [], names)  # so that a bad file costs no search
+        if any(new.samefile(old) for new in test for old in files):
+            say("A test file is also a training file, so the test error will be too low.")
 
     from fewer import selecting
     from fewer.fitted.model_file import ModelFile
@@ -111,6 +113,8 @@ def select(
             say("Interrupted before any allowed subset was trained, so nothing was saved.")
             raise
         selection, predictor = outcome
+        if not selection.finished and (folder / "model.json").exists():
+            (folder := folder / "unfinished").mkdir(exist_ok=True)  # the earlier run may be better
         try:
             if test and selection.finished:
                 text = predictor.text_columns

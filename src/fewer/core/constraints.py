@@ -1,7 +1,8 @@
 """Prices, and the limits that every returned subset obeys."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Real
 
 import numpy as np
 
@@ -47,8 +48,8 @@ def make_constraints(
     """Resolve the user's names, and refuse constraints that can't be met."""
     prices = np.ones(len(data.inputs))
     for name, price in (costs or {}).items():
-        if not 0 <= price < np.inf:
-            raise InputError(f"The price of {name!r} must be a number, 0 or more, not {price}.")
+        if not isinstance(price, Real) or not 0 <= float(price) < np.inf:
+            raise InputError(f"The price of {name!r} must be a number, 0 or more, not {price!r}.")
         if (i := _find(data, name, "priced")) is not None:
             if data.inputs[i].name != name:
                 sensor = data.inputs[i].name
@@ -70,7 +71,7 @@ def make_constraints(
         prices,
         frozenset(kept),
         min_inputs,
-        len(prices) if max_inputs is None else max_inputs,
+        min(len(prices), max_inputs or len(prices)),
         np.inf if budget is None else budget,
     )
     if kept and not limits.price(kept) <= limits.budget:
@@ -82,7 +83,9 @@ def make_constraints(
             f"The budget of {budget:g} doesn't buy {max(min_inputs, 1)} input(s). "
             f"The cheapest costs {prices.min():g}."
         )
-    return limits
+    spent = limits.price(kept) + np.sort(np.delete(prices, list(kept))).cumsum()
+    affordable = len(kept) + int((spent <= limits.budget * (1 + 1e-11)).sum())
+    return replace(limits, most=min(limits.most, affordable))
 
 
 def _find(data: Dataset, name: str, verb: str) -> int | None:

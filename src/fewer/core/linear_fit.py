@@ -17,13 +17,14 @@ class LinearFit:
 
     def __init__(self, data: Dataset, mask: np.ndarray, inputs: Subset) -> None:
         self.data, self.inputs, self._mask = data, np.array(sorted(inputs)), mask
+        self.rows = int(mask.sum())
         level, sd = np.nan_to_num([(c.mean, c.sd) for c in data.channels]).T
         self._scale = np.divide(1, sd, out=np.zeros_like(sd), where=sd > 0)
         targets = self._centred(data.scaled_targets)
         self.total = float(np.vdot(targets, targets))
         cross, squares = _sums(frozen(data.values), level.copy(), np.column_stack([mask, targets]))
         self.cross = np.nan_to_num(cross[1:] * self._scale)
-        diagonal = np.nan_to_num((squares - cross[0] ** 2 / mask.sum()) * self._scale**2)
+        diagonal = np.nan_to_num((squares - cross[0] ** 2 / self.rows) * self._scale**2)
         self._fit = LeastSquares(self._column, diagonal, self.cross, self.total, len(diagonal))
         self._columns: dict[int, np.ndarray] = {}
         self._first = [data.inputs[i].channels[0] for i in self.inputs]
@@ -32,7 +33,7 @@ class LinearFit:
     def _centred(self, table: np.ndarray) -> np.ndarray:
         table = np.where(self._mask[:, None], table - table[self._mask].mean(axis=0), 0)
         # Twice, since what rounding leaves of the mean is multiplied by another column's level.
-        return table - np.outer(self._mask, table.sum(axis=0) / self._mask.sum())
+        return table - np.outer(self._mask, table.sum(axis=0) / self.rows)
 
     def gram_rows(self, channels: list[int]) -> np.ndarray:
         own = self._centred(np.take(self.data.values, channels, axis=1)) * self._scale[channels]
@@ -45,15 +46,15 @@ class LinearFit:
             self._columns.update(zip(new, self.gram_rows(new[:_FETCHED]), strict=False))
         return self._columns[channel]
 
+    def rss(self, subset: Subset) -> float:
+        return self._fit.at(self.data.channels_of(subset)).loss
+
     def strongest(self, subset: Subset, prices: np.ndarray) -> list[int]:
         """All inputs, from the one whose addition lowers the residual most for its price."""
-        chosen = self.data.channels_of(subset)
-        rss = self._fit.at(chosen).loss
+        rss = self.rss(subset)
         gains = self._fit.gains[self._first]
         for k in self._wide:
-            gains[k] = (
-                rss - self._fit.at([*chosen, *self.data.inputs[self.inputs[k]].channels]).loss
-            )
+            gains[k] = rss - self.rss(subset | {self.inputs[k]})
         order = np.argsort(-gains / np.maximum(prices[self.inputs], 1e-9), kind="stable")
         return self.inputs[order].tolist()
 

@@ -87,23 +87,27 @@ class Objective:
         steps = self.steps(step.subset - {i} for i in tried)
         return min(steps, key=lambda new: self._value(step, new), default=None)
 
-    def best_addition(self, step: Step) -> Step | None:
-        def fits(i: int) -> bool:
-            return i not in step.subset and self.limits.fits(step.subset | {i}, self.everything)
+    def additions(self, subset: Subset, order: Iterable[int] | None = None) -> Iterator[int]:
+        """The inputs that the constraints leave room for."""
+        for i in sorted(self.everything) if order is None else order:
+            if i not in subset and self.limits.fits(subset | {i}, self.everything):
+                yield i
 
+    def best_addition(self, step: Step) -> Step | None:
         if len(step.subset) >= self.limits.most:
             return None
         if "least squares" in self.abilities:
-            best = next(filter(fits, self.linear.strongest(step.subset, self.limits.prices)), None)
+            strongest = self.linear.strongest(step.subset, self.limits.prices)
+            best = next(self.additions(step.subset, strongest), None)
             return None if best is None else self.step(step.subset | {best})
-        options = list(filter(fits, sorted(self.everything)))
+        options = list(self.additions(step.subset))
         steps = self.steps(step.subset | {i} for i in options)
         new = max(steps, key=lambda new: self._value(step, new), default=None)
         if new is None or new.loss < (1 - _CLEAR_GAIN) * step.loss:
             return new
         # No input helps alone, but some may help together, as the factors of a product do.
         if self._full.loss < (1 - 2 * _CLEAR_GAIN) * new.loss:
-            return self.step(step.subset | {max(options, key=self._relied_on.index)})
+            return self.step(step.subset | {max(options, key=self.relied_on.index)})
         return new
 
     @cached_property
@@ -111,7 +115,7 @@ class Objective:
         return self.step(self.everything)
 
     @cached_property
-    def _relied_on(self) -> list[int]:
+    def relied_on(self) -> list[int]:
         """All inputs, from the one that the full model would miss least."""
         full = self.whole(self._full)
         return list(self._occlusion.weakest(full, self.limits.prices, self.everything))

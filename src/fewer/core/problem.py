@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -61,6 +61,14 @@ class Learner(Protocol):
 
     def fit(self, problem: Problem, plan: Plan, channels: list[int], near: int | None) -> Fit:
         """Fit each of the plan's splits. `near` is the setting that tuning found, if any."""
+
+
+@runtime_checkable
+class Drawn(Protocol):
+    """A learner with random weights for each channel."""
+
+    def borrowing(self, lenders: dict[int, int]) -> Learner:
+        """The same, but some channels have the weights of others."""
 
 
 # A team is averaged. A family is teams to choose one from. A model blends its families.

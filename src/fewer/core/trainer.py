@@ -1,7 +1,7 @@
 """Tunes a model within one plan, and trains it on subsets."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 
 from fewer.core.metrics import measure
 from fewer.core.parallel import Workers
-from fewer.core.problem import Fit, Learner, Problem, Recipe
+from fewer.core.problem import Drawn, Fit, Learner, Problem, Recipe
 from fewer.data.dataset import Subset
 from fewer.data.folds import Plan
 from fewer.fitted.parts import Part
@@ -19,6 +19,7 @@ from fewer.fitted.predictor import Predictor, Target
 _OVERSHOOT = 0.75  # how many training ranges a prediction may lie outside it
 _PILED = 0.1  # unless this share of the rows sits right at that end, as on a cap or a floor
 _BATCH_BYTES = 100_000_000  # of predictions in flight
+Borrowed = dict[int, int]  # for a stand-in's channel, the one whose random weights it takes
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Step:
     loss: float  # the validation error
     parts: list[tuple[float, Part]] | None = field(default=None, repr=False)
     residuals: np.ndarray | None = field(default=None, repr=False)  # on the trainer's `scored`
+    borrowed: Borrowed = field(default_factory=dict, repr=False)
 
     def __lt__(self, other: "Step") -> bool:
         return self.loss < other.loss
@@ -86,7 +88,9 @@ class Workshop:
         )
 
 
-def _fit(problem: Problem, learner: Learner, *rest: Any) -> Fit:
+def _fit(problem: Problem, learner: Learner, borrowed: Borrowed, *rest: Any) -> Fit:
+    if borrowed and isinstance(learner, Drawn):
+        learner = learner.borrowing(borrowed)
     return learner.fit(problem, *rest)
 
 
@@ -108,7 +112,9 @@ class Trainer:
         if [len(family) for family in self._families] == [1]:
             return [[Member(learner, None) for learner in self._families[0][0]]]
         channels = self.data.channels_of(self.inputs)
-        tasks = [(team[0], self.plan, channels, None) for f in self._families for team in f]
+        tasks: Any = [
+            (team[0], {}, self.plan, channels, None) for f in self._families for team in f
+        ]
         fits = iter(self.shop.spread(_fit, tasks))
         teams = []
         for family in self._families:
@@ -118,19 +124,35 @@ class Trainer:
         return teams
 
     def train(self, subsets: Sequence[Subset]) -> Iterator[Step]:
-        """One training for each subset, all learners of several subsets in parallel."""
+        """One training for each subset."""
         if not any(subsets):
-            yield from [self._mean()] * len(subsets)
-            return
-        members = [member for team in self.teams for member in team]
-        room = _BATCH_BYTES // (len(members) * self.data.targets.nbytes)
+            return iter([self._mean()] * len(subsets))
+        return self._train([(subset, {}) for subset in subsets])
+
+    def swap(self, step: Step, swaps: Sequence[tuple[int, int]]) -> Iterator[Step]:
+        """One training for each (old, new) input, in which no luck of the draw tells them apart."""
+
+        def borrowed(old: int, new: int) -> Borrowed:
+            pairs = zip(*(self.data.inputs[i].channels for i in (old, new)), strict=False)
+            return step.borrowed | {own: step.borrowed.get(lent, lent) for lent, own in pairs}
+
+        return self._train([(step.subset - {a} | {b}, borrowed(a, b)) for a, b in swaps])
+
+    def _train(self, orders: list[tuple[Subset, Borrowed]]) -> Iterator[Step]:
+        """All learners of several subsets run in parallel."""
+        members = [member for team in self.teams for member in team] if orders else []
+        room = _BATCH_BYTES // max(len(members) * self.data.targets.nbytes, 1)
         size = max(min(room, 4 * self.shop.workers.count), 1)
-        for batch in (subsets[i : i + size] for i in range(0, len(subsets), size)):
-            channels = [self.data.channels_of(subset) for subset in batch]
-            tasks = [(m.learner, self.plan, own, m.near) for own in channels for m in members]
+        for batch in (orders[i : i + size] for i in range(0, len(orders), size)):
+            tasks = [
+                (member.learner, borrowed, self.plan, self.data.channels_of(subset), member.near)
+                for subset, borrowed in batch
+                for member in members
+            ]
             fits = iter(self.shop.spread(_fit, tasks))
-            for subset in batch:
-                yield self._blend(subset, [list(islice(fits, len(team))) for team in self.teams])
+            for subset, borrowed in batch:
+                step = self._blend(subset, [list(islice(fits, len(team))) for team in self.teams])
+                yield replace(step, borrowed=borrowed)
 
     def _blend(self, subset: Subset, teams: list[list[Fit]]) -> Step:
         means = np.array([sum(fit.predictions for fit in team) / len(team) for team in teams])

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from fewer.data.columns import Columns, label_text
+from fewer.data.spikes import followed, spikes
 from fewer.errors import InputError
 from fewer.jit import frozen, kernel
 from fewer.terms import Term
@@ -15,7 +16,6 @@ from fewer.terms import Term
 MOST_CATEGORIES = 50
 MARGIN = 1.0  # how many training ranges a reading may lie outside it before it is clipped
 _SUSPECT = 8.0  # standard deviations out, from where a column is searched for spikes
-_SPIKE = 10.0  # a spike lies this many times the width of the central 99% beyond it
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,9 @@ def refuse_infinity(values: np.ndarray, names: Sequence[str]) -> None:
         )
 
 
-def learn_channels(columns: Columns, starts: np.ndarray | None) -> tuple[list[Channel], np.ndarray]:
+def learn_channels(
+    columns: Columns, starts: np.ndarray | None, targets: np.ndarray | None = None
+) -> tuple[list[Channel], np.ndarray]:
     """The training columns' channels, and their values. An empty channel has a NaN mean."""
     for name, labels in columns.labels.items():
         if len(labels) > MOST_CATEGORIES:
@@ -115,19 +117,17 @@ def learn_channels(columns: Columns, starts: np.ndarray | None) -> tuple[list[Ch
     mean, sd, low, high = facts
     spiky = np.flatnonzero(np.maximum(high - mean, mean - low) > _SUSPECT * sd)
     for i in spiky:
-        facts[:, i] = _describe(frozen(_without_spikes(raw[:, i])[:, None]))[1][:, 0]
+        excess = spikes(raw[:, i])
+        if excess.any() and (targets is None or not followed(excess, targets)):
+            facts[:, i] = _describe(frozen(raw[excess == 0, i, None]))[1][:, 0]
+            logging.getLogger("fewer").warning(
+                f"Clipped {np.count_nonzero(excess)} spike(s) in the column {keys[i][0]!r}."
+            )
     for i in np.flatnonzero((counts > 0) & ~np.isfinite(sd))[:1]:
         raise InputError(f"The column {keys[i][0]!r} holds numbers too large to square.")
     channels = [Channel(*key, *fact) for key, fact in zip(keys, facts.T.tolist(), strict=True)]
     whole = len(spiky) == 0 and (counts == len(raw)).all()
     return channels, raw if whole else fill(raw, channels, starts)
-
-
-def _without_spikes(column: np.ndarray) -> np.ndarray:
-    """One wild reading would squash all the others once the column is standardised."""
-    low, high = np.nanquantile(column, [0.005, 0.995], method="nearest")
-    reach = _SPIKE * (high - low) or np.inf
-    return column[(column >= low - reach) & (column <= high + reach)]
 
 
 def fill(raw: np.ndarray, channels: Sequence[Channel], starts: np.ndarray | None) -> np.ndarray:

@@ -30,7 +30,7 @@ class Columns:
 
 def _as_frame(table: Any) -> pd.DataFrame | None:
     if type(table).__module__.startswith("polars"):
-        table = table.to_pandas()
+        table = (table.collect() if hasattr(table, "collect") else table).to_pandas()
     if isinstance(table, pd.Series):
         return table.to_frame(table.name or 0)
     return table if isinstance(table, pd.DataFrame) else None

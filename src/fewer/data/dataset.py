@@ -114,8 +114,6 @@ def make_dataset(
     sensors: Mapping[str, Sequence[str]] | None = None,
 ) -> Dataset:
     """Validate the user's data, put its recordings in order, and fill its gaps."""
-    if horizon != int(horizon) or horizon < 0:
-        raise InputError(f"The horizon must be a whole number of rows, 0 or more, not {horizon}.")
     if horizon and tabular:
         raise InputError("A horizon needs rows in time order, so it can't go with tabular data.")
     table, targets = to_columns(X, "x"), read_targets(y)
@@ -134,8 +132,8 @@ def make_dataset(
         raise InputError(f"The target {leaked[0]!r} is also among the inputs. Drop it from X.")
     order, starts = arrange(groups, rows)
     shifted = shift(targets.numbers[order], starts, int(horizon))
-    _check_targets(shifted, targets.names)
-    channels, values = learn_channels(table.take(order), None if tabular else starts)
+    _check_targets(shifted, targets.names, horizon)
+    channels, values = learn_channels(table.take(order), None if tabular else starts, shifted)
     inputs, unusable = _make_inputs(table.names, channels, sensors or {})
     flat = len(y.shape if hasattr(y, "shape") else np.asarray(y).shape) == 1
     return Dataset(
@@ -145,6 +143,8 @@ def make_dataset(
 
 
 def read_targets(y: Any) -> Columns:
+    if isinstance(y, str):
+        raise InputError(f"y must be the targets' values, not a name. Pass table[{y!r}].")
     if y is None:
         raise InputError("fewer requires y to be passed, but the target y is None.")
     targets = to_columns(y, "y")
@@ -189,11 +189,12 @@ def shift(targets: np.ndarray, starts: np.ndarray, horizon: int) -> np.ndarray:
     return shifted
 
 
-def _check_targets(targets: np.ndarray, names: list[str]) -> None:
+def _check_targets(targets: np.ndarray, names: list[str], horizon: int) -> None:
     known = targets[~np.isnan(targets).any(axis=1)]
     if len(known) < FEWEST_ROWS:
+        ahead = f" at a horizon of {horizon}" if horizon else ""
         raise InputError(
-            f"Too few rows: {len(known)} sample(s) have a value for every target, "
+            f"Too few rows: {len(known)} sample(s) have a value for every target{ahead}, "
             f"and a fit needs at least {FEWEST_ROWS}."
         )
     for name, column in zip(names, known.T, strict=True):

@@ -74,6 +74,8 @@ def make_folds(data: Dataset, cv: Any = None, seed: int = 0, groups: Any = None)
             raise InputError(f"cv must be at least 2, not {cv}.")
         fold = _default_folds(data, int(min(cv or FOLDS, data.labelled.sum() // 2)), seed)
         splits = [((fold != k) & (fold >= 0), fold == k) for k in range(fold.max() + 1)]
+    elif isinstance(cv, float | str):
+        raise InputError(f"cv must be a whole number, a splitter or a list of splits, not {cv!r}.")
     else:
         if hasattr(cv, "split"):
             cv = cv.split(np.empty((len(data), 0)), None, groups)

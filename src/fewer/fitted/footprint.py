@@ -61,6 +61,10 @@ class Footprint:
     ram: int  # bytes of state and stack
     operations: int  # floating-point operations in a step
 
+    @property
+    def total(self) -> int:
+        return self.flash + self.ram
+
 
 def simpler(term: Term) -> Term:
     """The term in operations that C has an instruction for."""

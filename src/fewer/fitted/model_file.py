@@ -1,5 +1,6 @@
 """model.json: a predictor, how its files were read and how it was chosen, as plain data."""
 
+import logging
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -68,6 +69,8 @@ def _read(content: dict[str, Any]) -> ModelFile:
     channels = [Channel(**channel) for channel in saved["channels"]]
     targets = [Target(**target) for target in saved["targets"]]
     parts = [(part["weight"], _read_part(part, channels, len(targets))) for part in saved["parts"]]
+    if not content["selection"]["finished"]:
+        logging.getLogger("fewer").warning("This model's search was interrupted before its end.")
     predictor = Predictor(**saved | {"channels": channels, "targets": targets, "parts": parts})
     return ModelFile(predictor, content["selection"], content["reading"])
 

@@ -91,6 +91,7 @@ class Network:
         starts: np.ndarray,
         tape: np.ndarray,
     ) -> np.ndarray:
+        assert table.shape == (len(starts), len(weights))  # the kernel checks no bounds
         size = len(table) * self.units
         states = np.empty(size + LANES, np.float32)  # the last row's last lanes spill over
         _run(

@@ -128,6 +128,11 @@ class NetworkLearner:
             leak=self.leaks.astype(np.float32),
         )
 
+    def borrowing(self, lenders: dict[int, int]) -> "NetworkLearner":
+        weights = self.draw.input_weights.copy()
+        weights[list(lenders)] = weights[list(lenders.values())]
+        return replace(self, draw=replace(self.draw, input_weights=weights))
+
     def fit(self, problem: Problem, plan: Plan, channels: list[int], near: int | None) -> Fit:
         network = self.network(problem.data, channels)
         sheet = Sheet(problem, network)

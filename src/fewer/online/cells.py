@@ -9,14 +9,15 @@ _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
     ",": re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
 }
+_TRUTHS = {"true": 1.0, "false": 0.0}
 
 
 class Numbers:
     """Reads cells. The first cell that only one decimal mark explains settles it for the rest.
 
     >>> numbers = Numbers()
-    >>> [numbers.read(cell) for cell in ["1,135", "4,5", "1,135", "1.135,85", "n/a"]]
-    [nan, 4.5, 1.135, 1135.85, nan]
+    >>> [numbers.read(cell) for cell in ["1,135", "4,5", "1,135", "1.135,85", "n/a", "True"]]
+    [nan, 4.5, 1.135, 1135.85, nan, 1.0]
     """
 
     def __init__(self, decimal: str | None = None) -> None:
@@ -24,6 +25,8 @@ class Numbers:
 
     def read(self, cell: str) -> float:
         """The cell's number, or NaN if it has none or it is still ambiguous."""
+        if (truth := _TRUTHS.get(cell.casefold())) is not None:
+            return truth
         if self.decimal:
             return _number(cell, self.decimal)
         if "," not in cell and "." not in cell:

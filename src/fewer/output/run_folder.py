@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from fewer.errors import InputError
+
 RUNS = Path("fewer-runs")
 
 
@@ -11,6 +13,8 @@ RUNS = Path("fewer-runs")
 def run_folder(given: Path | None) -> Iterator[Path]:
     """Made before the work, so that a bad path costs no time, and removed if it stays empty."""
     folder = given or _next_free()
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. --out names a folder for the run's three files.")
     made = given is None or not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     try:

@@ -10,6 +10,7 @@ from rich.table import Table
 from fewer.output import wording
 from fewer.output.console import console, plain, say
 from fewer.output.wording import error_of, listed, number
+from fewer.reading.names import counted
 from fewer.selection import Entry, Selection
 
 _ROWS = 14
@@ -79,10 +80,22 @@ def _sizes(selection: Selection) -> Table:
             number(error_of(entry)),
             f"{over:+.0%}" if over < 10 else ">10x",
             *(number(entry.target_errors[name]) for name in targets),
-            " " + plain(" ".join(change) if len(change) < 5 else listed(change, 3)),
+            " " + plain(_briefly(change)),
             style="bold green" if chosen else None,
         )
     return table
+
+
+def _briefly(change: list[str]) -> str:
+    """
+    >>> _briefly(["+a", "+b", "+c", "+d", "-e"])
+    '+a +b +2 more -e'
+    """
+    words = []
+    for sign in "+-":
+        own = [word for word in change if word[0] == sign]
+        words += own if len(own) <= 3 else [*own[:2], f"{sign}{len(own) - 2} more"]
+    return " ".join(words)
 
 
 def _shown(selection: Selection) -> list[Entry]:
@@ -94,14 +107,13 @@ def _shown(selection: Selection) -> list[Entry]:
 
 
 def _notes(selection: Selection) -> Iterator[str]:
-    if (
-        selection.expected_error
-        and selection.kept
-        and selection.search not in ("esnigma", "hill-climb")
-    ):
-        least = min(map(error_of, selection.path))
-        if selection.expected_error > least * (1 + selection.tolerance / 100) + 1e-6:
-            yield "The size was judged on this column and on validation with all rows together."
+    if len(selection.path) > _ROWS:
+        yield "The report lists the sizes left out here."
+    chosen = [e for e in selection.path if e.inputs == selection.kept and e.expected_error]
+    if chosen and selection.search not in ("esnigma", "hill-climb"):
+        smaller = [e for e in selection.path if e.price < selection.price]
+        if any(e.expected_error <= chosen[0].expected_error for e in smaller):
+            yield "A smaller set looks as good here, but did worse when trained on all the rows."
     for name, others in selection.substitutes.items():
         yield f"{name} could be replaced by {listed(others, word='or')}."
     stability = selection.stability or {}
@@ -112,5 +124,5 @@ def _notes(selection: Selection) -> Iterator[str]:
             yield f"Dropped as {reason}: {listed(names, 8)}."
     yield (
         f"Error is {wording.metric_meaning(selection)}. Model: {selection.model}. "
-        f"Search: {selection.search}, {selection.trainings} trainings."
+        f"Search: {selection.search}, {counted(selection.trainings, 'training')}."
     )

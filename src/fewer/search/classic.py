@@ -1,6 +1,6 @@
 """Forward, backward and floating selection of inputs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from fewer.core import stepwise
 from fewer.core.objective import Objective
@@ -11,15 +11,11 @@ _PATIENCE = 5
 
 
 def forward(objective: Objective) -> Iterator[Step]:
-    start = objective.step(objective.limits.keep)
-    yield start
-    yield from _while_it_pays(objective, start, stepwise.forward(objective, start))
+    return _while_it_pays(objective, stepwise.forward)
 
 
 def floating(objective: Objective) -> Iterator[Step]:
-    start = objective.step(objective.limits.keep)
-    yield start
-    yield from _while_it_pays(objective, start, stepwise.floating(objective, start))
+    return _while_it_pays(objective, stepwise.floating)
 
 
 def backward(objective: Objective) -> Iterator[Step]:
@@ -28,12 +24,13 @@ def backward(objective: Objective) -> Iterator[Step]:
     yield from stepwise.backward(objective, start)
 
 
-def _while_it_pays(objective: Objective, best: Step, steps: Iterator[Step]) -> Iterator[Step]:
+def _while_it_pays(objective: Objective, moves: Callable[..., Iterator[Step]]) -> Iterator[Step]:
     """Among many inputs, stop once five more have brought no real gain."""
     endless = len(objective.everything) <= _ALWAYS_REACHED or (
         objective.limits.most < len(objective.everything)
     )
-    for step in steps:
+    yield (best := objective.step(objective.limits.keep))
+    for step in moves(objective, best):
         yield step
         if step.loss < 0.998 * best.loss or len(step.subset) <= objective.limits.fewest:
             best = step

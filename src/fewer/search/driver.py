@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 
 from fewer.core.objective import Objective
 from fewer.core.problem import Recipe
+from fewer.core.stopping import new_flag, watch
 from fewer.core.trainer import Step
 from fewer.errors import InputError, suggestion
 from fewer.fitted.footprint import footprint
 from fewer.search import classic, exact, guided, paper
+from fewer.search.budget import spending
 
 
 @dataclass(frozen=True)
@@ -20,11 +22,11 @@ class Search:
 
 
 SEARCHES = {
-    "guided": Search(guided.guided),
+    "guided": Search(spending(guided.guided)),
     "esnigma": Search(paper.esnigma, stops_itself=True, needs="esnigma"),
     "hill-climb": Search(paper.hill_climb, stops_itself=True),
     "forward": Search(classic.forward),
-    "backward": Search(classic.backward),
+    "backward": Search(spending(classic.backward)),
     "floating": Search(classic.floating),
     "exact": Search(exact.exact),
 }
@@ -86,8 +88,8 @@ class Walk:
     def has_room(self, step: Step) -> bool:
         if self._max_bytes is None:
             return True
-        size = footprint(self.objective.trainer.shop.predictor(self.objective.whole(step)))
-        return size.flash + size.ram <= self._max_bytes
+        predictor = self.objective.trainer.shop.predictor(self.objective.whole(step))
+        return footprint(predictor).total <= self._max_bytes
 
     @property
     def is_outer(self) -> bool:
@@ -113,7 +115,8 @@ class Walk:
 
 def run_all(tasks: Sequence[Callable[[], None]], together: bool) -> None:
     """These threads only wait for the workers, and leave the main thread free for Ctrl-C."""
-    pool = ThreadPoolExecutor(len(tasks) if together else 1, "fewer-search")
+    stopped = new_flag()
+    pool = ThreadPoolExecutor(len(tasks) if together else 1, "fewer-search", watch, (stopped,))
     try:
         pending = {pool.submit(task) for task in tasks}
         while pending:
@@ -121,4 +124,5 @@ def run_all(tasks: Sequence[Callable[[], None]], together: bool) -> None:
             for future in done:
                 future.result()
     finally:
+        stopped[0] = True
         pool.shutdown(wait=False, cancel_futures=True)

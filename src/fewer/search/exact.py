@@ -1,11 +1,13 @@
-"""The best subset of every size: by branch and bound for least squares, else by trying all."""
+"""The best subset of every size: by branch and bound where that is sound, else by trying all."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import combinations
 from math import comb
 from typing import Any
 
+from fewer.core import stopping
 from fewer.core.constraints import Constraints
+from fewer.core.linear_fit import LinearFit
 from fewer.core.objective import Objective
 from fewer.core.problem import Problem
 from fewer.core.trainer import Step
@@ -13,49 +15,66 @@ from fewer.data.dataset import Subset
 from fewer.errors import InputError
 from fewer.search.bounds import branch_and_bound
 
-_MOST_SUBSETS = 4096
+_MOST_TRAINED = 4096
+_MOST_FITTED = 200_000  # by least squares alone
 _MOST_BOUNDED = 64
-_MOST_WORK = 3e11  # subsets times inputs cubed, for few inputs among more than those
 
 
-def _subsets(inputs: int, limits: Constraints) -> int:
+def _can_bound(inputs: int, limits: Constraints, tall: bool) -> bool:
+    """Bounds start from the fit on all inputs, which needs more rows than columns."""
+    return tall and inputs - len(limits.keep) <= _MOST_BOUNDED
+
+
+def check_feasible(inputs: int, limits: Constraints, linear: bool, tall: bool) -> None:
     free, kept = inputs - len(limits.keep), len(limits.keep)
-    return sum(comb(free, size - kept) for size in range(max(kept, 1), limits.most + 1))
-
-
-def _bounds_pay(inputs: int, limits: Constraints) -> bool:
-    free = inputs - len(limits.keep)
-    return free <= _MOST_BOUNDED or _subsets(inputs, limits) * free**3 < _MOST_WORK
-
-
-def check_feasible(inputs: int, limits: Constraints, bounded: bool) -> None:
-    count = _subsets(inputs, limits)
-    if count > _MOST_SUBSETS and not (bounded and _bounds_pay(inputs, limits)):
+    count = sum(comb(free, size - kept) for size in range(max(kept, 1), limits.most + 1))
+    most = _MOST_FITTED if linear else _MOST_TRAINED
+    if count > most and not (linear and _can_bound(inputs, limits, tall)):
         many = f"{count:,}" if count < 1e15 else f"about 10^{len(str(count)) - 1}"
         raise InputError(
             f"The exact search would have {many} subsets of {inputs} inputs to consider. It takes "
-            f"{_MOST_SUBSETS:,} subsets, or {_MOST_BOUNDED} inputs with the linear model. "
-            "Narrow them with a shortlist or a maximum of inputs, or use the floating search."
+            f"{most:,}, or up to {_MOST_BOUNDED} inputs with the linear model if rows outnumber "
+            "them. Narrow them with a shortlist or a maximum of inputs, or use the floating search."
         )
 
 
 def exact(objective: Objective) -> Iterator[Step]:
-    limits, data = objective.limits, objective.trainer.data
-    if "least squares" in objective.abilities and _bounds_pay(len(objective.everything), limits):
-        if limits.allows(objective.everything):
-            yield objective.step(objective.everything)  # something to keep after Ctrl-C
-        own = {i: data.inputs[i].channels for i in sorted(objective.everything)}
-        channels, linear = [c for group in own.values() for c in group], objective.linear
+    limits, inputs = objective.limits, objective.everything
+    if "least squares" not in objective.abilities:
+        yield from objective.steps(_every(inputs, limits))
+        return
+    if limits.allows(inputs):
+        yield objective.step(inputs)  # something to keep after Ctrl-C
+    linear = objective.linear
+    own = {i: linear.data.inputs[i].channels for i in sorted(inputs)}
+    channels = [channel for group in own.values() for channel in group]
+    tall = len(channels) < linear.rows
+    check_feasible(len(inputs), limits, True, tall)
+    if _can_bound(len(inputs), limits, tall):
         sums = linear.gram_rows(channels)[:, channels], linear.cross[:, channels]
         widths = {i: len(group) for i, group in own.items()}
-        [best] = objective.trainer.shop.spread(_best_subsets, [(*sums, widths, limits)])
-        yield from objective.steps(best)
-        return
-    free = sorted(objective.everything - limits.keep)
+        [best] = objective.trainer.shop.spread(_bounded, [(*sums, widths, limits)])
+    else:
+        best = _least_residuals(linear, _every(inputs, limits), limits)
+    yield from objective.steps(best)
+
+
+def _every(inputs: Subset, limits: Constraints) -> Iterator[Subset]:
+    free = sorted(inputs - limits.keep)
     for size in range(not limits.keep, limits.most - len(limits.keep) + 1):
-        subsets = (limits.keep.union(more) for more in combinations(free, size))
-        yield from objective.steps(filter(limits.allows, subsets))
+        yield from filter(limits.allows, map(limits.keep.union, combinations(free, size)))
 
 
-def _best_subsets(_: Problem, *arguments: Any) -> list[Subset]:
+def _bounded(_: Problem, *arguments: Any) -> list[Subset]:
     return branch_and_bound(*arguments)
+
+
+def _least_residuals(
+    linear: LinearFit, subsets: Iterable[Subset], limits: Constraints
+) -> list[Subset]:
+    best: dict[float, tuple[float, Subset]] = {}
+    for subset in subsets:
+        stopping.check()
+        price, found = limits.price(subset), (linear.rss(subset), subset)
+        best[price] = min(best.get(price, found), found)
+    return [best[price][1] for price in sorted(best)]

@@ -9,7 +9,7 @@ from fewer.core.metrics import measure
 from fewer.core.trainer import Step
 from fewer.search.driver import Walk
 
-_TIE = 1e-6  # of the mean's error: below this, a difference is rounding
+TIE = 1e-6  # of the mean's error: below this, a difference is rounding
 _VALIDATION_VETO, _NESTED_VETO = 2, 5  # in tolerances
 _BLOCKS = 8
 _CONVINCING_T = 2.1
@@ -55,7 +55,7 @@ def choose_size(
     """
 
     def within(errors: dict[float, float], times: float) -> list[float]:
-        limit = min(errors.values()) * (1 + times * tolerance / 100) + _TIE * baseline
+        limit = min(errors.values()) * (1 + times * tolerance / 100) + TIE * baseline
         return [price for price, error in errors.items() if error <= limit]
 
     least = min(within(validation, _VALIDATION_VETO))

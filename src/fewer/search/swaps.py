@@ -1,9 +1,8 @@
 """Changes to a chosen subset: unused inputs out, and stand-ins that do as well."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
+from fewer.core.constraints import Constraints
 from fewer.core.objective import Objective
 from fewer.core.ranking import sample_rows
 from fewer.core.trainer import Step
@@ -11,10 +10,19 @@ from fewer.data.dataset import Dataset, Subset
 
 _ALIKE = 0.5  # the partial correlation from which a swap is worth a training
 _TRIED = 5
+_CLEAR_GAIN = 0.02
 
 
-def twins(data: Dataset) -> list[list[int]]:
-    """The inputs, in groups that hold the very same readings."""
+def without_twins(data: Dataset, limits: Constraints) -> Subset:
+    """Of inputs with the very same readings, only the first of the cheapest, if that is enough."""
+    firsts = limits.keep | {
+        min(group, key=lambda i: (i not in limits.keep, limits.prices[i])) for group in _twins(data)
+    }
+    enough = len(firsts) >= limits.fewest and limits.fits(limits.keep, among=firsts)
+    return firsts if enough else frozenset(range(len(data.inputs)))
+
+
+def _twins(data: Dataset) -> list[list[int]]:
     groups: dict[object, list[list[int]]] = {}
 
     def readings(i: int) -> np.ndarray:
@@ -43,33 +51,52 @@ def without_unused(objective: Objective, step: Step) -> Step:
         step = objective.step(subset)
 
 
-def stand_ins(
-    objective: Objective, step: Step, worst: float, cheaper: bool = False
-) -> Iterator[tuple[int, int, Step]]:
-    """(kept, dropped, the swapped step) for each swap whose loss is at most `worst`."""
-    prices, known = objective.limits.prices, objective.trainer.known
-    swaps = [
-        (old, new)
-        for old, likely in likely_stand_ins(objective, step.subset).items()
-        for new in likely
-        if new in known and (not cheaper or prices[new] < prices[old])
-    ]
-    steps = objective.steps(step.subset - {old} | {new} for old, new in swaps)
-    for (old, new), swapped in zip(swaps, steps, strict=True):
-        if swapped.loss <= worst:
-            yield old, new, swapped
+def substitutes(objective: Objective, step: Step, worst: float) -> list[tuple[int, int]]:
+    """(kept, dropped) for each swap whose loss is at most `worst`."""
+    swaps = _swaps(objective, step)
+    steps = objective.trainer.swap(step, swaps)
+    return [swap for swap, swapped in zip(swaps, steps, strict=True) if swapped.loss <= worst]
+
+
+def without_idle(objective: Objective, step: Step, worst: float, doubted: Subset) -> Step:
+    """Drop each of the `doubted` inputs, dearest first, if the loss stays within `worst`."""
+    for i in sorted(sorted(step.subset & doubted), key=lambda i: -objective.limits.prices[i]):
+        if i in objective.removable(step.subset):
+            smaller = objective.step(step.subset - {i})
+            step = smaller if smaller.loss <= worst else step
+    return objective.whole(step)
 
 
 def cheapened(objective: Objective, step: Step, worst: float) -> Step:
     """Take cheaper stand-ins for as long as the loss stays within `worst`."""
-    limits = objective.limits
-    while options := [
-        swapped
-        for _, _, swapped in stand_ins(objective, step, worst, cheaper=True)
-        if limits.allows(swapped.subset)
-    ]:
-        step = min(options, key=lambda option: (limits.price(option.subset), option.loss))
-    return step if step.residuals is not None else objective.whole(step)
+    prices, price = objective.limits.prices, objective.limits.price
+    while True:
+        swaps = [(old, new) for old, new in _swaps(objective, step) if prices[new] < prices[old]]
+        options = [new for new in objective.trainer.swap(step, swaps) if new.loss <= worst]
+        if not options:
+            return step
+        step = min(options, key=lambda option: (price(option.subset), option.loss))
+
+
+def improved(objective: Objective, step: Step) -> Step:
+    """Where the ranking mistook a copy for its original, swap them back."""
+    prices = objective.limits.prices
+    for _ in step.subset:
+        swaps = [(a, b) for a, b in _swaps(objective, step, 1) if prices[b] <= prices[a]]
+        best = min(objective.trainer.swap(step, swaps), default=step)
+        if best.loss >= (1 - _CLEAR_GAIN) * step.loss:
+            break
+        step = best
+    return step
+
+
+def _swaps(objective: Objective, step: Step, each: int = _TRIED) -> list[tuple[int, int]]:
+    return [
+        (old, new)
+        for old, likely in likely_stand_ins(objective, step.subset).items()
+        for new in likely[:each]
+        if new in objective.trainer.known and old not in objective.limits.keep
+    ]
 
 
 def likely_stand_ins(objective: Objective, kept: Subset) -> dict[int, list[int]]:

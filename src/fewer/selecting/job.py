@@ -14,10 +14,10 @@ from fewer.data.folds import Plan
 from fewer.errors import InputError
 from fewer.fitted.predictor import Predictor
 from fewer.screening import shortlist
+from fewer.search import swaps
 from fewer.search.driver import Walk, find_search, run_all
 from fewer.search.exact import check_feasible
-from fewer.search.sizing import beats_mean, choose_size, score
-from fewer.search.swaps import cheapened, likely_stand_ins, stand_ins, twins, without_unused
+from fewer.search.sizing import TIE, beats_mean, choose_size, score
 from fewer.selecting.settings import Settings
 from fewer.selecting.summary import Answer, summarise
 from fewer.selection import Selection
@@ -45,24 +45,23 @@ class Job:
         self._max_bytes = max_bytes
         self.search = find_search(settings.search, model)
         self.walks: list[Walk] = []  # the one on all rows comes first
-        spares = {
-            i
-            for group in (twins(problem.data) if limits.fewest < 2 else [])
-            for i in sorted(group, key=lambda i: (i not in limits.keep, limits.prices[i]))[1:]
-        }
         self.everything = frozenset(range(len(problem.data.inputs)))
-        self.candidates = limits.keep | {
-            i for i in self.everything - spares if limits.fits(limits.keep | {i})
-        }
+        distinct = swaps.without_twins(problem.data, limits)
+        self.candidates = limits.keep | {i for i in distinct if limits.fits(limits.keep | {i})}
+        plan = problem.folds.plan
+        self._plans = [plan, *plan.outer()] if settings.nested else [plan]
+        count = min(len(self.candidates), settings.shortlist or len(self.candidates))
+        if count + len(limits.keep) < limits.fewest:
+            raise InputError(f"A shortlist of {count} can't give {limits.fewest} inputs.")
         if settings.search == "exact":
-            count = min(len(self.candidates), (settings.shortlist or len(self.candidates)))
-            check_feasible(count, limits, "least squares" in model.abilities)
+            rows = min(problem.folds.mask(each.cells).sum() for each in self._plans)
+            width = count if settings.shortlist else len(problem.data.channels_of(self.candidates))
+            check_feasible(count, limits, "least squares" in model.abilities, width < rows)
 
     def run(self, shop: Workshop, progress: Progress | None) -> Outcome | None:
         """None if no subset's model is small enough."""
         self.shop, self._progress, workers = shop, progress, shop.workers
-        plan = self.problem.folds.plan
-        plans = [plan, *plan.outer()] if self.settings.nested else [plan]
+        plans = self._plans
         shared = None if self.settings.shortlist else self.shop.prepare(self.model, self.everything)
         self.walks = [self._walk(each, shared) for each in plans]
         run_all([walk.run for walk in self.walks], together=workers.count > 1)
@@ -78,11 +77,11 @@ class Job:
         chosen, objective = answer.steps[0], main.objective
         if self.settings.shortlist and chosen.subset:
             # Stand-ins may lie off the shortlist.
-            wider = chosen.subset.union(*likely_stand_ins(objective, chosen.subset).values())
-            objective = self._objective(plan, self.shop.prepare(self.model, wider), chosen.subset)
+            wider = chosen.subset.union(*swaps.likely_stand_ins(objective, chosen.subset).values())
+            objective = self._objective(plans[0], shop.prepare(self.model, wider), chosen.subset)
             chosen = objective.step(chosen.subset)
-        swaps = [swap[:2] for swap in stand_ins(objective, chosen, self._worst(chosen))]
-        return self._result(replace(answer, swaps=swaps))
+        found = swaps.substitutes(objective, chosen, self._worst(chosen))
+        return self._result(replace(answer, swaps=found))
 
     def unfinished(self) -> Outcome | None:
         """The best so far, without any more training; None if there is nothing yet."""
@@ -145,13 +144,21 @@ class Job:
 
     def _settle(self, answer: Answer, k: int) -> None:
         walk, step = answer.walks[k], answer.steps[k]
-        if self.limits.priced and not self.search.stops_itself:
-            step = cheapened(walk.objective, step, self._worst(step))
+        objective, prices = walk.objective, self.limits.prices
+        if self.settings.search == "guided":
+            step = swaps.improved(objective, step)
+        if self.limits.priced:
+            # The choice of size has judged every price, but a search that stops itself has not.
+            doubted = {i for i in step.subset if self.search.stops_itself or prices[i] == 0}
+            worst = self._worst(step)
+            step = swaps.without_idle(objective, step, worst, frozenset(doubted))
+            step = swaps.cheapened(objective, step, worst)
         if "may ignore inputs" in self.model.abilities:
-            step = without_unused(walk.objective, step)
+            step = swaps.without_unused(objective, step)
         if step is not answer.steps[k] and walk.has_room(step):
             answer.steps[k] = step
 
     def _worst(self, step: Step) -> float:
         """The most loss that counts as no real loss."""
-        return step.loss * (1 + max(self.settings.tolerance, 1) / 100) + 1e-6
+        allowed = 1 + max(self.settings.tolerance, 1) / 100
+        return step.loss * allowed + TIE * self.walks[0].mean.loss

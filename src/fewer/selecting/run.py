@@ -75,8 +75,7 @@ def _best_that_fits(outcomes: list[Outcome], unlimited: Outcome, limit: int) -> 
 
 
 def _bytes(outcome: Outcome) -> int:
-    size = footprint(outcome.predictor)
-    return size.flash + size.ram
+    return footprint(outcome.predictor).total
 
 
 def _error(outcome: Outcome) -> float:

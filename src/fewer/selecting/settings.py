@@ -2,13 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 from fewer.core.metrics import METRICS
 from fewer.errors import InputError
 
-_LEAST = {"min_inputs": 0, "max_inputs": 1, "shortlist": 1, "max_bytes": 1, "random_state": 0}
+_COUNTS = {
+    "horizon": ("horizon", 0),
+    "min_inputs": ("minimum of inputs", 0),
+    "max_inputs": ("maximum of inputs", 1),
+    "shortlist": ("shortlist's length", 1),
+    "max_bytes": ("maximum of bytes", 1),
+    "random_state": ("seed", 0),
+}
 
 
 @dataclass(eq=False, repr=False)
@@ -38,10 +45,12 @@ class Settings:
 def check_settings(settings: Settings) -> None:
     if settings.metric not in METRICS:
         raise InputError(f"The metric must be {' or '.join(METRICS)}, not {settings.metric!r}.")
-    if not 0 <= settings.tolerance < float("inf"):
-        raise InputError(f"The tolerance must be 0 percent or more, not {settings.tolerance}.")
-    for name, least in _LEAST.items():
-        value: Any = getattr(settings, name)
-        if value is not None and (value < least or not isinstance(value, Integral)):
-            label = "The seed" if name == "random_state" else name
-            raise InputError(f"{label} must be a whole number, {least} or more, not {value}.")
+    for name, value in ("tolerance", settings.tolerance), ("budget", settings.budget or 0):
+        if not isinstance(value, Real) or not float(value) >= 0:
+            raise InputError(f"The {name} must be a number, 0 or more, not {value!r}.")
+    if settings.tolerance == float("inf"):
+        raise InputError("The tolerance must be finite.")
+    for name, (label, least) in _COUNTS.items():
+        count: Any = getattr(settings, name)
+        if count is not None and (not isinstance(count, Integral) or count < least):
+            raise InputError(f"The {label} must be a whole number, {least} or more, not {count!r}.")

@@ -1,7 +1,7 @@
 """The built-in terms. None of them changes when an input is rescaled."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from fewer.data.channels import Channel
@@ -81,3 +81,11 @@ class Signal:
         if self.channel.column == other.channel.column and self.channel.category is not None:
             return []
         return list(dict.fromkeys(self.factors[k] * other.factors[k] for k in (0, -1)))
+
+
+def loosened(term: Term) -> Term:
+    """A built-in term whose readings may go a range further, but not to or across zero."""
+    if term.op != "clip":
+        return replace(term, args=tuple(map(loosened, term.args)))
+    low, high = term.numbers
+    return term.args[0].clip(low / 2 if low >= 0 else 2 * low - high, 2 * high - low)

@@ -1,6 +1,7 @@
 """Chooses a dictionary's terms afresh in each fold, from the pool's sums."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,8 +10,11 @@ from fewer.core.moments import squared_errors
 from fewer.core.problem import Fit, Problem
 from fewer.core.stepwise import backward, floating, forward
 from fewer.data.folds import Cells, Plan
+from fewer.fitted.parts import Readout
 from fewer.jit import kernel
+from fewer.models.dictionary.catalogue import loosened
 from fewer.models.dictionary.pool import Pool
+from fewer.terms import Program
 
 METHODS = ("floating", "forward", "backward")
 RIDGES = (1e-9, 1e-3, 1e-2, 1e-1)  # times each term's sum of squares
@@ -96,7 +100,8 @@ class TermLearner:
 
         def assemble(length: int) -> Fit:
             stack = _stack([path[length] for path in paths])
-            return self.pool.sums.fit(problem, plan, *stack, setting, held)
+            fit = self.pool.sums.fit(problem, plan, *stack, setting, held)
+            return fit._replace(part=self._carrying_on(fit.part)) if held is None else fit
 
         length = _first_good(errors.sum(axis=0), _SLACK)
         fit = assemble(length)
@@ -109,6 +114,10 @@ class TermLearner:
         sound[sure] = True
         final = _first_good(np.where(sound, errors.sum(axis=0), np.inf), _SLACK)
         return fit if final == length else assemble(final)
+
+    def _carrying_on(self, part: Any) -> Readout:
+        terms = [t if t in self.pool.own else loosened(t) for t in part.features.terms]
+        return replace(part, features=Program(terms))
 
     def _formulas(self, cells: Cells, allowed: np.ndarray, setting: int) -> list[Formula]:
         """The best formula found of each length from 0 up, or only the longest."""

@@ -33,6 +33,7 @@ class Pool:
     owners: np.ndarray  # each term's channels, repeated to fill its row
     nominated: np.ndarray  # whether each cell vouches for each term
     curved: np.ndarray  # whether each term is nonlinear
+    own: Sequence[Term]  # the user's
 
 
 def make_pool(
@@ -55,7 +56,7 @@ def make_pool(
     for term in (t for t, ok in zip(terms, sound, strict=True) if not ok and t in own):
         raise InputError(f"The term {term} is NaN or infinite on some rows.")
     linear = {signal.linear for signal in signals}
-    return Pool(sums, owners, nominated & sound, np.array([t not in linear for t in terms]))
+    return Pool(sums, owners, nominated & sound, np.array([t not in linear for t in terms]), own)
 
 
 def _usable(data: Dataset, channels: list[int], own: Sequence[Term]) -> list[Term]:
