@@ -7,7 +7,7 @@ demo: .venv/has-fewer
 	$(BIN)/fewer demo
 
 test: .venv/has-test
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest
 
 lint: .venv/has-lint
 	$(BIN)/ruff check

@@ -12,7 +12,7 @@ PAIRINGS = [
     ("auto", "guided"),
     ("linear", "exact"),
     ("dictionary", "floating"),
-    (ExtraTreesRegressor(20, min_samples_leaf=5), "guided"),
+    (ExtraTreesRegressor(10, min_samples_leaf=5), "guided"),
 ]
 
 
