@@ -8,6 +8,8 @@ import jinja2
 from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
+from fewer.reading.names import counted
+
 
 @cache
 def _templates() -> jinja2.Environment:
@@ -20,6 +22,7 @@ def _templates() -> jinja2.Environment:
     )
     templates.globals["plotly_source"] = get_plotlyjs
     templates.filters["plain_data"] = lambda figure: json.loads(to_json_plotly(figure))
+    templates.filters["counted"] = counted
     return templates
 
 

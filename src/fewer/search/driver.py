@@ -1,6 +1,6 @@
 """Runs searches, side by side, and keeps the best subset that each finds of every size."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 
@@ -11,12 +11,12 @@ from fewer.core.trainer import Step
 from fewer.errors import InputError, suggestion
 from fewer.fitted.footprint import footprint
 from fewer.search import classic, exact, guided, paper
-from fewer.search.budget import spending
+from fewer.search.budget import Steps, spending
 
 
 @dataclass(frozen=True)
 class Search:
-    steps: Callable[[Objective], Iterator[Step]]
+    steps: Steps
     stops_itself: bool = False  # its last step is its answer
     needs: str | None = None  # an ability of the model
 
