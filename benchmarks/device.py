@@ -19,8 +19,8 @@ import numpy as np
 import tasks
 
 import fewer
-from fewer.fitted.predictor import Predictor
-from fewer.output.c import export
+from fewer.export.source import export
+from fewer.predictor.predictor import Predictor
 
 MODELS = ("auto", "reservoir", "dictionary", "linear")
 MOST_BYTES = 64 * 1024

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fewer.reading import read
+from fewer.files import read
 
 
 def make_log(rows, inputs):

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fewer import Forecaster, InputError
-from fewer.online.lines import Lines
+from fewer.streaming.lines import Lines
 
 OVERFLOW = 0.01  # the share of frames that may exceed their reservation
 WARM_UP = 50  # groups of pictures that are left out of the comparison

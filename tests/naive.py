@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from fewer.fitted.network import SETTLING
+from fewer.predictor.network import SETTLING
 
 
 def states(network, table, starts):

@@ -12,11 +12,11 @@ from planted import clear_cut, lawful
 from sklearn.ensemble import RandomForestRegressor
 
 from fewer import InputError, Reservoir, Selector
-from fewer.core import trainer
-from fewer.core.constraints import Constraints
-from fewer.core.ranking import esnigma_scores
 from fewer.search.bounds import branch_and_bound
+from fewer.search.constraints import Constraints
 from fewer.search.driver import SEARCHES
+from fewer.search.ranking import esnigma_scores
+from fewer.training import trainer
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from fewer.cli.screen import screen
 from fewer.cli.select import select
 from fewer.cli.stream import stream
 from fewer.errors import InputError
-from fewer.output.console import say
+from fewer.report.console import say
 
 app = typer.Typer(
     no_args_is_help=True,

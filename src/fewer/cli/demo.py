@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from fewer.cli.run_folder import run_folder
 from fewer.cli.select import Out, select
-from fewer.output.console import say
-from fewer.output.run_folder import run_folder
+from fewer.report.console import say
 from fewer.storage import write_atomically
 
 

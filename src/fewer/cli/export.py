@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from fewer.cli.predict import ModelPath
-from fewer.output.console import say
+from fewer.report.console import say
 
 
 def export(
@@ -20,10 +20,10 @@ def export(
     as_json: Annotated[bool, Option("--json", help="Print the sizes as JSON.")] = False,
 ) -> None:
     """Write a saved model as C source for a microcontroller."""
-    from fewer.fitted.model_file import ModelFile
-    from fewer.output import c
+    from fewer.export import source
+    from fewer.predictor.model_file import ModelFile
 
-    needs = c.export(ModelFile.load(model).predictor, out, name)
+    needs = source.export(ModelFile.load(model).predictor, out, name)
     if as_json:
         print(json.dumps(asdict(needs)))
     else:

@@ -9,7 +9,7 @@ import typer
 
 from fewer.cli.reading import Files, with_reading_options
 from fewer.errors import InputError
-from fewer.output.console import say
+from fewer.report.console import say
 from fewer.storage import write_atomically
 
 
@@ -39,8 +39,8 @@ def draw_map(
     """
     if out is not None and out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The map is a web page, so --out must end in .html, unlike {out}.")
-    from fewer.output.screening import map_page, print_map
-    from fewer.reading import read
+    from fewer.files import read
+    from fewer.report.screening import map_page, print_map
     from fewer.screening import correlation_map
 
     table = read(files, targets or [], **reading)

@@ -16,8 +16,8 @@ ModelPath = Annotated[
 @with_reading_options
 def predict(model: ModelPath, files: Files, reading: dict[str, Any]) -> None:
     """Apply a saved model to new files. Prints CSV, one line for each row."""
-    from fewer.fitted.model_file import ModelFile
-    from fewer.reading import read_like
+    from fewer.files import read_like
+    from fewer.predictor.model_file import ModelFile
 
     saved = ModelFile.load(model)
     predictor = saved.predictor

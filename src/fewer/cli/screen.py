@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from fewer.cli.reading import Files, Targets, with_reading_options
-from fewer.output.console import say
+from fewer.report.console import say
 
 
 @with_reading_options
@@ -22,8 +22,8 @@ def screen(
 ) -> None:
     """Test each input against chance, and group the redundant ones."""
     from fewer import screening
-    from fewer.output.screening import print_screen, screen_as_dict
-    from fewer.reading import read
+    from fewer.files import read
+    from fewer.report.screening import print_screen, screen_as_dict
 
     table = read(files, targets, **reading)
     say(table.summary())

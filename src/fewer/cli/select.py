@@ -13,9 +13,9 @@ import typer
 from typer import Option
 
 from fewer.cli.reading import Files, Targets, with_reading_options
+from fewer.cli.run_folder import run_folder
 from fewer.errors import InputError
-from fewer.output.console import say
-from fewer.output.run_folder import run_folder
+from fewer.report.console import say
 from fewer.storage import write_atomically
 
 Model = StrEnum("Model", ["auto", "reservoir", "dictionary", "linear"])
@@ -65,7 +65,7 @@ def select(
     out: Out = None,
 ) -> None:
     """Choose the inputs to keep, fit the small model, and write a run folder."""
-    from fewer.reading import read, read_like
+    from fewer.files import read, read_like
 
     table = read(files, targets, **reading)
     say(table.summary())
@@ -75,11 +75,12 @@ def select(
         if any(new.samefile(old) for new in test for old in files):
             say("A test file is also a training file, so the test error will be too low.")
 
-    from fewer import selecting
-    from fewer.fitted.model_file import ModelFile
-    from fewer.output import terminal
+    from fewer.predictor.model_file import ModelFile
+    from fewer.report import terminal
+    from fewer.selection import run
+    from fewer.selection.settings import Settings
 
-    settings = selecting.Settings(
+    settings = Settings(
         model.value,
         search.value,
         metric=metric.value,
@@ -104,10 +105,10 @@ def select(
     with run_folder(out) as folder:
         try:
             with terminal.progress_bar() as progress:
-                outcome = selecting.select(
+                outcome = run.select(
                     settings, table.X, table.y.squeeze(axis=1), table.groups, progress
                 )
-        except selecting.Interrupted as interrupted:
+        except run.Interrupted as interrupted:
             outcome = interrupted.outcome
         except KeyboardInterrupt:
             say("Interrupted before any allowed subset was trained, so nothing was saved.")
@@ -119,7 +120,7 @@ def select(
             if test and selection.finished:
                 text = predictor.text_columns
                 new = read_like(test, table.recipe, selection.kept, names, categories=text)
-                selecting.evaluate(outcome, new.X, new.y, new.groups)
+                run.evaluate(outcome, new.X, new.y, new.groups)
         finally:
             ModelFile(predictor, selection.to_dict(), table.recipe).save(folder / "model.json")
             result = json.dumps(selection.to_dict(), indent=1, allow_nan=False)

@@ -17,12 +17,12 @@ import typer
 from typer import Argument, Option
 
 from fewer.errors import InputError
-from fewer.output.console import plain, say
+from fewer.report.console import plain, say
 
 if TYPE_CHECKING:
-    from fewer.online import Forecaster
-    from fewer.online.keeper import Keeper
-    from fewer.online.lines import Lines
+    from fewer.streaming import Forecaster
+    from fewer.streaming.keeper import Keeper
+    from fewer.streaming.lines import Lines
 
 REPEATS = 5  # lines running on which one complaint is printed
 
@@ -56,9 +56,9 @@ def stream(
 
     Prints a header, then one line as each row arrives: the forecast for H rows later.
     """
-    from fewer.online import Forecaster
-    from fewer.online.keeper import Keeper, Stopped, resume
-    from fewer.online.lines import Lines
+    from fewer.streaming import Forecaster
+    from fewer.streaming.keeper import Keeper, Stopped, resume
+    from fewer.streaming.lines import Lines
 
     forecaster = resume(state, Forecaster(period, horizon, target))
     names = [name.strip() for name in columns.split(",")] if columns else []

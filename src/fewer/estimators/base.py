@@ -8,7 +8,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from fewer.errors import InputError
-from fewer.fitted.predictor import Predictor
+from fewer.predictor.predictor import Predictor
 
 
 class Regressor(RegressorMixin, BaseEstimator):

@@ -4,14 +4,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from fewer.core.parallel import start_workers
-from fewer.core.problem import Problem
-from fewer.core.ranking import esnigma_scores
-from fewer.core.trainer import Step, Trainer, Workshop
 from fewer.data.dataset import Dataset, make_dataset
 from fewer.data.folds import make_folds
 from fewer.estimators.base import Regressor
 from fewer.models import blend, dictionary, linear, reservoir
+from fewer.search.ranking import esnigma_scores
+from fewer.training.problem import Problem
+from fewer.training.trainer import Step, Trainer, Workshop
+from fewer.workers.parallel import start_workers
 
 
 class _Alone(Regressor):

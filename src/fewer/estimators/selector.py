@@ -12,10 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 from fewer.data.columns import pick_columns
 from fewer.errors import InputError
 from fewer.estimators.base import Regressor
-from fewer.fitted.footprint import Footprint
-from fewer.fitted.model_file import ModelFile
-from fewer.selecting import Interrupted, Outcome, Progress, Settings, evaluate, select
-from fewer.selection import Selection
+from fewer.export.footprint import Footprint
+from fewer.predictor.model_file import ModelFile
+from fewer.selection.job import Outcome, Progress
+from fewer.selection.result import Selection
+from fewer.selection.run import Interrupted, evaluate, select
+from fewer.selection.settings import Settings
 from fewer.storage import StrPath
 
 
@@ -125,7 +127,7 @@ class Selector(Settings, TransformerMixin, Regressor):
 
     def export(self, folder: StrPath, name: str = "fewer_model") -> Footprint:
         """Write the fitted model as C99, and return the flash and RAM that it needs."""
-        from fewer.output.c import export
+        from fewer.export.source import export
 
         check_is_fitted(self)
         return export(self.predictor_, folder, name)

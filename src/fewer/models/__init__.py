@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from fewer.core.problem import Recipe
 from fewer.errors import InputError
 from fewer.models.base import Model
 from fewer.models.blend import Blend
 from fewer.models.dictionary import Dictionary
 from fewer.models.linear import Linear
 from fewer.models.reservoir import Reservoir
+from fewer.training.problem import Recipe
 
 _NAMED: dict[str, Any] = {model.name: model for model in (Blend, Reservoir, Dictionary, Linear)}
 _AUTO = {"esnigma": "reservoir", "exact": "linear"}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
-from fewer.core.problem import Recipe
+from fewer.training.problem import Recipe
 
 
 class Model:

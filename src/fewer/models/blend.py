@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fewer.core.problem import Family, Problem, Recipe, Spread
 from fewer.errors import InputError
 from fewer.models.base import Model
 from fewer.models.dictionary import Dictionary
@@ -12,6 +11,7 @@ from fewer.models.dictionary.pool import make_pool
 from fewer.models.filters import FilterLearner
 from fewer.models.linear import Linear
 from fewer.models.reservoir import Reservoir
+from fewer.training.problem import Family, Problem, Recipe, Spread
 
 
 @dataclass(eq=False, repr=False)

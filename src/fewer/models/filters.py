@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewer.core.moments import RIDGES, ridge_fits, settings_near
-from fewer.core.problem import Fit, Problem, Spread
-from fewer.core.term_sums import TermSums
 from fewer.data.channels import Channel
 from fewer.data.folds import Plan
 from fewer.terms import Term
+from fewer.training.moments import RIDGES, ridge_fits, settings_near
+from fewer.training.problem import Fit, Problem, Spread
+from fewer.training.term_sums import TermSums
 
 _MOST_TERMS = 1200
 

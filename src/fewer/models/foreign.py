@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
 
-from fewer.core import stopping
-from fewer.core.problem import Family, Fit, Problem, Recipe, Spread
 from fewer.data.folds import Plan
 from fewer.errors import InputError
-from fewer.fitted.parts import Foreign
+from fewer.predictor.parts import Foreign
+from fewer.training.problem import Family, Fit, Problem, Recipe, Spread
+from fewer.workers import stopping
 
 
 @dataclass(frozen=True)

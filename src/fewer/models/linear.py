@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewer.core.moments import Sheet, ridge_fits, variances
-from fewer.core.problem import Family, Fit, Problem, Spread
 from fewer.data.folds import Plan
 from fewer.models.base import Model
 from fewer.terms import Program
+from fewer.training.moments import Sheet, ridge_fits, variances
+from fewer.training.problem import Family, Fit, Problem, Spread
 
 _JITTER = 1e-11  # lets dependent columns share a weight
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from fewer.core.moments import RIDGES, Sheet, ridge_fits, settings_near, variances
-from fewer.core.problem import Family, Fit, Problem, Recipe, Spread
 from fewer.data.dataset import Dataset
 from fewer.data.folds import Plan
 from fewer.errors import InputError
-from fewer.fitted.network import DIAGONALS, Network, dense
 from fewer.models.base import Model
+from fewer.predictor.network import DIAGONALS, Network, dense
+from fewer.training.moments import RIDGES, Sheet, ridge_fits, settings_near, variances
+from fewer.training.problem import Family, Fit, Problem, Recipe, Spread
 
 UNITS = (100,)
 LEAKS = (0.1, 0.5, "mixed")

@@ -8,10 +8,10 @@ bounds, nothing below it can beat the best subset yet found at its price.
 
 import numpy as np
 
-from fewer.core import stopping
-from fewer.core.constraints import Constraints
 from fewer.data.dataset import Subset
 from fewer.jit import kernel
+from fewer.search.constraints import Constraints
+from fewer.workers import stopping
 
 _JITTER = 1e-10  # keeps the Gram matrix of dependent columns invertible
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from fewer.core import stepwise
-from fewer.core.objective import Objective
-from fewer.core.trainer import Step
+from fewer.linalg import stepwise
+from fewer.search.objective import Objective
+from fewer.training.trainer import Step
 
 _ALWAYS_REACHED = 20
 _PATIENCE = 5

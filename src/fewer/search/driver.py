@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 
-from fewer.core.objective import Objective
-from fewer.core.problem import Recipe
-from fewer.core.stopping import new_flag, watch
-from fewer.core.trainer import Step
 from fewer.errors import InputError, suggestion
-from fewer.fitted.footprint import footprint
+from fewer.export.footprint import footprint
 from fewer.search import classic, exact, guided, paper
 from fewer.search.budget import Steps, spending
+from fewer.search.objective import Objective
+from fewer.training.problem import Recipe
+from fewer.training.trainer import Step
+from fewer.workers.stopping import new_flag, watch
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,15 @@ from itertools import combinations
 from math import comb
 from typing import Any
 
-from fewer.core import stopping
-from fewer.core.constraints import Constraints
-from fewer.core.linear_fit import LinearFit
-from fewer.core.objective import Objective
-from fewer.core.problem import Problem
-from fewer.core.trainer import Step
 from fewer.data.dataset import Subset
 from fewer.errors import InputError
 from fewer.search.bounds import branch_and_bound
+from fewer.search.constraints import Constraints
+from fewer.search.linear_fit import LinearFit
+from fewer.search.objective import Objective
+from fewer.training.problem import Problem
+from fewer.training.trainer import Step
+from fewer.workers import stopping
 
 _MOST_TRAINED = 4096
 _MOST_FITTED = 200_000  # by least squares alone

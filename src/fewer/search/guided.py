@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from fewer.core.objective import Objective
-from fewer.core.trainer import Step
+from fewer.search.objective import Objective
+from fewer.training.trainer import Step
 
 _ONE_BY_ONE = 12
 

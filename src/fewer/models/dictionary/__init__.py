@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from fewer.core.problem import Family, Problem, Recipe, Spread
 from fewer.errors import InputError
 from fewer.models.base import Model
 from fewer.models.dictionary.learner import METHODS, TermLearner
 from fewer.models.dictionary.pool import make_pool
 from fewer.terms import Term
+from fewer.training.problem import Family, Problem, Recipe, Spread
 
 
 @dataclass(eq=False, repr=False)

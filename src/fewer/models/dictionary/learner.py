@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from fewer.core.least_squares import LeastSquares
-from fewer.core.moments import squared_errors
-from fewer.core.problem import Fit, Problem
-from fewer.core.stepwise import backward, floating, forward
 from fewer.data.folds import Cells, Plan
-from fewer.fitted.parts import Readout
 from fewer.jit import kernel
+from fewer.linalg.least_squares import LeastSquares
+from fewer.linalg.stepwise import backward, floating, forward
 from fewer.models.dictionary.catalogue import loosened
 from fewer.models.dictionary.pool import Pool
+from fewer.predictor.parts import Readout
 from fewer.terms import Program
+from fewer.training.moments import squared_errors
+from fewer.training.problem import Fit, Problem
 
 METHODS = ("floating", "forward", "backward")
 RIDGES = (1e-9, 1e-3, 1e-2, 1e-1)  # times each term's sum of squares

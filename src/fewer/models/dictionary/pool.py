@@ -11,16 +11,16 @@ from itertools import chain, combinations, islice
 
 import numpy as np
 
-from fewer.core import stopping
-from fewer.core.least_squares import LeastSquares
-from fewer.core.problem import Problem, Spread
-from fewer.core.ranking import sample_rows
-from fewer.core.stepwise import forward
-from fewer.core.term_sums import TermSums
 from fewer.data.dataset import Dataset
+from fewer.data.sampling import sample_rows
 from fewer.errors import InputError, suggestion
+from fewer.linalg.least_squares import LeastSquares
+from fewer.linalg.stepwise import forward
 from fewer.models.dictionary.catalogue import LOOKS, Signal
 from fewer.terms import Program, Term
+from fewer.training.problem import Problem, Spread
+from fewer.training.term_sums import TermSums
+from fewer.workers import stopping
 
 _CORE = 320  # terms that need no nomination; twice as many in a rich pool
 _FACTORS = 600  # signals whose products are searched

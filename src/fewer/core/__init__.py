@@ -1,1 +1,0 @@
-"""What models and searches share: the objective, least squares and parallel work."""

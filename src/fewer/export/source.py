@@ -1,0 +1,91 @@
+"""A fitted model as C99: a header, and a source file of tables and the loops that run them."""
+
+import re
+import textwrap
+import zlib
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+import jinja2
+import numpy as np
+
+from fewer.errors import InputError
+from fewer.export.footprint import Footprint, footprint
+from fewer.export.tables import Tables
+from fewer.predictor import network
+from fewer.predictor.predictor import Predictor
+from fewer.storage import StrPath, write_atomically
+
+_INCLUDED = ("math", "stddef", "stdint", "features")  # the GNU C library includes the last
+
+
+def export(predictor: Predictor, folder: StrPath, name: str = "fewer_model") -> Footprint:
+    """Write `name`.h and `name`.c in `folder`, and return what they need of a microcontroller."""
+    _check(name)
+    needs = footprint(predictor)
+    context = {"model": predictor, "tables": Tables(predictor), "needs": needs, "name": name}
+
+    def render(suffix: str, stamp: int) -> str:
+        return _templates().get_template(f"model.{suffix}.jinja").render(context, stamp=stamp)
+
+    # The stamp stops a compiler that is given one model's header and another's source.
+    stamp = zlib.crc32((render("h", 0) + render("c", 0)).encode())
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for suffix in "hc":
+        write_atomically(Path(folder, f"{name}.{suffix}"), render(suffix, stamp))
+    return needs
+
+
+def _check(name: str) -> None:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
+        raise InputError(
+            f"The name {name!r} can't be used in C. "
+            "Start with a letter, and go on with letters, digits and underscores."
+        )
+    if name.lower() in _INCLUDED:
+        raise InputError(f"{name}.h would hide the C library's own. Choose another name.")
+
+
+def comment(text: object) -> str:
+    r"""One line that can't open or close a comment, and holds no trigraph or control character.
+
+    >>> print(comment("°C */ ??/\n"))
+    °C *\/ ?\?/\n
+    """
+    line = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", r"\\", line)
+
+
+def literals(values: Iterable[float]) -> str:
+    """
+    >>> literals([3, 0.1, -2e-9])
+    '3, 0.1f, -2e-09f'
+    """
+    return ", ".join(str(v) if isinstance(v, int) else _float(v) for v in values)
+
+
+def _float(value: float) -> str:
+    if not abs(value) <= float(np.finfo(np.float32).max):
+        raise InputError(f"The model holds the number {value:g}, which a C float can't.")
+    return str(np.float32(value)) + "f"
+
+
+def _rows(rows: Iterable[Iterable[float]]) -> str:
+    """The inside of a flat array, with each row on lines of its own."""
+    wrapper = textwrap.TextWrapper(100, initial_indent=" " * 4, subsequent_indent=" " * 8)
+    return "\n".join(wrapper.fill(f"{line},") for row in rows if (line := literals(row)))
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("fewer.export"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters |= {"comment": comment, "literals": literals, "rows": _rows, "f": _float}
+    templates.globals["network"] = network
+    return templates

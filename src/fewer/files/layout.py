@@ -1,0 +1,261 @@
+"""Finds the table in a text: its separator, its header and its first row."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from fewer.errors import InputError
+from fewer.files.names import counted, fold, listed, tidy
+from fewer.files.request import Request
+from fewer.files.sheet import LONGEST_CELL, NO_VALUE, check_width
+
+HEAD_LINES = 1000
+_HEAD_CHARACTERS = 300_000
+_SAMPLE = 30
+SPACES = ("  ", " ")  # columns aligned by runs of spaces, or parted by any white space
+_NUMBER = r"[-+−(]?[$€£]?[.,]?\d([\d.,'\u2019]|\s(?=\d{3}\b))*(e[-+]?\d+)?( ?%|[-)])?"
+_CLOCK = r"\d+:\d+(:\d+)?([.,:]\d+)?(\s?[ap]m)?\s?(z|utc|[-+][\d:]+)?"
+_DATE = re.compile(r"\d+[-/.]\w+[-/.]\d+|\d+ [a-z]{3,9} \d+", re.I)
+_VALUE = re.compile(
+    rf"{_NUMBER}|{_CLOCK}|({_DATE.pattern})([ T_]+({_CLOCK}|\d+\.\d\d\.\d\d))?", re.I
+)
+_REMARKS = re.compile(r"(comment|note|remark|event)s?", re.I)
+_COMMENT = re.compile(r"^\s*#+\s*(?!\s*of )")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    names: list[str]
+    above: list[Row]  # titles, the header and units
+    header: Row | None
+    sample: list[Row]  # the first rows of the table
+
+
+def parse(lines: Iterable[str], separator: str, first: int = 1) -> Iterator[Row]:
+    """Rows of cells, each with the number of the line on which it starts."""
+    if separator == "  ":
+        lines, separator = (re.sub(r"\s{2,}|\t", "\t", line.strip()) for line in lines), "\t"
+    elif separator == " ":
+        lines = (line.strip().replace("\t", " ") for line in lines)
+    reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
+    line = first
+    for cells in reader:
+        yield Row(line, [cell.strip() for cell in cells])
+        line = first + reader.line_num
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell looks like a number, a date or a time."""
+    return len(cell) < 50 and bool(_VALUE.fullmatch(cell))
+
+
+def is_word(cell: str) -> bool:
+    return not is_value(cell) and not re.match(NO_VALUE, cell)
+
+
+def filled_width(cells: list[str]) -> int:
+    return next((i for i in range(len(cells), 0, -1) if cells[i - 1]), 0)
+
+
+def least_width(names: list[str]) -> int:
+    """How many cells a row needs. Loggers leave out a last cell for comments when it is empty."""
+    width = filled_width(names)
+    return width - bool(width > 2 and _REMARKS.fullmatch(names[width - 1]))
+
+
+def column_name(cell: str) -> str:
+    """The names that pandas makes up for its row numbers count as none."""
+    return "" if re.fullmatch(r"Unnamed: \d+|__index_level_\d+__", cell) else tidy(cell)
+
+
+def find_layout(origin: str, text: bytes, request: Request, only: str | None = None) -> Layout:
+    lines = _head(text)
+    separators = [mark for mark in (";", "\t", "|", *SPACES) if any(mark in s for s in lines)]
+    # A tab stands in for no separator, in a file of one column with decimal commas.
+    separators = [only] if only else list(dict.fromkeys([",", *separators, "\t", " "]))
+    columns = request.setting("columns")
+    named = set(map(fold, [*request.named, *(columns or [])])) - {""}
+    splits, found = {}, []
+    for mark in separators:
+        splits[mark] = _rows(origin, lines, mark)
+        if best := _best_header(splits[mark], mark, named, lines):
+            found.append(best)
+            if named and not columns and best[0] == (len(named), True, True, 1, True):
+                break  # no other separator can rank higher
+    if not any(splits.values()):
+        if text.strip() and max(map(len, lines)) > LONGEST_CELL:
+            raise InputError(f"{origin} has a cell of over {LONGEST_CELL:,} characters, the limit.")
+        raise InputError(f"{origin} has no rows: it is empty.")
+    layout = max(found, key=lambda best: best[0])[1] if found else None
+    if columns and not (layout and _names_itself(layout, request)):
+        return _without_header(origin, splits, columns)
+    if layout is None:
+        raise request.headerless(origin)
+    return layout
+
+
+def _head(text: bytes) -> list[str]:
+    lines: list[str] = []
+    start = 0
+    while start < len(text) and len(lines) < (HEAD_LINES if start < _HEAD_CHARACTERS else _SAMPLE):
+        end = text.find(b"\n", start) % (len(text) + 1)
+        lines.append(text[start:end].decode(errors="replace").rstrip("\r"))
+        start = end + 1
+    return lines
+
+
+def _rows(origin: str, lines: list[str], separator: str) -> list[Row]:
+    rows = []
+    with suppress(csv.Error):  # a huge cell, perhaps only under the wrong separator
+        for row in parse(lines, separator):
+            if separator not in SPACES:
+                check_width(origin, len(row.cells))
+            if any(row.cells):
+                rows.append(row)
+    return rows
+
+
+def _mostly_values(row: Row) -> bool:
+    cells = [cell for cell in row.cells[:100] if cell]
+    return 2 * sum(map(is_value, cells)) > len(cells)
+
+
+def _fits(names: list[str], rows: list[Row]) -> bool:
+    least = least_width(names)
+    fitting = sum(least <= len(cells) and filled_width(cells) <= len(names) for _, cells in rows)
+    return 2 * fitting >= len(rows) > 0
+
+
+def _best_header(
+    rows: list[Row], separator: str, named: set[str], lines: list[str]
+) -> tuple[tuple[float, ...], Layout] | None:
+    """The likeliest header under one separator, and a rank to compare separators by."""
+    candidates = []
+    for i, held in _possible_headers(rows, named):
+        below = rows[i + 1 :][-_SAMPLE:]
+        names = _names(rows[i], below, separator, lines)
+        fits = _fits(names, below)
+        if fits or not (below or i) or (held and separator not in SPACES):
+            candidates.append((held, fits, len(set(names) - {""}), -i, names))
+    if not candidates:
+        return None
+    held, fits, _, earliness, names = max(candidates)
+    header, start = rows[-earliness], 1 - earliness
+    start += _count_units(rows[start : start + _SAMPLE])
+    sample = rows[start : start + _SAMPLE]
+    cells = [cell for row in sample for cell in row.cells[:100] if cell]
+    values = sum(map(is_value, cells)) / max(len(cells), 1)
+    if sample and not held and values <= (0 if len(names) > 1 else 0.5):
+        return None
+    marked = separator not in SPACES and len(names) > 1 and bool(held or values > 0.25)
+    layout = Layout(separator, names, rows[:start], header, sample)
+    return (held, fits, marked, values, len(names) > 1), layout
+
+
+def _possible_headers(rows: list[Row], named: set[str]) -> Iterator[tuple[int, int]]:
+    """Rows that hold named columns or only words, each with how many of the named it holds."""
+    run, shapes = 0, set()  # rows of values in a run; the kinds of row that were offered
+    for i, row in enumerate(rows):
+        held = len(named.intersection(fold(_COMMENT.sub("", cell)) for cell in row.cells))
+        shape = (held, len(row.cells), len(set(row.cells)))
+        among_rows = run and len(row.cells) == len(rows[i - 1].cells)
+        wordy = not among_rows and (not any(map(is_value, row.cells)) or _labels_a_scale(row, i))
+        if (held or wordy) and shape not in shapes:
+            shapes.add(shape)
+            yield i, held
+        run = run + 1 if _mostly_values(row) else 0
+        if run > (3 if any(held for held, *_ in shapes) else _SAMPLE) and shapes:
+            return  # the table has begun
+
+
+def _labels_a_scale(row: Row, i: int) -> bool:
+    """Whether a first line names its columns by rising numbers, such as wavelengths or years."""
+    numbers = [float(cell) for cell in row.cells if re.fullmatch(r"\d+(\.\d+)?", cell)]
+    return not i and is_word(row.cells[0]) and len(numbers) > 7 and numbers == sorted(set(numbers))
+
+
+def _names(header: Row, below: list[Row], separator: str, lines: list[str]) -> list[str]:
+    first, *rest = header.cells
+    first = _COMMENT.sub("", first)
+    names = list(map(column_name, [first, *rest] if first or separator not in SPACES else rest))
+    wider = [row for row in below if filled_width(row.cells) > len(names)]
+    if not wider or not _fits(["", *names], below) or _fits(names, below):
+        return names
+    # R leaves its row names out of the header. A space parts a date from its time.
+    starts = [row.cells[0] for row in wider]
+    if all(map(_DATE.match, starts)):
+        unnamed = separator in SPACES and all(":" in row.cells[1] for row in wider)
+    elif separator == " " and re.match(r" \S", lines[header.line - 1]):
+        unnamed = not any(lines[row.line - 1].startswith(" ") for row in wider)
+    elif all(lines[row.line - 1].startswith('"') for row in wider):
+        unnamed = len(set(starts)) == len(starts)
+    else:
+        offsets = {row.line - header.line - int(s) if s.isdecimal() and len(s) < 9 else -1
+                   for row, s in zip(wider, starts, strict=True)}  # fmt: skip
+        unnamed = len(wider) > 1 and offsets in ({0}, {1})
+    return ["", *names] if unnamed else names
+
+
+def _count_units(rows: list[Row]) -> int:
+    """How many of the first rows hold words where the rows below them hold values."""
+    numeric = {i for row in rows[len(rows) // 2 :] for i, c in enumerate(row.cells) if is_value(c)}
+    for count, (_, cells) in enumerate(rows):
+        own = [cell for i, cell in enumerate(cells) if i in numeric]
+        values = [cell for cell in own if is_value(cell) and cell != "1"]  # 1 is a unit too
+        # Dashes draw a rule or mean "no unit", unless the rows use them for "no reading".
+        ruled = all(re.fullmatch(r"[-–=:+ ]*", cell) for cell in cells)
+        ruled = ruled and not any({*cells} & {*row.cells} - {""} for row in rows[count + 2 :])
+        if not ruled and (values or sum(map(is_word, own)) <= own.count("1")):
+            return count
+    return 0
+
+
+def _names_itself(layout: Layout, request: Request) -> bool:
+    """Whether a file's own header should be used, though there are names for one without."""
+    own = set(map(fold, layout.names)) - {""}
+    if own <= set(map(fold, request.setting("columns"))):
+        return bool(own)
+    needed = set(map(fold, request.inputs or request.named))
+    return not request.columns and bool(needed) and needed <= own
+
+
+def _without_header(origin: str, splits: dict[str, list[Row]], names: list[str]) -> Layout:
+    def rank(separator: str) -> tuple[float, bool]:
+        rows = splits[separator][-_SAMPLE:]
+        cells = [cell for row in rows for cell in row.cells[:100] if cell]
+        whole = sum(is_value(cell) or not re.search(r"[,;|\t]", cell) for cell in cells)
+        whole = whole if any(map(is_value, cells)) else 0
+        return whole / max(len(cells), 1), _fits(names, [r for r in rows if _has_value(r)])
+
+    separator = max(splits, key=lambda mark: rank(mark)[::-1])
+    rows = splits[separator]
+    if not rank(separator)[1]:
+        separator = max(
+            splits, key=lambda mark: (len((splits[mark] or rows)[-1].cells) > 1, rank(mark))
+        )
+        width = len((splits[separator] or rows)[-1].cells)
+        raise InputError(
+            f"{origin} has {counted(width, 'column')}, but there are names for {len(names)}: "
+            f"{listed(names)}. Name each of its columns with --columns."
+        )
+    start = next(i for i, row in enumerate(rows) if _begins(row, names))
+    return Layout(separator, names, rows[:start], None, list(islice(rows, start, start + _SAMPLE)))
+
+
+def _has_value(row: Row) -> bool:
+    return not all(is_word(cell) or not cell for cell in row.cells)
+
+
+def _begins(row: Row, names: list[str]) -> bool:
+    """A first row that was cut short counts, so that it is reported and not taken for a title."""
+    return _has_value(row) and (_fits(names, [row]) or (len(row.cells) > 1 and _mostly_values(row)))

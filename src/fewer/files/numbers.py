@@ -1,0 +1,195 @@
+"""Turns a column of cells into numbers, or finds that it is text."""
+
+import logging
+import re
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fewer.errors import InputError
+from fewer.files.names import shown
+from fewer.files.request import Ambiguous, Request
+from fewer.files.sheet import NO_VALUE, Sheet, matches
+
+_PROBE = 200  # cells that usually settle a question about a whole column
+_CODES = 10  # this many different numbers may be labels among a category's others
+_NUMBER = {
+    mark: rf"(?i)^[+-]?(inf|infinity|((\d+|[1-9]\d{{0,2}}(([{other}]\d\d)*[{other} ']\d{{3}})+)"
+    rf"([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?)$"
+    for mark, other in (".,", ",.")
+}
+_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}|[^.,]*")
+_RESPELLINGS = [
+    (r"[−–]", "-"),
+    (r"[\x{a0}\x{202f}\x{2009}\x{2019}]", " "),
+    (r"^([-(]?)[$€£¥] ?", r"\1"),
+    (r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$", r"-\1\2"),
+    (r"(?i)^true$", "1"),
+    (r"(?i)^false$", "0"),
+]
+_UNIT = re.compile(r"[-+]?[\d.,' ]*\d( ?[%°€$£].{0,3}| [^\W\d][^\s,.]{0,7}|[^\W\d]{1,4})")
+
+
+def to_numbers(sheet: Sheet, column: int, request: Request) -> np.ndarray:
+    """A column that must hold numbers, with NaN for no reading."""
+    values = maybe_numbers(sheet, column, request, must=True)
+    assert values is not None
+    return values
+
+
+def maybe_numbers(
+    sheet: Sheet, column: int, request: Request, must: bool = False
+) -> np.ndarray | None:
+    """A column's numbers, or None if it is text. Stray text among numbers is an error."""
+    values = _plain(sheet, column, request)
+    if values is None:
+        values = _spelled(sheet, column, request, must)
+    if values is None:
+        return None
+    if placeholders := [v for word in request.missing if (v := _number(word)) is not None]:
+        values = np.where(np.isin(values, placeholders), np.nan, values)
+    for row in np.flatnonzero(np.isinf(values))[:1]:
+        raise InputError(
+            f"{sheet.cell(row, column)}, an infinity. Mend it, or pass --missing {values[row]} "
+            "if it stands for no reading."
+        )
+    return values
+
+
+def to_text(sheet: Sheet, column: int, request: Request) -> pd.Series:
+    """A column of categories. Among those, "none" is one like any other."""
+    text = sheet.text(column)
+    absent = _absent(text, request) & ~matches(text, "(?i)^(none|nil)$")
+    return text.to_pandas().mask(absent)
+
+
+def _number(word: str) -> float | None:
+    try:
+        return float(word.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return None
+
+
+def _absent(text: pa.Array, request: Request) -> np.ndarray:
+    words = pc.is_in(pc.utf8_lower(text), pa.array(request.missing, pa.string()))
+    return matches(text, NO_VALUE) | np.asarray(words)
+
+
+def _plain(sheet: Sheet, column: int, request: Request) -> np.ndarray | None:
+    """The quick way, for numbers as programs write them."""
+    cells = sheet.columns[column]
+    if not pa.types.is_string(cells.type):
+        return np.asarray(cells, float)
+    try:
+        cells[:_PROBE].cast(pa.float64())  # failing on a whole column is slow
+        values = np.asarray(cells.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+    if request.decimal == "," and sheet.separator:
+        return None
+    if any(not _EITHER.fullmatch(cell or "") for cell in cells[:_PROBE].to_pylist()):
+        request.known.setdefault("decimal", ".")
+        return values
+    return None if pc.any(pc.match_substring(cells, ".")).as_py() else values
+
+
+def _spelled(sheet: Sheet, column: int, request: Request, must: bool) -> np.ndarray | None:
+    encoded = sheet.text(column).dictionary_encode()
+    text, which = encoded.dictionary, np.asarray(encoded.indices)
+    present = ~_absent(text, request)
+    fits = {mark: matches(text, pattern) & present for mark, pattern in _NUMBER.items()}
+    unit = ""
+    if (present & ~fits["."] & ~fits[","]).any():
+        text, unit = _respelled(text, present)
+        fits = {mark: matches(text, pattern) & present for mark, pattern in _NUMBER.items()}
+    if not must and _is_text(fits["."] | fits[","], present, which):
+        return None
+    marked = matches(text, "[.,]") & present
+    mark = _decimal_mark(sheet, column, request, fits, marked, which)
+    for row in np.flatnonzero((present & ~fits[mark])[which])[:1]:
+        raise _stray(sheet, row, column, mark, fits["."][which[row]] or fits[","][which[row]])
+    if unit:
+        logging.getLogger("fewer").warning(
+            f"{sheet.origin}: {shown(sheet.names[column])} is read as numbers, in {unit.strip()}."
+        )
+    digits = pc.replace_substring_regex(text.filter(present), rf"[^\w{mark}+-]", "")
+    values = np.full(len(text), np.nan)
+    values[present] = np.asarray(pc.replace_substring(digits, ",", ".").cast(pa.float64()))
+    return values[which]
+
+
+def _respelled(text: pa.Array, present: np.ndarray) -> tuple[pa.Array, str]:
+    """Numbers without their typography, and without a unit that every one of them has."""
+    for pattern, replacement in _RESPELLINGS:
+        text = pc.replace_substring_regex(text, pattern, replacement)
+    cells = text.filter(present)
+    unit = _UNIT.fullmatch(cells[0].as_py())
+    if unit is None or not pc.all(pc.ends_with(cells, unit[1])).as_py():
+        return text, ""
+    return pc.utf8_slice_codeunits(text, 0, -len(unit[1])), unit[1]
+
+
+def _is_text(numbers: np.ndarray, present: np.ndarray, which: np.ndarray) -> bool:
+    """Whether cells that aren't numbers are the rule, as in "2, 3, 4+", and not strays."""
+    words = present & ~numbers
+    if not words.any() or numbers.sum() > max(_CODES, words.sum()):
+        return False
+    word_cells, number_cells = words[which].sum(), numbers[which].sum()
+    return bool(word_cells > min(max(2, number_cells / 10), number_cells - 1))
+
+
+def _decimal_mark(
+    sheet: Sheet,
+    column: int,
+    request: Request,
+    fits: dict[str, np.ndarray],
+    marked: np.ndarray,
+    which: np.ndarray,
+) -> str:
+    """The option decides; else the column, the other columns, earlier files and the separator."""
+    if request.decimal and sheet.separator:  # a workbook's true numbers come with points
+        return request.decimal
+    votes = {mark: (fits[mark] & ~fits[other])[which].sum() for mark, other in (".,", ",.")}
+    if any(votes.values()):
+        mark = max(votes, key=lambda mark: votes[mark])
+        request.known.setdefault("decimal", mark)
+        return mark
+    unsure = np.flatnonzero((marked & fits["."])[which])
+    if not len(unsure):
+        return "."
+    written = "," if "," in sheet.text(column, slice(unsure[0], unsure[0] + 1))[0].as_py() else "."
+    if written == "." and sheet.separator in (",", None):
+        return "."
+    if request.decimal:
+        return request.decimal
+    if len(marks := _marks_in(sheet)) == 1:
+        return next(iter(marks))
+    earlier = request.known.get("decimal")
+    if earlier == written or (earlier and request.known.get("separator") == sheet.separator):
+        return str(earlier)
+    if written == "." and sheet.separator != ";":
+        return "."
+    raise Ambiguous(
+        f"{sheet.cell(unsure[0], column)}, where {written!r} may mark decimals or thousands. "
+        "Pass the decimal mark: --decimal . or --decimal ,"
+    )
+
+
+def _marks_in(sheet: Sheet) -> set[str]:
+    """The decimal marks that a file's first rows leave no doubt about."""
+    columns = range(min(len(sheet.names), _PROBE))
+    text = pa.concat_arrays([sheet.text(i, slice(5 * _PROBE)) for i in columns])
+    point, comma = matches(text, _NUMBER["."]), matches(text, _NUMBER[","])
+    return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
+
+
+def _stray(sheet: Sheet, row: int, column: int, mark: str, other_mark: bool) -> InputError:
+    if other_mark:
+        return InputError(f"{sheet.cell(row, column)}, but its decimal mark is {mark!r}. Mend it.")
+    cell = sheet.text(column, slice(row, row + 1))[0].as_py()
+    return InputError(
+        f"{sheet.cell(row, column)}, which is not a number. Mend the cell, pass --missing "
+        f"{shown(cell)} if it stands for no reading, or leave the column out with --ignore."
+    )

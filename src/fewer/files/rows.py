@@ -1,0 +1,221 @@
+"""Splits the table in a text into cells, leaving out the lines that aren't rows."""
+
+import csv
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from fewer.errors import InputError
+from fewer.files.layout import (
+    SPACES,
+    Layout,
+    Row,
+    filled_width,
+    is_value,
+    is_word,
+    least_width,
+    parse,
+)
+from fewer.files.names import counted, fold
+from fewer.files.sheet import LONGEST_CELL, Sheet, check_width
+
+_FOOTER_LINES = 30
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average)\b\W*", re.I)
+_NOTES = re.compile(r"(foot)?notes?$|end$", re.I)
+_STATISTIC = re.compile(r"(mean|avg|median|min|max|minimum|maximum|count|std|stdev)\b\W*", re.I)
+Cells = tuple[list[pa.Array], np.ndarray]  # the columns, and each row's line
+
+
+def split(origin: str, text: bytes, layout: Layout) -> Sheet:
+    check_width(origin, len(layout.names))
+    skipped = [row.line for row in layout.above if row is not layout.header]
+    first = layout.above[-1].line + 1 if layout.above else 1
+    if layout.header and layout.above[-1] is layout.header:
+        first += sum(cell.count("\n") for cell in layout.header.cells)
+    start = 0
+    for _ in range(first - 1):
+        start = text.find(b"\n", start) + 1 or len(text)
+    end, footer = _find_footer(text, start, layout)
+    body = slice(start, end)
+    columns, lines = _quickly(text, body, first, layout) or _carefully(
+        origin, text[body].decode(errors="replace"), first, layout, skipped
+    )
+    return Sheet(origin, layout.names, columns, lines, layout.separator, skipped + footer)
+
+
+def _find_footer(text: bytes, top: int, layout: Layout) -> tuple[int, list[int]]:
+    """Where the rows end, and the lines of any totals and closing remarks below them."""
+    end = kept = len(text)
+    footer: list[int] = []
+    while (start := text.rfind(b"\n", top, end) + 1) and len(footer) < _FOOTER_LINES:
+        line = text[start:end].decode(errors="replace")
+        if line.strip(layout.separator + ' \t\r"'):
+            if len(line) > LONGEST_CELL or line.count('"') % 2 or "\r" in line.rstrip():
+                break
+            if not _is_footer(next(parse([line], layout.separator)).cells, layout):
+                break
+            footer.insert(0, text.count(b"\n", 0, start) + 1)
+            kept = start - 1
+        end = start - 1
+    return kept, footer
+
+
+def _is_footer(cells: list[str], layout: Layout) -> bool:
+    column, label = next(((i, cell) for i, cell in enumerate(cells) if cell), (0, ""))
+    usual = [row.cells[column] for row in layout.sample if len(row.cells) > column]
+    cut_value = label[:1].isdigit() and not re.search(r"[^\W\d]{4}", label)
+    if not is_word(label) or cut_value or usual.count(label) > 1:
+        return False
+    among_values = 2 * sum(map(is_value, usual)) >= len(usual) > 0
+    if _TOTAL.fullmatch(label) or (among_values and _STATISTIC.fullmatch(label)):
+        return True
+    width, filled = filled_width(layout.names), sum(map(bool, cells))
+    if among_values:
+        return width > 1 and (2 * filled <= width or not any(map(is_value, cells)))
+    return (
+        filled == 1
+        and len(cells) < width
+        and (not label.isalnum() or _NOTES.match(label) is not None)
+    )
+
+
+def _quickly(text: bytes, body: slice, first: int, layout: Layout) -> Cells | None:
+    """Split a text in which every line is one row of the same width. None for any other."""
+    separator, names, quoted = layout.separator, layout.names, text.find(b'"', body.start) >= 0
+    width = len(layout.sample[0].cells) if layout.sample else 0
+    if separator in SPACES or width < max(least_width(names), 2):
+        return None
+    if quoted and (f'{separator} "'.encode() in text or text.count(b'"', body.start) % 2):
+        return None
+    data = memoryview(text)[body]
+    try:
+        columns = _arrow_columns(data, separator, width, quoted)
+    except pa.ArrowInvalid:
+        return None
+    lengths = _line_lengths(data)
+    lines = first + np.flatnonzero(lengths > 1)  # an empty line may hold a return
+    if (
+        len(lines) != len(columns[0])
+        or any(column.null_count < len(column) for column in columns[len(names) :])
+        or (layout.header and _repeats_header(columns, layout.header.cells))
+        or (lengths.max() > LONGEST_CELL and any(map(_has_huge_cell, columns)))
+    ):
+        return None
+    columns += [pa.nulls(len(lines), pa.string())] * (len(names) - width)
+    return columns[: len(names)], lines
+
+
+def _arrow_columns(data: memoryview, separator: str, width: int, quoted: bool) -> list[pa.Array]:
+    """Every cell as text. Unlike pandas' own parser, Arrow's notices a row that was cut short."""
+    keys = list(map(str, range(width)))
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(data),
+        pyarrow.csv.ReadOptions(
+            column_names=keys, use_threads=False, block_size=min(max(width << 14, 1 << 20), 1 << 28)
+        ),
+        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=quoted),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(keys, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    ).columns
+
+
+def _line_lengths(data: memoryview) -> np.ndarray:
+    codes, block = np.frombuffer(data, np.uint8), 1 << 18  # blocks stay in the processor's cache
+    ends = [at + np.flatnonzero(codes[at : at + block] == 10) for at in range(0, len(codes), block)]
+    return np.diff(np.concatenate(ends), prepend=-1, append=len(codes)) - 1
+
+
+def _repeats_header(columns: list[pa.Array], header: list[str]) -> bool:
+    last = min(filled_width(header), len(columns)) - 1
+    return bool(pc.any(pc.equal(pc.ascii_trim_whitespace(columns[last]), header[last])).as_py())
+
+
+def _has_huge_cell(column: pa.Array) -> bool:
+    return (pc.max(pc.utf8_length(column)).as_py() or 0) > LONGEST_CELL
+
+
+def _carefully(origin: str, body: str, first: int, layout: Layout, skipped: list[int]) -> Cells:
+    width, least = len(layout.names), least_width(layout.names)
+    rows = _without_repeats(_all_rows(origin, body, first, layout), layout, skipped)
+    table, lines = [], []
+    for line, cells in rows:
+        if not any(cells) and len(cells) < least and width > 1:
+            continue
+        if len(cells) != width and any(cells):
+            if cells[0].startswith("#") and is_word(cells[0]):
+                skipped.append(line)
+                continue
+            if len(cells) < least or filled_width(cells) > width:
+                raise _wrong_width(f"{origin}, line {line}", len(cells), least)
+        table.append(cells if len(cells) == width else (cells + [""] * width)[:width])
+        lines.append(line)
+    columns = [pa.array([cells[i] or None for cells in table], pa.string()) for i in range(width)]
+    return columns, np.array(lines, int)
+
+
+def _all_rows(origin: str, body: str, first: int, layout: Layout) -> list[Row]:
+    rows: list[Row] = []
+    mark, least = layout.separator, max(filled_width(layout.names) - 1, 1)
+    try:
+        for row in parse(re.split(r"\r?\n|\r", body.rstrip("\r\n")), mark, first):
+            rows.append(row)
+            longest = max(row.cells, key=len, default="")
+            if len(longest) > LONGEST_CELL:
+                rows.pop()
+                raise csv.Error
+            if "\n" in longest and longest.split("\n")[1].count(mark) >= least and mark != " ":
+                raise InputError(
+                    f"{origin}, line {row.line}: a quotation mark is not closed. Mend the line."
+                )
+    except csv.Error:
+        raise InputError(
+            f"{origin}, line {rows[-1].line + 1 if rows else first}: a cell is longer than the "
+            f"limit of {LONGEST_CELL:,} characters, or a quotation mark is not closed."
+        ) from None
+    return rows
+
+
+def _without_repeats(rows: list[Row], layout: Layout, skipped: list[int]) -> list[Row]:
+    """Logs that were joined repeat their header, with its titles and units."""
+    if layout.header is None:
+        titles = {tuple(row.cells) for row in layout.above}
+        repeats = {row.line for row in rows if titles and tuple(row.cells) in titles}
+    else:
+        repeats = set()
+        header, at = list(map(fold, layout.header.cells)), layout.above.index(layout.header)
+        key = max(range(len(header)), key=lambda i: len(header[i]))
+        filled = [row for row in rows if any(row.cells)]
+        for i, (_, cells) in enumerate(filled):
+            if (
+                len(cells) > key
+                and len(cells[key]) >= len(header[key])
+                and fold(cells[key]) == header[key]
+            ):
+                if list(map(fold, cells[: filled_width(cells)])) != header[: filled_width(header)]:
+                    continue
+                for j, original in enumerate(layout.above, i - at):
+                    if j == i or (0 <= j < len(filled) and _alike(filled[j], original)):
+                        repeats.add(filled[j].line)
+    skipped += sorted(repeats)
+    return [row for row in rows if row.line not in repeats]
+
+
+def _alike(row: Row, title: Row) -> bool:
+    """Whether two lines differ in their digits at most, as titles with a date do."""
+    own, other = (re.sub(r"\d+", "0", " ".join(cells).strip()) for _, cells in (row, title))
+    return own == other and any(map(is_word, row.cells))
+
+
+def _wrong_width(place: str, found: int, expected: int) -> InputError:
+    cells = f"it has {counted(found, 'cell')}, but the table has {counted(expected, 'column')}"
+    if found < expected:
+        return InputError(f"{place} was cut short: {cells}. Complete the line, or delete it.")
+    return InputError(
+        f"{place} is too long: {cells}. Name every column, and quote cells that hold the separator."
+    )

@@ -1,0 +1,200 @@
+"""Opens a file: unpacks it, and turns it into text or, for Parquet, into cells."""
+
+import bz2
+import codecs
+import csv
+import gzip
+import io
+import lzma
+import re
+import warnings
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fewer.errors import InputError, suggestion
+from fewer.files.layout import column_name, find_layout
+from fewer.files.names import listed, match, tidy
+from fewer.files.request import Request
+from fewer.files.rows import split
+from fewer.files.sheet import Sheet, check_width
+
+MOST_BYTES = 2_000_000_000
+_START = 200_000
+_UNPACKERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": lambda packed: pa.CompressedInputStream(packed, "zstd"),
+}
+
+
+def open_sheet(path: Path, request: Request) -> Sheet:
+    origin = str(path)
+    try:
+        with path.expanduser().open("rb") as file:
+            data = _within_limit(origin, file)
+    except OSError as error:
+        raise InputError(f"{origin}: {error.strerror}.") from None
+    with _damage(origin):
+        data = _unpack(origin, data)
+        if data.startswith(b"PAR1") and b"\0" in data:
+            return _parquet(origin, data)
+        if data.startswith(b"PK\x03\x04"):
+            return _workbook(origin, data, request)
+    text = _decode(origin, data, request)
+    return split(origin, text, find_layout(origin, text, request))
+
+
+@contextmanager
+def _damage(origin: str) -> Iterator[None]:
+    kinds = (OSError, EOFError, ValueError, LookupError, TypeError, SyntaxError, RuntimeError)
+    try:
+        yield
+    except InputError:
+        raise
+    except (*kinds, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException) as error:
+        raise InputError(f"{origin} is damaged or cut short: {error}. Export it again.") from None
+
+
+def _within_limit(origin: str, file: Any) -> bytes:
+    blocks, size = [], 0
+    while block := file.read(1 << 28):
+        blocks.append(block)
+        if (size := size + len(block)) > MOST_BYTES:
+            raise InputError(f"{origin} holds over {MOST_BYTES:,} bytes, the limit. Split it.")
+    return b"".join(blocks)
+
+
+def _unpack(origin: str, data: bytes) -> bytes:
+    for mark, unpacker in _UNPACKERS.items():
+        if data.startswith(mark):
+            return _within_limit(origin, unpacker(io.BytesIO(data)))
+    if not data.startswith(b"PK\x03\x04"):
+        return data
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    members = [name for name in archive.namelist() if not re.search(r"/$|(^|/)\.", name)]
+    if "xl/workbook.xml" in members:
+        if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
+            raise InputError(f"{origin} holds over {MOST_BYTES:,} bytes, the limit. Split it.")
+        return data
+    if len(members) != 1:
+        raise InputError(
+            f"{origin} is an archive of {listed(members, 3)}. Unpack it and name the files to "
+            "read; if it is a spreadsheet, save it as xlsx or CSV."
+        )
+    return _within_limit(origin, archive.open(members[0]))
+
+
+def _decode(origin: str, data: bytes, request: Request) -> bytes:
+    """The text in UTF-8, with first lines that end in LF or CRLF. It stays bytes, for Arrow."""
+    import chardet
+
+    legacy = request.known.get("encoding", "cp1252")
+    usual = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", legacy]
+    # Most logs are ASCII below their header, and more ASCII tells chardet nothing.
+    telling = len(data) if np.frombuffer(data, np.uint8)[_START:].max(initial=0) > 127 else _START
+    try:
+        encoding = request.encoding or chardet.detect(
+            data, max_bytes=telling, include_encodings=usual, no_match_encoding=legacy
+        )["encoding"]  # fmt: skip
+        if encoding is None:
+            raise InputError(f"{origin} is not text, xlsx or Parquet. Save it as one of those.")
+        if request.encoding or encoding not in ("ascii", "utf-8"):
+            data = data.decode(encoding).encode()
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"{origin} can't be decoded: {error}. Pass its --encoding.") from None
+    if b"\xef" in data:  # joined files keep their byte-order marks
+        data = data.replace(codecs.BOM_UTF8, b"")
+    if re.search(rb"\r[^\n]", data[:_START]):
+        data = re.sub(rb"\r\r?\n|\r", b"\n", data)
+    return data.rstrip(b"\0\x1a")
+
+
+def _parquet(origin: str, data: bytes) -> Sheet:
+    from pyarrow.parquet import ParquetFile
+
+    file = ParquetFile(pa.BufferReader(data))
+    check_width(origin, len(file.schema_arrow))
+    table = file.read()
+    columns = [_stored(column.combine_chunks()) for column in table.columns]
+    names = list(map(column_name, table.column_names))
+    return Sheet(origin, names, columns, np.arange(len(table)) + 1)
+
+
+def _stored(column: pa.Array) -> pa.Array:
+    if pa.types.is_float64(column.type) or pa.types.is_integer(column.type):
+        return column
+    if pa.types.is_duration(column.type):
+        return pa.array(column.to_pandas().dt.total_seconds())
+    try:
+        text = column.cast(pa.string())
+    except pa.ArrowException:  # lists and the like
+        return pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], "str")
+    if pa.types.is_temporal(column.type):
+        return pc.replace_substring_regex(text, r"\.0+($|[Z+-])", r"\1")
+    return text
+
+
+def _workbook(origin: str, data: bytes, request: Request) -> Sheet:
+    """The sheet that was asked for, or else the only one that holds the named columns."""
+    texts = _sheet_texts(origin, data, request)
+    layouts, failures = {}, []
+    for title, text in texts.items():
+        try:
+            layouts[title] = find_layout(f"{origin}, sheet {title!r}", text, request, ",")
+        except InputError as error:
+            failures.append(error)
+    if not layouts:
+        raise failures[0] if failures else InputError(f"{origin} has no visible sheet.")
+    held = {title: len(match(request.named, layout.names)) for title, layout in layouts.items()}
+    title, *others = [title for title in held if held[title] == max(held.values())]
+    if others and (held[title] or not request.named):
+        raise InputError(
+            f"{origin} has tables in the sheets {listed([title, *others])}. Pick one with --sheet."
+        )
+    sheet = split(f"{origin}, sheet {title!r}", texts[title], layouts[title])
+    sheet.separator = None
+    return sheet
+
+
+def _sheet_texts(origin: str, data: bytes, request: Request) -> dict[str, bytes]:
+    """Sheets as CSV, a line per row, so that one set of rules reads both."""
+    import openpyxl
+
+    with warnings.catch_warnings(action="ignore"):  # about styles, which don't matter here
+        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+        sheets = {sheet.title: sheet for sheet in book.worksheets}
+        titles = list(match([request.setting("sheet") or ""], sheets).values())
+        if request.sheet and not titles:
+            raise InputError(
+                f"{origin} has no sheet {request.sheet!r}, only {listed(sheets)}."
+                + suggestion(request.sheet, sheets)
+            )
+        titles = titles or [title for title in sheets if sheets[title].sheet_state == "visible"]
+        return {title: _as_csv(sheets[title]) for title in titles}
+
+
+def _as_csv(sheet: Any) -> bytes:
+    sheet.reset_dimensions()  # some programs state a wrong size
+    rows = [list(map(_cell_text, row)) for row in sheet.values]
+    width, text = max(map(len, rows), default=0), io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(row + [""] * (width - len(row)) for row in rows)
+    return text.getvalue().encode()
+
+
+def _cell_text(value: Any) -> str:
+    if isinstance(value, timedelta):
+        minutes, seconds = divmod(value.total_seconds(), 60)
+        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
+    return "" if value is None else tidy(value) if isinstance(value, str) else str(value)

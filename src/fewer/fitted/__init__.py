@@ -1,1 +1,0 @@
-"""Fitted models as plain data: what predicts, what is saved, and what is exported."""

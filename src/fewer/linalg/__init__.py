@@ -1,0 +1,1 @@
+"""Kernels for least squares, and the stepwise moves over them."""

@@ -1,1 +1,0 @@
-"""What a selection leaves behind: terminal text, the report and C source."""

@@ -1,0 +1,1 @@
+"""A trained model: its parts, its live state and its file."""

@@ -1,0 +1,120 @@
+"""The fitted model: from raw readings to targets in their own units."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fewer.data.channels import Channel, expand, fill, refuse_infinity
+from fewer.data.columns import Columns, arrange, check_width, names_of, to_columns
+from fewer.data.dataset import read_targets, shift, with_targets
+from fewer.errors import InputError
+from fewer.predictor.parts import Part, Readout
+from fewer.terms import Program, format_sum
+
+
+@dataclass(frozen=True)
+class Target:
+    """A target's training mean and SD, and the limits of its predictions."""
+
+    name: str
+    mean: float
+    sd: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    columns: list[str]  # every training column, in order, which names an array's columns
+    features: int  # how many of those were in X; the rest are targets whose past is an input
+    named: bool  # whether X gave the names
+    flat: bool  # whether y had one dimension
+    kept: list[str]
+    channels: list[Channel]  # of the kept columns
+    targets: list[Target]
+    parts: list[tuple[float, Part]]  # each with its weight
+    horizon: int
+    tabular: bool
+
+    @property
+    def target_names(self) -> list[str]:
+        return [target.name for target in self.targets]
+
+    @property
+    def text_columns(self) -> list[str]:
+        return [name for name in self.kept if self.categories(name)]
+
+    def categories(self, column: str) -> list[str]:
+        return [c.category for c in self.channels if c.column == column and c.category is not None]
+
+    def predict(self, X: Any, groups: Any = None, y: Any = None) -> np.ndarray:
+        """A row of targets for each row of X. With a horizon, `y` may give the targets' past."""
+        table = self._read(X, y)
+        rows = len(table.numbers)
+        order, starts = arrange(groups, rows)
+        raw = expand(table, [(channel.column, channel.category) for channel in self.channels])
+        refuse_infinity(raw, [channel.column for channel in self.channels])
+        values = fill(raw[order], self.channels, None if self.tabular else starts)
+        position = {channel.term: i for i, channel in enumerate(self.channels)}
+        total = np.zeros((rows, len(self.targets)))
+        for weight, part in self.parts if rows else []:
+            own = np.take(values, np.array([position[r] for r in part.readings], int), axis=1)
+            total += weight * part.predict(own, starts)
+        if not np.isfinite(total).all():
+            raise InputError("A term or regressor of your own gave no finite number on these rows.")
+        mean, sd, low, high = np.array([(t.mean, t.sd, t.low, t.high) for t in self.targets]).T
+        predictions = np.empty_like(total)
+        predictions[order] = np.clip(total * sd + mean, low, high)
+        return predictions
+
+    def compare(self, X: Any, y: Any, groups: Any = None) -> tuple[np.ndarray, np.ndarray]:
+        """What each row should have predicted, NaN where that is unknown, and what it did."""
+        predictions = self.predict(X, groups, y)
+        order, starts = arrange(groups, len(predictions))
+        truth = np.empty_like(predictions)
+        truth[order] = shift(self._targets(y, len(truth)).numbers[order], starts, self.horizon)
+        if np.isnan(truth).all():
+            raise InputError("No row has a value for every target, so there is nothing to score.")
+        return truth, predictions
+
+    def _targets(self, y: Any, rows: int) -> Columns:
+        targets, names = read_targets(y), self.target_names
+        if targets.numbers.shape != (rows, len(names)):
+            raise InputError(f"y must have {len(names)} column(s), and as many rows as X.")
+        if set(targets.names) != set(names):
+            return targets.renamed(names)
+        return Columns(names, targets.numbers[:, [*map(targets.names.index, names)]], {}, True)
+
+    def _read(self, X: Any, y: Any) -> Columns:
+        past = self.target_names if self.horizon and y is not None else []
+        needed = [name for name in self.kept if name not in past]
+        names = names_of(X)
+        by_name = names is not None and (self.named or set(needed) <= set(names))
+        table = to_columns(X, "x", needed if by_name else None)
+        if not by_name and (needed or table.names):
+            check_width(width := len(table.names), [self.features, len(self.columns)])
+            table = table.renamed(self.columns[:width])
+        if past:
+            table = with_targets(table, self._targets(y, len(table.numbers)))
+        for name in self.kept:
+            if name not in table.names:
+                raise InputError(f"The model uses the past of {name!r}, so pass it as y.")
+        return table
+
+    def formula(self) -> str | None:
+        """One equation per target, if the model is a single sum of terms."""
+        match self.parts:
+            case []:
+                part = Readout(Program([]), np.zeros((0, len(self.targets))), np.zeros(1))
+            case [(1.0, Readout(features=Program()) as only)]:
+                part = only
+            case _:
+                return None
+        assert isinstance(part.features, Program)
+        mean, sd = np.array([(target.mean, target.sd) for target in self.targets]).T
+        rows = zip(
+            self.target_names, (sd * part.weights).T, mean + sd * part.intercept, strict=True
+        )
+        terms = part.features.terms
+        return "\n".join(format_sum(name, terms, w, b, self.horizon) for name, w, b in rows)

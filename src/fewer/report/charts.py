@@ -1,0 +1,143 @@
+"""The report's charts, as the plain data that Plotly draws."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from fewer.report.wording import error_of, listed, number
+from fewer.screening import correlation_map
+from fewer.screening.drawing import BLUE, FAINT, GREY, INK, as_text, draw
+from fewer.selection.result import Evidence, Selection
+
+Figure = dict[str, Any]
+ORANGE = "#d9730d"
+_MAPPED = 300
+_PLOTTED_TARGETS = 4
+# Pairs of targets that are a position, such as x and y, or pos_x_m and pos_y_m.
+_AXES = [
+    ("x", "y"),
+    ("lon", "lat"),
+    ("longitude", "latitude"),
+    ("east", "north"),
+    ("easting", "northing"),
+]
+
+
+def _figure(traces: list[Figure], height: int, x: Figure, y: Figure, **more: Any) -> Figure:
+    axis = {"gridcolor": "#edf0f3", "zeroline": False, "automargin": True}
+    layout = {
+        "height": height,
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
+        "margin": {"l": 48, "r": 12, "t": 30, "b": 40},
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        "hoverlabel": {"bgcolor": "white", "align": "left"},
+        "xaxis": axis | x,
+        "yaxis": axis | y,
+    }
+    return {"data": traces, "layout": layout | more}
+
+
+def _titled(text: str, **style: Any) -> Figure:
+    return {"title": {"text": as_text(text), "standoff": 8}} | style
+
+
+def _line(x: Any, y: Any, name: str, colour: str, width: float, **style: Any) -> Figure:
+    line = {"color": colour, "width": width, "dash": style.pop("dash", "solid")}
+    return {"x": x, "y": y, "name": name, "mode": "lines", "line": line} | style
+
+
+def error_curve(s: Selection) -> Figure:
+    nested, sizes = s.expected_error is not None, [entry.price for entry in s.path]
+    errors, traces = [error_of(entry) for entry in s.path], []
+    if nested:
+        low, high = ([pick(entry.fold_errors) for entry in s.path] for pick in (min, max))
+        band = {"fill": "toself", "fillcolor": "rgba(31,111,178,0.12)", "hoverinfo": "skip"}
+        outline = sizes + sizes[::-1], low + high[::-1]
+        traces.append(_line(*outline, "range of the folds", BLUE, 0, **band))
+    hints = [
+        f"<b>{number(error)}</b> with {as_text(listed(entry.inputs, 4))}"
+        for entry, error in zip(s.path, errors, strict=True)
+    ]
+    name = "expected error" if nested else "validation error"
+    shown = {"mode": "lines+markers", "hovertext": hints, "hoverinfo": "text"}
+    traces.append(_line(sizes, errors, name, BLUE, 2.5, **shown))
+    reach = [0, max(sizes)]
+    mean = [s.baseline_error] * 2
+    traces.append(_line(reach, mean, "the mean alone", GREY, 1.5, dash="dash", hoverinfo="skip"))
+    error = s.expected_error if nested else s.validation_error
+    marker = {"size": 15, "color": ORANGE, "line": {"color": "white", "width": 2}}
+    chosen = {"name": "chosen", "mode": "markers", "marker": marker, "hoverinfo": "skip"}
+    traces.append({"x": [s.price], "y": [error]} | chosen)
+    ticks = {"dtick": 1} if max(sizes) <= 12 and not s.prices else {}
+    x = _titled("price of the inputs" if s.prices else "number of inputs", **ticks)
+    top = 1.15 * max(s.baseline_error, min(max(errors), 2 * s.baseline_error))
+    unit = "mean distance" if s.metric == "euclidean" else "RMSE / SD"
+    return _figure(traces, 380, x, _titled(unit, range=[0, top]))
+
+
+def input_map(s: Selection) -> Figure | None:
+    if s.evidence is None or len(s.evidence.names) < 2:
+        return None
+    names = sorted(s.evidence.names, key=lambda name: name not in s.kept)[:_MAPPED]
+    matrix = s.evidence.correlations(names)[:, [s.evidence.names.index(name) for name in names]]
+    np.fill_diagonal(matrix, 1)
+    return draw(correlation_map(matrix, names=names), np.isin(names, s.kept))
+
+
+def _broken(evidence: Evidence, values: np.ndarray) -> list[float | None]:
+    """With a gap between recordings, so that no line joins them."""
+    gapped = np.insert(values.astype(float), np.flatnonzero(evidence.starts)[1:], np.nan)
+    return [None if np.isnan(value) else float(f"{value:.9g}") for value in gapped]
+
+
+def _position(names: list[str]) -> list[int] | None:
+    words = [set(re.split(r"[^a-z]+", name.lower())) for name in names]
+    for axes in _AXES:
+        found = [[k for k, own in enumerate(words) if axis in own] for axis in axes]
+        if [len(each) for each in found] == [1, 1] and found[0] != found[1]:
+            return [each[0] for each in found]
+    return None
+
+
+def track(s: Selection) -> Figure | None:
+    names, evidence = list(s.target_errors), s.evidence
+    if evidence is None or evidence.tabular or not s.kept or not (axes := _position(names)):
+        return None
+    truth, predicted = (
+        [_broken(evidence, values[:, k]) for k in axes]
+        for values in (evidence.truth, evidence.predictions)
+    )
+    dots = {"mode": "markers", "marker": {"size": 3.5, "color": BLUE, "opacity": 0.45}}
+    traces = [
+        _line(predicted[0], predicted[1], "predicted", BLUE, 1, **dots),
+        _line(truth[0], truth[1], "true track", INK, 1.2),
+    ]
+    return _figure(traces, 440, _titled(names[axes[0]]), _titled(names[axes[1]], scaleanchor="x"))
+
+
+def series(s: Selection) -> list[Figure]:
+    """Each target over time or, where rows are independent, against its prediction."""
+    if (evidence := s.evidence) is None:
+        return []
+    figures = []
+    for k, name in enumerate(list(s.target_errors)[:_PLOTTED_TARGETS]):
+        truth, predicted = (
+            _broken(evidence, v[:, k]) for v in (evidence.truth, evidence.predictions)
+        )
+        if evidence.tabular:
+            ends = [float(evidence.truth[:, k].min()), float(evidence.truth[:, k].max())]
+            dots = {"mode": "markers", "marker": {"size": 5, "opacity": 0.5, "color": BLUE}}
+            traces = [
+                _line(ends, ends, "perfect", FAINT, 2),
+                _line(truth, predicted, "rows", BLUE, 1, **dots),
+            ]
+            figures.append(_figure(traces, 380, _titled(f"true {name}"), _titled("predicted")))
+        else:
+            rows = _broken(evidence, evidence.rows + 1)
+            traces = [
+                _line(rows, truth, "true", GREY, 2),
+                _line(rows, predicted, "predicted", BLUE, 1),
+            ]
+            figures.append(_figure(traces, 250, _titled("row"), _titled(name)))
+    return figures

@@ -1,0 +1,126 @@
+"""Ranks a trained model's inputs without training again."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from fewer.data.dataset import Dataset, Subset
+from fewer.data.sampling import sample_rows
+from fewer.predictor.network import Network
+from fewer.predictor.parts import Part, Readout
+from fewer.training.problem import Problem
+from fewer.training.trainer import Step, Trainer
+
+_SLIGHT = 1e-3  # a harm below this share of the squared error is as good as none
+
+
+class Occlusion:
+    """Replaces each input by its linear prediction from the others, and sees what that costs."""
+
+    def __init__(self, trainer: Trainer) -> None:
+        self.trainer, self.data = trainer, trainer.data
+
+    @cached_property
+    def sample(self) -> tuple[np.ndarray, np.ndarray]:
+        return sample_rows(self.data, self.trainer.shop.problem.folds.mask(self.trainer.plan.cells))
+
+    def weakest(self, step: Step, prices: np.ndarray, removable: Subset) -> Iterator[int]:
+        """The `removable` inputs, from the least harm for its price on.
+
+        Each is judged as if those before it were gone, so that a pair of copies, which make
+        each other look needless, isn't dropped together.
+        """
+        inputs, channels = sorted(step.subset), self.data.channels_of(step.subset)
+        groups = [np.searchsorted(channels, self.data.inputs[i].channels) for i in inputs]
+        table = self.data.standardised(channels, self.sample[0])
+        table -= table.mean(axis=0)
+        precision = precision_of(table)
+        harms = self._harms(step, channels, groups, table @ precision, precision)
+        slight = _SLIGHT * max(harms.max() * 1e-6, self._squared_error(step))
+        first = np.array([group[0] for group in groups])
+        before, left = (
+            precision.diagonal()[first],
+            [k for k, i in enumerate(inputs) if i in removable],
+        )
+        costs = np.maximum(prices[inputs], 1e-9)
+        while left:
+            now = harms[left] * before[left] / precision.diagonal()[first[left]]
+            k = left.pop(int(np.argmin((now + slight) / costs[left])))
+            yield inputs[k]
+            for c in groups[k]:
+                precision = precision - np.outer(precision[c], precision[c] / precision[c, c])
+
+    def _squared_error(self, step: Step) -> float:
+        if self.trainer.shop.metric == "relative":
+            return step.loss**2
+        return step.loss**2 / float(np.sum(self.data.target_sd**2))
+
+    def _harms(
+        self,
+        step: Step,
+        channels: list[int],
+        groups: list[np.ndarray],
+        whitened: np.ndarray,
+        precision: np.ndarray,
+    ) -> np.ndarray:
+        """The mean squared change in the predictions, for each input."""
+        assert step.parts is not None
+        changes = {}
+        for k, group in enumerate(groups):
+            unexplained = whitened[:, group] @ np.linalg.inv(precision[np.ix_(group, group)])
+            for c, column in zip(group, unexplained.T, strict=True):
+                channel = self.data.channels[channels[c]]
+                changes[channel.term] = k, -channel.sd * column
+        tasks = [
+            (part, *self.sample, len(groups), [changes[r] for r in part.readings])
+            for _, part in step.parts
+        ]
+        effects = self.trainer.shop.spread(_effects, tasks)
+        total = np.zeros((len(groups), len(whitened), len(self.data.target_names)))
+        for (weight, _), effect in zip(step.parts, effects, strict=True):
+            total += weight * effect
+        if self.trainer.shop.metric == "euclidean":
+            total *= self.data.target_sd / np.sqrt(np.mean(self.data.target_sd**2))
+        return (total**2).mean(axis=(1, 2))
+
+
+def precision_of(table: np.ndarray) -> np.ndarray:
+    """The inverse covariance of centred columns, with a ridge that grows as rows get scarce."""
+    rows, width = table.shape
+    return np.linalg.inv(table.T @ table / rows + (1e-6 + (width / rows) ** 2) * np.eye(width))
+
+
+def _effects(
+    problem: Problem,
+    part: Part,
+    rows: np.ndarray,
+    starts: np.ndarray,
+    inputs: int,
+    changes: list[tuple[int, np.ndarray]],
+) -> np.ndarray:
+    """`changes` has, for each of the part's readings, its input's place and what to add."""
+    data = problem.data
+    effects = np.zeros((inputs, len(rows), len(data.target_names)), np.float32)
+    which: dict[int, list[int]] = {}
+    for column, (k, _) in enumerate(changes):
+        which.setdefault(k, []).append(column)
+    if which:
+        table = data.table([data.position[r] for r in part.readings], rows)
+        own = [(cs, np.column_stack([changes[c][1] for c in cs])) for cs in which.values()]
+        effects[list(which)] = part.effects(table, starts, own)
+    return effects
+
+
+def esnigma_scores(data: Dataset, step: Step) -> dict[int, float]:
+    """The paper's score of each input, from 0 to 100, as a mean over the targets."""
+    channels = data.channels_of(step.subset)
+    gains = np.zeros((len(channels), len(data.target_names)))
+    for weight, part in step.parts or []:
+        assert isinstance(part, Readout)
+        assert isinstance(part.features, Network)
+        gains += weight * part.features.local_gains(part.weights)
+    inputs = sorted(step.subset)
+    own = [gains[np.searchsorted(channels, data.inputs[i].channels)].sum(axis=0) for i in inputs]
+    scores = (100 * np.array(own) / np.max(own, axis=0)).mean(axis=1)
+    return dict(zip(inputs, scores.tolist(), strict=True))

@@ -1,0 +1,98 @@
+"""The one result type. Its fields are the keys of result.json."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import numpy as np
+
+
+class Entry(dict[str, Any]):
+    """A JSON object whose keys can also be read as attributes."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """A sample of the data, for the report's pictures. It isn't saved."""
+
+    rows: np.ndarray  # positions in time order
+    stride: int  # one scored row in this many is here
+    tabular: bool
+    starts: np.ndarray  # which of them begin an unbroken stretch
+    truth: np.ndarray
+    predictions: np.ndarray  # out of fold
+    names: list[str]  # of the columns that vary
+    readings: np.ndarray  # one channel of each, standardised
+
+    def correlations(self, names: list[str]) -> np.ndarray:
+        """Of each of `names` with every column that varies."""
+        centred = self.readings - self.readings.mean(axis=0)
+        unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-12)
+        return unit[:, np.array([self.names.index(name) for name in names], int)].T @ unit
+
+
+@dataclass(repr=False)
+class Selection:
+    """Which inputs to keep, and why. See the reference for each field."""
+
+    kept: list[str]
+    dropped: list[str]
+    model: str
+    search: str
+    trainings: int
+    path: list[Entry]
+    expected_error: float | None
+    stability: dict[str, float] | None
+    substitutes: dict[str, list[str]]
+    verdicts: dict[str, Entry]
+    finished: bool
+    beats_mean: bool
+    metric: str
+    tolerance: float
+    validation_error: float
+    baseline_error: float
+    target_errors: dict[str, float]
+    horizon: int
+    rows: int
+    recordings: int
+    price: float
+    prices: dict[str, float] | None
+    sensors: dict[str, list[str]]
+    formula: str | None
+    esnigma_scores: dict[str, float] | None
+    size: Entry | None = None
+    test_error: float | None = None
+    test_target_errors: dict[str, float] | None = None
+    evidence: Evidence | None = field(default=None, compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of result.json."""
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "evidence"}
+
+    @staticmethod
+    def from_dict(content: dict[str, Any]) -> "Selection":
+        entries: dict[str, Any] = {
+            "path": [Entry(entry) for entry in content["path"]],
+            "verdicts": {name: Entry(entry) for name, entry in content["verdicts"].items()},
+        }
+        entries["size"] = content["size"] and Entry(content["size"])
+        return Selection(**content | entries)
+
+    def __repr__(self) -> str:
+        error = "None" if self.expected_error is None else f"{self.expected_error:.3g}"
+        return f"Selection(kept={self.kept}, dropped={self.dropped}, expected_error={error})"
+
+    def to_html(self, command: str | None = None) -> str:
+        """The report, as one page that works offline."""
+        from fewer.report.report import render
+
+        return render(self, command)
+
+    def _repr_html_(self) -> str:
+        from fewer.report.report import render_inline
+
+        return render_inline(self)

@@ -1,0 +1,56 @@
+"""The options of a selection. `Selector` documents them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from fewer.data.metrics import METRICS
+from fewer.errors import InputError
+
+_COUNTS = {
+    "horizon": ("horizon", 0),
+    "min_inputs": ("minimum of inputs", 0),
+    "max_inputs": ("maximum of inputs", 1),
+    "shortlist": ("shortlist's length", 1),
+    "max_bytes": ("maximum of bytes", 1),
+    "random_state": ("seed", 0),
+}
+
+
+@dataclass(eq=False, repr=False)
+class Settings:
+    model: Any = "auto"
+    search: str = "guided"
+    _: KW_ONLY
+    metric: str = "relative"
+    horizon: int = 0
+    tabular: bool = False
+    tolerance: float = 2.0
+    nested: bool = True
+    min_inputs: int = 0
+    max_inputs: int | None = None
+    keep: Sequence[str] | None = None
+    costs: Mapping[str, float] | None = None
+    budget: float | None = None
+    sensors: Mapping[str, Sequence[str]] | None = None
+    shortlist: int | None = None
+    max_bytes: int | None = None
+    cv: Any = None
+    n_jobs: int | None = None
+    scheduler: Any = None
+    random_state: Any = 0
+
+
+def check_settings(settings: Settings) -> None:
+    if settings.metric not in METRICS:
+        raise InputError(f"The metric must be {' or '.join(METRICS)}, not {settings.metric!r}.")
+    for name, value in ("tolerance", settings.tolerance), ("budget", settings.budget or 0):
+        if not isinstance(value, Real) or not float(value) >= 0:
+            raise InputError(f"The {name} must be a number, 0 or more, not {value!r}.")
+    if settings.tolerance == float("inf"):
+        raise InputError("The tolerance must be finite.")
+    for name, (label, least) in _COUNTS.items():
+        count: Any = getattr(settings, name)
+        if count is not None and (not isinstance(count, Integral) or count < least):
+            raise InputError(f"The {label} must be a whole number, {least} or more, not {count!r}.")

@@ -1,0 +1,1 @@
+"""Trains a model on a subset: sums per cell, tuning and blending."""

@@ -1,0 +1,91 @@
+"""The moments of many terms, summed once, so that a subset only picks rows and columns."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fewer.data.folds import Plan
+from fewer.predictor.parts import Readout
+from fewer.terms import Program, Term
+from fewer.training.moments import Sheet, predict_left_out, sum_moments
+from fewer.training.problem import Fit, Problem, Spread
+
+_SPANS = 4
+_KEEP_BYTES = 64_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class TermSums:
+    """All is taken from each term less its `shift`."""
+
+    terms: list[Term]
+    shift: np.ndarray
+    moments: np.ndarray
+    ranges: np.ndarray  # per cell: each term's least value, and its greatest
+    blocks: list[np.ndarray]  # the terms' values, kept only while they are small
+
+    @staticmethod
+    def compute(problem: Problem, terms: Sequence[Term], spread: Spread) -> "TermSums":
+        program, data, chunks = Program(terms), problem.data, len(problem.pieces)
+        first = data.table([data.position[r] for r in program.readings], np.arange(len(data))[:256])
+        with np.errstate(invalid="ignore", over="ignore"):  # callers look for unsound terms
+            shift = program.run(first, data.starts[:256]).mean(axis=0)
+        keep = 8 * len(terms) * len(data) < _KEEP_BYTES
+        step = max(-(-chunks // _SPANS), 2)
+        spans = [range(first, min(first + step, chunks)) for first in range(0, chunks, step)]
+        tasks = [(program, shift, span, keep) for span in spans]
+        sums, lows, highs, blocks = zip(*spread(_sum, tasks), strict=True)
+        ranges = np.stack([np.min(lows, axis=0), np.max(highs, axis=0)], axis=1)
+        kept = [block for own in blocks for block in own]
+        return TermSums(list(terms), shift, sum(sums[1:], sums[0]), ranges, kept)
+
+    def picked(self, which: np.ndarray) -> np.ndarray:
+        """The moments of some of the terms."""
+        places = np.concatenate([which, np.arange(len(self.terms), self.moments.shape[1])])
+        return self.moments.take(places, axis=1).take(places, axis=2)
+
+    def fit(
+        self,
+        problem: Problem,
+        plan: Plan,
+        which: np.ndarray,
+        weights: np.ndarray,
+        setting: int,
+        held: np.ndarray | None = None,
+    ) -> Fit:
+        """From each fit's weights on `which` terms. `held` terms stay in their training range."""
+        terms, shift, limits = [self.terms[i] for i in which], self.shift[which], None
+        blocks: Any = (block.T[which].T for block in self.blocks)
+        if not self.blocks:
+            blocks = Sheet(problem, Program(terms), shift).blocks()
+        if held is not None:
+            seen = [self.ranges[:, :, which][list(cells)] for cells, _ in plan.fits]
+            limits = np.array([(own[:, 0].min(axis=0), own[:, 1].max(axis=0)) for own in seen])
+            limits = np.where(held[which], limits, [[-np.inf], [np.inf]])
+            ends = zip(terms, held[which], (limits[-1] + shift).T, strict=True)
+            terms = [term.clip(*end) if is_held else term for term, is_held, end in ends]
+        predictions = predict_left_out(problem, plan, blocks, weights, limits)
+        used = np.flatnonzero(weights[-1, :-1].any(axis=1))
+        slopes, program = weights[-1, used], Program([terms[k] for k in used])
+        part = Readout(program, slopes, weights[-1, -1] - shift[used] @ slopes)
+        return Fit(part, predictions, setting)
+
+
+def _sum(problem: Problem, program: Program, shift: Any, span: range, keep: bool) -> Any:
+    lows = np.full((problem.folds.count, program.width), np.inf)
+    highs, kept = -lows, []
+
+    def noted() -> Iterator[np.ndarray]:
+        blocks = Sheet(problem, program, shift).blocks(span, max(t.memory for t in program.terms))
+        for i, block in zip(span, blocks, strict=True):
+            for cell, rows, _ in problem.pieces[i]:
+                lows[cell] = np.minimum(lows[cell], block[rows].min(axis=0))
+                highs[cell] = np.maximum(highs[cell], block[rows].max(axis=0))
+            if keep:
+                kept.append(block)
+            yield block
+
+    with np.errstate(invalid="ignore", over="ignore"):
+        return sum_moments(problem, span, noted()), lows, highs, kept

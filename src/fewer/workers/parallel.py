@@ -1,0 +1,67 @@
+"""All parallel work goes through one `map`, which threads or a Dask cluster provide."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from typing import Any, Protocol, TypeVar
+
+from joblib import cpu_count
+
+from fewer.errors import InputError
+from fewer.workers.blas import single_threaded_blas
+from fewer.workers.stopping import Stopped, new_flag, watch
+
+T = TypeVar("T")
+
+
+class Workers(Protocol):
+    count: int
+
+    def share(self, value: Any) -> Any:
+        """A stand-in for `value` in tasks, so that it is sent only once."""
+
+    def map(self, function: Callable[..., T], tasks: Sequence[tuple[Any, ...]]) -> list[T]:
+        """`function(*task)` for each task, in order. Several threads may call this at once."""
+
+    def close(self) -> None:
+        """End the work: from now on, `map` raises `Stopped`."""
+
+
+class Threads:
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self._closed = new_flag()
+        self._pool = ThreadPoolExecutor(count, "fewer", watch, (self._closed,))
+
+    def share(self, value: Any) -> Any:
+        return value
+
+    def map(self, function: Callable[..., T], tasks: Sequence[tuple[Any, ...]]) -> list[T]:
+        try:
+            futures = [self._pool.submit(function, *task) for task in tasks]
+            return [future.result() for future in futures]
+        except Exception:
+            if self._closed[0]:
+                raise Stopped from None
+            raise
+
+    def close(self) -> None:
+        self._closed[0] = True
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+
+@contextmanager
+def start_workers(jobs: int | None = None, scheduler: Any = None) -> Iterator[Workers]:
+    """`jobs` threads, counted as in scikit-learn but all cores by default; or a cluster."""
+    if jobs == 0:
+        raise InputError("The number of jobs can't be 0. Leave it out to use all cores.")
+    workers: Workers
+    if scheduler is None:
+        jobs = jobs or -1
+        workers = Threads(jobs if jobs > 0 else max(cpu_count() + 1 + jobs, 1))
+    else:
+        from fewer.workers.cluster import Cluster
+
+        workers = Cluster(scheduler)
+    with closing(workers), single_threaded_blas():
+        yield workers

@@ -1,0 +1,70 @@
+"""Against a real cluster of worker processes on loopback."""
+
+import os
+import socket
+import sys
+import threading
+
+import numpy as np
+import pytest
+from planted import clear_cut
+
+from fewer import InputError, Selector
+
+distributed = pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with distributed.LocalCluster(n_workers=2, **options) as cluster, cluster.get_client() as own:
+        yield own
+
+
+@pytest.fixture(scope="module")
+def alone():
+    return Selector(n_jobs=1).fit(*clear_cut())
+
+
+def assert_same(selector, expected):
+    X, _, run = clear_cut()
+    assert selector.selection_.to_dict() == expected.selection_.to_dict()
+    np.testing.assert_array_equal(selector.predict(X, run), expected.predict(X, run))
+
+
+def test_two_threads_give_the_same_numbers(alone):
+    assert_same(Selector(n_jobs=2).fit(*clear_cut()), alone)
+
+
+def test_a_cluster_gives_the_same_numbers(client, alone):
+    with distributed.get_task_stream(client) as stream:
+        assert_same(Selector(scheduler=client.scheduler.address).fit(*clear_cut()), alone)
+    assert len({task["worker"] for task in stream.data}) == 2
+
+
+def test_a_worker_may_die_in_mid_search(client, alone):
+    victims, lock = [next(iter(client.run(os.getpid).values()))], threading.Lock()
+
+    def kill_one(share, trainings):
+        with lock:
+            if trainings >= 12 and victims:
+                os.kill(victims.pop(), 9)
+
+    assert_same(Selector(scheduler=client).fit(*clear_cut(), progress=kill_one), alone)
+    assert not victims
+
+
+def test_an_unreachable_scheduler_is_named(monkeypatch):
+    monkeypatch.setattr("fewer.workers.cluster._CONNECT_SECONDS", 0.2)
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
+        with pytest.raises(InputError, match=f"Can't reach a Dask scheduler at {address}"):
+            Selector(scheduler=address).fit(*clear_cut())
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.delitem(sys.modules, "fewer.workers.cluster", raising=False)
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(InputError, match="extra 'dask'"):
+        Selector(scheduler="anywhere").fit(*clear_cut())
