@@ -12,10 +12,10 @@ from fewer.errors import InputError
 from fewer.predictor.network import DIAGONALS, Network
 from fewer.predictor.parts import Foreign, Part, Readout
 from fewer.predictor.predictor import Predictor, Target
-from fewer.storage import StrPath, load_document, save_document
+from fewer.storage import Migration, StrPath, load_document, save_document
 from fewer.terms import Program, Term
 
-VERSION = 1
+MIGRATIONS: list[Migration] = []
 
 
 @dataclass(frozen=True)
@@ -31,12 +31,12 @@ class ModelFile:
             "parts": [_write_part(*part) for part in self.predictor.parts],
         }
         content = {"reading": self.reading, "selection": self.selection, "predictor": predictor}
-        save_document(path, "model", VERSION, content)
+        save_document(path, "model", MIGRATIONS, content)
 
     @staticmethod
     def load(path: StrPath) -> "ModelFile":
         path = Path(path, "model.json") if Path(path).is_dir() else path
-        return load_document(path, "model", VERSION, _read)
+        return load_document(path, "model", MIGRATIONS, _read)
 
 
 def _write_part(weight: float, part: Part) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fewer.storage import StrPath, load_document, save_document
+from fewer.storage import Migration, StrPath, load_document, save_document
 from fewer.streaming.changes import KEPT, Change
 from fewer.streaming.gauge import Gauge
 from fewer.streaming.panel import Panel
@@ -24,7 +24,8 @@ from fewer.terms import Term
 if TYPE_CHECKING:
     from fewer.streaming.forecaster import Forecaster
 
-KIND, VERSION = "stream state", 1
+KIND = "stream state"
+MIGRATIONS: list[Migration] = []
 _PUBLIC = ("target", "period", "horizon", "rows", "spikes")
 _PRIVATE = ("still", "wait", "in_use", "waiting", "entries", "given", "squares", "scored")
 
@@ -43,11 +44,11 @@ def save(forecaster: Forecaster, path: StrPath) -> None:
         "panel": _fields(forecaster._panel),
     }
     content |= {name: getattr(forecaster, f"_{name}") for name in _PRIVATE}
-    save_document(path, KIND, VERSION, _encode(content))
+    save_document(path, KIND, MIGRATIONS, _encode(content))
 
 
 def load(blank: Forecaster, path: StrPath) -> Forecaster:
-    return load_document(path, KIND, VERSION, lambda data: _fill(blank, _decode(data)))
+    return load_document(path, KIND, MIGRATIONS, lambda data: _fill(blank, _decode(data)))
 
 
 def _fill(forecaster: Forecaster, content: dict[str, Any]) -> Forecaster:
