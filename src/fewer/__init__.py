@@ -15,7 +15,7 @@ _HOMES = {
     "Selector": "estimators.selector",
     "Term": "terms",
     "chance_error": "screening",
-    "correlation_map": "screening",
+    "correlation_map": "report.map",
     "load": "estimators.selector",
     "read": "files",
     "screen": "screening",

@@ -40,8 +40,7 @@ def draw_map(
     if out is not None and out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The map is a web page, so --out must end in .html, unlike {out}.")
     from fewer.files import read
-    from fewer.report.screening import map_page, print_map
-    from fewer.screening import correlation_map
+    from fewer.report.map import correlation_map, map_page, print_map
 
     table = read(files, targets or [], **reading)
     say(table.summary())

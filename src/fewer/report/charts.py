@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from fewer.maps.placement import Placement
+from fewer.report.map_chart import draw
+from fewer.report.style import BLUE, FAINT, GREY, INK, ORANGE, as_text
 from fewer.report.wording import error_of, listed, number
-from fewer.screening import correlation_map
-from fewer.screening.drawing import BLUE, FAINT, GREY, INK, as_text, draw
 from fewer.selection.result import Evidence, Selection
 
 Figure = dict[str, Any]
-ORANGE = "#d9730d"
 _MAPPED = 300
 _PLOTTED_TARGETS = 4
 # Pairs of targets that are a position, such as x and y, or pos_x_m and pos_y_m.
@@ -82,7 +82,7 @@ def input_map(s: Selection) -> Figure | None:
     names = sorted(s.evidence.names, key=lambda name: name not in s.kept)[:_MAPPED]
     matrix = s.evidence.correlations(names)[:, [s.evidence.names.index(name) for name in names]]
     np.fill_diagonal(matrix, 1)
-    return draw(correlation_map(matrix, names=names), np.isin(names, s.kept))
+    return draw(Placement.of(matrix, names=names), np.isin(names, s.kept))
 
 
 def _broken(evidence: Evidence, values: np.ndarray) -> list[float | None]:

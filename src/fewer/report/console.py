@@ -2,6 +2,7 @@
 
 import sys
 import unicodedata
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -27,3 +28,20 @@ def console(stderr: bool = False) -> "Console":
     from rich.console import Console
 
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def print_table(texts: Sequence[str], numbers: Sequence[str], rows: Iterable[list[str]]) -> None:
+    """Print columns of text, then columns of numbers, under these heads."""
+    from rich import box
+    from rich.table import Column, Table
+
+    columns = [Column(head, overflow="fold") for head in texts]
+    columns += [Column(head, justify="right", no_wrap=True) for head in numbers]
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(plain, row))
+    terminal = console()
+    if not terminal.is_terminal:
+        terminal.width = 10_000  # in a pipe, a long name should stay on one line
+    terminal.print(table)
+    print()

@@ -21,7 +21,7 @@ FEWEST_STEPS = 32  # a coarse scale with fewer could show nothing after the corr
 FEWEST_RECORDINGS = 12  # likewise, for comparing whole recordings
 
 
-class Evidence(NamedTuple):
+class Scores(NamedTuple):
     scores: np.ndarray  # per input: its greatest score, in standard errors
     lags: np.ndarray  # per input
     chance: np.ndarray  # per sign flip: the greatest score of all inputs
@@ -151,9 +151,9 @@ def _without_stalls(data: Dataset, known: Timeline) -> Timeline:
     return known.take(moved)
 
 
-def gather_evidence(
+def score_inputs(
     data: Dataset, rows: np.ndarray, max_lag: int | None = None, flips: int = 0, seed: int = 0
-) -> Evidence:
+) -> Scores:
     """Score each input against the targets on the mask `rows`, which must all be known."""
     whole, random = Timeline.of(data.starts), np.random.default_rng(seed)
     known = _without_stalls(data, whole.take(rows))
@@ -167,4 +167,4 @@ def gather_evidence(
     leaders = [max(source.channels, key=lambda c: best[c]) for source in data.inputs]
     best_lags = [_best_lag(within[c], data.values[:, c], known, targets) for c in leaders]
     chance = np.maximum(chance_within, chance_between)
-    return Evidence(CAUTION * best[leaders], np.array(best_lags, int), chance)
+    return Scores(CAUTION * best[leaders], np.array(best_lags, int), chance)

@@ -5,7 +5,7 @@ from scipy import special
 
 from fewer.data.dataset import Dataset
 from fewer.screening.chance import beta_test, errors_alone
-from fewer.screening.drift import DEFAULT_LAGS, gather_evidence
+from fewer.screening.drift import DEFAULT_LAGS, score_inputs
 from fewer.screening.redundancy import likeness
 
 ALIKE = 0.8  # from this likeness to a listed input on, an input's score fades, to 0 for a copy
@@ -42,7 +42,7 @@ def _scores(data: Dataset, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each input's evidence in standard errors, and its best lag."""
     if data.tabular:
         return _plain_scores(data, rows), np.zeros(len(data.inputs), int)
-    scores, lags, _ = gather_evidence(data, rows)
+    scores, lags, _ = score_inputs(data, rows)
     if data.horizon:
         # Whitening removes just what a target's own past offers, so that is judged as it is.
         own = np.array([bool({*source.columns} & {*data.target_names}) for source in data.inputs])

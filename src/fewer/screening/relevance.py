@@ -8,7 +8,7 @@ import pandas as pd
 from fewer.data.dataset import Dataset, make_dataset
 from fewer.errors import InputError
 from fewer.screening.chance import beta_test, errors_alone
-from fewer.screening.drift import gather_evidence
+from fewer.screening.drift import score_inputs
 from fewer.screening.redundancy import redundant_groups
 
 LEVEL = 0.05
@@ -65,5 +65,5 @@ def _test(data: Dataset, max_lag: int | None, seed: int) -> tuple[np.ndarray, np
     if data.tabular:
         tails, tests = beta_test(data, data.labelled)
         return np.minimum(tails * tests * len(tails), 1), np.zeros(len(tails), int)
-    scores, lags, chance = gather_evidence(data, data.labelled, max_lag, FLIPS, seed)
+    scores, lags, chance = score_inputs(data, data.labelled, max_lag, FLIPS, seed)
     return (1 + (chance >= scores[:, None]).sum(axis=1)) / (1 + FLIPS), lags

@@ -1,9 +1,10 @@
 """A checked correlation matrix, from either a matrix or a table of readings."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fewer.data.channels import expand, learn_channels
 from fewer.data.columns import Columns, to_columns
@@ -20,7 +21,7 @@ class Correlations(NamedTuple):
     left_out: list[str]  # constant and empty columns
 
 
-def read_correlations(table: Any, names: Sequence[str] | None = None) -> Correlations:
+def read_correlations(table: ArrayLike, names: Sequence[str] | None = None) -> Correlations:
     columns = _without_row_names(to_columns(table, "x"))
     rows, width = columns.numbers.shape
     if names is not None:

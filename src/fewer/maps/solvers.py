@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
 RESTARTS = 10
+# Enough steps to tell which start leads to the best minimum; L-BFGS does the rest.
 SMACOF_STEPS = 60
 SWEEPS = 12
 Misfit = Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray]]  # with its gradient

@@ -1,14 +1,12 @@
 """A correlation map as the plain data that Plotly draws."""
 
-import html
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from fewer.screening.maps import CorrelationMap
+from fewer.maps.placement import Placement
+from fewer.report.style import BLUE, FAINT, GREY, INK, as_text
 
-BLUE, GREY, FAINT, INK = "#1f6fb2", "#8b96a3", "#d5dbe1", "#1c2530"
 STRONG = 0.8  # pairs that correlate this much are joined by a line
 MOST_LINES = 150
 CROWD = 60  # with more points than this, they shrink, and few are labelled
@@ -23,16 +21,7 @@ _SIDES = {
 }
 
 
-def as_text(name: str) -> str:
-    """`name` as Plotly must get it, since it reads HTML, and TeX between dollar signs.
-
-    >>> as_text("<b>$")
-    '&lt;b&gt;&#36;'
-    """
-    return html.escape(name, quote=False).replace("$", "&#36;")
-
-
-def draw(found: "CorrelationMap", kept: np.ndarray | None) -> dict[str, Any]:
+def draw(found: Placement, kept: np.ndarray | None) -> dict[str, Any]:
     count = len(found.names)
     marked = np.zeros(count, bool) if kept is None else kept
     labels, sides = _labels(found, marked)
@@ -69,7 +58,7 @@ def _lines(starts: np.ndarray, ends: np.ndarray, **style: Any) -> dict[str, Any]
     )
 
 
-def _guides(found: "CorrelationMap") -> list[dict[str, Any]]:
+def _guides(found: Placement) -> list[dict[str, Any]]:
     """Lines between strongly correlated inputs; for angles, rays and the unit circles."""
     points = found.points
     if found.method == "distance":
@@ -84,7 +73,7 @@ def _guides(found: "CorrelationMap") -> list[dict[str, Any]]:
     return rays + [_lines(ring[:-1], ring[1:], showlegend=False) for ring in circles]
 
 
-def _hints(found: "CorrelationMap") -> np.ndarray:
+def _hints(found: Placement) -> np.ndarray:
     """What hovering shows: an input's name, and its true correlation with its closest others."""
     names, hints = [as_text(name) for name in found.names], []
     for i, row in enumerate(found.correlations):
@@ -94,7 +83,7 @@ def _hints(found: "CorrelationMap") -> np.ndarray:
     return np.array(hints, object)
 
 
-def _on_screen(found: "CorrelationMap") -> np.ndarray:
+def _on_screen(found: Placement) -> np.ndarray:
     """About where each point is first seen, in pixels from the middle."""
     pixels = found.points * PIXELS / (2 if found.method == "angle" else _extent(found))
     if pixels.shape[1] == 2:
@@ -103,7 +92,7 @@ def _on_screen(found: "CorrelationMap") -> np.ndarray:
     return 0.75 * np.column_stack([pixels[:, 0], pixels @ up])
 
 
-def _labels(found: "CorrelationMap", kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _labels(found: Placement, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each point's label and its side. Where no side is free, only a kept input gets one."""
     pixels, crowded = _on_screen(found), len(kept) > CROWD
     labels, sides = np.full(len(kept), "", object), np.full(len(kept), "top center", object)
@@ -132,12 +121,12 @@ def _shortened(name: str) -> str:
     return name if len(name) <= LONGEST_LABEL else f"{name[:half]}…{name[1 - half :]}"
 
 
-def _extent(found: "CorrelationMap") -> float:
+def _extent(found: Placement) -> float:
     """Never less than a set width, so that near copies look near even when alone."""
     return max(2 * float(np.abs(found.points).max()), 0.6)
 
 
-def _layout(found: "CorrelationMap") -> dict[str, Any]:
+def _layout(found: Placement) -> dict[str, Any]:
     reach = 1.2 if found.method == "angle" else 0.58 * _extent(found)
     axis = {"range": [-reach, reach], "showticklabels": False, "zeroline": False}
     axis |= {"title": {"text": ""}}

@@ -94,5 +94,5 @@ def test_in_a_crowd_the_kept_inputs_are_labelled_and_all_can_be_pointed_at():
 
 
 def test_importing_the_package_loads_neither_plotly_nor_scipy_stats():
-    code = "import sys, fewer.screening; print({'plotly', 'scipy.stats'} & set(sys.modules))"
+    code = "import sys, fewer.report.map; print({'plotly', 'scipy.stats'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
