@@ -143,8 +143,8 @@ SAVINGS = {
 @pytest.mark.parametrize("saving", SAVINGS)
 def test_every_saving_reads_as_the_clean_table(saving, tank, save):
     path, inputs = save(SAVINGS[saving](tank)), ["flow", "Temp °C", "tilt"]
-    recipe = read(save(tank), "level").recipe
-    for table in read(path, "level"), read_like(path, recipe, inputs, ["level"]):
+    reading = read(save(tank), "level").reading
+    for table in read(path, "level"), read_like(path, reading, inputs, ["level"]):
         pd.testing.assert_frame_equal(table.X.dropna(axis=1), tank[inputs], check_exact=True)
         pd.testing.assert_frame_equal(table.y, tank[["level"]], check_exact=True)
         assert not table.groups.any()
@@ -257,7 +257,7 @@ def test_options_settle_the_sheet_and_the_encoding(tank, save):
     russian = text(tank.rename(columns={"flow": "Поток"}))
     table = read(save(russian.encode("cp1251")), "level", encoding="cp1251")
     for encoding in "cp1251", "utf-8":
-        new = read_like(save(russian.encode(encoding)), table.recipe, ["Поток"])
+        new = read_like(save(russian.encode(encoding)), table.reading, ["Поток"])
         assert new.X["Поток"].tolist() == tank.flow.tolist()
 
 

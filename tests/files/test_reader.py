@@ -50,7 +50,7 @@ def test_the_decimal_mark_is_asked_for_when_nothing_settles_it(save):
     assert read(unsure, "y", decimal=".").X.a[0] == 1234
     assert read(save("a;y\n1.234;5,5\n987;6\n"), "y").X.a[0] == 1234
     assert read(save("a\ty\n1.234\t5\n"), "y").X.a[0] == 1.234
-    german, english = (read(save(t), "y").recipe for t in ("a;y\n1,5;2\n", "a,y\n1.5,2\n"))
+    german, english = (read(save(t), "y").reading for t in ("a;y\n1,5;2\n", "a,y\n1.5,2\n"))
     assert read_like(unsure, german, ["a"]).X.a[0] == 1.234
     assert read_like(save("a,b\n1.234,1\n"), german, ["a"]).X.a[0] == 1.234
     assert read_like(save("a\n1.234\n"), english, ["a"]).X.a[0] == 1.234
@@ -74,7 +74,7 @@ def test_a_placeholder_is_never_learned_from(value, columns, tank, save):
         read(path, "level")
     table = read(path, "level", missing=value)
     assert table.X[columns[0]].isna().sum() == 2
-    assert read_like(path, table.recipe, columns).X.isna().sum().sum() == 2 * len(columns)
+    assert read_like(path, table.reading, columns).X.isna().sum().sum() == 2 * len(columns)
     assert read(path, "level", missing="none").X[columns[0]][40] == value
 
 
@@ -117,26 +117,26 @@ def test_several_files_are_matched_by_name(tank, save):
         read(first, "level", ignore="tlit")
 
 
-def test_the_recipe_is_a_stable_stored_format(save):
+def test_the_reading_is_a_stable_stored_format(save):
     content = "run;day;a;y\n1;13.01.2025;-200;1,5\n1;14.01.2025;2;3\n"
     stored = (
         '{"date_format": "%d/%m/%Y", "decimal": ",", "missing": ["-200"], "recording": "run", '
         '"separator": ";", "time": "day", "usual_step": 86400.0}'
     )
-    recipe = read(save(content), "y", recording="run", missing=-200).recipe
-    assert json.dumps(recipe, sort_keys=True, allow_nan=False) == stored
-    new = read_like(save("a;day;run\n-200;02/01/2025;1\n1,250;01/02/2025;1\n"), recipe, ["a"])
+    reading = read(save(content), "y", recording="run", missing=-200).reading
+    assert json.dumps(reading, sort_keys=True, allow_nan=False) == stored
+    new = read_like(save("a;day;run\n-200;02/01/2025;1\n1,250;01/02/2025;1\n"), reading, ["a"])
     assert new.X.a.fillna(0).tolist() == [0, 1.25]
 
 
 def test_new_files_need_only_the_models_columns(tank, save):
-    recipe = read(save(tank), "level").recipe
+    reading = read(save(tank), "level").reading
     messy = save("junk,FLOW,junk,kind\n1,5,inf,1\nsee log,6,-999,2\n")
-    table = read_like(messy, recipe, ["kind", "flow"], categories=["kind"])
+    table = read_like(messy, reading, ["kind", "flow"], categories=["kind"])
     assert table.X.to_dict("list") == {"kind": ["1", "2"], "flow": [5, 6]}
-    assert read_like(messy, recipe, []).X.shape == (2, 0)
+    assert read_like(messy, reading, []).X.shape == (2, 0)
     with pytest.raises(InputError, match="no column 'tilt'"):
-        read_like(messy, recipe, ["flow", "tilt"])
+        read_like(messy, reading, ["flow", "tilt"])
     with pytest.raises(InputError, match="no column 'T'"):
         read_like(save("t,a\n1,2\n"), None, ["t", "T"])
 
@@ -151,18 +151,18 @@ def test_a_row_in_which_no_input_was_heard_is_still_answered(inputs, dialect, ta
 
 
 def test_the_usual_step_comes_from_training(tank, save, caplog):
-    recipe = read(save(tank), "level").recipe
-    assert read_like(save(tank.iloc[[0, 50]]), recipe, ["flow"]).groups.tolist() == [0, 1]
-    assert not read_like(save(tank[::15]), recipe, ["flow"]).groups.any()
+    reading = read(save(tank), "level").reading
+    assert read_like(save(tank.iloc[[0, 50]]), reading, ["flow"]).groups.tolist() == [0, 1]
+    assert not read_like(save(tank[::15]), reading, ["flow"]).groups.any()
     assert "9000, but it is 600 in training" in caplog.text
 
 
 def test_a_model_of_headerless_files_reads_them_with_or_without_one(save):
-    recipe = read(save("1,2,3\n4,5,6\n"), "y", columns="a,b,y").recipe
+    reading = read(save("1,2,3\n4,5,6\n"), "y", columns="a,b,y").reading
     for content in "7,8,9\n", "b\n8\n", "y,b,note\n9,8,x\n":
-        assert read_like(save(content), recipe, ["b"]).X.b.tolist() == [8]
+        assert read_like(save(content), reading, ["b"]).X.b.tolist() == [8]
     with pytest.raises(InputError, match="--columns"):
-        read_like(save("7,8\n"), recipe, ["b"])
+        read_like(save("7,8\n"), reading, ["b"])
 
 
 def test_a_command_gets_only_the_options_given():

@@ -41,14 +41,14 @@ def test_dates_in_usual_forms_order_the_rows(form, save):
     times = pd.date_range("2024-12-31 10:00", periods=90, freq="20min").strftime(form)
     table = read(save(log(times).rename(columns={"t": "date"}).sample(frac=1, random_state=1)))
     assert table.X.to_dict("list") == {"n": list(range(90))}
-    assert table.recipe["usual_step"] == 1200
+    assert table.reading["usual_step"] == 1200
 
 
 def test_a_format_reads_any_other_form(save):
     times = pd.date_range("2024-12-30", periods=9).strftime("day %j of %Y")
     table = read(save(log(times)[::-1]), date_format="day %j of %Y")
     assert table.X.n.is_monotonic_increasing
-    assert read_like(save(log(times)[::-1]), table.recipe, ["n"]).X.n.is_monotonic_increasing
+    assert read_like(save(log(times)[::-1]), table.reading, ["n"]).X.n.is_monotonic_increasing
 
 
 def test_day_and_month_are_asked_for_when_nothing_settles_them(save):
@@ -59,7 +59,7 @@ def test_day_and_month_are_asked_for_when_nothing_settles_them(save):
     assert read(short, date_format="%m/%d/%Y").X.n.tolist() == [0, 1, 2]
     settled = save(log(["12/01/2025", "13/01/2025"]))
     assert read([short, settled]).X.n.tolist() == [1, 2, 0, 0, 1]
-    assert read_like(short, read(settled).recipe, ["n"]).X.n.tolist() == [1, 2, 0]
+    assert read_like(short, read(settled).reading, ["n"]).X.n.tolist() == [1, 2, 0]
     assert "'t' (dates)" in read(short, tabular=True).summary()
 
 
@@ -67,7 +67,7 @@ def test_day_and_month_are_asked_for_when_nothing_settles_them(save):
 def test_rows_that_run_through_midnight_settle_day_and_month(form, save):
     table = read(save(log(pd.date_range("2025-03-04", periods=60, freq="h").strftime(form))))
     assert sizes(table) == [60]
-    assert table.recipe["date_format"] == form[:8]
+    assert table.reading["date_format"] == form[:8]
 
 
 @pytest.mark.parametrize("unit", [1e-3, 1, 1e9])
@@ -158,7 +158,7 @@ def test_a_historians_log_equals_the_wide_table(by, tank, save):
     pd.testing.assert_frame_equal(table.X, tank[["Temp °C", "flow", "tilt"]])
     assert table.labels.time.tolist() == tank.time.astype(str).tolist()
     for new in long, tank:
-        again = read_like(save(new), table.recipe, ["flow", "level"], ["level"])
+        again = read_like(save(new), table.reading, ["flow", "level"], ["level"])
         assert again.X.equals(tank[["flow", "level"]])
         assert again.y.equals(tank[["level"]])
     with pytest.raises(InputError, match="Did you mean 'level'"):
@@ -174,11 +174,11 @@ def test_a_long_log_in_nanoseconds_or_across_a_clock_change(save):
 
 
 def test_a_sensor_that_is_never_heard_is_no_reading(save, caplog):
-    recipe = read(save(PACKETS), "x", **LONG).recipe
-    table = read_like(save("t,rx,rssi\n0,007,-50\n0,new,oops\n"), recipe, ["007", "1e3"])
+    reading = read(save(PACKETS), "x", **LONG).reading
+    table = read_like(save("t,rx,rssi\n0,007,-50\n0,new,oops\n"), reading, ["007", "1e3"])
     assert table.X.fillna(0).values.tolist() == [[-50, 0]]
     assert "no reading of '1e3'" in caplog.text
-    assert read_like(save(PACKETS), recipe, []).X.shape == (4, 0)
+    assert read_like(save(PACKETS), reading, []).X.shape == (4, 0)
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,7 @@ def select(
     say(table.summary())
     names = list(table.y.columns)
     if test:
-        read_like(test, table.recipe, [], names)  # so that a bad file costs no search
+        read_like(test, table.reading, [], names)  # so that a bad file costs no search
         if any(new.samefile(old) for new in test for old in files):
             say("A test file is also a training file, so the test error will be too low.")
 
@@ -119,10 +119,10 @@ def select(
         try:
             if test and selection.finished:
                 text = predictor.text_columns
-                new = read_like(test, table.recipe, selection.kept, names, categories=text)
+                new = read_like(test, table.reading, selection.kept, names, categories=text)
                 run.evaluate(outcome, new.X, new.y, new.groups)
         finally:
-            ModelFile(predictor, selection.to_dict(), table.recipe).save(folder / "model.json")
+            ModelFile(predictor, selection.to_dict(), table.reading).save(folder / "model.json")
             result = json.dumps(selection.to_dict(), indent=1, allow_nan=False)
             write_atomically(folder / "result.json", result + "\n")
         command = shlex.join(["fewer", *sys.argv[1:]])

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewer.errors import InputError
+from fewer.files.raw import NO_VALUE, RawTable, matches
 from fewer.files.request import Ambiguous, Request
-from fewer.files.sheet import NO_VALUE, Sheet, matches
 
 DAY = 86_400
 _ORDERS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y", "ymd": "%Y/%m/%d"}
@@ -103,42 +103,42 @@ def with_format(text: pa.Array, form: str) -> np.ndarray:
     return np.asarray((stamps - pd.Timestamp(0, tz="UTC").as_unit("s")).dt.total_seconds())
 
 
-def to_clock(sheet: Sheet, column: int) -> np.ndarray:
+def to_clock(raw: RawTable, column: int) -> np.ndarray:
     """A column of times of day, or of durations."""
-    text = sheet.text(column)
+    text = raw.text(column)
     stamps = take_apart(pc.replace_substring_regex(text, DOTTED_CLOCK, r"\1:\2:\3"))
     dated = np.array(list(map(bool, stamps.days)))[stamps.which]
     unread = (dated | np.isnan(stamps.clock)) & ~matches(text, NO_VALUE)
     for row in np.flatnonzero(unread)[:1]:
-        raise InputError(f"{sheet.cell(row, column)}, which is not a time of day. Mend the cell.")
+        raise InputError(f"{raw.cell(row, column)}, which is not a time of day. Mend the cell.")
     return stamps.clock
 
 
 def to_dates(
-    sheet: Sheet, column: int, beside: np.ndarray | None, request: Request
+    raw: RawTable, column: int, beside: np.ndarray | None, request: Request
 ) -> tuple[np.ndarray, bool]:
     """Seconds from 1970, with any times of day `beside`, and whether the cells state a zone."""
-    form = request.setting("date_format")
+    form = request.date_format or ""
     # The usual forms are read without their format, which then only says day or month first.
-    literal = request.date_format or form not in (None, *_ORDERS.values())
-    if beside is None and not literal and (iso := _iso(sheet.columns[column])):
+    literal = request.given.date_format or form not in ("", *_ORDERS.values())
+    if beside is None and not literal and (iso := _iso(raw.columns[column])):
         return iso
-    text = sheet.text(column)
+    text = raw.text(column)
     if literal:
         seconds = with_format(text, form)
         if not (np.isnan(seconds) & ~matches(text, NO_VALUE)).any():
-            request.known["date_format"] = form
+            request.found.date_format = form
             return (seconds if beside is None else _held(seconds) + beside), "%z" in form
     stamps, absent = take_apart(text), matches(text, NO_VALUE)
     readings = {}
-    for order in [_order_of(form)] if request.date_format else _ORDERS:
+    for order in [_order_of(form)] if request.given.date_format else _ORDERS:
         days = np.array([midnight(day, order) for day in stamps.days])[stamps.which]
         readings[order] = days + np.nan_to_num(stamps.clock)
     unread = {order: np.isnan(seconds) & ~absent for order, seconds in readings.items()}
     for row in np.flatnonzero(min(unread.values(), key=np.sum))[:1]:
         raise InputError(
-            f"{sheet.cell(row, column)}, which is not a date "
-            f"{f'of the form {form}' if request.date_format else 'like the others'}. "
+            f"{raw.cell(row, column)}, which is not a date "
+            f"{f'of the form {form}' if request.given.date_format else 'like the others'}. "
             "Mend the cell, or give the form with --date-format."
         )
     readings = {
@@ -146,7 +146,7 @@ def to_dates(
         for order, seconds in readings.items()
         if not unread[order].any()
     }
-    return _settle(sheet, column, readings, request, int(np.argmin(absent))), stamps.zoned
+    return _settle(raw, column, readings, request, int(np.argmin(absent))), stamps.zoned
 
 
 def _held(days: np.ndarray) -> np.ndarray:
@@ -172,7 +172,7 @@ def _order_of(form: str) -> str:
 
 
 def _settle(
-    sheet: Sheet, column: int, readings: dict[str, np.ndarray], request: Request, row: int
+    raw: RawTable, column: int, readings: dict[str, np.ndarray], request: Request, row: int
 ) -> np.ndarray:
     """Choose among the orders of day, month and year under which every date is a real one."""
     first, *others = readings.values()
@@ -187,18 +187,18 @@ def _settle(
             moments = {order: moments[order] for order in keep}
     if len(moments) > 1:
         moments = {o: own for o, own in moments.items() if _passes_midnight(own)} or moments
-    cell = sheet.text(column, slice(row, row + 1))[0].as_py()
+    cell = raw.text(column, slice(row, row + 1))[0].as_py()
     if len(moments) == 1:
         (order,) = moments
-        request.known.setdefault("date_format", _ORDERS[order])
-    elif (form := request.known.get("date_format")) and _order_of(form) in moments:
+        request.found.date_format = request.found.date_format or _ORDERS[order]
+    elif (form := request.found.date_format) and _order_of(form) in moments:
         order = _order_of(form)
     else:
         order = next(iter(moments))
         # Dates with points put the day first, and within one day the choice changes nothing.
         if not re.match(r"\d+\. ?\d+\.", cell) and np.ptp(moments[order]) >= DAY:
             raise Ambiguous(
-                f"{sheet.cell(row, column)}, and no date tells the day from the month. "
+                f"{raw.cell(row, column)}, and no date tells the day from the month. "
                 "Pass --date-format %d/%m/%Y or --date-format %m/%d/%Y."
             )
     return readings[order]

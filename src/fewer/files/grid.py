@@ -30,7 +30,7 @@ def make_grid(
     origin: str, time: Time, sensors: np.ndarray, keys: np.ndarray | None, request: Request
 ) -> Grid:
     """Steps begin at multiples of their length, so they don't depend on which sensors are heard."""
-    step, shifts = float(request.step or 0), _shifts(time, sensors, keys)
+    step, shifts = float(request.options.step or 0), _shifts(time, sensors, keys)
     # The allowance keeps 0.3 s, which is stored as 0.2999..., in the step that starts there.
     ticks = np.floor((time.seconds + shifts + min(1e-6, step / 1000)) / step)
     order = np.lexsort((ticks,) if keys is None else (ticks, keys))

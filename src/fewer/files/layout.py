@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from fewer.errors import InputError
 from fewer.files.names import counted, fold, listed, tidy
+from fewer.files.raw import LONGEST_CELL, NO_VALUE, check_width
 from fewer.files.request import Request
-from fewer.files.sheet import LONGEST_CELL, NO_VALUE, check_width
 
 HEAD_LINES = 1000
 _HEAD_CHARACTERS = 300_000
@@ -27,21 +27,21 @@ _REMARKS = re.compile(r"(comment|note|remark|event)s?", re.I)
 _COMMENT = re.compile(r"^\s*#+\s*(?!\s*of )")
 
 
-class Row(NamedTuple):
+class TextRow(NamedTuple):
     line: int
     cells: list[str]
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     separator: str
     names: list[str]
-    above: list[Row]  # titles, the header and units
-    header: Row | None
-    sample: list[Row]  # the first rows of the table
+    above: list[TextRow]  # titles, the header and units
+    header: TextRow | None
+    sample: list[TextRow]  # the first rows of the table
 
 
-def parse(lines: Iterable[str], separator: str, first: int = 1) -> Iterator[Row]:
+def parse(lines: Iterable[str], separator: str, first: int = 1) -> Iterator[TextRow]:
     """Rows of cells, each with the number of the line on which it starts."""
     if separator == "  ":
         lines, separator = (re.sub(r"\s{2,}|\t", "\t", line.strip()) for line in lines), "\t"
@@ -50,7 +50,7 @@ def parse(lines: Iterable[str], separator: str, first: int = 1) -> Iterator[Row]
     reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
     line = first
     for cells in reader:
-        yield Row(line, [cell.strip() for cell in cells])
+        yield TextRow(line, [cell.strip() for cell in cells])
         line = first + reader.line_num
 
 
@@ -78,12 +78,12 @@ def column_name(cell: str) -> str:
     return "" if re.fullmatch(r"Unnamed: \d+|__index_level_\d+__", cell) else tidy(cell)
 
 
-def find_layout(origin: str, text: bytes, request: Request, only: str | None = None) -> Layout:
+def find_layout(origin: str, text: bytes, request: Request, only: str | None = None) -> TextLayout:
     lines = _head(text)
     separators = [mark for mark in (";", "\t", "|", *SPACES) if any(mark in s for s in lines)]
     # A tab stands in for no separator, in a file of one column with decimal commas.
     separators = [only] if only else list(dict.fromkeys([",", *separators, "\t", " "]))
-    columns = request.setting("columns")
+    columns = list(request.options.columns)
     named = set(map(fold, [*request.named, *(columns or [])])) - {""}
     splits, found = {}, []
     for mark in separators:
@@ -114,7 +114,7 @@ def _head(text: bytes) -> list[str]:
     return lines
 
 
-def _rows(origin: str, lines: list[str], separator: str) -> list[Row]:
+def _rows(origin: str, lines: list[str], separator: str) -> list[TextRow]:
     rows = []
     with suppress(csv.Error):  # a huge cell, perhaps only under the wrong separator
         for row in parse(lines, separator):
@@ -125,20 +125,20 @@ def _rows(origin: str, lines: list[str], separator: str) -> list[Row]:
     return rows
 
 
-def _mostly_values(row: Row) -> bool:
+def _mostly_values(row: TextRow) -> bool:
     cells = [cell for cell in row.cells[:100] if cell]
     return 2 * sum(map(is_value, cells)) > len(cells)
 
 
-def _fits(names: list[str], rows: list[Row]) -> bool:
+def _fits(names: list[str], rows: list[TextRow]) -> bool:
     least = least_width(names)
     fitting = sum(least <= len(cells) and filled_width(cells) <= len(names) for _, cells in rows)
     return 2 * fitting >= len(rows) > 0
 
 
 def _best_header(
-    rows: list[Row], separator: str, named: set[str], lines: list[str]
-) -> tuple[tuple[float, ...], Layout] | None:
+    rows: list[TextRow], separator: str, named: set[str], lines: list[str]
+) -> tuple[tuple[float, ...], TextLayout] | None:
     """The likeliest header under one separator, and a rank to compare separators by."""
     candidates = []
     for i, held in _possible_headers(rows, named):
@@ -158,11 +158,11 @@ def _best_header(
     if sample and not held and values <= (0 if len(names) > 1 else 0.5):
         return None
     marked = separator not in SPACES and len(names) > 1 and bool(held or values > 0.25)
-    layout = Layout(separator, names, rows[:start], header, sample)
+    layout = TextLayout(separator, names, rows[:start], header, sample)
     return (held, fits, marked, values, len(names) > 1), layout
 
 
-def _possible_headers(rows: list[Row], named: set[str]) -> Iterator[tuple[int, int]]:
+def _possible_headers(rows: list[TextRow], named: set[str]) -> Iterator[tuple[int, int]]:
     """Rows that hold named columns or only words, each with how many of the named it holds."""
     run, shapes = 0, set()  # rows of values in a run; the kinds of row that were offered
     for i, row in enumerate(rows):
@@ -178,13 +178,13 @@ def _possible_headers(rows: list[Row], named: set[str]) -> Iterator[tuple[int, i
             return  # the table has begun
 
 
-def _labels_a_scale(row: Row, i: int) -> bool:
+def _labels_a_scale(row: TextRow, i: int) -> bool:
     """Whether a first line names its columns by rising numbers, such as wavelengths or years."""
     numbers = [float(cell) for cell in row.cells if re.fullmatch(r"\d+(\.\d+)?", cell)]
     return not i and is_word(row.cells[0]) and len(numbers) > 7 and numbers == sorted(set(numbers))
 
 
-def _names(header: Row, below: list[Row], separator: str, lines: list[str]) -> list[str]:
+def _names(header: TextRow, below: list[TextRow], separator: str, lines: list[str]) -> list[str]:
     first, *rest = header.cells
     first = _COMMENT.sub("", first)
     names = list(map(column_name, [first, *rest] if first or separator not in SPACES else rest))
@@ -206,7 +206,7 @@ def _names(header: Row, below: list[Row], separator: str, lines: list[str]) -> l
     return ["", *names] if unnamed else names
 
 
-def _count_units(rows: list[Row]) -> int:
+def _count_units(rows: list[TextRow]) -> int:
     """How many of the first rows hold words where the rows below them hold values."""
     numeric = {i for row in rows[len(rows) // 2 :] for i, c in enumerate(row.cells) if is_value(c)}
     for count, (_, cells) in enumerate(rows):
@@ -220,16 +220,16 @@ def _count_units(rows: list[Row]) -> int:
     return 0
 
 
-def _names_itself(layout: Layout, request: Request) -> bool:
+def _names_itself(layout: TextLayout, request: Request) -> bool:
     """Whether a file's own header should be used, though there are names for one without."""
     own = set(map(fold, layout.names)) - {""}
-    if own <= set(map(fold, request.setting("columns"))):
+    if own <= set(map(fold, request.options.columns)):
         return bool(own)
     needed = set(map(fold, request.inputs or request.named))
-    return not request.columns and bool(needed) and needed <= own
+    return not request.given.columns and bool(needed) and needed <= own
 
 
-def _without_header(origin: str, splits: dict[str, list[Row]], names: list[str]) -> Layout:
+def _without_header(origin: str, splits: dict[str, list[TextRow]], names: list[str]) -> TextLayout:
     def rank(separator: str) -> tuple[float, bool]:
         rows = splits[separator][-_SAMPLE:]
         cells = [cell for row in rows for cell in row.cells[:100] if cell]
@@ -249,13 +249,15 @@ def _without_header(origin: str, splits: dict[str, list[Row]], names: list[str])
             f"{listed(names)}. Name each of its columns with --columns."
         )
     start = next(i for i, row in enumerate(rows) if _begins(row, names))
-    return Layout(separator, names, rows[:start], None, list(islice(rows, start, start + _SAMPLE)))
+    return TextLayout(
+        separator, names, rows[:start], None, list(islice(rows, start, start + _SAMPLE))
+    )
 
 
-def _has_value(row: Row) -> bool:
+def _has_value(row: TextRow) -> bool:
     return not all(is_word(cell) or not cell for cell in row.cells)
 
 
-def _begins(row: Row, names: list[str]) -> bool:
+def _begins(row: TextRow, names: list[str]) -> bool:
     """A first row that was cut short counts, so that it is reported and not taken for a title."""
     return _has_value(row) and (_fits(names, [row]) or (len(row.cells) > 1 and _mostly_values(row)))

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from fewer.errors import InputError
 from fewer.files.names import shown
+from fewer.files.raw import NO_VALUE, RawTable, matches
 from fewer.files.request import Ambiguous, Request
-from fewer.files.sheet import NO_VALUE, Sheet, matches
 
 _PROBE = 200  # cells that usually settle a question about a whole column
 _CODES = 10  # this many different numbers may be labels among a category's others
@@ -32,35 +32,35 @@ _RESPELLINGS = [
 _UNIT = re.compile(r"[-+]?[\d.,' ]*\d( ?[%°€$£].{0,3}| [^\W\d][^\s,.]{0,7}|[^\W\d]{1,4})")
 
 
-def to_numbers(sheet: Sheet, column: int, request: Request) -> np.ndarray:
+def to_numbers(raw: RawTable, column: int, request: Request) -> np.ndarray:
     """A column that must hold numbers, with NaN for no reading."""
-    values = maybe_numbers(sheet, column, request, must=True)
+    values = maybe_numbers(raw, column, request, must=True)
     assert values is not None
     return values
 
 
 def maybe_numbers(
-    sheet: Sheet, column: int, request: Request, must: bool = False
+    raw: RawTable, column: int, request: Request, must: bool = False
 ) -> np.ndarray | None:
     """A column's numbers, or None if it is text. Stray text among numbers is an error."""
-    values = _plain(sheet, column, request)
+    values = _plain(raw, column, request)
     if values is None:
-        values = _spelled(sheet, column, request, must)
+        values = _spelled(raw, column, request, must)
     if values is None:
         return None
-    if placeholders := [v for word in request.missing if (v := _number(word)) is not None]:
+    if placeholders := [v for word in request.options.missing if (v := _number(word)) is not None]:
         values = np.where(np.isin(values, placeholders), np.nan, values)
     for row in np.flatnonzero(np.isinf(values))[:1]:
         raise InputError(
-            f"{sheet.cell(row, column)}, an infinity. Mend it, or pass --missing {values[row]} "
+            f"{raw.cell(row, column)}, an infinity. Mend it, or pass --missing {values[row]} "
             "if it stands for no reading."
         )
     return values
 
 
-def to_text(sheet: Sheet, column: int, request: Request) -> pd.Series:
+def to_text(raw: RawTable, column: int, request: Request) -> pd.Series:
     """A column of categories. Among those, "none" is one like any other."""
-    text = sheet.text(column)
+    text = raw.text(column)
     absent = _absent(text, request) & ~matches(text, "(?i)^(none|nil)$")
     return text.to_pandas().mask(absent)
 
@@ -73,13 +73,13 @@ def _number(word: str) -> float | None:
 
 
 def _absent(text: pa.Array, request: Request) -> np.ndarray:
-    words = pc.is_in(pc.utf8_lower(text), pa.array(request.missing, pa.string()))
+    words = pc.is_in(pc.utf8_lower(text), pa.array(request.options.missing, pa.string()))
     return matches(text, NO_VALUE) | np.asarray(words)
 
 
-def _plain(sheet: Sheet, column: int, request: Request) -> np.ndarray | None:
+def _plain(raw: RawTable, column: int, request: Request) -> np.ndarray | None:
     """The quick way, for numbers as programs write them."""
-    cells = sheet.columns[column]
+    cells = raw.columns[column]
     if not pa.types.is_string(cells.type):
         return np.asarray(cells, float)
     try:
@@ -87,16 +87,16 @@ def _plain(sheet: Sheet, column: int, request: Request) -> np.ndarray | None:
         values = np.asarray(cells.cast(pa.float64()))
     except pa.ArrowInvalid:
         return None
-    if request.decimal == "," and sheet.separator:
+    if request.given.decimal == "," and raw.separator:
         return None
     if any(not _EITHER.fullmatch(cell or "") for cell in cells[:_PROBE].to_pylist()):
-        request.known.setdefault("decimal", ".")
+        request.found.decimal = request.found.decimal or "."
         return values
     return None if pc.any(pc.match_substring(cells, ".")).as_py() else values
 
 
-def _spelled(sheet: Sheet, column: int, request: Request, must: bool) -> np.ndarray | None:
-    encoded = sheet.text(column).dictionary_encode()
+def _spelled(raw: RawTable, column: int, request: Request, must: bool) -> np.ndarray | None:
+    encoded = raw.text(column).dictionary_encode()
     text, which = encoded.dictionary, np.asarray(encoded.indices)
     present = ~_absent(text, request)
     fits = {mark: matches(text, pattern) & present for mark, pattern in _NUMBER.items()}
@@ -107,12 +107,12 @@ def _spelled(sheet: Sheet, column: int, request: Request, must: bool) -> np.ndar
     if not must and _is_text(fits["."] | fits[","], present, which):
         return None
     marked = matches(text, "[.,]") & present
-    mark = _decimal_mark(sheet, column, request, fits, marked, which)
+    mark = _decimal_mark(raw, column, request, fits, marked, which)
     for row in np.flatnonzero((present & ~fits[mark])[which])[:1]:
-        raise _stray(sheet, row, column, mark, fits["."][which[row]] or fits[","][which[row]])
+        raise _stray(raw, row, column, mark, fits["."][which[row]] or fits[","][which[row]])
     if unit:
         logging.getLogger("fewer").warning(
-            f"{sheet.origin}: {shown(sheet.names[column])} is read as numbers, in {unit.strip()}."
+            f"{raw.origin}: {shown(raw.names[column])} is read as numbers, in {unit.strip()}."
         )
     digits = pc.replace_substring_regex(text.filter(present), rf"[^\w{mark}+-]", "")
     values = np.full(len(text), np.nan)
@@ -141,7 +141,7 @@ def _is_text(numbers: np.ndarray, present: np.ndarray, which: np.ndarray) -> boo
 
 
 def _decimal_mark(
-    sheet: Sheet,
+    raw: RawTable,
     column: int,
     request: Request,
     fits: dict[str, np.ndarray],
@@ -149,47 +149,47 @@ def _decimal_mark(
     which: np.ndarray,
 ) -> str:
     """The option decides; else the column, the other columns, earlier files and the separator."""
-    if request.decimal and sheet.separator:  # a workbook's true numbers come with points
-        return request.decimal
+    if request.given.decimal and raw.separator:  # a workbook's true numbers come with points
+        return request.given.decimal
     votes = {mark: (fits[mark] & ~fits[other])[which].sum() for mark, other in (".,", ",.")}
     if any(votes.values()):
         mark = max(votes, key=lambda mark: votes[mark])
-        request.known.setdefault("decimal", mark)
+        request.found.decimal = request.found.decimal or mark
         return mark
     unsure = np.flatnonzero((marked & fits["."])[which])
     if not len(unsure):
         return "."
-    written = "," if "," in sheet.text(column, slice(unsure[0], unsure[0] + 1))[0].as_py() else "."
-    if written == "." and sheet.separator in (",", None):
+    written = "," if "," in raw.text(column, slice(unsure[0], unsure[0] + 1))[0].as_py() else "."
+    if written == "." and raw.separator in (",", None):
         return "."
-    if request.decimal:
-        return request.decimal
-    if len(marks := _marks_in(sheet)) == 1:
+    if request.given.decimal:
+        return request.given.decimal
+    if len(marks := _marks_in(raw)) == 1:
         return next(iter(marks))
-    earlier = request.known.get("decimal")
-    if earlier == written or (earlier and request.known.get("separator") == sheet.separator):
+    earlier = request.found.decimal
+    if earlier == written or (earlier and request.found.separator == raw.separator):
         return str(earlier)
-    if written == "." and sheet.separator != ";":
+    if written == "." and raw.separator != ";":
         return "."
     raise Ambiguous(
-        f"{sheet.cell(unsure[0], column)}, where {written!r} may mark decimals or thousands. "
+        f"{raw.cell(unsure[0], column)}, where {written!r} may mark decimals or thousands. "
         "Pass the decimal mark: --decimal . or --decimal ,"
     )
 
 
-def _marks_in(sheet: Sheet) -> set[str]:
+def _marks_in(raw: RawTable) -> set[str]:
     """The decimal marks that a file's first rows leave no doubt about."""
-    columns = range(min(len(sheet.names), _PROBE))
-    text = pa.concat_arrays([sheet.text(i, slice(5 * _PROBE)) for i in columns])
+    columns = range(min(len(raw.names), _PROBE))
+    text = pa.concat_arrays([raw.text(i, slice(5 * _PROBE)) for i in columns])
     point, comma = matches(text, _NUMBER["."]), matches(text, _NUMBER[","])
     return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
 
 
-def _stray(sheet: Sheet, row: int, column: int, mark: str, other_mark: bool) -> InputError:
+def _stray(raw: RawTable, row: int, column: int, mark: str, other_mark: bool) -> InputError:
     if other_mark:
-        return InputError(f"{sheet.cell(row, column)}, but its decimal mark is {mark!r}. Mend it.")
-    cell = sheet.text(column, slice(row, row + 1))[0].as_py()
+        return InputError(f"{raw.cell(row, column)}, but its decimal mark is {mark!r}. Mend it.")
+    cell = raw.text(column, slice(row, row + 1))[0].as_py()
     return InputError(
-        f"{sheet.cell(row, column)}, which is not a number. Mend the cell, pass --missing "
+        f"{raw.cell(row, column)}, which is not a number. Mend the cell, pass --missing "
         f"{shown(cell)} if it stands for no reading, or leave the column out with --ignore."
     )

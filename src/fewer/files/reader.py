@@ -12,10 +12,10 @@ import pandas as pd
 
 from fewer.errors import InputError, suggestion
 from fewer.files.names import counted, listed, match, shown
-from fewer.files.part import Column, Part, read_part
+from fewer.files.part import Column, Log, read_part
 from fewer.files.placeholders import find_placeholder, report
-from fewer.files.request import Ambiguous, Request
-from fewer.files.sources import open_sheet
+from fewer.files.request import Ambiguous, Options, Reading, Request, as_names
+from fewer.files.sources import open_file
 from fewer.files.table import Table
 
 MOST_CATEGORIES = 50
@@ -44,29 +44,28 @@ def read(
     Each file is at least one recording. A damaged or ambiguous file raises `InputError`.
     """
     options = dict(locals())
-    del options["paths"]
-    return _read(paths, Request(**options))
+    del options["paths"], options["targets"]
+    return _read(
+        paths, Request(tuple(dict.fromkeys(as_names(targets))), given=Options.parse(**options))
+    )
 
 
 def read_like(
     paths: Paths,
-    recipe: dict[str, Any] | None,
+    reading: dict[str, Any] | None,
     inputs: Sequence[str],
     targets: str | Sequence[str] = (),
     *,
     categories: Iterable[str] = (),
     **options: Any,
 ) -> Table:
-    """Read just `inputs` and `targets` from new files, as `recipe` says. `options` override it."""
-    options |= {"targets": targets, "find_time": recipe is None or "time" in recipe}
-    known = dict(recipe or {})
-    return _read(
-        paths,
-        Request(inputs=list(inputs), categories=frozenset(categories), known=known, **options),
-    )
+    """Read just `inputs` and `targets` from new files, as `reading` says. `options` override it."""
+    return _read(paths, Request.like(reading, inputs, targets, categories, **options))
 
 
 def _read(paths: Paths, request: Request) -> Table:
+    if bool(request.options.long) != (request.options.step is not None):
+        raise InputError("--long NAME:VALUE and --step SECONDS go together. Pass both.")
     parts = _read_parts(paths, request)
     _align(parts, request)
     set_aside = {name: why for part in parts for name, why in part.set_aside.items()}
@@ -74,42 +73,50 @@ def _read(paths: Paths, request: Request) -> Table:
     columns = {name: _join(name, parts) for name in names}
     if request.inputs is None:
         set_aside |= {name: why for name in names if (why := _free_text(columns[name]))}
-    inputs = request.inputs
-    if inputs is None:
+    inputs = list(request.inputs or ())
+    if request.training:
         text = {name for name in names if isinstance(columns[name], pd.Series)} & set_aside.keys()
         inputs = [name for name in names if name not in text and name not in request.targets]
     _check_presence(parts, inputs, request)
-    if "none" not in request.missing:
+    if "none" not in request.options.missing:
         _check_placeholders(parts, [*inputs, *request.targets], request)
     offsets = np.cumsum([0] + [len(part.order) for part in parts])
     order = np.concatenate([part.order + at for part, at in zip(parts, offsets, strict=False)])
-    X, y = (_frame(columns, own, order) for own in (inputs, request.targets))
+    X, y = (_frame(columns, own, order) for own in (inputs, list(request.targets)))
     for name in [name for name in y if request.inputs is None and y[name].isna().all()][:1]:
-        raise InputError(f"{parts[0].sheet.origin}: the target {shown(name)} is empty.")
+        raise InputError(f"{parts[0].raw.origin}: the target {shown(name)} is empty.")
     groups = np.cumsum(np.concatenate([part.starts for part in parts])) - 1
     remarks = _remarks(parts, X, set_aside if request.inputs is None else {})
-    return Table(X, y, groups, request.recipe(), _labels(parts), order, remarks)
+    return Table(
+        X,
+        y,
+        groups,
+        Reading(request.options, request.found).to_data(),
+        _labels(parts),
+        order,
+        remarks,
+    )
 
 
-def _read_parts(paths: Paths, request: Request) -> list[Part]:
+def _read_parts(paths: Paths, request: Request) -> list[Log]:
     """The longest file goes first, since it settles the most for the others."""
     files = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
     if not files:
         raise InputError("There are no files to read.")
     if request.inputs is None and len({file.resolve() for file in files}) < len(files):
         raise InputError("A file is named twice, so its rows would validate themselves.")
-    sheets = [open_sheet(file, request) for file in files]
+    raws = [open_file(file, request) for file in files]
     parts, unsettled = {}, []
-    for i in sorted(range(len(sheets)), key=lambda i: -len(sheets[i])):
+    for i in sorted(range(len(raws)), key=lambda i: -len(raws[i])):
         try:
-            parts[i] = read_part(sheets[i], request)
+            parts[i] = read_part(raws[i], request)
         except Ambiguous:
             unsettled.append(i)
-    parts |= {i: read_part(sheets[i], request) for i in unsettled}
-    return [parts[i] for i in range(len(sheets))]
+    parts |= {i: read_part(raws[i], request) for i in unsettled}
+    return [parts[i] for i in range(len(raws))]
 
 
-def _align(parts: list[Part], request: Request) -> None:
+def _align(parts: list[Log], request: Request) -> None:
     """Spell every file's columns as the first file that has them does."""
     known = dict.fromkeys(parts[0].columns)
     for part in parts[1:]:
@@ -117,20 +124,18 @@ def _align(parts: list[Part], request: Request) -> None:
         part.columns = {spelling.get(name, name): c for name, c in part.columns.items()}
         part.readings = {spelling.get(name, name): r for name, r in part.readings.items()}
         known |= dict.fromkeys(part.columns)
-    for name in request.ignore if request.inputs is None else ():
+    for name in request.options.ignore if request.inputs is None else ():
         if not any(name in part.ignored for part in parts):
-            hint = suggestion(name, [*known, *parts[0].sheet.names])
-            raise InputError(
-                f"{parts[0].sheet.origin} has no column {shown(name)} to ignore.{hint}"
-            )
+            hint = suggestion(name, [*known, *parts[0].raw.names])
+            raise InputError(f"{parts[0].raw.origin} has no column {shown(name)} to ignore.{hint}")
 
 
-def _all_names(parts: list[Part]) -> list[str]:
+def _all_names(parts: list[Log]) -> list[str]:
     names = list(dict.fromkeys(name for part in parts for name in part.columns))
     return sorted(names) if parts[0].is_long else names
 
 
-def _join(name: str, parts: list[Part]) -> Column:
+def _join(name: str, parts: list[Log]) -> Column:
     pieces = [
         part.columns[name] if name in part.columns else np.full(len(part.order), np.nan)
         for part in parts
@@ -141,8 +146,8 @@ def _join(name: str, parts: list[Part]) -> Column:
     for part, piece in zip(parts, pieces, strict=True):
         if isinstance(piece, np.ndarray) and not np.isnan(piece).all():
             raise InputError(
-                f"The column {shown(name)} holds numbers in {part.sheet.origin}, but text in "
-                f"{texts[0].sheet.origin}. Mend one, or leave the column out with --ignore."
+                f"The column {shown(name)} holds numbers in {part.raw.origin}, but text in "
+                f"{texts[0].raw.origin}. Mend one, or leave the column out with --ignore."
             )
     return pd.concat([pd.Series(piece, dtype="str") for piece in pieces], ignore_index=True)
 
@@ -160,29 +165,29 @@ def _free_text(column: Column) -> str | None:
     return None
 
 
-def _check_presence(parts: list[Part], inputs: list[str], request: Request) -> None:
+def _check_presence(parts: list[Log], inputs: list[str], request: Request) -> None:
     for name in request.targets:
         if not any(name in part.columns for part in parts):
-            known = [*parts[0].columns, *parts[0].sheet.names]
+            known = [*parts[0].columns, *parts[0].raw.names]
             raise InputError(
-                f"{parts[0].sheet.origin} has no column or sensor {shown(name)}."
+                f"{parts[0].raw.origin} has no column or sensor {shown(name)}."
                 + suggestion(name, known)
             )
     for part in parts:
         absent = [name for name in [*inputs, *request.targets] if name not in part.columns]
         if absent and not part.is_long:
             raise InputError(
-                f"{part.sheet.origin} has no column {shown(absent[0])}, but another file has."
+                f"{part.raw.origin} has no column {shown(absent[0])}, but another file has."
                 f"{suggestion(absent[0], part.columns.keys() - parts[0].columns.keys())} "
                 f"Give it one name in every file, or pass --ignore {shown(absent[0])}."
             )
         if absent:
             logging.getLogger("fewer").warning(
-                f"{part.sheet.origin} has no reading of {listed(dict.fromkeys(absent))}."
+                f"{part.raw.origin} has no reading of {listed(dict.fromkeys(absent))}."
             )
 
 
-def _check_placeholders(parts: list[Part], names: list[str], request: Request) -> None:
+def _check_placeholders(parts: list[Log], names: list[str], request: Request) -> None:
     pieces = {name: [p.readings[name][0] for p in parts if name in p.readings] for name in names}
     found = find_placeholder({name: _joined(own) for name, own in pieces.items() if own})
     if found:
@@ -190,7 +195,7 @@ def _check_placeholders(parts: list[Part], names: list[str], request: Request) -
         for part in parts:
             values, rows = part.readings.get(holders[0], (np.empty(0), np.empty(0, int)))
             for row in rows[values == value][:1]:
-                report(part.sheet.place(row), value, holders, request.inputs is None)
+                report(part.raw.place(row), value, holders, request.inputs is None)
                 return
 
 
@@ -205,7 +210,7 @@ def _frame(columns: dict[str, Column], names: list[str], order: np.ndarray) -> p
     return pd.concat([frame, pd.DataFrame(text)], axis=1)[names] if text else frame
 
 
-def _labels(parts: list[Part]) -> pd.DataFrame:
+def _labels(parts: list[Log]) -> pd.DataFrame:
     frames: list[pd.DataFrame] = []
     for part in parts:
         frame = pd.DataFrame({label.name: label for label in part.labels}, range(len(part.order)))
@@ -213,7 +218,7 @@ def _labels(parts: list[Part]) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True)
 
 
-def _remarks(parts: list[Part], X: pd.DataFrame, set_aside: dict[str, str]) -> list[str]:
+def _remarks(parts: list[Log], X: pd.DataFrame, set_aside: dict[str, str]) -> list[str]:
     remarks = []
     if times := next((part.time_names for part in parts if part.time_names), None):
         moved = any((np.diff(part.order) < 0).any() for part in parts)
@@ -226,7 +231,7 @@ def _remarks(parts: list[Part], X: pd.DataFrame, set_aside: dict[str, str]) -> l
     if reasons:
         each = [f"{listed(names)} ({why})" for why, names in reasons.items()]
         remarks.append("set aside " + ", ".join(each))
-    if lines := [line for part in parts for line in part.sheet.skipped]:
+    if lines := [line for part in parts for line in part.raw.skipped]:
         which = f" ({', '.join(map(str, lines))})" if len(parts) == 1 and len(lines) < 7 else ""
         remarks.append(f"skipped {counted(len(lines), 'line')} of titles, units or notes{which}")
     return remarks

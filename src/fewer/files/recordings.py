@@ -18,7 +18,7 @@ def arrange(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows' order, and which of the ordered rows start a recording."""
     runs = [_in_order(rows, seconds[rows], kind) for rows in rows_by_key(keys, len(seconds))]
-    if keys is None and not request.setting("tabular"):
+    if keys is None and not request.options.tabular:
         runs = _restarts(origin, *runs[0])
     else:
         runs = runs[::-1] if is_newest_first(seconds) else runs
@@ -29,7 +29,7 @@ def arrange(
     steps = np.concatenate(
         [np.diff(t[own], prepend=np.nan) for (_, t), own in zip(runs, orders, strict=True)]
     )
-    if request.setting("tabular"):
+    if request.options.tabular:
         return order, np.isnan(steps)
     longest = PAUSE * usual_step(origin, steps, request)
     return order, np.isnan(steps) | (keys is None and steps > longest * (1 + 1e-4))
@@ -43,7 +43,7 @@ def rows_by_key(keys: np.ndarray | None, count: int) -> list[np.ndarray]:
 
 def usual_step(origin: str, steps: np.ndarray, request: Request) -> float:
     """The time between rows: as in training or a longer file, unless this one clearly differs."""
-    steps, known = steps[steps > 0], request.known.get("usual_step")
+    steps, known = steps[steps > 0], request.found.usual_step
     slower = known and len(steps) > 2 and steps.min() > PAUSE * known
     if not len(steps) or (known and len(steps) < _SETTLED and not slower):
         return known or np.inf
@@ -58,7 +58,8 @@ def usual_step(origin: str, steps: np.ndarray, request: Request) -> float:
             f"{'other files' if request.inputs is None else 'training'}. Lags count rows, not time."
         )
         return own
-    return float(request.known.setdefault("usual_step", own))
+    request.found.usual_step = known or own
+    return request.found.usual_step
 
 
 def _in_order(rows: np.ndarray, seconds: np.ndarray, kind: Kind) -> tuple[np.ndarray, np.ndarray]:

@@ -11,8 +11,8 @@ import pyarrow.csv
 from fewer.errors import InputError
 from fewer.files.layout import (
     SPACES,
-    Layout,
-    Row,
+    TextLayout,
+    TextRow,
     filled_width,
     is_value,
     is_word,
@@ -20,7 +20,7 @@ from fewer.files.layout import (
     parse,
 )
 from fewer.files.names import counted, fold
-from fewer.files.sheet import LONGEST_CELL, Sheet, check_width
+from fewer.files.raw import LONGEST_CELL, RawTable, check_width
 
 _FOOTER_LINES = 30
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average)\b\W*", re.I)
@@ -29,7 +29,7 @@ _STATISTIC = re.compile(r"(mean|avg|median|min|max|minimum|maximum|count|std|std
 Cells = tuple[list[pa.Array], np.ndarray]  # the columns, and each row's line
 
 
-def split(origin: str, text: bytes, layout: Layout) -> Sheet:
+def split(origin: str, text: bytes, layout: TextLayout) -> RawTable:
     check_width(origin, len(layout.names))
     skipped = [row.line for row in layout.above if row is not layout.header]
     first = layout.above[-1].line + 1 if layout.above else 1
@@ -43,10 +43,10 @@ def split(origin: str, text: bytes, layout: Layout) -> Sheet:
     columns, lines = _quickly(text, body, first, layout) or _carefully(
         origin, text[body].decode(errors="replace"), first, layout, skipped
     )
-    return Sheet(origin, layout.names, columns, lines, layout.separator, skipped + footer)
+    return RawTable(origin, layout.names, columns, lines, layout.separator, skipped + footer)
 
 
-def _find_footer(text: bytes, top: int, layout: Layout) -> tuple[int, list[int]]:
+def _find_footer(text: bytes, top: int, layout: TextLayout) -> tuple[int, list[int]]:
     """Where the rows end, and the lines of any totals and closing remarks below them."""
     end = kept = len(text)
     footer: list[int] = []
@@ -63,7 +63,7 @@ def _find_footer(text: bytes, top: int, layout: Layout) -> tuple[int, list[int]]
     return kept, footer
 
 
-def _is_footer(cells: list[str], layout: Layout) -> bool:
+def _is_footer(cells: list[str], layout: TextLayout) -> bool:
     column, label = next(((i, cell) for i, cell in enumerate(cells) if cell), (0, ""))
     usual = [row.cells[column] for row in layout.sample if len(row.cells) > column]
     cut_value = label[:1].isdigit() and not re.search(r"[^\W\d]{4}", label)
@@ -82,7 +82,7 @@ def _is_footer(cells: list[str], layout: Layout) -> bool:
     )
 
 
-def _quickly(text: bytes, body: slice, first: int, layout: Layout) -> Cells | None:
+def _quickly(text: bytes, body: slice, first: int, layout: TextLayout) -> Cells | None:
     """Split a text in which every line is one row of the same width. None for any other."""
     separator, names, quoted = layout.separator, layout.names, text.find(b'"', body.start) >= 0
     width = len(layout.sample[0].cells) if layout.sample else 0
@@ -140,7 +140,7 @@ def _has_huge_cell(column: pa.Array) -> bool:
     return (pc.max(pc.utf8_length(column)).as_py() or 0) > LONGEST_CELL
 
 
-def _carefully(origin: str, body: str, first: int, layout: Layout, skipped: list[int]) -> Cells:
+def _carefully(origin: str, body: str, first: int, layout: TextLayout, skipped: list[int]) -> Cells:
     width, least = len(layout.names), least_width(layout.names)
     rows = _without_repeats(_all_rows(origin, body, first, layout), layout, skipped)
     table, lines = [], []
@@ -159,8 +159,8 @@ def _carefully(origin: str, body: str, first: int, layout: Layout, skipped: list
     return columns, np.array(lines, int)
 
 
-def _all_rows(origin: str, body: str, first: int, layout: Layout) -> list[Row]:
-    rows: list[Row] = []
+def _all_rows(origin: str, body: str, first: int, layout: TextLayout) -> list[TextRow]:
+    rows: list[TextRow] = []
     mark, least = layout.separator, max(filled_width(layout.names) - 1, 1)
     try:
         for row in parse(re.split(r"\r?\n|\r", body.rstrip("\r\n")), mark, first):
@@ -181,7 +181,7 @@ def _all_rows(origin: str, body: str, first: int, layout: Layout) -> list[Row]:
     return rows
 
 
-def _without_repeats(rows: list[Row], layout: Layout, skipped: list[int]) -> list[Row]:
+def _without_repeats(rows: list[TextRow], layout: TextLayout, skipped: list[int]) -> list[TextRow]:
     """Logs that were joined repeat their header, with its titles and units."""
     if layout.header is None:
         titles = {tuple(row.cells) for row in layout.above}
@@ -206,7 +206,7 @@ def _without_repeats(rows: list[Row], layout: Layout, skipped: list[int]) -> lis
     return [row for row in rows if row.line not in repeats]
 
 
-def _alike(row: Row, title: Row) -> bool:
+def _alike(row: TextRow, title: TextRow) -> bool:
     """Whether two lines differ in their digits at most, as titles with a date do."""
     own, other = (re.sub(r"\d+", "0", " ".join(cells).strip()) for _, cells in (row, title))
     return own == other and any(map(is_word, row.cells))

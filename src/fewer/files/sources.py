@@ -23,9 +23,9 @@ import pyarrow.compute as pc
 from fewer.errors import InputError, suggestion
 from fewer.files.layout import column_name, find_layout
 from fewer.files.names import listed, match, tidy
+from fewer.files.raw import RawTable, check_width
 from fewer.files.request import Request
 from fewer.files.rows import split
-from fewer.files.sheet import Sheet, check_width
 
 MOST_BYTES = 2_000_000_000
 _START = 200_000
@@ -37,7 +37,7 @@ _UNPACKERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
 }
 
 
-def open_sheet(path: Path, request: Request) -> Sheet:
+def open_file(path: Path, request: Request) -> RawTable:
     origin = str(path)
     try:
         with path.expanduser().open("rb") as file:
@@ -98,17 +98,17 @@ def _decode(origin: str, data: bytes, request: Request) -> bytes:
     """The text in UTF-8, with first lines that end in LF or CRLF. It stays bytes, for Arrow."""
     import chardet
 
-    legacy = request.known.get("encoding", "cp1252")
+    legacy = request.remembered.encoding or "cp1252"
     usual = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", legacy]
     # Most logs are ASCII below their header, and more ASCII tells chardet nothing.
     telling = len(data) if np.frombuffer(data, np.uint8)[_START:].max(initial=0) > 127 else _START
     try:
-        encoding = request.encoding or chardet.detect(
+        encoding = request.given.encoding or chardet.detect(
             data, max_bytes=telling, include_encodings=usual, no_match_encoding=legacy
         )["encoding"]  # fmt: skip
         if encoding is None:
             raise InputError(f"{origin} is not text, xlsx or Parquet. Save it as one of those.")
-        if request.encoding or encoding not in ("ascii", "utf-8"):
+        if request.given.encoding or encoding not in ("ascii", "utf-8"):
             data = data.decode(encoding).encode()
     except InputError:
         raise
@@ -121,7 +121,7 @@ def _decode(origin: str, data: bytes, request: Request) -> bytes:
     return data.rstrip(b"\0\x1a")
 
 
-def _parquet(origin: str, data: bytes) -> Sheet:
+def _parquet(origin: str, data: bytes) -> RawTable:
     from pyarrow.parquet import ParquetFile
 
     file = ParquetFile(pa.BufferReader(data))
@@ -129,7 +129,7 @@ def _parquet(origin: str, data: bytes) -> Sheet:
     table = file.read()
     columns = [_stored(column.combine_chunks()) for column in table.columns]
     names = list(map(column_name, table.column_names))
-    return Sheet(origin, names, columns, np.arange(len(table)) + 1)
+    return RawTable(origin, names, columns, np.arange(len(table)) + 1)
 
 
 def _stored(column: pa.Array) -> pa.Array:
@@ -146,7 +146,7 @@ def _stored(column: pa.Array) -> pa.Array:
     return text
 
 
-def _workbook(origin: str, data: bytes, request: Request) -> Sheet:
+def _workbook(origin: str, data: bytes, request: Request) -> RawTable:
     """The sheet that was asked for, or else the only one that holds the named columns."""
     texts = _sheet_texts(origin, data, request)
     layouts, failures = {}, []
@@ -175,11 +175,11 @@ def _sheet_texts(origin: str, data: bytes, request: Request) -> dict[str, bytes]
     with warnings.catch_warnings(action="ignore"):  # about styles, which don't matter here
         book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
         sheets = {sheet.title: sheet for sheet in book.worksheets}
-        titles = list(match([request.setting("sheet") or ""], sheets).values())
-        if request.sheet and not titles:
+        titles = list(match([request.options.sheet or ""], sheets).values())
+        if request.given.sheet and not titles:
             raise InputError(
-                f"{origin} has no sheet {request.sheet!r}, only {listed(sheets)}."
-                + suggestion(request.sheet, sheets)
+                f"{origin} has no sheet {request.given.sheet!r}, only {listed(sheets)}."
+                + suggestion(request.given.sheet, sheets)
             )
         titles = titles or [title for title in sheets if sheets[title].sheet_state == "visible"]
         return {title: _as_csv(sheets[title]) for title in titles}

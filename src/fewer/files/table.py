@@ -16,13 +16,13 @@ _FORMULA = r"^([=@\t\r]|[+-](?!\d[\d.,:]*([eE][+-]?\d+)?$))"
 class Table:
     """Inputs `X` and targets `y` in time order, one recording after another.
 
-    `groups` numbers the recordings, and `recipe` says how to read more files like these.
+    `groups` numbers the recordings, and `reading` says how to read more files like these.
     """
 
     X: pd.DataFrame
     y: pd.DataFrame
     groups: np.ndarray
-    recipe: dict[str, Any]
+    reading: dict[str, Any]
     labels: pd.DataFrame  # the recording and time of each row, in the files' order
     order: np.ndarray  # where each row of X is in the files
     remarks: list[str]

@@ -18,7 +18,7 @@ NO_VALUE = (
 
 
 @dataclass
-class Sheet:
+class RawTable:
     origin: str
     names: list[str]  # empty for a column that has none
     columns: list[pa.Array]  # maybe in chunks; text, unless the format stores numbers
@@ -34,7 +34,7 @@ class Sheet:
         cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
         return pc.utf8_trim_whitespace(cells.fill_null(""))
 
-    def take(self, rows: np.ndarray) -> "Sheet":
+    def take(self, rows: np.ndarray) -> "RawTable":
         columns = [column.take(rows) for column in self.columns]
         return replace(self, columns=columns, lines=self.lines[rows])
 
