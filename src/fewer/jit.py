@@ -2,19 +2,29 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
 import numpy as np
 from numba.core import event
 
+from fewer.kernel_cache import KernelCache
+
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract"},
+    "forceinline": True,
+    "no_cfunc_wrapper": True,  # no kernel is passed as a value, and each wrapper takes time
+}
+
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "forceinline": True}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # Numba found no writable folder for its cache
-        return numba.njit(**options)(function)
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError, OSError):  # no folder can be written, or the source is in a zip
+        compiled._cache = KernelCache(function, repr(_OPTIONS))
+    return compiled
 
 
 def as_argument(array: np.ndarray, kind: type) -> np.ndarray:

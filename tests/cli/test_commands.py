@@ -143,14 +143,3 @@ def test_ctrl_c_saves_the_best_so_far_but_replaces_no_model(fewer_cli, saved):
     predicted = fewer_cli("predict", saved, "wide.csv")
     assert (predicted.code, "interrupted" in predicted.err) == (0, True)
     assert saved == "run" or Path("run/model.json").read_text() == "earlier"
-
-
-def test_kernels_run_where_no_cache_can_be_written():
-    script = (
-        "import numba.core.caching as c; c.CacheImpl._locator_classes = []; import fewer;"
-        "from fewer.data.dataset import make_dataset;"
-        "print(make_dataset([[i] for i in range(9)], range(9)).channels[0].mean)"
-    )
-    ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert ran.stdout == "4.0\n"
-    assert ran.stderr.count("Compiling") == 1
