@@ -99,13 +99,22 @@ def test_the_demo_drops_the_bad_anchors(fewer_cli):
     assert result["test_error"] < result["baseline_error"] / 5
 
 
-def test_a_name_that_the_locale_cannot_show_is_spelled_out():
-    pd.read_csv("train.csv").rename(columns={"a": "Temp °C"}).to_csv("train.csv", index=False)
+def test_redirected_output_is_utf_8_whatever_the_locale():
+    pd.read_csv("train.csv").rename(columns={"a": "ΔT °C"}).to_csv("train.csv", index=False)
     command = [sys.executable, "-m", "fewer", *SELECT, "--model", "linear"]
     ran = subprocess.run(
-        command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"}
+        command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"}
     )
-    assert ran.stdout.startswith(rb"Keep 2 of 5 inputs: Temp \xb0C and c.")
+    assert ran.stdout.decode().startswith("Keep 2 of 5 inputs: ΔT °C and c.")
+
+
+def test_escape_characters_in_names_and_labels_stay_text(fewer_cli):
+    table = pd.read_csv("train.csv").rename(columns={"y": "y\x1b[2J"})
+    table.assign(run=table.run.astype(str) + "\x9b1m").to_csv("train.csv", index=False)
+    options = "--target", "y\x1b[2J", "--recording", "run", "--model", "linear", "--quick"
+    fewer_cli("select", "train.csv", *options, "--out", "run")
+    header, first, *_ = fewer_cli("predict", "run", "train.csv").out.splitlines()
+    assert (header, r"\x9b1m," in first) == (r"run,y\x1b[2J", True)
 
 
 def imported_by(*arguments):

@@ -62,8 +62,11 @@ def main() -> None:
     # Importing makes many objects and no garbage; collecting it would cost a tenth of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a name may not suit the locale
+    for output in sys.stdout, sys.stderr:
+        if isinstance(output, io.TextIOWrapper):
+            # A file or a pipe gets UTF-8, which fewer reads back. A terminal shows what it can.
+            encoding = None if output.isatty() else "utf-8"
+            output.reconfigure(encoding=encoding, errors="backslashreplace")
     logging.getLogger("fewer").addHandler(_Messages())
     try:
         app(prog_name="fewer")

@@ -22,12 +22,12 @@ def demo(
         X, y, run = simulate(recordings=16, seed=seed)
         table = X.join(y)
         table.insert(0, "run", run)
-        train, test = folder / "simulated-train.csv", folder / "simulated-test.csv"
+        train, test = (folder.path / f"simulated-{part}.csv" for part in ("train", "test"))
         write_atomically(train, table[run <= 12].to_csv(index=False, lineterminator="\n"))
         write_atomically(test, table[run > 12].to_csv(index=False, lineterminator="\n"))
     say(f"Simulated data: a robot drives two corridors among {X.shape[1]} radio anchors.")
     arguments = [str(train), "--target", "x", "--target", "y", "--recording", "run"]
-    arguments += ["--metric", "euclidean", "--test", str(test), "--out", str(folder)]
+    arguments += ["--metric", "euclidean", "--test", str(test), "--out", str(folder.path)]
     say(f"$ fewer select {shlex.join(arguments)}")
     command = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
     command.command()(select)

@@ -13,7 +13,7 @@ import typer
 from typer import Option
 
 from fewer.cli.reading import Files, Targets, with_reading_options
-from fewer.cli.run_folder import run_folder
+from fewer.cli.run_folder import MODEL, REPORT, RESULT, run_folder
 from fewer.errors import InputError
 from fewer.report.console import say
 from fewer.storage import write_atomically
@@ -114,24 +114,25 @@ def select(
             say("Interrupted before any allowed subset was trained, so nothing was saved.")
             raise
         selection, predictor = outcome
-        if not selection.finished and (folder / "model.json").exists():
-            (folder := folder / "unfinished").mkdir(exist_ok=True)  # the earlier run may be better
         try:
             if test and selection.finished:
                 text = predictor.text_columns
                 new = read_like(test, table.reading, selection.kept, names, categories=text)
                 run.evaluate(outcome, new.X, new.y, new.groups)
-        finally:
-            ModelFile(predictor, selection.to_dict(), table.reading).save(folder / "model.json")
+        finally:  # neither a bad test file nor a full disk may cost the answer
             result = json.dumps(selection.to_dict(), indent=1, allow_nan=False)
-            write_atomically(folder / "result.json", result + "\n")
-        command = shlex.join(["fewer", *sys.argv[1:]])
-        write_atomically(folder / "report.html", selection.to_html(command))
-    if as_json:
-        print(result)
-    else:
-        terminal.show(selection)
-    say(f"Saved model.json, result.json and report.html in {folder}")
+            command = shlex.join(["fewer", *sys.argv[1:]])
+            try:
+                with folder.saving(selection.finished) as draft:
+                    ModelFile(predictor, selection.to_dict(), table.reading).save(draft / MODEL)
+                    write_atomically(draft / RESULT, result + "\n")
+                    write_atomically(draft / REPORT, selection.to_html(command))
+            finally:
+                if as_json:
+                    print(result)
+                else:
+                    terminal.show(selection)
+    say(f"Saved {MODEL}, {RESULT} and {REPORT} in {folder.path}")
     if not selection.finished:
         raise typer.Exit(130)
 

@@ -1,5 +1,6 @@
 """What was read, and how to answer in the file's own terms."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TextIO
@@ -10,6 +11,7 @@ import pandas as pd
 from fewer.files.names import counted, match
 
 _FORMULA = r"^([=@\t\r]|[+-](?!\d[\d.,:]*([eE][+-]?\d+)?$))"
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"  # all but tabs and line feeds
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,8 +53,10 @@ class Table:
 
 
 def _as_text(cells: pd.Series) -> pd.Series:
-    """An apostrophe keeps a spreadsheet from running a cell as a formula."""
+    """Spell out what could steer a terminal, and mark what a spreadsheet would run as a formula."""
     risky = cells[cells.str.startswith(("=", "+", "-", "@", "\t", "\r"), na=False)]
     cells = cells.copy()
     cells[risky.index] = risky.str.replace(_FORMULA, r"'\1", regex=True)
+    risky = cells[cells.str.contains(_CONTROL, na=False)]
+    cells[risky.index] = [re.sub(_CONTROL, lambda c: ascii(c[0])[1:-1], cell) for cell in risky]
     return cells
