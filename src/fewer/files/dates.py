@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewer.errors import InputError
-from fewer.files.raw import NO_VALUE, RawTable, matches
+from fewer.files.cells import NO_VALUE
+from fewer.files.raw import RawTable, matches
 from fewer.files.request import Ambiguous, Request
 
 DAY = 86_400

@@ -9,27 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewer.errors import InputError
+from fewer.files.cells import NO_VALUE, NUMBER, RESPELLINGS, UNIT
 from fewer.files.names import shown
-from fewer.files.raw import NO_VALUE, RawTable, matches
+from fewer.files.raw import RawTable, matches
 from fewer.files.request import Ambiguous, Request
 
 _PROBE = 200  # cells that usually settle a question about a whole column
 _CODES = 10  # this many different numbers may be labels among a category's others
-_NUMBER = {
-    mark: rf"(?i)^[+-]?(inf|infinity|((\d+|[1-9]\d{{0,2}}(([{other}]\d\d)*[{other} ']\d{{3}})+)"
-    rf"([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?)$"
-    for mark, other in (".,", ",.")
-}
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}|[^.,]*")
-_RESPELLINGS = [
-    (r"[−–]", "-"),
-    (r"[\x{a0}\x{202f}\x{2009}\x{2019}]", " "),
-    (r"^([-(]?)[$€£¥] ?", r"\1"),
-    (r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$", r"-\1\2"),
-    (r"(?i)^true$", "1"),
-    (r"(?i)^false$", "0"),
-]
-_UNIT = re.compile(r"[-+]?[\d.,' ]*\d( ?[%°€$£].{0,3}| [^\W\d][^\s,.]{0,7}|[^\W\d]{1,4})")
 
 
 def to_numbers(raw: RawTable, column: int, request: Request) -> np.ndarray:
@@ -99,11 +86,11 @@ def _spelled(raw: RawTable, column: int, request: Request, must: bool) -> np.nda
     encoded = raw.text(column).dictionary_encode()
     text, which = encoded.dictionary, np.asarray(encoded.indices)
     present = ~_absent(text, request)
-    fits = {mark: matches(text, pattern) & present for mark, pattern in _NUMBER.items()}
+    fits = {mark: matches(text, pattern) & present for mark, pattern in NUMBER.items()}
     unit = ""
     if (present & ~fits["."] & ~fits[","]).any():
         text, unit = _respelled(text, present)
-        fits = {mark: matches(text, pattern) & present for mark, pattern in _NUMBER.items()}
+        fits = {mark: matches(text, pattern) & present for mark, pattern in NUMBER.items()}
     if not must and _is_text(fits["."] | fits[","], present, which):
         return None
     marked = matches(text, "[.,]") & present
@@ -122,10 +109,10 @@ def _spelled(raw: RawTable, column: int, request: Request, must: bool) -> np.nda
 
 def _respelled(text: pa.Array, present: np.ndarray) -> tuple[pa.Array, str]:
     """Numbers without their typography, and without a unit that every one of them has."""
-    for pattern, replacement in _RESPELLINGS:
+    for pattern, replacement in RESPELLINGS:
         text = pc.replace_substring_regex(text, pattern, replacement)
     cells = text.filter(present)
-    unit = _UNIT.fullmatch(cells[0].as_py())
+    unit = UNIT.fullmatch(cells[0].as_py())
     if unit is None or not pc.all(pc.ends_with(cells, unit[1])).as_py():
         return text, ""
     return pc.utf8_slice_codeunits(text, 0, -len(unit[1])), unit[1]
@@ -181,7 +168,7 @@ def _marks_in(raw: RawTable) -> set[str]:
     """The decimal marks that a file's first rows leave no doubt about."""
     columns = range(min(len(raw.names), _PROBE))
     text = pa.concat_arrays([raw.text(i, slice(5 * _PROBE)) for i in columns])
-    point, comma = matches(text, _NUMBER["."]), matches(text, _NUMBER[","])
+    point, comma = matches(text, NUMBER["."]), matches(text, NUMBER[","])
     return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
 
 

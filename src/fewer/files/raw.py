@@ -6,15 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewer.errors import InputError
 from fewer.files.names import shown
-
-MOST_COLUMNS = 50_000
-LONGEST_CELL = 100_000
-NO_VALUE = (
-    r"(?i)^(|n/?a|n\.a\.?|[+-]?nan(\(ind\))?|nat|<na>|null|\(null\)|none|nil|missing|no data|\\N"
-    r"|[-–—]+|\?+|\.|#n/?[avdb]|#[^ ]+[!?]|err:\d+|-?1\.#(qnan|ind)0*)$"
-)
 
 
 @dataclass
@@ -50,11 +42,3 @@ class RawTable:
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(text, pattern))
-
-
-def check_width(origin: str, width: int) -> None:
-    if width > MOST_COLUMNS:
-        raise InputError(
-            f"{origin} has {width:,} columns, and the limit is {MOST_COLUMNS:,}. "
-            "Save it with a column per input and a row per reading."
-        )

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fewer.errors import InputError
+from fewer.files.cells import LONGEST_CELL, check_width
 from fewer.files.layout import (
     SPACES,
     TextLayout,
@@ -20,7 +21,7 @@ from fewer.files.layout import (
     parse,
 )
 from fewer.files.names import counted, fold
-from fewer.files.raw import LONGEST_CELL, RawTable, check_width
+from fewer.files.raw import RawTable
 
 _FOOTER_LINES = 30
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average)\b\W*", re.I)

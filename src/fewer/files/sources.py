@@ -21,9 +21,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewer.errors import InputError, suggestion
+from fewer.files.cells import check_width
 from fewer.files.layout import column_name, find_layout
 from fewer.files.names import listed, match, tidy
-from fewer.files.raw import RawTable, check_width
+from fewer.files.raw import RawTable
 from fewer.files.request import Request
 from fewer.files.rows import split
 

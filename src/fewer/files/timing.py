@@ -11,16 +11,12 @@ import pyarrow as pa
 
 from fewer.errors import InputError
 from fewer.files import dates
+from fewer.files.cells import NO_VALUE, TIME_NAME
 from fewer.files.names import counted, shown
 from fewer.files.numbers import maybe_numbers
-from fewer.files.raw import NO_VALUE, RawTable, matches
+from fewer.files.raw import RawTable, matches
 from fewer.files.request import Options, Request
 
-_TIME_NAME = re.compile(
-    r"((unix|epoch|utc|local)[ _]?)?(time|date|date[ _]?time|time[ _]?stamp|ts|epoch|datum|zeit)"
-    r"([ _]?[(\[]?(s|ms|us|ns|utc)[)\]]?)?",
-    re.I,
-)
 _PLAIN_NUMBER = re.compile(r"[-+]?\d*[.,]?\d*([eE][-+]?\d+)?")
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?")
 _SAMPLE = 40
@@ -39,7 +35,7 @@ class Time(NamedTuple):
 def kind_of(raw: RawTable, column: int, request: Request, named: bool = False) -> Kind | None:
     """Whether a column holds dates or times of day, going by its first cells."""
     cells = raw.columns[column]
-    named = named or bool(_TIME_NAME.fullmatch(raw.names[column]))
+    named = named or bool(TIME_NAME.fullmatch(raw.names[column]))
     sample = [str(cell).strip() for cell in cells.drop_null()[: 3 * _SAMPLE].to_pylist()[::3]]
     plain = all(map(_PLAIN_NUMBER.fullmatch, sample))
     sample = [] if plain and not named else [s for s in sample if not re.match(NO_VALUE, s)]
@@ -141,7 +137,7 @@ def _undated(raw: RawTable, column: int, kind: Kind | None, request: Request) ->
     name = raw.names[column]
     if kind == "clock":
         time = Time([column], dates.to_clock(raw, column), "clock")
-    elif _TIME_NAME.fullmatch(name) and (n := maybe_numbers(raw, column, request)) is not None:
+    elif TIME_NAME.fullmatch(name) and (n := maybe_numbers(raw, column, request)) is not None:
         time = _numeric(column, n)
     else:
         return None
