@@ -11,7 +11,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fewer import Forecaster, InputError
-from fewer.streaming.lines import Lines
+from fewer.files.lines import LineReader, open_lines
+from fewer.files.request import Request
 
 OVERFLOW = 0.01  # the share of frames that may exceed their reservation
 WARM_UP = 50  # groups of pictures that are left out of the comparison
@@ -32,8 +33,9 @@ def simulate(frames, period, seed=0):
 
 
 def read(path):
-    with path.open(encoding="utf-8", errors="replace") as file:
-        return np.array([row.target for row in Lines(file, "size") if not row.blank])
+    with open_lines(path, None) as file:
+        records = LineReader(file, Request(("size",)))
+        return np.array([each.numbers.get("size", np.nan) for each in records if each.is_row])
 
 
 def reserve(sizes, period):

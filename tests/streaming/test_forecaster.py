@@ -220,9 +220,8 @@ def test_a_bad_row_is_refused_whole(row):
 
 
 def test_starts_without_the_heavy_libraries():
-    code = (
-        "import sys, fewer.streaming.lines; sys.exit(bool({'sklearn', 'pandas'} & {*sys.modules}))"
-    )
+    code = "import sys, fewer.streaming, fewer.files.lines\n"
+    code += "sys.exit(bool({'sklearn', 'pandas', 'pyarrow'} & {*sys.modules}))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

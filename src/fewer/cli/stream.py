@@ -3,28 +3,23 @@
 from __future__ import annotations
 
 import csv
-import io
 import math
-import os
-import select
 import sys
-from collections import Counter
-from contextlib import suppress
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
+from fewer.cli.checkpoint import Checkpoint
 from fewer.errors import InputError
 from fewer.report.console import plain, say
+from fewer.storage import locked
 
 if TYPE_CHECKING:
+    from fewer.files.lines import FaultLog, LineReader
     from fewer.streaming import Forecaster
-    from fewer.streaming.keeper import Keeper
-    from fewer.streaming.lines import Lines
-
-REPEATS = 5  # lines running on which one complaint is printed
 
 
 def stream(
@@ -43,86 +38,78 @@ def stream(
         list[str] | None, Option(metavar="COL", help="Not an input (repeatable).")
     ] = None,
     missing: Annotated[
-        list[float] | None,
-        Option(metavar="VALUE", help="A number that stands for no reading (repeatable)."),
+        list[str] | None,
+        Option(metavar="VALUE", help="A value that stands for no reading (repeatable)."),
     ] = None,
     columns: Annotated[
         str, Option(metavar="A,B,C", help="Names for lines without a header.", show_default=False)
     ] = "",
     decimal: Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")] = None,
-    encoding: Annotated[str, Option(metavar="NAME", help="The text's encoding.")] = "utf-8",
+    encoding: Annotated[str | None, Option(metavar="NAME", help="The text's encoding.")] = None,
 ) -> None:
     """Forecast a column row by row, choosing terms and learning weights on the way.
 
     Prints a header, then one line as each row arrives: the forecast for H rows later.
     """
+    from fewer.files.lines import FaultLog, LineReader, open_lines
+    from fewer.files.request import Options, Request
     from fewer.streaming import Forecaster
-    from fewer.streaming.keeper import Keeper, Stopped, resume
-    from fewer.streaming.lines import Lines
 
-    forecaster = resume(state, Forecaster(period, horizon, target))
-    names = [name.strip() for name in columns.split(",")] if columns else []
-    keeper, status = Keeper(forecaster, state), 0
-    with _open(file, encoding) as text:
-        lines = Lines(text, target, ignore or (), names, missing or (), decimal)
-        if absent := [name for name in forecaster.inputs if name not in lines.inputs]:
-            raise InputError(
-                f"{state} was made with the input {absent[0]!r}, which is absent or ignored now. "
-                "Give that column, or name another --state."
-            )
-        lines.numeric.update(forecaster.inputs)
-        tally: Counter[str] = Counter()
-        try:
-            with keeper.running():
-                csv.writer(sys.stdout, lineterminator="\n").writerow([plain(target)])
-                sys.stdout.flush()
-                _forecast(lines, forecaster, keeper, tally)
-        except Stopped as stop:
-            status = 128 + stop.args[0]
-        except BrokenPipeError:
-            # Python flushes once more at exit, and would complain.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            return
-    if not (status or forecaster.rows):
-        raise InputError("There are no rows after the header.")
-    if not status and math.isnan(forecaster.forecast()):
-        raise InputError(f"The column {target!r} holds no numbers.")
-    _summarise(forecaster, lines, tally)
-    raise typer.Exit(status)
-
-
-def _open(file: Path, encoding: str) -> io.TextIOWrapper:
-    source = sys.stdin.buffer if str(file) == "-" else file.open("rb")
-    try:
-        return io.TextIOWrapper(source, encoding, errors="replace")
-    except LookupError:
-        raise InputError(f"There is no encoding {encoding!r}.") from None
-
-
-def _forecast(lines: Lines, forecaster: Forecaster, keeper: Keeper, tally: Counter[str]) -> None:
-    runs: dict[str, int] = {}
-    for row in lines:
-        runs = {complaint: runs.get(complaint, 0) + 1 for complaint in row.complaints}
-        for complaint, run in runs.items():
-            if run <= REPEATS:
-                more = " Not repeated while it lasts." if run == REPEATS else ""
-                say(f"Line {row.line}: {complaint}.{more}")
-        # A row is learned and printed as one step, so wait for a slow reader before it starts.
-        with suppress(OSError, ValueError):
-            select.select([], [sys.stdout], [])
-        with keeper:
-            if not row.blank:
-                forecaster.learn_one(row.target, row.inputs)
-            tally["lines"] += 1
-            tally["faulty"] += bool(runs)
-            sys.stdout.write(f"{forecaster.forecast()}\n")
+    options = Options.parse(
+        ignore=ignore, missing=missing, columns=columns or None, decimal=decimal, encoding=encoding
+    )
+    with locked(state) if state else nullcontext(), open_lines(file, options.encoding) as text:
+        forecaster = _resume(state, Forecaster(period, horizon, target))
+        reader = LineReader(text, Request((target,), given=options), known=forecaster.inputs)
+        _check_columns(reader, forecaster, state)
+        checkpoint, faults = Checkpoint(state, forecaster.save), FaultLog()
+        with checkpoint.running():
+            csv.writer(sys.stdout, lineterminator="\n").writerow([plain(target)])
             sys.stdout.flush()
+            for record in reader:
+                with checkpoint:
+                    faults.add(record)
+                    if record.is_row:
+                        forecaster.learn_one(record.numbers.pop(target, None), record.numbers)
+                    sys.stdout.write(f"{forecaster.forecast()}\n")
+                    sys.stdout.flush()
+    if checkpoint.pipe_closed:
+        return
+    if not checkpoint.signal and math.isnan(forecaster.forecast()):
+        raise InputError(f"There are no rows after the header, or {target!r} holds no numbers.")
+    _summarise(forecaster, reader, faults)
+    raise typer.Exit(checkpoint.exit_status)
 
 
-def _summarise(forecaster: Forecaster, lines: Lines, tally: Counter[str]) -> None:
-    say(f"Lines read: {tally['lines']:,}. With a missing or unreadable value: {tally['faulty']:,}.")
-    if unused := [name for name in lines.inputs if name not in lines.numeric]:
-        say(f"Not used, as they held no numbers: {', '.join(unused)}.")
+def _resume(path: Path | None, wanted: Forecaster) -> Forecaster:
+    """The forecaster saved at `path` if it has the settings of `wanted`, or `wanted` if none is."""
+    if path is None or not path.exists():
+        return wanted
+    saved = wanted.load(path)
+    for option, was, now in [
+        ("target", saved.target, wanted.target),
+        ("horizon", saved.horizon, wanted.horizon),
+        ("period", saved.period, wanted.period),
+    ]:
+        if str(was).casefold() != str(now).casefold():
+            made = f"without --{option}" if was is None else f"with --{option} {was}"
+            raise InputError(f"{path} was made {made}. Do the same, or name another --state.")
+    return saved
+
+
+def _check_columns(reader: LineReader, forecaster: Forecaster, state: Path | None) -> None:
+    columns = set(reader.columns)
+    if absent := [name for name in forecaster.inputs if name not in columns]:
+        raise InputError(
+            f"{state} was made with the input {absent[0]!r}, which is absent or ignored now. "
+            "Give that column, or name another --state."
+        )
+
+
+def _summarise(forecaster: Forecaster, reader: LineReader, faults: FaultLog) -> None:
+    say(f"Lines read: {faults.lines:,}. With a missing or unreadable value: {faults.faulty:,}.")
+    if reader.unused:
+        say(f"Not used, as they held no numbers: {', '.join(reader.unused)}.")
     say(f"Rows so far: {forecaster.rows:,}. Spikes not learned from: {forecaster.spikes:,}.")
     naive = forecaster.errors
     if not math.isnan(error := naive.pop("forecast")):

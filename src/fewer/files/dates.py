@@ -132,7 +132,7 @@ def to_dates(
             return (seconds if beside is None else _held(seconds) + beside), "%z" in form
     stamps, absent = take_apart(text), matches(text, NO_VALUE)
     readings = {}
-    for order in [_order_of(form)] if request.given.date_format else _ORDERS:
+    for order in [order_of(form)] if request.given.date_format else _ORDERS:
         days = np.array([midnight(day, order) for day in stamps.days])[stamps.which]
         readings[order] = days + np.nan_to_num(stamps.clock)
     unread = {order: np.isnan(seconds) & ~absent for order, seconds in readings.items()}
@@ -167,7 +167,7 @@ def _iso(text: pa.Array) -> tuple[np.ndarray, bool] | None:
     return None
 
 
-def _order_of(form: str) -> str:
+def order_of(form: str) -> str:
     order = "".join(re.findall(r"%-?([dmyb])", form.lower().replace("%h:%m", ""))[:3])
     return order if order in _ORDERS else "dmy"
 
@@ -192,8 +192,8 @@ def _settle(
     if len(moments) == 1:
         (order,) = moments
         request.found.date_format = request.found.date_format or _ORDERS[order]
-    elif (form := request.found.date_format) and _order_of(form) in moments:
-        order = _order_of(form)
+    elif (form := request.found.date_format) and order_of(form) in moments:
+        order = order_of(form)
     else:
         order = next(iter(moments))
         # Dates with points put the day first, and within one day the choice changes nothing.

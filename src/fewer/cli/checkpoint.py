@@ -1,15 +1,17 @@
-"""Keeps a state file up to date, and lets a signal stop the run only between rows."""
+"""Keeps a state file up to date, and lets a signal stop a feed only between rows."""
 
 import logging
+import os
+import select
 import signal
+import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FrameType
 
 from fewer.errors import InputError
-from fewer.streaming.forecaster import Forecaster
 
 FIRST_WAIT, LONGEST_WAIT = 1.0, 60.0  # seconds between saves, which double to spare the disk
 _SIGNALS = [
@@ -17,45 +19,48 @@ _SIGNALS = [
 ]
 
 
-class Stopped(BaseException):
-    """A signal asked for the run to end. `args[0]` is its number."""
+class _Signalled(BaseException):
+    """A signal asked for the feed to end."""
 
 
-def resume(path: Path | None, wanted: Forecaster) -> Forecaster:
-    """The forecaster saved at `path` if it has the settings of `wanted`, or `wanted` if none is."""
-    if path is None or not path.exists():
-        return wanted
-    saved = Forecaster.load(path)
-    for option in ("target", "horizon", "period"):
-        was, now = getattr(saved, option), getattr(wanted, option)
-        if str(was).casefold() != str(now).casefold():
-            made = f"without --{option}" if was is None else f"with --{option} {was}"
-            raise InputError(f"{path} was made {made}. Do the same, or name another --state.")
-    return saved
+class Checkpoint:
+    """Calls `save(path)` now and then, if there is a `path`.
 
+    Within `running()`, learn and print each row inside `with checkpoint:`. Nothing interrupts
+    that, so the file holds exactly the rows that were answered.
+    """
 
-class Keeper:
-    """Within `running()`, do each row's work inside `with keeper:`, which nothing interrupts."""
-
-    def __init__(self, forecaster: Forecaster, path: Path | None) -> None:
-        self._forecaster, self._path = forecaster, path
+    def __init__(self, path: Path | None, save: Callable[[Path], None]) -> None:
+        self.signal = 0  # the one that ended the feed
+        self.pipe_closed = False
+        self._path, self._write = path, save
         self._lock, self._ended = threading.Lock(), threading.Event()
-        self._saved_rows = -1
-        self._busy, self._signal = False, 0
+        self._unsaved, self._busy = True, False
+
+    @property
+    def exit_status(self) -> int:
+        return 128 + self.signal if self.signal else 0
 
     def __enter__(self) -> None:
+        # Wait for a slow reader first, while a signal can still end the wait. Windows can't.
+        with suppress(OSError, ValueError):
+            select.select([], [sys.stdout], [])
         self._busy = True
         self._lock.acquire()
+        self._unsaved = True
 
     def __exit__(self, *_: object) -> None:
         self._lock.release()
         self._busy = False
-        if self._signal:
-            raise Stopped(self._signal)
+        if self.signal:
+            raise _Signalled
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Save now, then at intervals even while no rows come, and last on leaving."""
+        """Save now, at intervals even while no rows come, and on leaving.
+
+        A signal, or a reader that closes the output, leaves the block without an error.
+        """
         self._save()  # a path that can't be written should fail before any work is at stake
         saver = threading.Thread(target=self._save_at_intervals, daemon=True)
         saver.start()
@@ -64,7 +69,12 @@ class Keeper:
         handlers = {number: signal.signal(number, self._on_signal) for number in heeded}
         whole = True
         try:
-            yield
+            with suppress(_Signalled):
+                yield
+        except BrokenPipeError:
+            self.pipe_closed = True
+            # Python flushes once more at exit, and would complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except Exception as error:
             whole = isinstance(error, OSError | InputError)  # else a row may be half learned
             raise
@@ -80,16 +90,16 @@ class Keeper:
                     signal.signal(number, handler)
 
     def _on_signal(self, number: int, _: FrameType | None) -> None:
-        self._signal = number
+        self.signal = number
         if not self._busy:
             self._busy = True  # a second signal must not cut the last save short
-            raise Stopped(number)
+            raise _Signalled
 
     def _save(self) -> None:
         with self._lock:
-            if self._path and self._saved_rows != self._forecaster.rows:
-                self._forecaster.save(self._path)
-                self._saved_rows = self._forecaster.rows
+            if self._path and self._unsaved:
+                self._write(self._path)
+                self._unsaved = False
 
     def _save_at_intervals(self) -> None:
         wait = FIRST_WAIT
@@ -97,5 +107,5 @@ class Keeper:
             wait = min(2 * wait, LONGEST_WAIT)
             try:
                 self._save()
-            except OSError as error:  # a full disk is no reason to stop forecasting
+            except OSError as error:  # a full disk is no reason to stop answering
                 logging.getLogger("fewer").warning(f"Can't save {self._path}: {error.strerror}.")

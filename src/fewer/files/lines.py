@@ -1,0 +1,249 @@
+"""Reads a table one line at a time, from a file or a live pipe.
+
+It answers each line as it arrives. Only the header can be an error: a bad line is a record too.
+"""
+
+from __future__ import annotations
+
+import io
+import json
+import logging
+import math
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fewer.files.layout import HEAD_LINES, SPACES, is_value, is_word
+from fewer.files.line_header import Header, check_header, find_header, may_be_header, no_header
+from fewer.files.line_numbers import NumberReader
+from fewer.files.names import match, shown, tidy
+from fewer.files.request import Request
+
+_HEADLESS_ROWS = 3  # lines of numbers that show that no header will come; a title may have two
+_UNIT_LINES = 4  # of words below a header; loggers write up to three, so more are faulty rows
+_REPEATS = 5  # lines running on which one fault is reported
+
+
+@dataclass(slots=True)
+class Record:
+    """What one line said. A reading that is missing or unreadable is left out."""
+
+    line: int
+    numbers: dict[str, float]
+    categories: dict[str, str]
+    faults: list[str]
+    time: str = ""  # as written; `line_times.to_seconds` reads it
+    recording: str = ""
+    is_row: bool = True  # false for a blank line or a comment, which takes no time
+    is_whole: bool = True  # false if the line had too few or too many cells, and so gave nothing
+
+
+def open_lines(path: Path, encoding: str | None) -> io.TextIOWrapper:
+    """A file, or stdin for "-". A byte that can't be decoded spoils only its own cell."""
+    source = sys.stdin.buffer if str(path) == "-" else path.open("rb")
+    source = source if isinstance(source, io.BufferedReader) else io.BufferedReader(source)  # type: ignore[type-var]
+    encoding = encoding or json.detect_encoding(source.peek(4)[:4])  # UTF-8, -16 or -32
+    return io.TextIOWrapper(source, encoding, errors="replace")
+
+
+class LineReader:
+    """Reads up to the header at once, and then gives a record for each line.
+
+    `known` names inputs from an earlier run, for a request that takes every column.
+
+    >>> [record] = LineReader(["Time;Flow;LEVEL", "20:00;4,5;51"], Request(("level",)))
+    >>> record.time, record.numbers
+    ('20:00', {'level': 51.0, 'Flow': 4.5})
+    """
+
+    def __init__(self, lines: Iterable[str], request: Request, known: Sequence[str] = ()) -> None:
+        self._lines = enumerate((line.strip("\ufeff\r\n") for line in lines), 1)
+        self._request, self._known = request, list(known)
+        self._numbers = NumberReader(request)
+        self._expected = {*request.needed, *known}  # numeric, though they may not yet have shown it
+        self._titles: set[str] = set()  # lines above the first row, which joined files repeat
+        self._ahead: list[tuple[int, str]] = []  # the first row, if it stood in for a header
+        self._sensors: dict[str, str | None] = {}  # of a long log, by their spelling there
+        self._begun, self._unit_lines = False, 0
+        self._header = self._read_header()
+        check_header(self._header, request)
+
+    @property
+    def columns(self) -> list[str]:
+        """The inputs and targets in the header."""
+        return list(self._header.readings)
+
+    @property
+    def unused(self) -> list[str]:
+        """Those of them that haven't given a number."""
+        return [name for name in self.columns if not self._is_numeric(name)]
+
+    @property
+    def label_names(self) -> tuple[str | None, str | None]:
+        """The names of the columns that give `Record.recording` and `Record.time`, if any do."""
+        header = self._header
+        recording, time = (
+            None if i is None else header.names[i] for i in (header.recording, header.time)
+        )
+        return recording, time
+
+    @property
+    def is_long(self) -> bool:
+        """Whether each line is one reading of one sensor."""
+        return bool(self._header.long)
+
+    def __iter__(self) -> Iterator[Record]:
+        for source in (self._ahead, self._lines):
+            for number, line in source:
+                if not self._begun and self._is_above_rows(number, line):
+                    continue
+                record = self._read(number, line)
+                if (record.faults or not record.numbers) and self._repeats_head(line):
+                    continue
+                yield record
+
+    def _read_header(self) -> Header:
+        head: list[str] = []
+        rows = 0
+        for number, line in self._lines:
+            if not line.strip():
+                continue
+            # Below a line of words, a bare number belongs to some other column.
+            bare = head and not self._request.options.columns and is_value(line.strip())
+            if not bare and (header := find_header([line], self._request, self._known)):
+                self._titles = set(head)
+                self._ahead = [] if header.line else [(number, line)]
+                return header
+            head.append(line)
+            words = re.split(r"[,;|\s]+", line.strip())
+            rows = rows + 1 if 2 * sum(map(is_value, words)) >= len(words) else 0
+            if rows >= _HEADLESS_ROWS or len(head) >= HEAD_LINES:
+                break
+        raise no_header(head, self._request)
+
+    def _is_above_rows(self, number: int, line: str) -> bool:
+        """Whether a line comes before the first row: units, or the header after a title."""
+        header = self._header
+        if not line.strip() and len(header.names) > 1:
+            return True
+        if self._took_header(line):
+            return True
+        if header.line:  # the first row may show a column without a name, as R writes one
+            self._header = find_header([header.line, line], self._request, self._known) or header
+        cells = [cell.strip() for cell in self._header.split(line)]
+        numeric = [i for name, i in header.readings.items() if name not in self._request.categories]
+        words = any(is_word(cells[i]) for i in numeric if i < len(cells)) or "---" in line
+        values = any(is_value(cell) and cell != "1" for cell in cells)  # 1 is a unit too
+        words = words or (len(cells) < self._header.least and not values)
+        if words and not values and self._unit_lines < _UNIT_LINES and not self._ahead:
+            probe = NumberReader(self._request)  # "3 kg" and "true" look like words
+            if all(math.isnan(probe.read("", cell, ",")) or cell == "1" for cell in cells):
+                if line not in self._titles:
+                    logging.getLogger("fewer").warning(f"Skipped line {number}: it has no numbers.")
+                self._titles.add(line)
+                self._unit_lines += 1
+                return True
+        self._begun = True
+        return False
+
+    def _repeats_head(self, line: str) -> bool:
+        return line in self._titles or line == self._header.line != "" or self._took_header(line)
+
+    def _took_header(self, line: str) -> bool:
+        """Follow a later header, as from joined files, if it has every column that is in use."""
+        if not may_be_header(line, self._request):
+            return False
+        used = [name for name in self.columns if name in self._numbers.units]
+        header = find_header([line], self._request, [*self._known, *used])
+        if not header or not header.line or not {*used} <= {*header.readings}:
+            return False
+        if header.separator in SPACES and self._header.separator not in SPACES:
+            return False  # a sentence that mentions the target
+        self._header, self._begun, self._unit_lines = header, False, 0
+        return True
+
+    def _read(self, number: int, line: str) -> Record:
+        header, record = self._header, Record(number, {}, {}, [])
+        cells, width = header.split(line), len(header.names)
+        if len(cells) != width:
+            if len(cells) < header.least or any(map(str.strip, cells[width:])):
+                return _misfit(record, line, len(cells), width)
+            cells += [""] * (width - len(cells))
+        if header.time is not None:
+            record.time = _time(cells, header.time)
+        if header.recording is not None:
+            record.recording = cells[header.recording].strip()
+        readings = header.readings
+        if header.long and (sensor := self._sensor(cells[header.long[0]])):
+            readings = readings | {sensor: header.long[1]}
+        self._take(record, cells, readings)
+        if not record.numbers and len(header.readings) < width and not "".join(cells).strip():
+            # With nothing but sensors, an empty row is one in which none was heard.
+            return Record(number, {}, {}, ["the line is blank"], is_row=False)
+        return record
+
+    def _take(self, record: Record, cells: list[str], readings: dict[str, int]) -> None:
+        numbers, separator = self._numbers, self._header.separator
+        if not numbers.mark:
+            numbers.settle(cells[place].strip() for place in readings.values())
+        for name, place in readings.items():
+            cell = cells[place]
+            if name in self._request.categories:
+                # Among categories, "none" is one like any other.
+                if not numbers.is_absent(cell := cell.strip()) or cell.lower() in ("none", "nil"):
+                    record.categories[name] = cell
+                else:
+                    record.faults.append(f"{shown(name)} is missing")
+            elif not math.isnan(value := numbers.read(name, cell, separator)):
+                record.numbers[name] = value
+            elif self._is_numeric(name):
+                record.faults.append(numbers.fault(name, cell.strip()))
+
+    def _is_numeric(self, name: str) -> bool:
+        return name in self._numbers.units or name in self._expected
+
+    def _sensor(self, cell: str) -> str | None:
+        """The wanted column that a long log's line is a reading of."""
+        if cell not in self._sensors:
+            if len(self._sensors) > 100_000:  # damaged lines must not fill the memory
+                self._sensors.clear()
+            found = match([cell], self._request.needed)
+            self._sensors[cell] = found.get(cell, tidy(cell) if self._request.training else None)
+        return self._sensors[cell]
+
+
+def _time(cells: list[str], place: int) -> str:
+    """A row's time, with the time of day from the next cell if this one is just a date."""
+    time, beside = cells[place].strip(), "".join(cells[place + 1 : place + 2]).strip()
+    return f"{time} {beside}" if ":" in beside and ":" not in time and is_value(beside) else time
+
+
+def _misfit(record: Record, line: str, cells: int, width: int) -> Record:
+    record.is_whole = False
+    if not line.strip() or line.lstrip().startswith("#"):
+        record.is_row = False
+        record.faults.append("the line is a comment" if line.strip() else "the line is blank")
+    else:
+        record.faults.append(f"{cells} cells, not {width}")
+    return record
+
+
+class FaultLog:
+    """Reports records' faults, but a lasting one only on its first lines."""
+
+    def __init__(self) -> None:
+        self.lines = self.faulty = 0
+        self._runs: dict[str, int] = {}
+
+    def add(self, record: Record) -> None:
+        self.lines += 1
+        if not (record.faults or self._runs):
+            return
+        self.faulty += bool(record.faults)
+        self._runs = {fault: self._runs.get(fault, 0) + 1 for fault in record.faults}
+        for fault, run in self._runs.items():
+            if run <= _REPEATS:
+                more = " Not repeated while it lasts." if run == _REPEATS else ""
+                logging.getLogger("fewer").warning(f"Line {record.line}: {fault}.{more}")
