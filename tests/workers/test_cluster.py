@@ -1,6 +1,7 @@
 """Against a real cluster of worker processes on loopback."""
 
 import os
+import pickle
 import socket
 import sys
 import threading
@@ -8,6 +9,8 @@ import threading
 import numpy as np
 import pytest
 from planted import clear_cut
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
 
 from fewer import InputError, Selector
 
@@ -40,6 +43,32 @@ def test_a_cluster_gives_the_same_numbers(client, alone):
     with distributed.get_task_stream(client) as stream:
         assert_same(Selector(scheduler=client.scheduler.address).fit(*clear_cut()), alone)
     assert len({task["worker"] for task in stream.data}) == 2
+
+
+def test_a_selector_with_a_client_can_be_cloned_and_pickled(client):
+    selector = Selector("linear", nested=False, scheduler=client)
+    twin = clone(make_pipeline(selector))[0].fit(*clear_cut())
+    assert (twin.scheduler is client, twin.model, twin.nested) == (True, "linear", False)
+    thawed = pickle.loads(pickle.dumps(twin))
+    assert thawed.scheduler == client.scheduler.address
+    assert_same(thawed, twin)
+
+
+@pytest.mark.parametrize(
+    ("change", "undo", "message"),
+    [
+        ("fewer.__version__ = '0.0.7'", "del fewer.__version__", "has fewer 0.0.7 .* this machine"),
+        ("sys.kept, sys.modules['fewer'] = fewer, None", "sys.modules['fewer'] = sys.kept", "no w"),
+    ],
+)
+def test_a_worker_with_another_fewer_or_none_is_named(client, change, undo, message):
+    worker = min(client.nthreads())
+    client.run(exec, f"import sys, fewer; {change}", {}, workers=[worker])
+    try:
+        with pytest.raises(InputError, match=f"worker at {worker} .*{message}"):
+            Selector(scheduler=client).fit(*clear_cut())
+    finally:
+        client.run(exec, f"import sys; fewer = sys.modules['fewer']; {undo}", {}, workers=[worker])
 
 
 def test_a_worker_may_die_in_mid_search(client, alone):

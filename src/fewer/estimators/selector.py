@@ -1,11 +1,12 @@
 """The scikit-learn face of fewer."""
 
+import copy
 from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -19,6 +20,7 @@ from fewer.selection.result import Selection
 from fewer.selection.run import Interrupted, evaluate, select
 from fewer.selection.settings import Settings
 from fewer.storage import StrPath
+from fewer.workers.parallel import address_of
 
 
 class Selector(Settings, TransformerMixin, Regressor):
@@ -131,6 +133,14 @@ class Selector(Settings, TransformerMixin, Regressor):
 
         check_is_fitted(self)
         return export(self.predictor_, folder, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"scheduler": address_of(self.scheduler)}
+
+    def __sklearn_clone__(self) -> Self:
+        """Clones share a Dask client, which can't be copied."""
+        twin = BaseEstimator.__sklearn_clone__(copy.copy(self))
+        return twin.set_params(scheduler=self.scheduler)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

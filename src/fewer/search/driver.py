@@ -1,7 +1,7 @@
 """Runs searches, side by side, and keeps the best subset that each finds of every size."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, wait
 from dataclasses import dataclass, replace
 
 from fewer.errors import InputError, suggestion
@@ -11,7 +11,8 @@ from fewer.search.budget import Steps, spending
 from fewer.search.objective import Objective
 from fewer.training.problem import Recipe
 from fewer.training.trainer import Step
-from fewer.workers.stopping import new_flag, watch
+from fewer.workers.parallel import thread_pool
+from fewer.workers.stopping import new_flag
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,7 @@ class Walk:
 def run_all(tasks: Sequence[Callable[[], None]], together: bool) -> None:
     """These threads only wait for the workers, and leave the main thread free for Ctrl-C."""
     stopped = new_flag()
-    pool = ThreadPoolExecutor(len(tasks) if together else 1, "fewer-search", watch, (stopped,))
+    pool = thread_pool(len(tasks) if together else 1, "fewer-search", stopped)
     try:
         pending = {pool.submit(task) for task in tasks}
         while pending:

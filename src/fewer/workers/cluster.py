@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from fewer.errors import InputError
 from fewer.workers.blas import single_threaded_blas
@@ -27,49 +27,90 @@ _WORKER_SECONDS = 20
 class _Task:
     """Opaque to Dask, which would otherwise search the arguments for tasks of its own."""
 
-    function: Callable[..., Any]
-    arguments: tuple[Any, ...]
+    function: Callable[..., object]
+    arguments: tuple[object, ...]
     places: tuple[int, ...] = ()  # of the shared arguments, which Dask brings
 
-    def __call__(self, *shared: Any) -> Any:
-        single_threaded_blas()
+    def __call__(self, *shared: object) -> object:
         given = dict(zip(self.places, shared, strict=True))
-        return self.function(*(given.get(k, own) for k, own in enumerate(self.arguments)))
+        with single_threaded_blas():
+            return self.function(*(given.get(k, own) for k, own in enumerate(self.arguments)))
 
 
 def _itself(value: T) -> T:
     return value
 
 
-class Cluster:
-    def __init__(self, scheduler: Any) -> None:
-        self._own, self._closed = not isinstance(scheduler, distributed.Client), False
-        self._client: Any = scheduler
+def _inspector() -> Callable[[], str]:
+    """A local function travels by value, so this one runs where fewer is missing too."""
+
+    def installed() -> str:
+        import importlib
+        import pathlib
+        import zlib
+
         try:
-            if self._own:
-                self._client = distributed.Client(
-                    scheduler, timeout=_CONNECT_SECONDS, set_as_default=False
-                )
-        except (OSError, ValueError, TypeError) as error:
-            raise InputError(
-                f"Can't reach a Dask scheduler at {scheduler}: {error}. "
-                "Start one with 'dask scheduler', and pass the address that it prints."
-            ) from None
+            package = importlib.import_module("fewer")
+            importlib.import_module("fewer.workers.blas")
+            version = package.__version__
+        except (ImportError, AttributeError) as error:
+            return f"no working fewer ({error})"
+        # Two checkouts may share a version and still differ.
+        files = pathlib.Path(package.__path__[0]).rglob("*.py")
+        source = "".join(sorted(path.read_text("utf-8") for path in files))
+        return f"fewer {version} (source {zlib.crc32(source.encode()):08x})"
+
+    return installed
+
+
+def _connect(address: str) -> distributed.Client:
+    try:
+        return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(
+            f"Can't reach a Dask scheduler at {address}: {error}. "
+            "Start one with 'dask scheduler', and pass the address that it prints."
+        ) from None
+
+
+class Cluster:
+    def __init__(self, scheduler: str | distributed.Client) -> None:
+        self._client = (
+            scheduler if isinstance(scheduler, distributed.Client) else _connect(scheduler)
+        )
+        self._own, self._closed = self._client is not scheduler, False
+        self._installed = _inspector()()
         try:
             self._client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+            self._check_installations()
         except TimeoutError:
             self.close()
             raise InputError(
                 f"The Dask scheduler at {scheduler} has no workers. Start some with 'dask worker'."
             ) from None
+        except InputError:
+            self.close()
+            raise
         self.count = max(sum(self._client.nthreads().values()), 1)
 
-    def share(self, value: Any) -> Any:
+    def _check_installations(self) -> None:
+        """The scheduler needs fewer too, since it unpickles the tasks."""
+        answers = self._client.run(_inspector(), on_error="ignore")  # a worker may be leaving
+        found = {f"worker at {address}": answer for address, answer in answers.items()}
+        found["scheduler"] = self._client.run_on_scheduler(_inspector())
+        for machine, installed in found.items():
+            if installed != self._installed:
+                raise InputError(
+                    f"The Dask {machine} has {installed}, but this machine has {self._installed}. "
+                    "Install the same version of fewer on every machine, and restart Dask there."
+                ) from None
+
+    def share(self, value: object) -> distributed.Future:
         # As a task, not scattered: the scheduler holds a copy, so a dead worker loses nothing.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
             return self._client.submit(_Task(_itself, (value,)), pure=False)
 
-    def map(self, function: Callable[..., T], tasks: Sequence[tuple[Any, ...]]) -> list[T]:
+    def map(self, function: Callable[..., T], tasks: Sequence[tuple[object, ...]]) -> list[T]:
         if self._closed:
             raise Stopped
         try:
@@ -78,8 +119,14 @@ class Cluster:
             if self._closed:
                 raise Stopped from None
             raise ConnectionError(f"The Dask cluster failed: {error}") from error
+        except Exception:
+            if not self._closed:
+                self._check_installations()  # a worker that joined late may be the cause
+            raise
 
-    def _submit(self, function: Callable[..., Any], task: tuple[Any, ...]) -> Any:
+    def _submit(
+        self, function: Callable[..., object], task: tuple[object, ...]
+    ) -> distributed.Future:
         shared = {k: own for k, own in enumerate(task) if isinstance(own, distributed.Future)}
         rest = tuple(None if k in shared else own for k, own in enumerate(task))
         return self._client.submit(_Task(function, rest, (*shared,)), *shared.values(), pure=False)

@@ -3,40 +3,55 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeVar
 
+import numpy as np
 from joblib import cpu_count
 
 from fewer.errors import InputError
-from fewer.workers.blas import single_threaded_blas
+from fewer.workers.blas import limit_worker_thread, single_threaded_blas
 from fewer.workers.stopping import Stopped, new_flag, watch
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 T = TypeVar("T")
+Scheduler: TypeAlias = "str | Client | None"  # a Dask scheduler's address, or a client of one
 
 
 class Workers(Protocol):
     count: int
 
-    def share(self, value: Any) -> Any:
+    def share(self, value: object) -> object:
         """A stand-in for `value` in tasks, so that it is sent only once."""
 
-    def map(self, function: Callable[..., T], tasks: Sequence[tuple[Any, ...]]) -> list[T]:
+    def map(self, function: Callable[..., T], tasks: Sequence[tuple[object, ...]]) -> list[T]:
         """`function(*task)` for each task, in order. Several threads may call this at once."""
 
     def close(self) -> None:
         """End the work: from now on, `map` raises `Stopped`."""
 
 
+def thread_pool(count: int, name: str, stopped: np.ndarray) -> ThreadPoolExecutor:
+    """Threads that heed the flag `stopped`, and start no threads of their own for BLAS."""
+
+    def prepare() -> None:
+        watch(stopped)
+        limit_worker_thread()
+
+    return ThreadPoolExecutor(count, name, prepare)
+
+
 class Threads:
     def __init__(self, count: int) -> None:
         self.count = count
         self._closed = new_flag()
-        self._pool = ThreadPoolExecutor(count, "fewer", watch, (self._closed,))
+        self._pool = thread_pool(count, "fewer", self._closed)
 
-    def share(self, value: Any) -> Any:
+    def share(self, value: T) -> T:
         return value
 
-    def map(self, function: Callable[..., T], tasks: Sequence[tuple[Any, ...]]) -> list[T]:
+    def map(self, function: Callable[..., T], tasks: Sequence[tuple[object, ...]]) -> list[T]:
         try:
             futures = [self._pool.submit(function, *task) for task in tasks]
             return [future.result() for future in futures]
@@ -51,7 +66,7 @@ class Threads:
 
 
 @contextmanager
-def start_workers(jobs: int | None = None, scheduler: Any = None) -> Iterator[Workers]:
+def start_workers(jobs: int | None = None, scheduler: Scheduler = None) -> Iterator[Workers]:
     """`jobs` threads, counted as in scikit-learn but all cores by default; or a cluster."""
     if jobs == 0:
         raise InputError("The number of jobs can't be 0. Leave it out to use all cores.")
@@ -65,3 +80,10 @@ def start_workers(jobs: int | None = None, scheduler: Any = None) -> Iterator[Wo
         workers = Cluster(scheduler)
     with closing(workers), single_threaded_blas():
         yield workers
+
+
+def address_of(scheduler: Scheduler) -> str | None:
+    """What can stand for a scheduler in another process, since a client can't be pickled."""
+    if scheduler is None or isinstance(scheduler, str):
+        return scheduler
+    return scheduler.scheduler.address if scheduler.scheduler else None  # None once it is closed
