@@ -59,12 +59,12 @@ def gap(predictor: Predictor, task: tasks.Task, folder: Path) -> float:
     state = ctypes.byref(ctypes.c_char.in_dll(library, "state"))
     X, _, run = task.split(task.test)
     inputs = np.ascontiguousarray(X[predictor.kept], np.float32)
-    outputs = np.empty((len(X), len(predictor.targets)), np.float32)
+    outputs = np.empty((len(X), len(predictor.task.targets)), np.float32)
     for row, output, fresh in zip(inputs, outputs, run != run.shift(), strict=True):
         if fresh:
             library.fewer_model_reset(state)
         library.fewer_model_step(state, row.ctypes, output.ctypes)
-    sd = [target.sd for target in predictor.targets]
+    sd = [target.sd for target in predictor.task.targets]
     return np.abs((outputs - predictor.predict(X, run)) / sd).max()
 
 

@@ -10,7 +10,7 @@ from fewer.predictor.network import SETTLING
 def states(network, table, starts):
     """The leaky echo state equation, a row at a time, in float64."""
     inward, recurrent = network.gain * network.input_weights.T, network.recurrent_weights()
-    mean, sd = np.array([(c.mean, c.sd) for c in network.channels]).T
+    mean, sd = network.centre, network.spread
     history, a = [], network.leak
     for reading, start in zip(table, starts, strict=True):
         drive = inward @ ((reading - mean) / sd) + network.bias
@@ -63,8 +63,8 @@ def term(expression, columns):
     def window(t, rows):
         return x[np.maximum(np.arange(t - rows + 1, t + 1), 0)]
 
-    def smooth(rows):
-        values = [x[0]]
+    def smooth(rows, start=None):
+        values = [x[0] if start is None else start + (x[0] - start) / rows]
         for value in x[1:]:
             values.append(values[-1] + (value - values[-1]) / rows)
         return values
@@ -74,6 +74,8 @@ def term(expression, columns):
         "mean": lambda rows: [window(t, rows).mean() for t in range(len(x))],
         "sd": lambda rows: [window(t, rows).std() for t in range(len(x))],
         "smooth": smooth,
+        "smooth_from": smooth,
+        "difference": lambda: x - rest[0],
         "clip": x.clip,
         "scaled": lambda centre, scale: (x - centre) / scale,
         "power": lambda exponent: x**exponent,

@@ -11,7 +11,7 @@ _HOMES = {
     "InputError": "errors",
     "Linear": "estimators.models",
     "Reservoir": "estimators.models",
-    "Selection": "selection.result",
+    "Selection": "estimators.selection",
     "Selector": "estimators.selector",
     "Term": "terms",
     "chance_error": "screening",

@@ -75,7 +75,7 @@ def test_a_shifted_or_negated_input_gives_the_same_subset(model):
 
 def test_a_dropped_input_leaves_the_other_weights_alone():
     whole, part = (
-        estimator.fit(X, y, run).predictor_.parts[0][1].features.input_weights
+        estimator.fit(X, y, run).predictor_.parts[0][1].network.input_weights
         for estimator in (Reservoir(), Selector(Reservoir()))
     )
     np.testing.assert_array_equal(part, whole[[0, 2]])

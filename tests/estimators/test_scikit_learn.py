@@ -40,7 +40,7 @@ def test_a_clone_has_the_settings_and_no_result():
 
 
 def test_given_settings_are_never_tuned():
-    network = Reservoir(units=12, leak=0.01).fit(X, y).predictor_.parts[0][1].features
+    network = Reservoir(units=12, leak=0.01).fit(X, y).predictor_.parts[0][1].network
     assert network.leak.tolist() == [pytest.approx(0.01)] * 12
 
 

@@ -12,9 +12,11 @@ import fewer
 from fewer import Term
 from fewer.data.channels import Channel, expand, fill
 from fewer.data.columns import to_columns
+from fewer.data.metrics import METRICS
+from fewer.data.task import Numbers, Target
 from fewer.export.source import export
-from fewer.predictor.parts import Readout
-from fewer.predictor.predictor import Predictor, Target
+from fewer.predictor.parts import TermSum
+from fewer.predictor.predictor import Predictor
 from fewer.terms import Program
 from fewer.terms.program import _OPS
 
@@ -78,7 +80,7 @@ def as_floats(X):
 
 def check(predictor, folder, X, groups=None, within=1e-3):
     outputs = build(predictor, folder)(X, groups)
-    sd = [target.sd for target in predictor.targets]
+    sd = [target.sd for target in predictor.task.targets]
     assert np.abs((outputs - predictor.predict(X, groups)) / sd).max() < within
     return outputs
 
@@ -183,9 +185,10 @@ def handmade(terms, X):
     raw = expand(to_columns(X, "x"), [(c.column, None) for c in used])
     values = program.run(fill(raw, used, starts))
     mean, sd = values.mean(axis=0), values.std(axis=0)
-    targets = [Target(str(term), 0.0, 1.0, -np.inf, np.inf) for term in terms]
-    parts = [(1.0, Readout(program, np.diag(1 / sd), -mean / sd))]
-    return Predictor(list(X), X.shape[1], True, False, list(X), channels, targets, parts, 0, False)
+    targets = [Target(str(term), 0.0, 1.0, 1.0, -np.inf, np.inf) for term in terms]
+    parts = [(1.0, TermSum(program, np.diag(1 / sd), -mean / sd))]
+    task = Numbers(tuple(targets), METRICS["relative"], 0)
+    return Predictor(list(X), X.shape[1], True, False, list(X), channels, task, parts, False)
 
 
 def signals(rows=400):
@@ -209,7 +212,7 @@ TERMS = [
 
 
 def test_every_operation(tmp_path):
-    assert {node.op for node in Program(TERMS).nodes} == set(_OPS)
+    assert {node.op for node in Program(TERMS).nodes} == set(_OPS) - {"difference", "smooth_from"}
     X = signals()
     check(handmade(TERMS, X), tmp_path, X, np.arange(len(X)) // 350, within=1e-4)
 

@@ -30,9 +30,9 @@ from sklearn.linear_model import Ridge
 
 import fewer
 from fewer import InputError, Term
+from fewer.data.task import Target
 from fewer.export.footprint import footprint
 from fewer.export.source import export
-from fewer.predictor.predictor import Target
 
 pytestmark = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
 
@@ -162,7 +162,9 @@ def test_what_c_cannot_hold_is_refused_and_nothing_is_written(tmp_path):
         .predictor_,
         "wave": handmade([Term.custom("wave", np.sin, "a")], X),
         "'wide'.*other units": handmade([wide], X * 1e30),
-        "'y'.*other units": replace(huge, targets=[Target("y", 0, 1e-50, -1, 1)] * 2),
+        "'y'.*other units": replace(
+            huge, task=replace(huge.task, targets=(Target("y", 0, 1e-50, 1e-50, -1, 1),) * 2)
+        ),
     }
     for message, predictor in refused.items():
         with pytest.raises(InputError, match=message):

@@ -4,7 +4,6 @@ import pytest
 from planted import clear_cut
 
 import fewer
-from fewer.data.channels import Channel
 from fewer.predictor.network import Network
 
 
@@ -17,7 +16,7 @@ def fitted_part(X, y, run, **settings):
 @pytest.mark.parametrize("leak", [0.1, 1.0, "mixed"])
 def test_the_kernel_follows_the_equation(units, leak):
     X, y, run = clear_cut(rows=40)
-    network = fitted_part(X, y, run, units=units, leak=leak, input_scale=1.5)[1].features
+    network = fitted_part(X, y, run, units=units, leak=leak, input_scale=1.5)[1].network
     table, starts, tape = X.to_numpy(), np.diff(run, prepend=-1) != 0, network.tape()
     fast = [network.run(table[rows], starts[rows], tape) for rows in (np.s_[:57], np.s_[57:])]
     np.testing.assert_allclose(np.vstack(fast), naive.states(network, table, starts), atol=5e-5)
@@ -25,8 +24,7 @@ def test_the_kernel_follows_the_equation(units, leak):
 
 def test_the_rational_tanh_is_within_1e_5():
     one, none = np.ones(1), np.zeros((0, 1))
-    channel = Channel("u", None, 0.0, 1.0, -1.0, 1.0)
-    network = Network((channel,), one[None], 1.0, np.zeros(0, int), none, 0 * one, one)
+    network = Network(0 * one, one, one[None], 1.0, np.zeros(0, int), none, 0 * one, one)
     x = np.concatenate([np.linspace(-20, 20, 40001), [-1e30, 1e30]])
     states = network.run(x[:, None], np.zeros(len(x), bool), network.tape())
     assert np.abs(states[:, 0] - np.tanh(x)).max() < 1e-5
@@ -36,12 +34,12 @@ def test_the_rational_tanh_is_within_1e_5():
 def test_the_esnigma_score_follows_the_papers_recursion(leak):
     X, y, run = clear_cut()
     model, part = fitted_part(X, np.column_stack([y, X.e]), run, units=30, leak=leak)
-    expected = naive.esnigma(part.features, part.weights)
+    expected = naive.esnigma(part.network, part.weights)
     np.testing.assert_allclose(model.esnigma_scores_, expected, rtol=1e-6)
 
 
 def test_the_spectral_radius_is_the_one_asked_for():
-    network = fitted_part(*clear_cut(), spectral_radius=0.9)[1].features
+    network = fitted_part(*clear_cut(), spectral_radius=0.9)[1].network
     assert np.abs(np.linalg.eigvals(network.recurrent_weights())).max() == pytest.approx(0.9, 1e-4)
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from planted import clear_cut
 
 from fewer import InputError, Reservoir, Selector
-from fewer.search.driver import SEARCHES
+from fewer.search.searches import SEARCHES
 
 NAMES = [*"abcde"]
 

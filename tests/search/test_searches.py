@@ -14,8 +14,8 @@ from sklearn.ensemble import RandomForestRegressor
 from fewer import InputError, Reservoir, Selector
 from fewer.search.bounds import branch_and_bound
 from fewer.search.constraints import Constraints
-from fewer.search.driver import SEARCHES
 from fewer.search.ranking import esnigma_scores
+from fewer.search.searches import SEARCHES
 from fewer.training import trainer
 
 
@@ -27,7 +27,7 @@ def trained(monkeypatch):
     def logged(self, subsets):
         for step in train(self, subsets):
             if step.subset:
-                log.append((step.subset, step.loss, esnigma_scores(self.data, step)))
+                log.append((step.subset, step.loss, esnigma_scores(self.problem.data, step)))
             yield step
 
     monkeypatch.setattr(trainer.Trainer, "train", logged)

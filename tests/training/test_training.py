@@ -6,8 +6,8 @@ import pytest
 from planted import clear_cut
 
 import fewer
-from fewer.training import moments, term_sums
-from fewer.training.trainer import blend_weights
+from fewer.training import sums, term_sums
+from fewer.training.blending import blend_weights
 
 
 @pytest.mark.parametrize("metric", ["relative", "euclidean"])
@@ -18,7 +18,7 @@ def test_a_training_equals_refitting_each_fold(metric, ridge):
     Y[::3] = np.nan
     model = fewer.Reservoir(units=20, leak=0.5, input_scale=0.5, ridge=ridge)
     selector = fewer.Selector(model, metric=metric, keep=list(X), nested=False).fit(X, Y, run)
-    network = selector.predictor_.parts[0][1].features
+    network = selector.predictor_.parts[0][1].network
     states = naive.states(network, X.to_numpy(), np.diff(run, prepend=-1) != 0)
     known, residuals = ~np.isnan(Y[:, 0]), []
     for k in range(4):
@@ -37,7 +37,7 @@ def test_a_training_equals_refitting_each_fold(metric, ridge):
 def test_recomputing_features_gives_what_keeping_them_does(monkeypatch):
     X, y, _ = clear_cut(rows=2500)
     kept = fewer.Blend().fit(X, y)
-    for module in moments, term_sums:
+    for module in sums, term_sums:
         monkeypatch.setattr(module, "_KEEP_BYTES", 0)
     monkeypatch.setattr(term_sums, "_SPANS", 1)
     again = fewer.Blend().fit(X, y)

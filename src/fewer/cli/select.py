@@ -18,8 +18,8 @@ from fewer.errors import InputError
 from fewer.report.console import say
 from fewer.storage import write_atomically
 
-Model = StrEnum("Model", ["auto", "reservoir", "dictionary", "linear"])
-Metric = StrEnum("Metric", ["relative", "euclidean"])
+Model = StrEnum("Model", ["auto", "blend", "reservoir", "dictionary", "linear"])
+Metric = StrEnum("Metric", ["relative", "euclidean", "mae"])
 Search = StrEnum(
     "Search", ["guided", "esnigma", "hill-climb", "forward", "backward", "floating", "exact"]
 )
@@ -36,7 +36,9 @@ def select(
     reading: dict[str, Any],
     model: Annotated[Model, Option(help="auto is a blend of several.")] = Model.auto,
     search: Annotated[Search, Option(help="How to look for subsets.")] = Search.guided,
-    metric: Annotated[Metric, Option(help="RMSE over SD, or mean distance.")] = Metric.relative,
+    metric: Annotated[
+        Metric, Option(help="RMSE over SD, mean distance, or mean absolute error.")
+    ] = Metric.relative,
     horizon: Annotated[int, Option(metavar="H", help="Predict H rows ahead.")] = 0,
     max_inputs: Annotated[int | None, Option(metavar="K", help="Keep at most K inputs.")] = None,
     keep: Annotated[Many, Option(metavar="COL", help="Keep this input. Repeatable.")] = None,
@@ -77,8 +79,10 @@ def select(
 
     from fewer.predictor.model_file import ModelFile
     from fewer.report import terminal
-    from fewer.selection import run
+    from fewer.report.report import render
+    from fewer.selection import select as run
     from fewer.selection.settings import Settings
+    from fewer.selection.stored_settings import settings_to_data
 
     settings = Settings(
         model.value,
@@ -124,9 +128,11 @@ def select(
             command = shlex.join(["fewer", *sys.argv[1:]])
             try:
                 with folder.saving(selection.finished) as draft:
-                    ModelFile(predictor, selection.to_dict(), table.reading).save(draft / MODEL)
+                    stored = settings_to_data(settings)
+                    saved = ModelFile(predictor, selection.to_dict(), stored, table.reading)
+                    saved.save(draft / MODEL)
                     write_atomically(draft / RESULT, result + "\n")
-                    write_atomically(draft / REPORT, selection.to_html(command))
+                    write_atomically(draft / REPORT, render(selection, command))
             finally:
                 if as_json:
                     print(result)

@@ -11,6 +11,7 @@ from fewer.data.columns import Columns, label_text
 from fewer.data.spikes import followed, spikes
 from fewer.errors import InputError
 from fewer.jit import frozen, kernel
+from fewer.storage import Content
 from fewer.terms import Term
 
 MOST_CATEGORIES = 50
@@ -28,9 +29,12 @@ class Channel:
     sd: float
     low: float
     high: float
+    differenced: bool = False  # whether it is the column's change since the last row
 
     @cached_property
     def term(self) -> Term:
+        if self.differenced:
+            return Term.change_of(self.column)
         return Term.of(self.column, self.category)
 
     @property
@@ -48,6 +52,22 @@ class Channel:
         """Readings are clipped to these, so a trend carries on but a spike doesn't."""
         margin = MARGIN * (self.high - self.low)
         return self.low - margin, self.high + margin
+
+    def to_data(self) -> Content:
+        return {
+            "column": self.column,
+            "category": self.category,
+            "mean": self.mean,
+            "sd": self.sd,
+            "low": self.low,
+            "high": self.high,
+            "differenced": self.differenced,
+        }
+
+    @staticmethod
+    def from_data(data: Content) -> "Channel":
+        mean, sd, low, high = (float(data[key]) for key in ("mean", "sd", "low", "high"))
+        return Channel(data["column"], data["category"], mean, sd, low, high, data["differenced"])
 
 
 def expand(columns: Columns, keys: Sequence[tuple[str, str | None]]) -> np.ndarray:
@@ -130,8 +150,29 @@ def learn_channels(
     return channels, raw if whole else fill(raw, channels, starts)
 
 
+def last_known(raw: np.ndarray, starts: np.ndarray, before: np.ndarray) -> np.ndarray:
+    """Each column's last reading in its recording, however far out; `before` until the first."""
+    values, unlimited = np.empty(raw.shape), np.full(raw.shape[1], np.inf)
+    _fill(frozen(raw), np.array([before, -unlimited, unlimited]), starts.copy(), values)
+    return values
+
+
+def differences(raw: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """How far each column's last reading moved on each row: 0 in a gap, and at the first.
+
+    >>> differences(np.array([[np.nan], [5], [np.nan], [8]]), np.arange(4) == 0).ravel()
+    array([0., 0., 0., 3.])
+    """
+    held = last_known(raw, starts, np.full(raw.shape[1], np.nan))
+    moved = np.diff(held, axis=0, prepend=np.nan)
+    return np.where(starts[:, None] | np.isnan(moved), 0, moved)
+
+
 def fill(raw: np.ndarray, channels: Sequence[Channel], starts: np.ndarray | None) -> np.ndarray:
     """Clip readings, and hold the last through a gap. Without `starts`, a gap gets the mean."""
+    if starts is not None and (moving := [i for i, c in enumerate(channels) if c.differenced]):
+        raw = raw.copy()
+        raw[:, moving] = differences(raw[:, moving], starts)
     facts = np.array([(c.mean, *c.limits) for c in channels]).reshape(-1, 3).T.copy()
     values = np.empty(raw.shape)
     _fill(frozen(raw), facts, np.ones(len(raw), bool) if starts is None else starts.copy(), values)

@@ -10,6 +10,8 @@ import numpy as np
 
 from fewer.data.channels import Channel, learn_channels, refuse_infinity
 from fewer.data.columns import Columns, arrange, to_columns
+from fewer.data.metrics import METRICS, Metric
+from fewer.data.task import Numbers, Task
 from fewer.errors import InputError, suggestion
 from fewer.jit import as_argument, frozen, kernel
 from fewer.terms import Term
@@ -35,7 +37,7 @@ class Dataset:
     channels: list[Channel]
     inputs: list[Input]
     targets: np.ndarray  # already shifted by the horizon; NaN on rows that aren't scored
-    target_names: list[str]
+    task: Task
     starts: np.ndarray  # true on each recording's first row
     order: np.ndarray  # each row's position in the user's table
     columns: list[str]  # the user's columns, then any targets whose past is an input
@@ -43,7 +45,6 @@ class Dataset:
     named: bool  # whether X gave the names
     flat: bool  # whether y had one dimension
     unusable: dict[str, str]  # columns that carry nothing, each with the reason
-    horizon: int
     tabular: bool
 
     def __len__(self) -> int:
@@ -53,23 +54,22 @@ class Dataset:
     def labelled(self) -> np.ndarray:
         return ~np.isnan(self.targets[:, 0])
 
-    @cached_property
-    def known_targets(self) -> np.ndarray:
-        """A row per target, along which NumPy reduces fastest."""
-        return np.compress(self.labelled, self.targets, axis=0).T.copy()
+    @property
+    def everything(self) -> Subset:
+        return frozenset(range(len(self.inputs)))
+
+    @property
+    def target_names(self) -> list[str]:
+        return self.task.names
+
+    @property
+    def horizon(self) -> int:
+        return self.task.horizon
 
     @cached_property
-    def target_mean(self) -> np.ndarray:
-        return self.known_targets.mean(axis=1)
-
-    @cached_property
-    def target_sd(self) -> np.ndarray:
-        return self.known_targets.std(axis=1)
-
-    @cached_property
-    def scaled_targets(self) -> np.ndarray:
-        """The standardised targets, which models are fitted to."""
-        return (self.targets - self.target_mean) / self.target_sd
+    def scores(self) -> np.ndarray:
+        """The true scores, which models are fitted to."""
+        return self.task.encode(self.targets)
 
     @cached_property
     def position(self) -> dict[Term, int]:
@@ -109,6 +109,7 @@ def make_dataset(
     y: Any,
     groups: Any = None,
     *,
+    metric: Metric = METRICS["relative"],
     horizon: int = 0,
     tabular: bool = False,
     sensors: Mapping[str, Sequence[str]] | None = None,
@@ -135,10 +136,11 @@ def make_dataset(
     _check_targets(shifted, targets.names, horizon)
     channels, values = learn_channels(table.take(order), None if tabular else starts, shifted)
     inputs, unusable = _make_inputs(table.names, channels, sensors or {})
+    task = Numbers.learn(targets.names, shifted, metric, int(horizon))
     flat = len(y.shape if hasattr(y, "shape") else np.asarray(y).shape) == 1
     return Dataset(
-        values, channels, inputs, shifted, targets.names, starts, np.arange(rows)[order],
-        table.names, features, table.named, flat, unusable, int(horizon), bool(tabular),
+        values, channels, inputs, shifted, task, starts, np.arange(rows)[order],
+        table.names, features, table.named, flat, unusable, bool(tabular),
     )  # fmt: skip
 
 

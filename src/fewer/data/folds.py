@@ -32,6 +32,11 @@ class Plan:
         return tuple(cell for _, test in self.splits for cell in test)
 
     @property
+    def scored(self) -> Cells:
+        """The cells on which a search in this plan is judged."""
+        return self.held_out or self.validated
+
+    @property
     def fits(self) -> tuple[Split, ...]:
         """The splits, then the fit on all cells, which predicts the held-out ones."""
         return (*self.splits, (self.cells, self.held_out))
@@ -65,6 +70,9 @@ class Folds:
         wanted = np.zeros(self.count + 1, bool)
         wanted[list(cells)] = True
         return wanted[self.cell]
+
+    def rows(self, cells: Cells) -> np.ndarray:
+        return np.flatnonzero(self.mask(cells))
 
 
 def make_folds(data: Dataset, cv: Any = None, seed: int = 0, groups: Any = None) -> Folds:

@@ -1,22 +1,96 @@
-"""Errors, from residuals that have a column per target."""
+"""How far predictions are from the truth. Both have a column per target, and NaN is no label."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from fewer.errors import InputError
 
-METRICS = ("relative", "euclidean")
+Function = Callable[[np.ndarray, np.ndarray], float]  # a user's: (truth, predictions) to an error
 
 
-def measure(metric: str, residuals: np.ndarray, target_sd: np.ndarray) -> float:
-    """The error of standardised `residuals`.
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    meaning: str  # completes "Error is ..."
+    measure: Callable[[np.ndarray, np.ndarray, np.ndarray], float]  # (truth, predictions, SDs)
+    in_units: bool = True  # whether a target with a large SD counts for more
 
-    >>> measure("euclidean", np.array([[3.0, 2.0]]), target_sd=np.array([1.0, 2.0]))
+
+def labelled_mean(values: np.ndarray) -> np.ndarray:
+    """Of each column, over the rows that have a number; NaN where none has."""
+    known = ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        return np.where(known, values, 0).T.sum(axis=1) / known.T.sum(axis=1)
+
+
+def _relative(truth: np.ndarray, predictions: np.ndarray, sd: np.ndarray) -> float:
+    return float(np.sqrt(np.nanmean(labelled_mean((predictions - truth) ** 2) / sd**2)))
+
+
+def _euclidean(truth: np.ndarray, predictions: np.ndarray, sd: np.ndarray) -> float:
+    """A target without a label on some row counts there with its mean squared error.
+
+    >>> _euclidean(np.zeros((1, 2)), np.array([[3.0, 4.0]]), sd=np.ones(2))
     5.0
     """
-    if metric == "relative":
-        error = np.sqrt(np.vdot(residuals, residuals) / residuals.size)
-    else:
-        error = np.sqrt(residuals**2 @ target_sd**2).mean()
-    if not np.isfinite(error):
-        raise InputError("A fold's score is undefined: the model predicted NaN or an infinity.")
-    return float(error)
+    squares = (predictions - truth) ** 2
+    usual = np.nan_to_num(labelled_mean(squares))
+    return float(np.sqrt(np.where(np.isnan(squares), usual, squares).sum(axis=1)).mean())
+
+
+def _mae(truth: np.ndarray, predictions: np.ndarray, sd: np.ndarray) -> float:
+    return float(np.nanmean(labelled_mean(np.abs(predictions - truth))))
+
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric("relative", "RMSE over the target's SD", _relative, in_units=False),
+        Metric("euclidean", "mean distance, in the targets' units", _euclidean),
+        Metric("mae", "mean absolute error, in the target's units", _mae),
+    )
+}
+
+
+@dataclass(frozen=True)
+class _Own:
+    """A user's function gets the rows that have every label, and one target as a flat array."""
+
+    name: str
+    function: Function | None  # None once it has been through a model file
+
+    def __call__(self, truth: np.ndarray, predictions: np.ndarray, sd: np.ndarray) -> float:
+        if self.function is None:
+            raise InputError(
+                f"The model was selected by your function {self.name}, and a model file holds "
+                "no code. Set the selector's metric to that function again."
+            )
+        rows = ~np.isnan(truth).any(axis=1)
+        columns = 0 if truth.shape[1] == 1 else slice(None)
+        error = float(self.function(truth[rows, columns], predictions[rows, columns]))
+        if error < 0:
+            raise InputError(
+                f"The metric {self.name} gave {error:g}. It must be an error: 0 when "
+                "predictions are perfect, and greater when they are worse."
+            )
+        return error
+
+
+def _own(name: str, function: Function | None) -> Metric:
+    return Metric(name, f"the value of your function {name}", _Own(name, function))
+
+
+def find_metric(metric: str | Function) -> Metric:
+    if callable(metric):
+        name = getattr(metric, "__name__", type(metric).__name__)
+        return _own(f"{name}()", metric)
+    if not isinstance(metric, str) or metric not in METRICS:
+        raise InputError(f"The metric must be {', '.join(METRICS)} or a function, not {metric!r}.")
+    return METRICS[metric]
+
+
+def stored_metric(name: str) -> Metric:
+    """The metric that a model file names."""
+    return METRICS.get(name) or _own(name, None)

@@ -8,9 +8,13 @@ from fewer.data.dataset import Dataset, make_dataset
 from fewer.data.folds import make_folds
 from fewer.estimators.base import Regressor
 from fewer.models import blend, dictionary, linear, reservoir
+from fewer.predictor.predictor import Predictor
 from fewer.search.ranking import esnigma_scores
+from fewer.storage import Content
+from fewer.terms import Term
+from fewer.training.model import Model
 from fewer.training.problem import Problem
-from fewer.training.trainer import Step, Trainer, Workshop
+from fewer.training.trainer import Ensemble, Step, Trainer
 from fewer.workers.parallel import start_workers
 
 
@@ -18,11 +22,11 @@ class _Alone(Regressor):
     def fit(self: Any, X: Any, y: Any, groups: Any = None) -> Any:
         """Tune by cross-validation, and fit on all inputs. `groups` are the recordings."""
         data = make_dataset(X, y, groups, tabular=self.tabular)
-        folds, inputs = make_folds(data), frozenset(range(len(data.inputs)))
+        problem, inputs = Problem(data, make_folds(data)), data.everything
         with start_workers() as workers:
-            shop = Workshop(Problem(data, folds), workers, "relative", seed=0)
-            [step] = Trainer(shop, shop.prepare(self, inputs), folds.plan, inputs).train([inputs])
-        self._adopt(shop.predictor(step))
+            ensemble = Ensemble(self, problem, inputs, workers, problem.spread_over(workers))
+            [step] = Trainer(ensemble, problem.folds.plan, inputs).train([inputs])
+        self._adopt(Predictor.of(data, inputs, step.parts or []))
         self.validation_error_ = step.loss
         self._describe(data, step)
         return self
@@ -90,8 +94,7 @@ class Dictionary(dictionary.Dictionary, _Alone):
     """
 
     def _describe(self, data: Dataset, step: Step) -> None:
-        parts: Any = step.parts
-        self.terms_ = [term for _, part in parts for term in part.features.terms]
+        self.terms_ = [term for _, part in step.parts or [] for term in part.program.terms]
 
 
 class Linear(linear.Linear, _Alone):
@@ -115,3 +118,13 @@ class Blend(blend.Blend, _Alone):
     filters : how many linear filters each input gets, from 1 to 11.
     tabular : whether rows are independent.
     """
+
+
+def stored_model(stored: str | Content | None) -> str | Model | None:
+    """The `model` parameter that a model file's settings describe."""
+    if not isinstance(stored, dict):
+        return stored
+    settings, faces = dict(stored), (Reservoir, Dictionary, Linear, Blend)
+    if isinstance(terms := settings.get("terms"), list):
+        settings["terms"] = [Term.from_data(t) if isinstance(t, list) else t for t in terms]
+    return {face.kind: face for face in faces}[settings.pop("kind")](**settings)

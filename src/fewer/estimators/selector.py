@@ -13,12 +13,14 @@ from sklearn.utils.validation import check_is_fitted
 from fewer.data.columns import pick_columns
 from fewer.errors import InputError
 from fewer.estimators.base import Regressor
+from fewer.estimators.models import stored_model
+from fewer.estimators.selection import Selection
 from fewer.export.footprint import Footprint
 from fewer.predictor.model_file import ModelFile
 from fewer.selection.job import Outcome, Progress
-from fewer.selection.result import Selection
-from fewer.selection.run import Interrupted, evaluate, select
+from fewer.selection.select import Interrupted, evaluate, select
 from fewer.selection.settings import Settings
+from fewer.selection.stored_settings import settings_to_data
 from fewer.storage import StrPath
 from fewer.workers.parallel import address_of
 
@@ -72,6 +74,7 @@ class Selector(Settings, TransformerMixin, Regressor):
         settings = Settings(
             **self.get_params(deep=False) | {"cv": self._cv(), "random_state": seed}
         )
+        self._stored = settings_to_data(settings)
         try:
             return self._hold(select(settings, X, y, groups, progress))
         except Interrupted as interrupted:
@@ -79,7 +82,7 @@ class Selector(Settings, TransformerMixin, Regressor):
             raise
 
     def _hold(self, outcome: Outcome, reading: dict[str, Any] | None = None) -> Self:
-        self.selection_, self.reading_ = outcome.selection, reading
+        self.selection_, self.reading_ = Selection(**vars(outcome.selection)), reading
         self._adopt(outcome.predictor)
         return self
 
@@ -125,7 +128,9 @@ class Selector(Settings, TransformerMixin, Regressor):
     def save(self, path: StrPath) -> None:
         """Write the fitted model as versioned JSON, for `fewer.load` and the command line."""
         check_is_fitted(self)
-        ModelFile(self.predictor_, self.selection_.to_dict(), self.reading_).save(path)
+        ModelFile(self.predictor_, self.selection_.to_dict(), self._stored, self.reading_).save(
+            path
+        )
 
     def export(self, folder: StrPath, name: str = "fewer_model") -> Footprint:
         """Write the fitted model as C99, and return the flash and RAM that it needs."""
@@ -151,13 +156,7 @@ class Selector(Settings, TransformerMixin, Regressor):
 def load(path: StrPath) -> Selector:
     """The fitted selector that `Selector.save` or `fewer select` wrote."""
     saved = ModelFile.load(path)
-    selection, predictor = Selection.from_dict(saved.selection), saved.predictor
-    selector = Selector(
-        selection.model,
-        selection.search,
-        metric=selection.metric,
-        horizon=predictor.horizon,
-        tabular=predictor.tabular,
-        tolerance=selection.tolerance,
-    )
-    return selector._hold(Outcome(selection, predictor), saved.reading)
+    selector = Selector(**saved.settings).set_params(model=stored_model(saved.settings["model"]))
+    selector._stored = saved.settings
+    outcome = Outcome(Selection.from_dict(saved.selection), saved.predictor)
+    return selector._hold(outcome, saved.reading)

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from fewer.data.channels import Channel
 from fewer.errors import InputError
 from fewer.predictor.network import Network
-from fewer.predictor.parts import Foreign, Readout
+from fewer.predictor.parts import NetworkReadout, TermSum
+from fewer.predictor.parts.foreign import Foreign
 from fewer.predictor.predictor import Predictor
-from fewer.terms import Program, Term
+from fewer.terms import Term
 from fewer.terms.term import LOG_FLOOR
 
 STEADY = 256  # SDs from zero, from where a float's rounding of the level shows in the outputs
@@ -23,7 +24,7 @@ class Cost(NamedTuple):
 
 
 # Code sizes are bounds for arm-none-eabi-gcc -Os on a Cortex-M4, with or without its FPU.
-# They follow the templates in output/c, and a test holds them against the compiler.
+# They follow the templates in export/templates, and a test holds them against the compiler.
 _INSTRUCTIONS = {
     "reading": Cost(0, 0, 0),
     "mean": Cost(128, 0, 2),
@@ -108,14 +109,14 @@ class Layout:
         for _, part in predictor.parts:
             if isinstance(part, Foreign):
                 raise InputError(
-                    f"{type(part.regressors[0]).__name__} can't be exported to C. "
-                    "Select with one of fewer's own models."
+                    f"{part.name} can't be exported to C. Select with one of fewer's own models."
                 )
-            assert isinstance(part, Readout)
-            if isinstance(part.features, Program):
-                self.summed.update((self._place(term), term) for term in part.features.terms)
+            if isinstance(part, TermSum):
+                self.summed.update((self._place(term), term) for term in part.program.terms)
+            elif isinstance(part, NetworkReadout) and part.program.plain:
+                self.networks.append(part.network)
             else:
-                self.networks.append(part.features)
+                raise InputError(f"A part of the kind {part.kind!r} can't be exported to C.")
         used = {reading for _, part in predictor.parts for reading in part.readings}
         self.channels = [channel for channel in predictor.channels if channel.term in used]
         self.categories = any(channel.category is not None for channel in self.channels)
@@ -157,7 +158,7 @@ class Layout:
 
 def footprint(predictor: Predictor) -> Footprint:
     """What the exported model needs, worked out without a compiler."""
-    layout, outputs = Layout(predictor), len(predictor.targets)
+    layout, outputs = Layout(predictor), len(predictor.task.targets)
     pieces = [
         Footprint(
             _CODE["outputs"] + _TARGET * outputs, _STACK["outputs"] + 8 * outputs, 5 * outputs

@@ -3,12 +3,13 @@
 import numpy as np
 
 from fewer.data.channels import Channel
+from fewer.data.task import Target
 from fewer.errors import InputError
 from fewer.export.footprint import Layout, decimal_step
 from fewer.export.instructions import LARGEST, Compiled, channel_frame
 from fewer.predictor.network import Network
-from fewer.predictor.parts import Readout
-from fewer.predictor.predictor import Predictor, Target
+from fewer.predictor.parts import NetworkReadout
+from fewer.predictor.predictor import Predictor
 from fewer.terms import Program
 
 Row = list[float]
@@ -19,7 +20,7 @@ class Tables:
         self.layout = layout = Layout(predictor)
         for channel in layout.channels:
             _check_range(channel.column, channel.mean, channel.sd)
-        for target in predictor.targets:
+        for target in predictor.task.targets:
             _check_range(target.name, target.mean, target.sd)
         self._compiled = Compiled(layout)
         self.instructions = self._compiled.instructions
@@ -30,17 +31,16 @@ class Tables:
         self.shifts: list[Row] = []
         self.input_weights: list[Row] = []
         self.units: list[Row] = []
-        self._intercept = np.zeros(len(predictor.targets))
-        self._weights = {place: np.zeros(len(predictor.targets)) for place in layout.summed}
+        self._intercept = np.zeros(len(predictor.task.targets))
+        self._weights = {place: np.zeros(len(predictor.task.targets)) for place in layout.summed}
         for weight, part in predictor.parts:
-            assert isinstance(part, Readout)
             self._intercept += weight * part.intercept
-            if isinstance(part.features, Program):
-                self._add_terms(part.features, weight * part.weights)
+            if isinstance(part, NetworkReadout):
+                self._add_network(part.program, part.network, weight * part.weights)
             else:
-                self._add_network(part.features, weight * part.weights)
+                self._add_terms(part.program, weight * part.weights)
         self.weights = list(zip(layout.summed.values(), self._weights.values(), strict=True))
-        self.targets = list(map(_target, predictor.targets, self._intercept))
+        self.targets = list(map(_target, predictor.task.targets, self._intercept))
 
     def _add_terms(self, program: Program, weights: np.ndarray) -> None:
         for term, row in zip(program.terms, weights, strict=True):
@@ -48,11 +48,13 @@ class Tables:
             self._intercept += offset * row
             self._weights[self.layout.places[term]] += scale * row
 
-    def _add_network(self, network: Network, readout: np.ndarray) -> None:
+    def _add_network(self, program: Program, network: Network, readout: np.ndarray) -> None:
         """Zeros stand for the channels and diagonals that only other networks have."""
         layout, lacking = self.layout, self.layout.diagonals - len(network.shifts)
         inward = np.zeros((len(layout.channels), network.units), int)
-        inward[[layout.channels.index(c) for c in network.channels]] = network.input_weights
+        inward[[[c.term for c in layout.channels].index(t) for t in program.terms]] = (
+            network.input_weights
+        )
         diagonals = np.pad(network.diagonals, [(0, lacking), (0, 0)])
         leak = network.leak if len(network.shifts) else np.ones(network.units)
         leaks = [leak] if layout.mixed_leaks else []

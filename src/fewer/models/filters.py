@@ -7,8 +7,9 @@ import numpy as np
 from fewer.data.channels import Channel
 from fewer.data.folds import Plan
 from fewer.terms import Term
-from fewer.training.moments import RIDGES, ridge_fits, settings_near
-from fewer.training.problem import Fit, Problem, Spread
+from fewer.training.model import Fit, Member
+from fewer.training.problem import Problem, Spread
+from fewer.training.ridge import RIDGES, ridge_fits, settings_near
 from fewer.training.term_sums import TermSums
 
 _MOST_TERMS = 1200
@@ -25,18 +26,16 @@ def _bank(channel: Channel, tabular: bool) -> list[Term]:
 
 
 @dataclass(frozen=True, eq=False)
-class FilterLearner:
+class FilterMember(Member):
     sums: TermSums
     owners: np.ndarray  # each term's channel
 
     @staticmethod
-    def prepare(
-        problem: Problem, channels: list[int], each: int, spread: Spread
-    ) -> "FilterLearner":
+    def prepare(problem: Problem, channels: list[int], each: int, spread: Spread) -> "FilterMember":
         data, each = problem.data, min(each, max(_MOST_TERMS // len(channels), 1))
         pairs = [(t, i) for i in channels for t in _bank(data.channels[i], data.tabular)[:each]]
         terms, owners = zip(*pairs, strict=True)
-        return FilterLearner(TermSums.compute(problem, terms, spread), np.array(owners))
+        return FilterMember(TermSums.compute(problem, terms, spread), np.array(owners))
 
     def fit(self, problem: Problem, plan: Plan, channels: list[int], near: int | None) -> Fit:
         own = np.flatnonzero(np.isin(self.owners, channels))

@@ -11,10 +11,13 @@ import numpy as np
 from fewer.data.dataset import Dataset
 from fewer.data.folds import Plan
 from fewer.errors import InputError
-from fewer.models.base import Model
 from fewer.predictor.network import DIAGONALS, Network, dense
-from fewer.training.moments import RIDGES, Sheet, ridge_fits, settings_near, variances
-from fewer.training.problem import Family, Fit, Problem, Recipe, Spread
+from fewer.predictor.parts import NetworkReadout
+from fewer.terms import Program
+from fewer.training.model import Abilities, Fit, Lenders, Member, Model
+from fewer.training.problem import Problem, Spread
+from fewer.training.ridge import RIDGES, ridge_fits, settings_near
+from fewer.training.sums import Features, variances
 
 UNITS = (100,)
 LEAKS = (0.1, 0.5, "mixed")
@@ -27,7 +30,7 @@ _FLOAT32_RIDGE = 3e-6  # below this share of the states' sum of squares, roundin
 
 @dataclass(eq=False, repr=False)
 class Reservoir(Model):
-    name = "reservoir"
+    kind = "reservoir"
 
     units: int | Sequence[int] | None = None
     leak: float | str | Sequence[float | str] | None = None
@@ -40,14 +43,12 @@ class Reservoir(Model):
     random_state: int | None = None
 
     @property
-    def abilities(self) -> frozenset[str]:
+    def abilities(self) -> Abilities:
         if self.ranking not in ("occlusion", "esnigma"):
             raise InputError(f"ranking must be 'occlusion' or 'esnigma', not {self.ranking!r}.")
-        return frozenset({"esnigma", f"ranks by {self.ranking}"})
+        return Abilities(esnigma=True, ranks_by_esnigma=self.ranking == "esnigma")
 
-    def prepare(
-        self, problem: Problem, channels: list[int], seed: int, spread: Spread
-    ) -> list[Family]:
+    def prepare(self, problem: Problem, channels: list[int], spread: Spread) -> list[list[Member]]:
         tabular = problem.data.tabular
         sizes = _options("units", self.units, UNITS, lambda n: n >= 1 and n == int(n))
         leaks = _options("leak", self.leak, LEAKS, lambda a: a == "mixed" or 0 < a <= 1)
@@ -56,18 +57,20 @@ class Reservoir(Model):
         ridges = sorted(_options("ridge", self.ridge, (), lambda ridge: ridge >= 0))
         _options("spectral_radius", self.spectral_radius, (), lambda radius: 0 <= radius < 1)
         _options("networks", self.networks, (), lambda n: n >= 1 and n == int(n))
-        seed = seed if self.random_state is None else self.random_state
+        seed = problem.seed if self.random_state is None else self.random_state
         radius, width = 0 if tabular else self.spectral_radius, len(problem.data.channels)
 
-        def learner(number: int, units: int, leak: float | str, scale: float) -> NetworkLearner:
-            draw = _draw(seed, number, int(units), width)
-            leaks = draw.leaks if leak == "mixed" else np.full(int(units), leak)
-            return NetworkLearner(draw, leaks, scale, radius, np.array(ridges, float))
+        def member(units: int, leak: float | str, scale: float) -> Member:
+            draws = [_draw(seed, n, int(units), width) for n in range(self.networks)]
+            if leak != "mixed":
+                draws = [replace(draw, leaks=np.full(int(units), leak)) for draw in draws]
+            return NetworkMember(draws, scale, radius, np.array(ridges, float))
 
-        grid = product(sizes, [1.0] if tabular else leaks, scales)
-        return [[[learner(n, *settings) for n in range(self.networks)] for settings in grid]]
+        return [
+            [member(*settings) for settings in product(sizes, [1.0] if tabular else leaks, scales)]
+        ]
 
-    def smaller(self) -> Iterator[Recipe]:
+    def smaller(self) -> Iterator[Model]:
         units = int(np.max(UNITS if self.units is None else self.units))
         while (units := units // 2) >= 6:
             yield replace(self, units=units)
@@ -109,34 +112,51 @@ def _draw(seed: int, number: int, units: int, channels: int) -> Draw:
 
 
 @dataclass(frozen=True, eq=False)
-class NetworkLearner:
-    draw: Draw
-    leaks: np.ndarray
+class NetworkMember(Member):
+    """The mean of one network for each draw, each with its own readout."""
+
+    draws: list[Draw]
     input_scale: float
     radius: float
     ridges: np.ndarray  # the user's; empty to choose among `RIDGES`
 
-    def network(self, data: Dataset, channels: list[int]) -> Network:
-        remembers = slice(None if self.radius or not data.tabular else 0)
-        return Network(
-            channels=tuple(data.channels[i] for i in channels),
-            input_weights=self.draw.input_weights[channels],
-            gain=self.input_scale / 127 * (3 / len(channels)) ** 0.5,
-            shifts=self.draw.shifts[remembers],
-            diagonals=(self.radius * self.draw.diagonals[remembers]).astype(np.float32),
-            bias=self.draw.bias.astype(np.float32),
-            leak=self.leaks.astype(np.float32),
-        )
+    def for_tuning(self) -> Member:
+        return replace(self, draws=self.draws[:1])
 
-    def borrowing(self, lenders: dict[int, int]) -> "NetworkLearner":
-        weights = self.draw.input_weights.copy()
-        weights[list(lenders)] = weights[list(lenders.values())]
-        return replace(self, draw=replace(self.draw, input_weights=weights))
+    def borrowing(self, lenders: Lenders) -> Member:
+        draws = []
+        for draw in self.draws:
+            weights = draw.input_weights.copy()
+            weights[list(lenders)] = weights[list(lenders.values())]
+            draws.append(replace(draw, input_weights=weights))
+        return replace(self, draws=draws)
 
     def fit(self, problem: Problem, plan: Plan, channels: list[int], near: int | None) -> Fit:
-        network = self.network(problem.data, channels)
-        sheet = Sheet(problem, network)
-        moments = sheet.moments()
+        data = problem.data
+        program = Program([data.channels[i].term for i in channels])
+        networks = [self._network(draw, data, channels) for draw in self.draws]
+        fits = [self._fit(problem, plan, program, network, near) for network in networks]
+        parts = [(1 / len(fits), part) for fit in fits for _, part in fit.parts]
+        return Fit(parts, np.mean([fit.scores for fit in fits], axis=0), fits[0].setting)
+
+    def _network(self, draw: Draw, data: Dataset, channels: list[int]) -> Network:
+        remembers = slice(None if self.radius or not data.tabular else 0)
+        return Network(
+            centre=np.array([data.channels[i].mean for i in channels]),
+            spread=np.array([data.channels[i].sd for i in channels]),
+            input_weights=draw.input_weights[channels],
+            gain=self.input_scale / 127 * (3 / len(channels)) ** 0.5,
+            shifts=draw.shifts[remembers],
+            diagonals=(self.radius * draw.diagonals[remembers]).astype(np.float32),
+            bias=draw.bias.astype(np.float32),
+            leak=draw.leaks.astype(np.float32),
+        )
+
+    def _fit(
+        self, problem: Problem, plan: Plan, program: Program, network: Network, near: int | None
+    ) -> Fit:
+        features = Features(problem, program, network)
+        moments = features.moments()
         variance = max(variances(moments, network.units).mean(), 1e-12)
         given = len(self.ridges) > 0
         ridges = self.ridges if given else RIDGES * variance
@@ -144,7 +164,8 @@ class NetworkLearner:
         ridges = ridges[tried]
         squares = variance * moments[:, network.units, network.units].sum()
         if given and ridges[0] < _FLOAT32_RIDGE * squares:
-            moments, ridges = sheet.moments(double=True), np.maximum(ridges, 1e-12 * squares)
+            moments, ridges = features.moments(double=True), np.maximum(ridges, 1e-12 * squares)
         penalties = np.repeat(ridges[:, None], network.units, axis=1)
         weights, best = ridge_fits(moments, plan, penalties, per_row=not given)
-        return sheet.fit(plan, weights, tried[best])
+        part = NetworkReadout(program, *features.readout(weights), network)
+        return Fit([(1.0, part)], features.left_out(plan, weights), tried[best])

@@ -1,103 +1,82 @@
-"""model.json: a predictor, how its files were read and how it was chosen, as plain data."""
+"""model.json: a predictor, how its files were read and how it was chosen, as plain data.
+
+Every key is spelled out, here or in a `to_data`, so that renaming an attribute changes no file.
+"""
 
 import logging
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from fewer.data.channels import Channel
-from fewer.errors import InputError
-from fewer.predictor.network import DIAGONALS, Network
-from fewer.predictor.parts import Foreign, Part, Readout
-from fewer.predictor.predictor import Predictor, Target
-from fewer.storage import Migration, StrPath, load_document, save_document
-from fewer.terms import Program, Term
+from fewer.data.task import Numbers, Task
+from fewer.predictor.migrations import MIGRATIONS
+from fewer.predictor.parts import KINDS
+from fewer.predictor.predictor import Predictor
+from fewer.storage import Content, StrPath, load_document, save_document
 
-MIGRATIONS: list[Migration] = []
+_TASKS: dict[str, type[Task]] = {task.kind: task for task in (Numbers,)}
 
 
 @dataclass(frozen=True)
 class ModelFile:
     predictor: Predictor
-    selection: dict[str, Any]
-    reading: dict[str, Any] | None = None
+    selection: Content  # result.json
+    settings: Content  # the options of the selection
+    reading: Content | None = None  # how the command line read the training files
 
     def save(self, path: StrPath) -> None:
-        predictor = {f.name: getattr(self.predictor, f.name) for f in fields(Predictor)} | {
-            "channels": [asdict(channel) for channel in self.predictor.channels],
-            "targets": [asdict(target) for target in self.predictor.targets],
-            "parts": [_write_part(*part) for part in self.predictor.parts],
+        content = {
+            "reading": self.reading,
+            "settings": self.settings,
+            "selection": self.selection,
+            "predictor": _write(self.predictor),
         }
-        content = {"reading": self.reading, "selection": self.selection, "predictor": predictor}
         save_document(path, "model", MIGRATIONS, content)
 
     @staticmethod
     def load(path: StrPath) -> "ModelFile":
         path = Path(path, "model.json") if Path(path).is_dir() else path
-        return load_document(path, "model", MIGRATIONS, _read)
+        return load_document(path, "model", MIGRATIONS, _open)
 
 
-def _write_part(weight: float, part: Part) -> dict[str, Any]:
-    if isinstance(part, Foreign):
-        raise InputError(
-            f"{type(part.regressors[0]).__name__} can't be stored as data, and fewer never "
-            "pickles. Save the kept inputs' names, or select with one of fewer's own models."
-        )
-    assert isinstance(part, Readout)
-    features = part.features
-    readout = {"readout": part.weights.tolist(), "intercept": part.intercept.tolist()}
-    if isinstance(features, Program):
-        return {"weight": weight, "terms": [term.to_data() for term in features.terms]} | readout
-    network = {name: np.asarray(getattr(features, name)).tolist() for name in _NETWORK}
-    return {"weight": weight, "network": network} | readout
-
-
-_NETWORK = {
-    "input_weights": np.int8,
-    "gain": np.float64,
-    "shifts": np.int64,
-    "diagonals": np.float32,
-    "bias": np.float32,
-    "leak": np.float32,
-}
-
-
-def _read(content: dict[str, Any]) -> ModelFile:
-    saved = content["predictor"]
-    channels = [Channel(**channel) for channel in saved["channels"]]
-    targets = [Target(**target) for target in saved["targets"]]
-    parts = [(part["weight"], _read_part(part, channels, len(targets))) for part in saved["parts"]]
+def _open(content: Content) -> ModelFile:
+    predictor = _read(content["predictor"])
     if not content["selection"]["finished"]:
         logging.getLogger("fewer").warning("This model's search was interrupted before its end.")
-    predictor = Predictor(**saved | {"channels": channels, "targets": targets, "parts": parts})
-    return ModelFile(predictor, content["selection"], content["reading"])
+    return ModelFile(predictor, content["selection"], content["settings"], content["reading"])
 
 
-def _read_part(part: dict[str, Any], channels: list[Channel], targets: int) -> Readout:
-    features: Program | Network
-    if "terms" in part:
-        features = Program([Term.from_data(term) for term in part["terms"]])
-        width = len(features.terms)
-        if not {*features.readings} <= {channel.term for channel in channels}:
-            raise ValueError("a term needs a column that the model doesn't keep")
-    else:
-        # The kernel checks no bounds, so every shape is checked here.
-        saved: Any = {
-            name: np.array(part["network"][name], kind) for name, kind in _NETWORK.items()
-        }
-        width, shifts = len(saved["bias"]), saved["shifts"]
-        if len(shifts) > DIAGONALS or not ((shifts >= 0) & (shifts < width)).all():
-            raise ValueError("a shift lies outside the network")
-        features = Network(
-            channels=tuple(channels),
-            input_weights=saved["input_weights"].reshape(len(channels), width),
-            gain=float(saved["gain"]),
-            shifts=shifts,
-            diagonals=saved["diagonals"].reshape(len(shifts), width),
-            bias=saved["bias"].reshape(width),
-            leak=saved["leak"].reshape(width),
-        )
-    weights = np.array(part["readout"], float).reshape(width, targets)
-    return Readout(features, weights, np.array(part["intercept"], float).reshape(targets))
+def _write(predictor: Predictor) -> Content:
+    return {
+        "columns": predictor.columns,
+        "features": predictor.features,
+        "named": predictor.named,
+        "flat": predictor.flat,
+        "tabular": predictor.tabular,
+        "kept": predictor.kept,
+        "channels": [channel.to_data() for channel in predictor.channels],
+        "task": predictor.task.to_data(),
+        "parts": [{"weight": weight} | part.to_data() for weight, part in predictor.parts],
+    }
+
+
+def _read(data: Content) -> Predictor:
+    channels = [Channel.from_data(channel) for channel in data["channels"]]
+    task = _TASKS[data["task"]["kind"]].from_data(data["task"])
+    parts = [
+        (float(part["weight"]), KINDS[part["kind"]].from_data(part, len(task.targets)))
+        for part in data["parts"]
+    ]
+    if not {r for _, part in parts for r in part.readings} <= {c.term for c in channels}:
+        raise ValueError("a term needs a column that the model doesn't keep")
+    return Predictor(
+        columns=data["columns"],
+        features=data["features"],
+        named=data["named"],
+        flat=data["flat"],
+        tabular=data["tabular"],
+        kept=data["kept"],
+        channels=channels,
+        task=task,
+        parts=parts,
+    )

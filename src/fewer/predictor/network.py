@@ -5,10 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from fewer.data.channels import Channel
 from fewer.jit import as_argument, kernel
 from fewer.linalg.lanes import LANES, greatest, least, load, store, zeros
-from fewer.terms import Term
 
 DIAGONALS = 3  # the most that W has
 SETTLING = 24  # steps without leak on a recording's first row, in place of a washout
@@ -27,8 +25,9 @@ class Network:
     Without diagonals the network has no memory, and each row stands alone.
     """
 
-    channels: tuple[Channel, ...]
-    input_weights: np.ndarray  # a row per channel
+    centre: np.ndarray  # of each value in u
+    spread: np.ndarray
+    input_weights: np.ndarray  # a row per value in u
     gain: float
     shifts: np.ndarray
     diagonals: np.ndarray
@@ -36,19 +35,13 @@ class Network:
     leak: np.ndarray  # one per unit
 
     @property
-    def readings(self) -> tuple[Term, ...]:
-        return tuple(channel.term for channel in self.channels)
-
-    @property
     def units(self) -> int:
         return len(self.bias)
-
-    width = units  # the number of features
 
     @cached_property
     def _padded(self) -> list[np.ndarray]:
         """W_in, the bias, the leak, three diagonals and their shifts, filled up with zeros."""
-        width, count = len(self.channels), len(self.shifts)
+        width, count = len(self.centre), len(self.shifts)
         padded = np.zeros((width + 2 + DIAGONALS, self.units + -self.units % LANES), np.float32)
         rows = [self.gain * self.input_weights, [self.bias, self.leak], self.diagonals]
         padded[: width + 2 + count, : self.units] = np.concatenate(rows)
@@ -59,7 +52,7 @@ class Network:
 
     @cached_property
     def _scaling(self) -> np.ndarray:
-        return np.array([(c.mean, 1 / c.sd) for c in self.channels]).reshape(-1, 2).T.copy()
+        return np.array([self.centre, 1 / self.spread])
 
     def tape(self) -> np.ndarray:
         """Room for two states, each laid out twice so that a shifted read needs no wrapping."""
@@ -106,7 +99,7 @@ class Network:
         return dense(self.shifts, self.diagonals)
 
     def local_gains(self, readout: np.ndarray) -> np.ndarray:
-        """The ESNigma paper's LG, a row per channel and a column per target.
+        """The ESNigma paper's LG, a row per input and a column per target.
 
         Its recursion for the states' derivatives settles at (I - W)^-1 W_in, whatever the leak.
         """

@@ -5,23 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from fewer.data.channels import Channel, expand, fill, refuse_infinity
+from fewer.data.channels import Channel, expand, fill, last_known, refuse_infinity
 from fewer.data.columns import Columns, arrange, check_width, names_of, to_columns
-from fewer.data.dataset import read_targets, shift, with_targets
+from fewer.data.dataset import Dataset, Subset, read_targets, shift, with_targets
+from fewer.data.task import Task
 from fewer.errors import InputError
-from fewer.predictor.parts import Part, Readout
-from fewer.terms import Program, format_sum
-
-
-@dataclass(frozen=True)
-class Target:
-    """A target's training mean and SD, and the limits of its predictions."""
-
-    name: str
-    mean: float
-    sd: float
-    low: float
-    high: float
+from fewer.predictor.parts import Parts, TermSum
+from fewer.terms import Program, Term, format_sum
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +22,32 @@ class Predictor:
     flat: bool  # whether y had one dimension
     kept: list[str]
     channels: list[Channel]  # of the kept columns
-    targets: list[Target]
-    parts: list[tuple[float, Part]]  # each with its weight
-    horizon: int
+    task: Task
+    parts: Parts
     tabular: bool
+
+    @staticmethod
+    def of(data: Dataset, subset: Subset, parts: Parts) -> "Predictor":
+        """The model that these parts make, which were trained on a subset of `data`."""
+        return Predictor(
+            columns=data.columns,
+            features=data.features,
+            named=data.named,
+            flat=data.flat,
+            kept=data.columns_of(subset),
+            channels=[data.channels[i] for i in data.channels_of(subset)],
+            task=data.task,
+            parts=parts,
+            tabular=data.tabular,
+        )
 
     @property
     def target_names(self) -> list[str]:
-        return [target.name for target in self.targets]
+        return self.task.names
+
+    @property
+    def horizon(self) -> int:
+        return self.task.horizon
 
     @property
     def text_columns(self) -> list[str]:
@@ -57,23 +65,34 @@ class Predictor:
         refuse_infinity(raw, [channel.column for channel in self.channels])
         values = fill(raw[order], self.channels, None if self.tabular else starts)
         position = {channel.term: i for i, channel in enumerate(self.channels)}
-        total = np.zeros((rows, len(self.targets)))
+        total = np.zeros((rows, len(self.task.targets)))
         for weight, part in self.parts if rows else []:
             own = np.take(values, np.array([position[r] for r in part.readings], int), axis=1)
             total += weight * part.predict(own, starts)
         if not np.isfinite(total).all():
             raise InputError("A term or regressor of your own gave no finite number on these rows.")
-        mean, sd, low, high = np.array([(t.mean, t.sd, t.low, t.high) for t in self.targets]).T
         predictions = np.empty_like(total)
-        predictions[order] = np.clip(total * sd + mean, low, high)
+        predictions[order] = self.task.decode(total, self._present(table.take(order), starts))
         return predictions
+
+    def _present(self, table: Columns, starts: np.ndarray) -> np.ndarray | None:
+        """The last known value of each target that is forecast as a change."""
+        if not self.task.changes.any():
+            return None
+        present = np.zeros((len(starts), len(self.task.targets)))
+        changing = [target for target in self.task.targets if target.change]
+        raw = expand(table, [(target.name, None) for target in changing])
+        present[:, self.task.changes] = last_known(
+            raw, starts, np.array([t.mean for t in changing])
+        )
+        return present
 
     def compare(self, X: Any, y: Any, groups: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """What each row should have predicted, NaN where that is unknown, and what it did."""
         predictions = self.predict(X, groups, y)
         order, starts = arrange(groups, len(predictions))
-        truth = np.empty_like(predictions)
-        truth[order] = shift(self._targets(y, len(truth)).numbers[order], starts, self.horizon)
+        truth, labels = np.empty_like(predictions), self.task.truth(self._targets(y, len(starts)))
+        truth[order] = shift(labels[order], starts, self.horizon)
         if np.isnan(truth).all():
             raise InputError("No row has a value for every target, so there is nothing to score.")
         return truth, predictions
@@ -104,17 +123,19 @@ class Predictor:
 
     def formula(self) -> str | None:
         """One equation per target, if the model is a single sum of terms."""
+        scores = len(self.task.targets)
         match self.parts:
             case []:
-                part = Readout(Program([]), np.zeros((0, len(self.targets))), np.zeros(1))
-            case [(1.0, Readout(features=Program()) as only)]:
+                part = TermSum(Program([]), np.zeros((0, scores)), np.zeros(scores))
+            case [(1.0, TermSum() as only)]:
                 part = only
             case _:
                 return None
-        assert isinstance(part.features, Program)
-        mean, sd = np.array([(target.mean, target.sd) for target in self.targets]).T
-        rows = zip(
-            self.target_names, (sd * part.weights).T, mean + sd * part.intercept, strict=True
-        )
-        terms = part.features.terms
-        return "\n".join(format_sum(name, terms, w, b, self.horizon) for name, w, b in rows)
+        equations = []
+        for k, target in enumerate(self.task.targets):
+            terms, weights = [*part.program.terms], [*target.scale * part.weights[:, k]]
+            if target.change:
+                terms, weights = [Term.of(target.name), *terms], [1.0, *weights]
+            intercept = self.task.centre[k] + target.scale * part.intercept[k]
+            equations.append(format_sum(target.name, terms, weights, intercept, self.horizon))
+        return "\n".join(equations)

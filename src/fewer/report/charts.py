@@ -9,7 +9,7 @@ from fewer.maps.placement import Placement
 from fewer.report.map_chart import draw
 from fewer.report.style import BLUE, FAINT, GREY, INK, ORANGE, as_text
 from fewer.report.wording import error_of, listed, number
-from fewer.selection.result import Evidence, Selection
+from fewer.selection.result import Result, Sample
 
 Figure = dict[str, Any]
 _MAPPED = 300
@@ -47,7 +47,7 @@ def _line(x: Any, y: Any, name: str, colour: str, width: float, **style: Any) ->
     return {"x": x, "y": y, "name": name, "mode": "lines", "line": line} | style
 
 
-def error_curve(s: Selection) -> Figure:
+def error_curve(s: Result) -> Figure:
     nested, sizes = s.expected_error is not None, [entry.price for entry in s.path]
     errors, traces = [error_of(entry) for entry in s.path], []
     if nested:
@@ -76,18 +76,18 @@ def error_curve(s: Selection) -> Figure:
     return _figure(traces, 380, x, _titled(unit, range=[0, top]))
 
 
-def input_map(s: Selection) -> Figure | None:
-    if s.evidence is None or len(s.evidence.names) < 2:
+def input_map(s: Result) -> Figure | None:
+    if s.sample is None or len(s.sample.names) < 2:
         return None
-    names = sorted(s.evidence.names, key=lambda name: name not in s.kept)[:_MAPPED]
-    matrix = s.evidence.correlations(names)[:, [s.evidence.names.index(name) for name in names]]
+    names = sorted(s.sample.names, key=lambda name: name not in s.kept)[:_MAPPED]
+    matrix = s.sample.correlations(names)[:, [s.sample.names.index(name) for name in names]]
     np.fill_diagonal(matrix, 1)
     return draw(Placement.of(matrix, names=names), np.isin(names, s.kept))
 
 
-def _broken(evidence: Evidence, values: np.ndarray) -> list[float | None]:
+def _broken(sample: Sample, values: np.ndarray) -> list[float | None]:
     """With a gap between recordings, so that no line joins them."""
-    gapped = np.insert(values.astype(float), np.flatnonzero(evidence.starts)[1:], np.nan)
+    gapped = np.insert(values.astype(float), np.flatnonzero(sample.starts)[1:], np.nan)
     return [None if np.isnan(value) else float(f"{value:.9g}") for value in gapped]
 
 
@@ -100,13 +100,13 @@ def _position(names: list[str]) -> list[int] | None:
     return None
 
 
-def track(s: Selection) -> Figure | None:
-    names, evidence = list(s.target_errors), s.evidence
-    if evidence is None or evidence.tabular or not s.kept or not (axes := _position(names)):
+def track(s: Result) -> Figure | None:
+    names, sample = list(s.target_errors), s.sample
+    if sample is None or sample.tabular or not s.kept or not (axes := _position(names)):
         return None
     truth, predicted = (
-        [_broken(evidence, values[:, k]) for k in axes]
-        for values in (evidence.truth, evidence.predictions)
+        [_broken(sample, values[:, k]) for k in axes]
+        for values in (sample.truth, sample.predictions)
     )
     dots = {"mode": "markers", "marker": {"size": 3.5, "color": BLUE, "opacity": 0.45}}
     traces = [
@@ -116,17 +116,15 @@ def track(s: Selection) -> Figure | None:
     return _figure(traces, 440, _titled(names[axes[0]]), _titled(names[axes[1]], scaleanchor="x"))
 
 
-def series(s: Selection) -> list[Figure]:
+def series(s: Result) -> list[Figure]:
     """Each target over time or, where rows are independent, against its prediction."""
-    if (evidence := s.evidence) is None:
+    if (sample := s.sample) is None:
         return []
     figures = []
     for k, name in enumerate(list(s.target_errors)[:_PLOTTED_TARGETS]):
-        truth, predicted = (
-            _broken(evidence, v[:, k]) for v in (evidence.truth, evidence.predictions)
-        )
-        if evidence.tabular:
-            ends = [float(evidence.truth[:, k].min()), float(evidence.truth[:, k].max())]
+        truth, predicted = (_broken(sample, v[:, k]) for v in (sample.truth, sample.predictions))
+        if sample.tabular:
+            ends = [float(sample.truth[:, k].min()), float(sample.truth[:, k].max())]
             dots = {"mode": "markers", "marker": {"size": 5, "opacity": 0.5, "color": BLUE}}
             traces = [
                 _line(ends, ends, "perfect", FAINT, 2),
@@ -134,7 +132,7 @@ def series(s: Selection) -> list[Figure]:
             ]
             figures.append(_figure(traces, 380, _titled(f"true {name}"), _titled("predicted")))
         else:
-            rows = _broken(evidence, evidence.rows + 1)
+            rows = _broken(sample, sample.rows + 1)
             traces = [
                 _line(rows, truth, "true", GREY, 2),
                 _line(rows, predicted, "predicted", BLUE, 1),

@@ -4,13 +4,13 @@ from html import escape
 
 from fewer.report import charts, wording
 from fewer.report.page import render_page
-from fewer.selection.result import Selection
+from fewer.selection.result import Result
 
 _ORDER = ["required", "needed", "replaceable", "redundant", "no sign of use", "constant", "empty"]
 _UNFOLDED = 40  # rows of the table of verdicts that show without a click
 
 
-def render(selection: Selection, command: str | None) -> str:
+def render(selection: Result, command: str | None) -> str:
     s, stability = selection, selection.stability or {}
     names = sorted(s.verdicts, key=lambda n: _ORDER.index(s.verdicts[n].verdict))
     shown = max(_UNFOLDED, len(s.kept))
@@ -42,7 +42,7 @@ def render(selection: Selection, command: str | None) -> str:
     )
 
 
-def render_inline(selection: Selection) -> str:
+def render_inline(selection: Result) -> str:
     """For a notebook. The frame keeps the page's style and scripts apart from the notebook's."""
     return (
         f'<iframe srcdoc="{escape(render(selection, None))}" title="The selection" '

@@ -11,7 +11,8 @@ from fewer.files.names import counted
 from fewer.report import wording
 from fewer.report.console import console, plain, say
 from fewer.report.wording import error_of, listed, number
-from fewer.selection.result import Entry, Selection
+from fewer.search.searches import SEARCHES
+from fewer.selection.result import Entry, Result
 
 _ROWS = 14
 _TARGETS = 3
@@ -41,7 +42,7 @@ def progress_bar() -> Iterator[Callable[[float, int], None]]:
         yield log
 
 
-def show(selection: Selection) -> None:
+def show(selection: Result) -> None:
     screen = console()
 
     def line(text: str = "", style: str | None = None) -> None:
@@ -60,7 +61,7 @@ def show(selection: Selection) -> None:
         line(note)
 
 
-def _sizes(selection: Selection) -> Table:
+def _sizes(selection: Result) -> Table:
     nested, targets = selection.expected_error is not None, [*selection.target_errors][:_TARGETS]
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     headings = ["", "inputs", *["price"] * bool(selection.prices)]
@@ -98,7 +99,7 @@ def _briefly(change: list[str]) -> str:
     return " ".join(words)
 
 
-def _shown(selection: Selection) -> list[Entry]:
+def _shown(selection: Result) -> list[Entry]:
     """The smallest, the largest, and those nearest the chosen one."""
     path = selection.path
     at = next((k for k, entry in enumerate(path) if entry.inputs == selection.kept), 0)
@@ -106,11 +107,11 @@ def _shown(selection: Selection) -> list[Entry]:
     return [path[k] for k in sorted({0, *near, len(path) - 1})]
 
 
-def _notes(selection: Selection) -> Iterator[str]:
+def _notes(selection: Result) -> Iterator[str]:
     if len(selection.path) > _ROWS:
         yield "The report lists the sizes left out here."
     chosen = [e for e in selection.path if e.inputs == selection.kept and e.expected_error]
-    if chosen and selection.search not in ("esnigma", "hill-climb"):
+    if chosen and not SEARCHES[selection.search].stops_itself:
         smaller = [e for e in selection.path if e.price < selection.price]
         if any(e.expected_error <= chosen[0].expected_error for e in smaller):
             yield "A smaller set looks as good here, but did worse when trained on all the rows."

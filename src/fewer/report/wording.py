@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from fewer.selection.result import Entry, Selection
+from fewer.data.metrics import stored_metric
+from fewer.selection.result import Entry, Result
 
 
 def number(value: float) -> str:
@@ -25,7 +26,7 @@ def listed(names: Sequence[str], most: int = 30, word: str = "and") -> str:
     return f" {word} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def headline(selection: Selection, most: int = 30) -> str:
+def headline(selection: Result, most: int = 30) -> str:
     kept, total = selection.kept, len(selection.kept) + len(selection.dropped)
     if not kept:
         return (
@@ -53,17 +54,15 @@ def changes(path: Sequence[Entry]) -> list[list[str]]:
     ]
 
 
-def metric_meaning(selection: Selection) -> str:
-    if selection.metric == "euclidean":
-        return "mean distance, in the targets' units"
-    return "RMSE over the target's SD"
+def metric_meaning(selection: Result) -> str:
+    return stored_metric(selection.metric).meaning
 
 
 def in_own_units(errors: dict[str, float]) -> str:
     return "RMSE " + listed([f"{number(error)} in {name}" for name, error in errors.items()], 6)
 
 
-def findings(selection: Selection) -> list[str]:
+def findings(selection: Result) -> list[str]:
     """What to know about the errors, a sentence or two each."""
     s, lines = selection, []
     own = in_own_units(s.target_errors)

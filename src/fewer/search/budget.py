@@ -6,7 +6,7 @@ from fewer.search.objective import Objective
 from fewer.training.trainer import Step
 
 Steps = Callable[[Objective], Iterator[Step]]
-_TRIED = 3
+_TRIED = 3  # additions that are trained each round; the ranking picks them
 
 
 def spending(search: Steps) -> Steps:

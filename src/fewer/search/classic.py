@@ -6,8 +6,9 @@ from fewer.linalg import stepwise
 from fewer.search.objective import Objective
 from fewer.training.trainer import Step
 
-_ALWAYS_REACHED = 20
-_PATIENCE = 5
+_ALWAYS_REACHED = 20  # up to this many inputs, walking every size costs seconds at most
+_PATIENCE = 5  # enough additions for inputs that only help together to meet
+_NO_GAIN = 0.998  # a useless input often lowers the validation error this far, by luck
 
 
 def forward(objective: Objective) -> Iterator[Step]:
@@ -32,7 +33,7 @@ def _while_it_pays(objective: Objective, moves: Callable[..., Iterator[Step]]) -
     yield (best := objective.step(objective.limits.keep))
     for step in moves(objective, best):
         yield step
-        if step.loss < 0.998 * best.loss or len(step.subset) <= objective.limits.fewest:
+        if step.loss < _NO_GAIN * best.loss or len(step.subset) <= objective.limits.fewest:
             best = step
         if len(step.subset) >= len(best.subset) + _PATIENCE and not endless:
             return

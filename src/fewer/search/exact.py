@@ -40,20 +40,20 @@ def check_feasible(inputs: int, limits: Constraints, linear: bool, tall: bool) -
 
 def exact(objective: Objective) -> Iterator[Step]:
     limits, inputs = objective.limits, objective.everything
-    if "least squares" not in objective.abilities:
+    if not objective.abilities.least_squares:
         yield from objective.steps(_every(inputs, limits))
         return
     if limits.allows(inputs):
         yield objective.step(inputs)  # something to keep after Ctrl-C
     linear = objective.linear
-    own = {i: linear.data.inputs[i].channels for i in sorted(inputs)}
+    own = {i: objective.data.channels_of([i]) for i in sorted(inputs)}
     channels = [channel for group in own.values() for channel in group]
     tall = len(channels) < linear.rows
     check_feasible(len(inputs), limits, True, tall)
     if _can_bound(len(inputs), limits, tall):
         sums = linear.gram_rows(channels)[:, channels], linear.cross[:, channels]
         widths = {i: len(group) for i, group in own.items()}
-        [best] = objective.trainer.shop.spread(_bounded, [(*sums, widths, limits)])
+        [best] = objective.spread(_bounded, [(*sums, widths, limits)])
     else:
         best = _least_residuals(linear, _every(inputs, limits), limits)
     yield from objective.steps(best)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fewer.search.objective import Objective
 from fewer.training.trainer import Step
 
-_ONE_BY_ONE = 12
+_ONE_BY_ONE = 12  # few users keep more, so above this not every size needs a training
 
 
 def guided(objective: Objective) -> Iterator[Step]:

@@ -1,6 +1,6 @@
 """What a search may ask: it trains each subset once, and knows the constraints."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -8,27 +8,33 @@ from itertools import islice
 import numpy as np
 
 from fewer.data.dataset import Subset
+from fewer.data.folds import Plan
 from fewer.search.constraints import Constraints
 from fewer.search.linear_fit import LinearFit
 from fewer.search.ranking import Occlusion, esnigma_scores
-from fewer.training.trainer import Step, Trainer
+from fewer.training.trainer import Ensemble, Step, Trainer
 
-_REMOVALS_TRIED = 3
-_CLEAR_GAIN = 0.01
+_REMOVALS_TRIED = 3  # the ranking is rough, but the best removal is seldom lower in it
+_HELPS = 0.01  # an addition that lowers the loss by less may owe that to the folds' luck
 
 
 class Objective:
     def __init__(
         self,
-        trainer: Trainer,
+        ensemble: Ensemble,
+        plan: Plan,
+        inputs: Subset,
         limits: Constraints,
-        abilities: frozenset[str],
         on_training: Callable[[], None] = lambda: None,
     ) -> None:
-        self.trainer, self.limits, self.abilities = trainer, limits, abilities
-        self.everything = trainer.inputs
+        self.plan, self.everything, self.limits = plan, inputs, limits
+        self.data, self.abilities = ensemble.problem.data, ensemble.abilities
+        self.spread = ensemble.spread
+        self.known = ensemble.inputs  # those that can be trained; more than `everything`, maybe
+        self.mask = ensemble.problem.folds.mask(plan.cells)  # the rows that it learns from
+        self._trainer = Trainer(ensemble, plan, inputs)
         self.memo: dict[Subset, Step] = {}
-        self._occlusion = Occlusion(trainer)
+        self._occlusion = Occlusion(self.data, self.mask, self.spread)
         self._on_training = on_training
 
     @property
@@ -38,13 +44,13 @@ class Objective:
     def steps(self, subsets: Iterable[Subset]) -> Iterator[Step]:
         """In order. The memo holds only losses, so a step seen before comes without its model."""
         subsets = list(subsets)
-        fresh = self.trainer.train([s for s in dict.fromkeys(subsets) if s not in self.memo])
+        fresh = self._trainer.train([s for s in dict.fromkeys(subsets) if s not in self.memo])
         for subset in subsets:
             if subset in self.memo:
                 yield self.memo[subset]
             else:
                 step = next(fresh)
-                self.memo[subset] = replace(step, parts=None, residuals=None)
+                self.memo[subset] = replace(step, parts=None, scores=None)
                 self._on_training()
                 yield step
 
@@ -53,7 +59,11 @@ class Objective:
 
     def whole(self, step: Step) -> Step:
         """The step with its model."""
-        return step if step.parts is not None else next(self.trainer.train([step.subset]))
+        return step if step.parts is not None else next(self._trainer.train([step.subset]))
+
+    def swapped(self, step: Step, swaps: Sequence[tuple[int, int]]) -> Iterator[Step]:
+        """The step with each (old, new) swap of inputs. These aren't remembered or counted."""
+        return self._trainer.swap(step, swaps)
 
     def removable(self, subset: Subset) -> Subset:
         """The inputs that can go and still leave an allowed subset within reach."""
@@ -65,7 +75,7 @@ class Objective:
 
     def weakest(self, step: Step, count: int) -> list[int]:
         """The first `count` inputs to try without, by the model's own ranking."""
-        if "ranks by esnigma" in self.abilities:
+        if self.abilities.ranks_by_esnigma:
             return self.by_esnigma(step)[:count]
         if len(removable := self.removable(step.subset)) < 2:
             return list(removable)
@@ -74,13 +84,12 @@ class Objective:
 
     def by_esnigma(self, step: Step) -> list[int]:
         """The removable inputs, from the highest score down."""
-        scores = esnigma_scores(self.trainer.data, self.whole(step))
+        scores = esnigma_scores(self.data, self.whole(step))
         return sorted(sorted(self.removable(step.subset)), key=lambda i: -scores[i])
 
     @cached_property
     def linear(self) -> LinearFit:
-        problem = self.trainer.shop.problem
-        return LinearFit(problem.data, problem.folds.mask(self.trainer.plan.cells), self.everything)
+        return LinearFit(self.data, self.mask, self.everything)
 
     def best_removal(self, step: Step) -> Step | None:
         tried = self.weakest(step, _REMOVALS_TRIED)
@@ -96,17 +105,17 @@ class Objective:
     def best_addition(self, step: Step) -> Step | None:
         if len(step.subset) >= self.limits.most:
             return None
-        if "least squares" in self.abilities:
+        if self.abilities.least_squares:
             strongest = self.linear.strongest(step.subset, self.limits.prices)
             best = next(self.additions(step.subset, strongest), None)
             return None if best is None else self.step(step.subset | {best})
         options = list(self.additions(step.subset))
         steps = self.steps(step.subset | {i} for i in options)
         new = max(steps, key=lambda new: self._value(step, new), default=None)
-        if new is None or new.loss < (1 - _CLEAR_GAIN) * step.loss:
+        if new is None or new.loss < (1 - _HELPS) * step.loss:
             return new
         # No input helps alone, but some may help together, as the factors of a product do.
-        if self._full.loss < (1 - 2 * _CLEAR_GAIN) * new.loss:
+        if self._full.loss < (1 - 2 * _HELPS) * new.loss:
             return self.step(step.subset | {max(options, key=self.relied_on.index)})
         return new
 

@@ -7,10 +7,9 @@ import numpy as np
 
 from fewer.data.dataset import Dataset, Subset
 from fewer.data.sampling import sample_rows
-from fewer.predictor.network import Network
-from fewer.predictor.parts import Part, Readout
-from fewer.training.problem import Problem
-from fewer.training.trainer import Step, Trainer
+from fewer.predictor.parts import Part
+from fewer.training.problem import Problem, Spread
+from fewer.training.trainer import Step
 
 _SLIGHT = 1e-3  # a harm below this share of the squared error is as good as none
 
@@ -18,12 +17,12 @@ _SLIGHT = 1e-3  # a harm below this share of the squared error is as good as non
 class Occlusion:
     """Replaces each input by its linear prediction from the others, and sees what that costs."""
 
-    def __init__(self, trainer: Trainer) -> None:
-        self.trainer, self.data = trainer, trainer.data
+    def __init__(self, data: Dataset, mask: np.ndarray, spread: Spread) -> None:
+        self.data, self._mask, self._spread = data, mask, spread
 
     @cached_property
     def sample(self) -> tuple[np.ndarray, np.ndarray]:
-        return sample_rows(self.data, self.trainer.shop.problem.folds.mask(self.trainer.plan.cells))
+        return sample_rows(self.data, self._mask)
 
     def weakest(self, step: Step, prices: np.ndarray, removable: Subset) -> Iterator[int]:
         """The `removable` inputs, from the least harm for its price on.
@@ -52,9 +51,9 @@ class Occlusion:
                 precision = precision - np.outer(precision[c], precision[c] / precision[c, c])
 
     def _squared_error(self, step: Step) -> float:
-        if self.trainer.shop.metric == "relative":
-            return step.loss**2
-        return step.loss**2 / float(np.sum(self.data.target_sd**2))
+        """In the unit of the harms."""
+        task = self.data.task
+        return step.loss**2 / (float(np.sum(task.scale**2)) if task.metric.in_units else 1)
 
     def _harms(
         self,
@@ -76,13 +75,11 @@ class Occlusion:
             (part, *self.sample, len(groups), [changes[r] for r in part.readings])
             for _, part in step.parts
         ]
-        effects = self.trainer.shop.spread(_effects, tasks)
-        total = np.zeros((len(groups), len(whitened), len(self.data.target_names)))
+        effects = self._spread(_effects, tasks)
+        total = np.zeros((len(groups), len(whitened), self.data.scores.shape[1]))
         for (weight, _), effect in zip(step.parts, effects, strict=True):
             total += weight * effect
-        if self.trainer.shop.metric == "euclidean":
-            total *= self.data.target_sd / np.sqrt(np.mean(self.data.target_sd**2))
-        return (total**2).mean(axis=(1, 2))
+        return ((total * self.data.task.importance) ** 2).mean(axis=(1, 2))
 
 
 def precision_of(table: np.ndarray) -> np.ndarray:
@@ -101,7 +98,7 @@ def _effects(
 ) -> np.ndarray:
     """`changes` has, for each of the part's readings, its input's place and what to add."""
     data = problem.data
-    effects = np.zeros((inputs, len(rows), len(data.target_names)), np.float32)
+    effects = np.zeros((inputs, len(rows), data.scores.shape[1]), np.float32)
     which: dict[int, list[int]] = {}
     for column, (k, _) in enumerate(changes):
         which.setdefault(k, []).append(column)
@@ -115,11 +112,10 @@ def _effects(
 def esnigma_scores(data: Dataset, step: Step) -> dict[int, float]:
     """The paper's score of each input, from 0 to 100, as a mean over the targets."""
     channels = data.channels_of(step.subset)
-    gains = np.zeros((len(channels), len(data.target_names)))
+    gains = np.zeros((len(channels), data.scores.shape[1]))
     for weight, part in step.parts or []:
-        assert isinstance(part, Readout)
-        assert isinstance(part.features, Network)
-        gains += weight * part.features.local_gains(part.weights)
+        if (own_gains := part.local_gains()) is not None:
+            gains += weight * own_gains
     inputs = sorted(step.subset)
     own = [gains[np.searchsorted(channels, data.inputs[i].channels)].sum(axis=0) for i in inputs]
     scores = (100 * np.array(own) / np.max(own, axis=0)).mean(axis=1)

@@ -8,157 +8,178 @@ from typing import NamedTuple
 from fewer.data.dataset import Subset
 from fewer.data.folds import Plan
 from fewer.errors import InputError
+from fewer.export.footprint import footprint
 from fewer.predictor.predictor import Predictor
 from fewer.screening import shortlist
 from fewer.search.constraints import Constraints
-from fewer.search.driver import Walk, find_search, run_all
-from fewer.search.exact import check_feasible
 from fewer.search.objective import Objective
+from fewer.search.run import SearchRun, run_all
+from fewer.search.searches import find_search
 from fewer.selection import swaps
-from fewer.selection.result import Selection
+from fewer.selection.answer import Answer
+from fewer.selection.result import Result
 from fewer.selection.settings import Settings
-from fewer.selection.sizing import TIE, beats_mean, choose_size, score
-from fewer.selection.summary import Answer, summarise
-from fewer.training.problem import Problem, Recipe
-from fewer.training.trainer import Prepared, Step, Trainer, Workshop
+from fewer.selection.sizing import TIE, beats_mean, choose_size
+from fewer.selection.summary import summarise
+from fewer.training.model import Model
+from fewer.training.problem import Problem
+from fewer.training.trainer import Ensemble, Step
+from fewer.workers.parallel import Workers
 
 Progress = Callable[[float, int], None]  # the share done, and the trainings so far
 
 
 class Outcome(NamedTuple):
-    selection: Selection
+    selection: Result
     predictor: Predictor
 
 
 class Job:
-    """Checks everything that it can before any work."""
+    """One model's selection. It checks everything that it can before any work."""
 
     def __init__(
         self,
         problem: Problem,
-        model: Recipe,
+        model: Model,
         limits: Constraints,
         settings: Settings,
+        workers: Workers,
+        progress: Progress | None = None,
         max_bytes: int | None = None,
     ) -> None:
-        self.problem, self.model, self.limits, self.settings = problem, model, limits, settings
-        self._max_bytes = max_bytes
-        self.search = find_search(settings.search, model)
-        self.walks: list[Walk] = []  # the one on all rows comes first
-        self.everything = frozenset(range(len(problem.data.inputs)))
-        distinct = swaps.without_twins(problem.data, limits)
-        self.candidates = limits.keep | {i for i in distinct if limits.fits(limits.keep | {i})}
+        self._problem, self._data, self._model = problem, problem.data, model
+        self._limits, self._settings, self._max_bytes = limits, settings, max_bytes
+        self._workers, self._spread = workers, problem.spread_over(workers)
+        self._search, self._progress = find_search(settings.search), progress
+        self._runs: list[SearchRun] = []  # the one on all rows comes first
         plan = problem.folds.plan
         self._plans = [plan, *plan.outer()] if settings.nested else [plan]
-        count = min(len(self.candidates), settings.shortlist or len(self.candidates))
+        distinct = swaps.without_twins(self._data, limits)
+        self._candidates = limits.keep | {i for i in distinct if limits.fits(limits.keep | {i})}
+        self._check()
+
+    def _check(self) -> None:
+        limits, short = self._limits, self._settings.shortlist
+        self._search.check_model(self._model)
+        count = min(len(self._candidates), short or len(self._candidates))
         if count + len(limits.keep) < limits.fewest:
             raise InputError(f"A shortlist of {count} can't give {limits.fewest} inputs.")
-        if settings.search == "exact":
-            rows = min(problem.folds.mask(each.cells).sum() for each in self._plans)
-            width = count if settings.shortlist else len(problem.data.channels_of(self.candidates))
-            check_feasible(count, limits, "least squares" in model.abilities, width < rows)
+        if check_size := self._search.check_size:
+            folds, abilities = self._problem.folds, self._model.abilities
+            rows = min(len(folds.rows(plan.cells)) for plan in self._plans)
+            width = count if short else len(self._data.channels_of(self._candidates))
+            check_size(count, limits, abilities.least_squares, width < rows)
 
-    def run(self, shop: Workshop, progress: Progress | None) -> Outcome | None:
+    @property
+    def too_large(self) -> bool:
+        """Whether some subset's model had no room."""
+        return self._runs[0].too_large
+
+    def run(self) -> Outcome | None:
         """None if no subset's model is small enough."""
-        self.shop, self._progress, workers = shop, progress, shop.workers
-        plans = self._plans
-        shared = None if self.settings.shortlist else self.shop.prepare(self.model, self.everything)
-        self.walks = [self._walk(each, shared) for each in plans]
-        run_all([walk.run for walk in self.walks], together=workers.count > 1)
-        main = self.walks[0]
+        shared = None if self._settings.shortlist else self._prepare(self._data.everything)
+        self._runs += [self._search_run(plan, shared) for plan in self._plans]
+        self._together([run.run for run in self._runs])
+        main = self._runs[0]
         if main.too_large and not main.best:
             return None
-        if not main.best and not self.limits.allows(frozenset()):
+        if not main.best and not self._limits.allows(frozenset()):
             raise InputError("No subset meets the constraints. Lengthen the shortlist.")
-        answer = self._choose(self.walks)
-        run_all(
-            [partial(self._settle, answer, k) for k in range(len(self.walks))], workers.count > 1
-        )
-        chosen, objective = answer.steps[0], main.objective
-        if self.settings.shortlist and chosen.subset:
-            # Stand-ins may lie off the shortlist.
-            wider = chosen.subset.union(*swaps.likely_stand_ins(objective, chosen.subset).values())
-            objective = self._objective(plans[0], shop.prepare(self.model, wider), chosen.subset)
-            chosen = objective.step(chosen.subset)
-        found = swaps.substitutes(objective, chosen, self._worst(chosen))
-        return self._result(replace(answer, swaps=found))
+        answer = self._choose(self._runs)
+        self._together([partial(self._settle, answer, k) for k in range(len(self._runs))])
+        return self._outcome(replace(answer, swaps=self._substitutes(answer.chosen)))
 
     def unfinished(self) -> Outcome | None:
         """The best so far, without any more training; None if there is nothing yet."""
-        if not self.walks or not self.walks[0].best:
+        if not self._runs or not self._runs[0].best:
             return None
-        main = self.walks[0]
+        main = self._runs[0]
         main.trainings = main.objective.trainings
-        return self._result(self._choose([main], may_train=False))
+        return self._outcome(self._choose([main], may_train=False))
 
-    def _result(self, answer: Answer) -> Outcome:
-        predictor = self.shop.predictor(answer.steps[0])
-        settings = self.settings
-        selection = summarise(answer, predictor, self.model, settings.search, settings.tolerance)
-        return Outcome(selection, predictor)
+    def _together(self, tasks: list[Callable[[], None]]) -> None:
+        run_all(tasks, together=self._workers.count > 1)
 
-    def _walk(self, plan: Plan, prepared: Prepared | None) -> Walk:
-        inputs = self.candidates
-        if prepared is None:
-            rows, count = self.problem.folds.mask(plan.cells), self.settings.shortlist or 0
-            spare = len(self.everything) - len(inputs)
-            ranked = shortlist(self.problem.data, rows, count + spare)
-            inputs = self.limits.keep.union([i for i in ranked if i in inputs][:count])
-            prepared = self.shop.prepare(self.model, inputs)
-        return Walk(self._objective(plan, prepared, inputs), self.search, self._max_bytes)
+    def _outcome(self, answer: Answer) -> Outcome:
+        predictor = self._predictor(answer.chosen)
+        result = summarise(answer, predictor, self._model, self._limits, self._settings)
+        return Outcome(result, predictor)
 
-    def _objective(self, plan: Plan, prepared: Prepared, inputs: Subset) -> Objective:
-        trainer = Trainer(self.shop, prepared, plan, inputs)
-        return Objective(trainer, self.limits, self.model.abilities, self._report)
+    def _predictor(self, step: Step) -> Predictor:
+        assert step.parts is not None
+        return Predictor.of(self._data, step.subset, step.parts)
+
+    def _prepare(self, inputs: Subset) -> Ensemble:
+        return Ensemble(self._model, self._problem, inputs, self._workers, self._spread)
+
+    def _search_run(self, plan: Plan, ensemble: Ensemble | None) -> SearchRun:
+        inputs = self._candidates
+        if ensemble is None:
+            rows, count = self._problem.folds.mask(plan.cells), self._settings.shortlist or 0
+            spare = len(self._data.inputs) - len(inputs)
+            ranked = shortlist(self._data, rows, count + spare)
+            inputs = self._limits.keep.union([i for i in ranked if i in inputs][:count])
+            ensemble = self._prepare(inputs)
+        objective = Objective(ensemble, plan, inputs, self._limits, self._report)
+        return SearchRun(objective, self._search, self._has_room if self._max_bytes else None)
+
+    def _has_room(self, step: Step) -> bool:
+        return footprint(self._predictor(step)).total <= (self._max_bytes or 0)
 
     def _report(self) -> None:
-        if (walks := self.walks) and self._progress:
-            done = sum(walk.progress for walk in walks) / len(walks)
-            self._progress(done, sum(walk.objective.trainings for walk in walks))
+        if (runs := self._runs) and self._progress:
+            done = sum(run.progress for run in runs) / len(runs)
+            self._progress(done, sum(run.objective.trainings for run in runs))
 
-    def _choose(self, walks: list[Walk], may_train: bool = True) -> Answer:
-        """Each walk's subset of the one size that the outer folds prefer, or else validation."""
-        main, judges = walks[0], walks[1:] or walks
-        mean = score(judges, [walk.mean for walk in judges])
-        curve = {p: score(judges, [walk.at(p) for walk in judges]).error for p in main.best}
-        price = 0.0
-        if curve and not self.search.stops_itself:
+    def _choose(self, runs: list[SearchRun], may_train: bool = True) -> Answer:
+        """Each run's subset of the one size that the outer folds prefer, or else validation."""
+        main, nothing = runs[0], Answer(self._problem, runs, [run.baseline for run in runs])
+        curve, price = {p: nothing.at(p).estimate.error for p in main.best}, 0.0
+        if curve and not self._search.stops_itself:
             losses = {p: step.loss for p, step in main.best.items()}
-            price = choose_size(curve, losses, self.settings.tolerance, mean.error)
-        steps = [walk.at(price) for walk in walks]
-        scored = score(judges, steps[-len(judges) :])
-        useful = bool(curve) and beats_mean(scored, mean, self.problem.data.tabular)
-        if not useful:
-            steps = [self._least(walk, may_train) for walk in walks]
-        return Answer(walks, steps, useful)
+            price = choose_size(curve, losses, self._settings.tolerance, nothing.estimate.error)
+        answer = nothing.at(price)
+        if curve and beats_mean(answer.estimate, nothing.estimate, self._data.tabular):
+            return replace(answer, beats_mean=True)
+        return replace(answer, steps=[self._least(run, may_train) for run in runs])
 
-    def _least(self, walk: Walk, may_train: bool) -> Step:
+    def _least(self, run: SearchRun, may_train: bool) -> Step:
         """As little as the constraints allow."""
-        if self.limits.allows(frozenset()):
-            return walk.mean
-        if may_train and self.limits.allows(self.limits.keep):
-            step = walk.objective.whole(walk.objective.step(self.limits.keep))
-            if walk.has_room(step):
+        limits, objective = self._limits, run.objective
+        if limits.allows(frozenset()):
+            return run.baseline
+        if may_train and limits.allows(limits.keep):
+            step = objective.whole(objective.step(limits.keep))
+            if run.has_room(step):
                 return step
-        return walk.at(0)
+        return run.at(0)
 
     def _settle(self, answer: Answer, k: int) -> None:
-        walk, step = answer.walks[k], answer.steps[k]
-        objective, prices = walk.objective, self.limits.prices
-        if self.settings.search == "guided":
+        run, step, search = answer.runs[k], answer.steps[k], self._search
+        objective, prices = run.objective, self._limits.prices
+        if search.trusts_ranking:
             step = swaps.improved(objective, step)
-        if self.limits.priced:
+        if self._limits.priced:
             # The choice of size has judged every price, but a search that stops itself has not.
-            doubted = {i for i in step.subset if self.search.stops_itself or prices[i] == 0}
+            doubted = {i for i in step.subset if search.stops_itself or prices[i] == 0}
             worst = self._worst(step)
             step = swaps.without_idle(objective, step, worst, frozenset(doubted))
             step = swaps.cheapened(objective, step, worst)
-        if "may ignore inputs" in self.model.abilities:
+        if objective.abilities.ignores_inputs:
             step = swaps.without_unused(objective, step)
-        if step is not answer.steps[k] and walk.has_room(step):
+        if step is not answer.steps[k] and run.has_room(step):
             answer.steps[k] = step
+
+    def _substitutes(self, chosen: Step) -> list[tuple[int, int]]:
+        objective = self._runs[0].objective
+        if self._settings.shortlist and chosen.subset:
+            # Stand-ins may lie off the shortlist.
+            wider = chosen.subset.union(*swaps.likely_stand_ins(objective, chosen.subset).values())
+            objective = Objective(self._prepare(wider), objective.plan, chosen.subset, self._limits)
+            chosen = objective.step(chosen.subset)
+        return swaps.substitutes(objective, chosen, self._worst(chosen))
 
     def _worst(self, step: Step) -> float:
         """The most loss that counts as no real loss."""
-        allowed = 1 + max(self.settings.tolerance, 1) / 100
-        return step.loss * allowed + TIE * self.walks[0].mean.loss
+        allowed = 1 + max(self._settings.tolerance, 1) / 100
+        return step.loss * allowed + TIE * self._runs[0].baseline.loss

@@ -1,7 +1,7 @@
-"""The one result type. Its fields are the keys of result.json."""
+"""The one result type. Its fields are the keys of result.json, and so are never renamed."""
 
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,7 +16,7 @@ class Entry(dict[str, Any]):
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class Sample:
     """A sample of the data, for the report's pictures. It isn't saved."""
 
     rows: np.ndarray  # positions in time order
@@ -36,7 +36,7 @@ class Evidence:
 
 
 @dataclass(repr=False)
-class Selection:
+class Result:
     """Which inputs to keep, and why. See the reference for each field."""
 
     kept: list[str]
@@ -67,32 +67,26 @@ class Selection:
     size: Entry | None = None
     test_error: float | None = None
     test_target_errors: dict[str, float] | None = None
-    evidence: Evidence | None = field(default=None, compare=False)
+    expected_range: list[float] | None = None
+    naive_error: float | None = None
+    effects: dict[str, Entry] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    sample: Sample | None = field(default=None, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
         """The content of result.json."""
-        return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "evidence"}
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "sample"}
 
-    @staticmethod
-    def from_dict(content: dict[str, Any]) -> "Selection":
+    @classmethod
+    def from_dict(cls, content: dict[str, Any]) -> Self:
         entries: dict[str, Any] = {
             "path": [Entry(entry) for entry in content["path"]],
             "verdicts": {name: Entry(entry) for name, entry in content["verdicts"].items()},
         }
+        entries["effects"] = {n: Entry(entry) for n, entry in content.get("effects", {}).items()}
         entries["size"] = content["size"] and Entry(content["size"])
-        return Selection(**content | entries)
+        return cls(**content | entries)
 
     def __repr__(self) -> str:
         error = "None" if self.expected_error is None else f"{self.expected_error:.3g}"
         return f"Selection(kept={self.kept}, dropped={self.dropped}, expected_error={error})"
-
-    def to_html(self, command: str | None = None) -> str:
-        """The report, as one page that works offline."""
-        from fewer.report.report import render
-
-        return render(self, command)
-
-    def _repr_html_(self) -> str:
-        from fewer.report.report import render_inline
-
-        return render_inline(self)

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Any
 
-from fewer.data.metrics import METRICS
+from fewer.data.metrics import Function
 from fewer.errors import InputError
 
 _COUNTS = {
@@ -23,7 +23,7 @@ class Settings:
     model: Any = "auto"
     search: str = "guided"
     _: KW_ONLY
-    metric: str = "relative"
+    metric: str | Function = "relative"
     horizon: int = 0
     tabular: bool = False
     tolerance: float = 2.0
@@ -43,8 +43,6 @@ class Settings:
 
 
 def check_settings(settings: Settings) -> None:
-    if settings.metric not in METRICS:
-        raise InputError(f"The metric must be {' or '.join(METRICS)}, not {settings.metric!r}.")
     for name, value in ("tolerance", settings.tolerance), ("budget", settings.budget or 0):
         if not isinstance(value, Real) or not float(value) >= 0:
             raise InputError(f"The {name} must be a number, 0 or more, not {value!r}.")

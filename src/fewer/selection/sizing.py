@@ -1,44 +1,14 @@
 """How many inputs to keep, judged on rows that the search never saw."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 import numpy as np
 
-from fewer.data.metrics import measure
-from fewer.search.driver import Walk
-from fewer.training.trainer import Step
+from fewer.selection.estimate import Estimate
 
-TIE = 1e-6  # of the mean's error: below this, a difference is rounding
+TIE = 1e-6  # of the baseline's error: below this, a difference is rounding
 _VALIDATION_VETO, _NESTED_VETO = 2, 5  # in tolerances
 _BLOCKS = 8
 _CONVINCING_T = 2.1
 _CONVINCING_R2 = 0.6
-
-
-@dataclass(frozen=True)
-class Score:
-    """Out-of-fold residuals, pooled over the folds and in row order."""
-
-    rows: np.ndarray
-    residuals: np.ndarray
-    error: float  # the mean over the folds, so that no one wild fold drowns the others
-    fold_errors: list[float]
-    target_errors: np.ndarray  # RMSE, in each target's own units
-
-
-def score(walks: Sequence[Walk], steps: Sequence[Step]) -> Score:
-    """Score each walk's step on the rows that it held out."""
-    trainer = walks[0].objective.trainer
-    metric, sd = trainer.shop.metric, trainer.data.target_sd
-    folds = [np.asarray(step.residuals, float) for step in steps]
-    rows = np.concatenate([walk.objective.trainer.scored for walk in walks])
-    order = np.argsort(rows, kind="stable")
-    residuals = np.concatenate(folds)[order]
-    errors = [measure(metric, fold, sd) for fold in folds]
-    shares = np.array([len(fold) for fold in folds]) / len(rows)
-    own = shares @ [np.sqrt(np.mean(fold**2, axis=0)) * sd for fold in folds]
-    return Score(rows[order], residuals, float(shares @ errors), errors, own)
 
 
 def choose_size(
@@ -63,7 +33,7 @@ def choose_size(
     return min(within({p: (nested[p] * validation[p]) ** 0.5 for p in sound}, 1))
 
 
-def beats_mean(model: Score, mean: Score, tabular: bool) -> bool:
+def beats_mean(model: Estimate, mean: Estimate, tabular: bool) -> bool:
     """Whether the gain over the mean is large, or steady enough not to be luck.
 
     On drifting series some subset always beats the mean a little, and neighbouring rows agree,

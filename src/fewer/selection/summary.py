@@ -1,6 +1,6 @@
 """Puts a finished search into the user's names and units."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 
 import numpy as np
 
@@ -8,11 +8,13 @@ from fewer.data.dataset import Dataset, Subset
 from fewer.errors import InputError
 from fewer.export.footprint import footprint
 from fewer.predictor.predictor import Predictor
-from fewer.search.driver import Walk
+from fewer.search.constraints import Constraints
 from fewer.search.ranking import esnigma_scores
-from fewer.selection.result import Entry, Evidence, Selection
-from fewer.selection.sizing import Score, score
-from fewer.training.problem import Recipe
+from fewer.selection.answer import Answer
+from fewer.selection.estimate import Estimate
+from fewer.selection.result import Entry, Result, Sample
+from fewer.selection.settings import Settings
+from fewer.training.model import Model
 from fewer.training.trainer import Step
 
 _SHOWN_ROWS = 2400
@@ -20,34 +22,22 @@ _SAMPLED_VALUES = 200_000
 _REDUNDANT = 0.8  # the correlation with a kept input from which a dropped one repeats it
 
 
-@dataclass(frozen=True)
-class Answer:
-    """A step for each walk. The first walk saw all rows; any others are the outer folds."""
-
-    walks: list[Walk]
-    steps: list[Step]
-    beats_mean: bool
-    swaps: list[tuple[int, int]] = field(default_factory=list)
-
-
 def summarise(
-    answer: Answer, predictor: Predictor, model: Recipe, search: str, tolerance: float
-) -> Selection:
-    (main, *outer), (chosen, *outer_steps) = answer.walks, answer.steps
-    data, limits = main.objective.trainer.data, main.objective.limits
-    judges = outer or [main]
-    final = score(judges, outer_steps or [chosen])
+    answer: Answer, predictor: Predictor, model: Model, limits: Constraints, settings: Settings
+) -> Result:
+    main, (chosen, *outer) = answer.runs[0], answer.steps
+    data, final = answer.problem.data, answer.estimate
 
     def entry(step: Step) -> Entry:
         price = main.price(step)
-        scored = final if step is chosen else score(judges, [walk.at(price) for walk in judges])
+        estimate = final if step is chosen else answer.at(price).estimate
         return Entry(
             inputs=data.columns_of(step.subset),
             price=price,
             validation_error=step.loss,
-            expected_error=scored.error if outer else None,
-            fold_errors=scored.fold_errors if outer else None,
-            target_errors=_target_errors(data, scored),
+            expected_error=estimate.error if outer else None,
+            fold_errors=estimate.fold_errors if outer else None,
+            target_errors=estimate.target_errors,
         )
 
     path = main.best | ({main.price(chosen): chosen} if chosen.subset else {})
@@ -57,14 +47,14 @@ def summarise(
         for old, others in stand_ins.items()
         for name in data.inputs[old].columns
     }
-    kept_by_fold = [set(data.columns_of(step.subset)) for step in outer_steps]
-    evidence = _evidence(data, final)
-    scores = esnigma_scores(data, chosen) if "esnigma" in model.abilities and chosen.subset else {}
-    return Selection(
+    kept_by_fold = [set(data.columns_of(step.subset)) for step in outer]
+    sample = _sample(data, final)
+    scores = esnigma_scores(data, chosen) if model.abilities.esnigma and chosen.subset else {}
+    return Result(
         kept=predictor.kept,
         dropped=[name for name in data.columns if name not in predictor.kept],
         model=model.name,
-        search=search,
+        search=settings.search,
         trainings=main.trainings,
         path=[entry(path[price]) for price in sorted(path)],
         expected_error=final.error if outer else None,
@@ -74,14 +64,14 @@ def summarise(
             else None
         ),
         substitutes=substitutes,
-        verdicts=_verdicts(data, chosen.subset, limits.keep, substitutes, evidence),
+        verdicts=_verdicts(data, chosen.subset, limits.keep, substitutes, sample),
         finished=True,
         beats_mean=answer.beats_mean,
-        metric=main.objective.trainer.shop.metric,
-        tolerance=float(tolerance),
+        metric=data.task.metric.name,
+        tolerance=float(settings.tolerance),
         validation_error=chosen.loss,
-        baseline_error=score(judges, [walk.mean for walk in judges]).error,
-        target_errors=_target_errors(data, final),
+        baseline_error=answer.without_inputs().estimate.error,
+        target_errors=final.target_errors,
         horizon=data.horizon,
         rows=len(data),
         recordings=int(data.starts.sum()),
@@ -95,7 +85,7 @@ def summarise(
         formula=predictor.formula(),
         esnigma_scores={data.inputs[i].name: value for i, value in scores.items()} or None,
         size=_size(predictor),
-        evidence=evidence,
+        sample=sample,
     )
 
 
@@ -106,26 +96,22 @@ def _size(predictor: Predictor) -> Entry | None:
         return None
 
 
-def _target_errors(data: Dataset, scored: Score) -> dict[str, float]:
-    return dict(zip(data.target_names, scored.target_errors.tolist(), strict=True))
-
-
-def _evidence(data: Dataset, scored: Score) -> Evidence:
-    stride = -(-len(scored.rows) // _SHOWN_ROWS)
+def _sample(data: Dataset, estimate: Estimate) -> Sample:
+    stride = -(-len(estimate.rows) // _SHOWN_ROWS)
     shown = slice(None, None, stride)
-    rows = scored.rows[shown]
+    rows = estimate.rows[shown]
     truth = data.targets[rows]
     channels = {data.channels[c].column: c for each in data.inputs for c in each.channels}
     names = [name for name in data.columns if name in channels]
     count = min(max(_SAMPLED_VALUES // max(len(names), 1), 500), len(data))
     sampled = np.sort(np.random.default_rng(0).choice(len(data), count, replace=False))
-    return Evidence(
+    return Sample(
         rows=rows,
         stride=stride,
         tabular=data.tabular,
         starts=np.diff(np.cumsum(data.starts)[rows], prepend=0) > 0,
         truth=truth,
-        predictions=truth + scored.residuals[shown] * data.target_sd,
+        predictions=estimate.predictions[shown],
         names=names,
         readings=data.standardised([channels[name] for name in names], sampled),
     )
@@ -136,11 +122,11 @@ def _verdicts(
     kept: Subset,
     forced: Subset,
     substitutes: dict[str, list[str]],
-    evidence: Evidence,
+    sample: Sample,
 ) -> dict[str, Entry]:
     kept_names, forced_names = data.columns_of(kept), data.columns_of(forced)
-    alike = np.abs(evidence.correlations(kept_names)) >= _REDUNDANT
-    repeats = dict(zip(evidence.names, alike.T, strict=True))
+    alike = np.abs(sample.correlations(kept_names)) >= _REDUNDANT
+    repeats = dict(zip(sample.names, alike.T, strict=True))
 
     def verdict(name: str) -> Entry:
         if name in data.unusable:

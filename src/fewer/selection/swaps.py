@@ -9,8 +9,8 @@ from fewer.search.objective import Objective
 from fewer.training.trainer import Step
 
 _ALIKE = 0.5  # the partial correlation from which a swap is worth a training
-_TRIED = 5
-_CLEAR_GAIN = 0.02
+_TRIED = 5  # stand-ins for each kept input; more would be no help to a reader
+_BETTER = 0.02  # the best of several swaps gains about half of this by luck alone
 
 
 def without_twins(data: Dataset, limits: Constraints) -> Subset:
@@ -40,7 +40,7 @@ def _twins(data: Dataset) -> list[list[int]]:
 
 def without_unused(objective: Objective, step: Step) -> Step:
     """A formula may leave out some of the inputs that it was offered."""
-    data = objective.trainer.data
+    data = objective.data
     while True:
         step = objective.whole(step)
         names = {reading.name for _, part in step.parts or [] for reading in part.readings}
@@ -54,7 +54,7 @@ def without_unused(objective: Objective, step: Step) -> Step:
 def substitutes(objective: Objective, step: Step, worst: float) -> list[tuple[int, int]]:
     """(kept, dropped) for each swap whose loss is at most `worst`."""
     swaps = _swaps(objective, step)
-    steps = objective.trainer.swap(step, swaps)
+    steps = objective.swapped(step, swaps)
     return [swap for swap, swapped in zip(swaps, steps, strict=True) if swapped.loss <= worst]
 
 
@@ -72,7 +72,7 @@ def cheapened(objective: Objective, step: Step, worst: float) -> Step:
     prices, price = objective.limits.prices, objective.limits.price
     while True:
         swaps = [(old, new) for old, new in _swaps(objective, step) if prices[new] < prices[old]]
-        options = [new for new in objective.trainer.swap(step, swaps) if new.loss <= worst]
+        options = [new for new in objective.swapped(step, swaps) if new.loss <= worst]
         if not options:
             return step
         step = min(options, key=lambda option: (price(option.subset), option.loss))
@@ -83,8 +83,8 @@ def improved(objective: Objective, step: Step) -> Step:
     prices = objective.limits.prices
     for _ in step.subset:
         swaps = [(a, b) for a, b in _swaps(objective, step, 1) if prices[b] <= prices[a]]
-        best = min(objective.trainer.swap(step, swaps), default=step)
-        if best.loss >= (1 - _CLEAR_GAIN) * step.loss:
+        best = min(objective.swapped(step, swaps), default=step)
+        if best.loss >= (1 - _BETTER) * step.loss:
             break
         step = best
     return step
@@ -95,17 +95,17 @@ def _swaps(objective: Objective, step: Step, each: int = _TRIED) -> list[tuple[i
         (old, new)
         for old, likely in likely_stand_ins(objective, step.subset).items()
         for new in likely[:each]
-        if new in objective.trainer.known and old not in objective.limits.keep
+        if new in objective.known and old not in objective.limits.keep
     ]
 
 
 def likely_stand_ins(objective: Objective, kept: Subset) -> dict[int, list[int]]:
     """For each kept input, the dropped ones that carry what only it brings, likeliest first."""
-    data, trainer = objective.trainer.data, objective.trainer
+    data = objective.data
     dropped = [i for i in range(len(data.inputs)) if i not in kept]
     if not kept or not dropped:
         return {}
-    rows, _ = sample_rows(data, trainer.shop.problem.folds.mask(trainer.plan.cells))
+    rows, _ = sample_rows(data, objective.mask)
     ours, theirs = data.channels_of(kept), data.channels_of(dropped)
     inside, outside = (data.standardised(c, rows) for c in (ours, theirs))
     inside, outside = inside - inside.mean(axis=0), outside - outside.mean(axis=0)

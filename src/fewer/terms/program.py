@@ -10,13 +10,15 @@ import numpy as np
 
 from fewer.errors import InputError
 from fewer.jit import as_argument, kernel
-from fewer.terms.term import LOG_FLOOR, WINDOWED, Term
+from fewer.terms.term import AVERAGES, LOG_FLOOR, WINDOWED, Term
 
 _OPS = (
-    *("reading", "lag", "mean", "sd", "smooth", "clip", "scaled", "product", "power"),
+    *("reading", "lag", "mean", "sd", "smooth", "smooth_from"),
+    *("clip", "scaled", "product", "difference", "power"),
     *("tanh", "exp", "log", "sqrt", "abs", "log_square"),
 )
-READ, LAG, MEAN, SD, SMOOTH, CLIP, SCALED, PRODUCT, POWER, TANH, EXP, LOG, SQRT, ABS = range(14)
+READ, LAG, MEAN, SD, SMOOTH, SMOOTH_FROM = range(6)
+CLIP, SCALED, PRODUCT, DIFFERENCE, POWER, TANH, EXP, LOG, SQRT, ABS = range(6, 16)
 _CODES = {op: code for code, op in enumerate(_OPS)} | {"custom": READ}
 _STRETCH = 256  # rows that each node computes in one go
 
@@ -50,6 +52,7 @@ class Program:
             readings = list(dict.fromkeys(leaf for term in terms for leaf in term.readings))
         self.readings = tuple(readings)
         self.width = len(self.terms)
+        self.plain = self.terms == self.readings  # whether its values are the table itself
 
     @cached_property
     def nodes(self) -> dict[Term, int]:
@@ -62,7 +65,7 @@ class Program:
     @cached_property
     def reach(self) -> int:
         windows = [node for node in self.nodes if node.op in WINDOWED]
-        return max((1 if n.op == "smooth" else int(n.numbers[0]) for n in windows), default=0)
+        return max((1 if n.op in AVERAGES else int(n.numbers[0]) for n in windows), default=0)
 
     @cached_property
     def columns(self) -> dict[Term, int]:
@@ -161,8 +164,10 @@ def _run(
             if op == READ:
                 for t in range(n):
                     out[t] = table[row + t, first]
-            elif op <= SMOOTH:
-                before = tape[first, cursor] if fresh else tape[node, cursor - 1]
+            elif op <= SMOOTH_FROM:
+                before = tape[node, cursor - 1]
+                if fresh:
+                    before = numbers[node, 1] if op == SMOOTH_FROM else tape[first, cursor]
                 _over_time(op, int(numbers[node, 0]), tape[first], cursor, before, out)
             else:
                 x, y = tape[first, cursor : cursor + n], tape[second, cursor : cursor + n]
@@ -189,7 +194,7 @@ def _over_time(
         past = source[cursor - rows :]
         for t in range(n):
             out[t] = past[t]
-    elif op == SMOOTH:
+    elif op >= SMOOTH:
         rate = 1 / rows
         for t in range(n):
             out[t] = before = before + rate * (now[t] - before)
@@ -219,6 +224,9 @@ def _each_row(op: int, p: float, q: float, x: np.ndarray, y: np.ndarray, out: np
     elif op == PRODUCT or (op == POWER and p == 2):
         for t in range(n):
             out[t] = x[t] * y[t]
+    elif op == DIFFERENCE:
+        for t in range(n):
+            out[t] = x[t] - y[t]
     elif op == POWER:
         for t in range(n):
             out[t] = x[t] * x[t] * x[t] if p == 3 else x[t] ** p

@@ -11,7 +11,8 @@ from typing import Any
 
 from fewer.errors import InputError
 
-WINDOWED = ("lag", "mean", "sd", "smooth")
+WINDOWED = ("lag", "mean", "sd", "smooth", "smooth_from")
+AVERAGES = ("smooth", "smooth_from")  # the exponential ones, which need no window
 LOG_FLOOR = 0.01  # keeps log(u**2) finite at zero
 DIGITS = 6
 
@@ -40,6 +41,11 @@ class Term:
         return Term("reading", name=column, category=category)
 
     @staticmethod
+    def change_of(column: str) -> Term:
+        """The reading of a differenced channel: how much the column moved since the last row."""
+        return Term("reading", numbers=(1,), name=column)
+
+    @staticmethod
     def custom(name: str, function: Callable[..., Any], *columns: str) -> Term:
         """Your own function. It gets one array per column, and must treat each row alone."""
         return Term("custom", tuple(map(Term.of, columns)), name=name, function=function)
@@ -59,6 +65,10 @@ class Term:
     def smooth(self, rows: int) -> Term:
         """The exponential average that moves 1/`rows` of the way to each new value."""
         return self._windowed("smooth", rows)
+
+    def smooth_from(self, rows: int, start: float) -> Term:
+        """The same, but beginning at `start` rather than at a recording's first value."""
+        return Term("smooth_from", (self,), (*self.smooth(rows).numbers, float(start)))
 
     def clip(self, low: float, high: float) -> Term:
         """The value held within limits. Formulas leave the limits out."""
@@ -95,6 +105,9 @@ class Term:
     def __mul__(self, other: Term) -> Term:
         return Term("product", (self, other))
 
+    def __sub__(self, other: Term) -> Term:
+        return Term("difference", (self, other))
+
     def _windowed(self, op: str, rows: int) -> Term:
         if rows != int(rows) or rows < 1:
             raise InputError(f"{op} needs a whole, positive number of rows, not {rows}.")
@@ -116,7 +129,7 @@ class Term:
     def memory(self) -> int:
         """How many rows back a reading can still be told in the value, at double precision."""
         own = int(self.numbers[0]) if self.op in WINDOWED else 0
-        return own * (36 if self.op == "smooth" else 1) + max(
+        return own * (36 if self.op in AVERAGES else 1) + max(
             (arg.memory for arg in self.args), default=0
         )
 
@@ -142,7 +155,7 @@ class Term:
                 "Add its values as a column, or compose it from Term's methods."
             )
         if self.op == "reading":
-            return [self.op, self.name, self.category]
+            return ["change", self.name] if self.numbers else [self.op, self.name, self.category]
         return [self.op, *(arg.to_data() for arg in self.args), *self.numbers]
 
     @staticmethod
@@ -150,9 +163,11 @@ class Term:
         op, *rest = data
         if op == "reading":
             return Term.of(*rest)
-        if op == "product":
+        if op == "change":
+            return Term.change_of(*rest)
+        if op in ("product", "difference"):
             first, second = rest
-            return Term.from_data(first) * Term.from_data(second)
+            return Term(op, (Term.from_data(first), Term.from_data(second)))
         if op not in _BUILDERS:
             raise ValueError(f"unknown term {op!r}")
         return _BUILDERS[op](Term.from_data(rest[0]), *rest[1:])
@@ -192,8 +207,9 @@ def _bound(term: Term, lag: int, least: int) -> str:
 def _text(term: Term, lag: int) -> tuple[str, int]:
     """The term as Python would write it, with lags moved onto the readings."""
     match term.op, term.args, term.numbers:
-        case "reading", _, _:
+        case "reading", _, differenced:
             text = _quoted(term.name) + (f"[t-{lag}]" if lag else "")
+            text = f"diff({text})" if differenced else text
             return text if term.category is None else f"({text} == {term.category!r})", _ATOM
         case "lag", [arg], [rows]:
             return _text(arg, lag + int(rows))
@@ -214,6 +230,8 @@ def _text(term: Term, lag: int) -> tuple[str, int]:
             return f"{_bound(arg, lag, _ATOM)}**{_number(exponent)}", _POWER
         case "product", args, _:
             return "*".join(_bound(arg, lag, _PRODUCT) for arg in args), _PRODUCT
+        case "difference", [first, second], _:
+            return f"{_bound(first, lag, _SUM)} - {_bound(second, lag, _PRODUCT)}", _SUM
         case "log_square", [arg], _:
             return f"log({_bound(arg, lag, _ATOM)}**2 + {LOG_FLOOR})", _ATOM
     inside = [_text(arg, lag)[0] for arg in term.args] + [_number(n) for n in term.numbers]

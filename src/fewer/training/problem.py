@@ -1,97 +1,53 @@
-"""What a model is given, and what it gives back."""
+"""What every training of one selection has in common."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
 
 from fewer.data.dataset import Dataset
-from fewer.data.folds import Folds, Plan
-from fewer.predictor.parts import CHUNK, Part
+from fewer.data.folds import Folds
+from fewer.predictor.parts.base import CHUNK
+from fewer.workers.parallel import Workers
 
-
-class Piece(NamedTuple):
-    """The rows of one chunk that lie in one cell."""
-
-    cell: int
-    rows: slice | np.ndarray  # within the chunk
-    right: np.ndarray  # a column of ones, then the standardised targets
+# Runs `function(problem, *task)` for each task, on workers that hold the problem already.
+Spread = Callable[[Callable[..., Any], Sequence[tuple[Any, ...]]], list[Any]]
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
     data: Dataset
     folds: Folds
+    seed: int = 0
+
+    def spread_over(self, workers: Workers) -> Spread:
+        shared = workers.share(self)
+        return lambda function, tasks: workers.map(function, [(shared, *task) for task in tasks])
 
     @cached_property
-    def pieces(self) -> list[list[Piece]]:
-        right = np.column_stack([np.ones(len(self.data)), self.data.scaled_targets])
+    def chunks(self) -> list[list[tuple[int, slice | np.ndarray, np.ndarray]]]:
+        """For each chunk of rows and each cell in it: the cell, its rows within the chunk, and
+        on those rows a column of ones beside the true scores."""
+        right = np.column_stack([np.ones(len(self.data)), self.data.scores])
         chunks = []
         for start in range(0, len(right), CHUNK):
             cells = self.folds.cell[start : start + CHUNK]
-            pieces = []
+            pieces: list[tuple[int, slice | np.ndarray, np.ndarray]] = []
             for cell in np.unique(cells[cells >= 0]).tolist():
                 at = np.flatnonzero(cells == cell)
                 rows = slice(at[0], at[-1] + 1) if at[-1] - at[0] < len(at) else at
-                pieces.append(Piece(cell, rows, right[start + at]))
+                pieces.append((cell, rows, right[start + at]))
             chunks.append(pieces)
         return chunks
 
     @cached_property
-    def target_moments(self) -> np.ndarray:
-        """For each cell, the sums of products of one and the standardised targets."""
-        size = 1 + len(self.data.target_names)
+    def score_moments(self) -> np.ndarray:
+        """For each cell, the sums of products of one and the true scores."""
+        size = 1 + self.data.scores.shape[1]
         moments = np.zeros((self.folds.count, size, size))
-        for pieces in self.pieces:
+        for pieces in self.chunks:
             for cell, _, right in pieces:
                 moments[cell] += right.T @ right
         return moments
-
-
-class Fit(NamedTuple):
-    part: Part  # fitted on all the plan's cells
-    predictions: np.ndarray  # standardised; each row's from a fit that never saw it
-    setting: int = 0  # which of its ridge values, or the like, validated best
-
-
-class Learner(Protocol):
-    """One model with fixed settings, but for a list of cheap ones that it picks from itself."""
-
-    def fit(self, problem: Problem, plan: Plan, channels: list[int], near: int | None) -> Fit:
-        """Fit each of the plan's splits. `near` is the setting that tuning found, if any."""
-
-
-@runtime_checkable
-class Drawn(Protocol):
-    """A learner with random weights for each channel."""
-
-    def borrowing(self, lenders: dict[int, int]) -> Learner:
-        """The same, but some channels have the weights of others."""
-
-
-# A team is averaged. A family is teams to choose one from. A model blends its families.
-Team = Sequence[Learner]
-Family = Sequence[Team]
-# Runs `function(problem, *task)` for each task, on workers that hold the problem already.
-Spread = Callable[[Callable[..., Any], Sequence[tuple[Any, ...]]], list[Any]]
-
-
-class Recipe(Protocol):
-    """What a search needs of a model."""
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def abilities(self) -> frozenset[str]:
-        """Any of "esnigma", "ranks by esnigma", "least squares" and "may ignore inputs"."""
-
-    def prepare(
-        self, problem: Problem, channels: list[int], seed: int, spread: Spread
-    ) -> list[Family]:
-        """Do the work that all subsets of `channels`, in all plans, have in common."""
-
-    def smaller(self) -> Iterator["Recipe"]:
-        """Ever smaller versions of the model."""

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from fewer.data.folds import Plan
-from fewer.predictor.parts import Readout
+from fewer.predictor.parts import TermSum
 from fewer.terms import Program, Term
-from fewer.training.moments import Sheet, predict_left_out, sum_moments
-from fewer.training.problem import Fit, Problem, Spread
+from fewer.training.model import Fit
+from fewer.training.problem import Problem, Spread
+from fewer.training.sums import Features, score_left_out, sum_moments
 
 _SPANS = 4
 _KEEP_BYTES = 64_000_000
@@ -28,7 +28,7 @@ class TermSums:
 
     @staticmethod
     def compute(problem: Problem, terms: Sequence[Term], spread: Spread) -> "TermSums":
-        program, data, chunks = Program(terms), problem.data, len(problem.pieces)
+        program, data, chunks = Program(terms), problem.data, len(problem.chunks)
         first = data.table([data.position[r] for r in program.readings], np.arange(len(data))[:256])
         with np.errstate(invalid="ignore", over="ignore"):  # callers look for unsound terms
             shift = program.run(first, data.starts[:256]).mean(axis=0)
@@ -57,30 +57,34 @@ class TermSums:
     ) -> Fit:
         """From each fit's weights on `which` terms. `held` terms stay in their training range."""
         terms, shift, limits = [self.terms[i] for i in which], self.shift[which], None
-        blocks: Any = (block.T[which].T for block in self.blocks)
+        blocks: Iterator[np.ndarray] = (block.T[which].T for block in self.blocks)
         if not self.blocks:
-            blocks = Sheet(problem, Program(terms), shift).blocks()
+            blocks = Features(problem, Program(terms), shift=shift).blocks()
         if held is not None:
             seen = [self.ranges[:, :, which][list(cells)] for cells, _ in plan.fits]
             limits = np.array([(own[:, 0].min(axis=0), own[:, 1].max(axis=0)) for own in seen])
             limits = np.where(held[which], limits, [[-np.inf], [np.inf]])
             ends = zip(terms, held[which], (limits[-1] + shift).T, strict=True)
             terms = [term.clip(*end) if is_held else term for term, is_held, end in ends]
-        predictions = predict_left_out(problem, plan, blocks, weights, limits)
+        scores = score_left_out(problem, plan, blocks, weights, limits)
         used = np.flatnonzero(weights[-1, :-1].any(axis=1))
         slopes, program = weights[-1, used], Program([terms[k] for k in used])
-        part = Readout(program, slopes, weights[-1, -1] - shift[used] @ slopes)
-        return Fit(part, predictions, setting)
+        part = TermSum(program, slopes, weights[-1, -1] - shift[used] @ slopes)
+        return Fit([(1.0, part)], scores, setting)
 
 
-def _sum(problem: Problem, program: Program, shift: Any, span: range, keep: bool) -> Any:
+def _sum(
+    problem: Problem, program: Program, shift: np.ndarray, span: range, keep: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[np.ndarray]]:
+    """The moments of some chunks, each cell's least and greatest values, and the kept blocks."""
     lows = np.full((problem.folds.count, program.width), np.inf)
     highs, kept = -lows, []
 
     def noted() -> Iterator[np.ndarray]:
-        blocks = Sheet(problem, program, shift).blocks(span, max(t.memory for t in program.terms))
+        warm = max(term.memory for term in program.terms)
+        blocks = Features(problem, program, shift=shift).blocks(span, warm)
         for i, block in zip(span, blocks, strict=True):
-            for cell, rows, _ in problem.pieces[i]:
+            for cell, rows, _ in problem.chunks[i]:
                 lows[cell] = np.minimum(lows[cell], block[rows].min(axis=0))
                 highs[cell] = np.maximum(highs[cell], block[rows].max(axis=0))
             if keep:

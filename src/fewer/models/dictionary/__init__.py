@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from fewer.errors import InputError
-from fewer.models.base import Model
-from fewer.models.dictionary.learner import METHODS, TermLearner
+from fewer.models.dictionary.member import METHODS, TermMember
 from fewer.models.dictionary.pool import make_pool
 from fewer.terms import Term
-from fewer.training.problem import Family, Problem, Recipe, Spread
+from fewer.training.model import Abilities, Member, Model
+from fewer.training.problem import Problem, Spread
 
 
 @dataclass(eq=False, repr=False)
 class Dictionary(Model):
-    name = "dictionary"
+    kind = "dictionary"
 
     terms: Sequence[Term] = ()
     method: str = "floating"
@@ -21,20 +21,18 @@ class Dictionary(Model):
     tabular: bool = False
 
     @property
-    def abilities(self) -> frozenset[str]:
-        return frozenset({"may ignore inputs"})
+    def abilities(self) -> Abilities:
+        return Abilities(ignores_inputs=True)
 
-    def prepare(
-        self, problem: Problem, channels: list[int], seed: int, spread: Spread
-    ) -> list[Family]:
+    def prepare(self, problem: Problem, channels: list[int], spread: Spread) -> list[list[Member]]:
         if self.method not in METHODS:
             raise InputError(f"method must be one of {', '.join(METHODS)}, not {self.method!r}.")
         if self.max_terms < 1:
             raise InputError(f"max_terms must be at least 1, not {self.max_terms}.")
         pool = make_pool(problem, channels, spread, rich=True, own=self.terms)
-        return [[[TermLearner(pool, self.method, self.max_terms, sparing=True)]]]
+        return [[TermMember(pool, self.method, self.max_terms, sparing=True)]]
 
-    def smaller(self) -> Iterator[Recipe]:
+    def smaller(self) -> Iterator[Model]:
         terms = self.max_terms
         while terms := terms // 2:
             yield replace(self, max_terms=terms)

@@ -1,7 +1,6 @@
 """Chooses a dictionary's terms afresh in each fold, from the pool's sums."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -11,10 +10,11 @@ from fewer.linalg.least_squares import LeastSquares
 from fewer.linalg.stepwise import backward, floating, forward
 from fewer.models.dictionary.catalogue import loosened
 from fewer.models.dictionary.pool import Pool
-from fewer.predictor.parts import Readout
+from fewer.predictor.parts import Parts
 from fewer.terms import Program
-from fewer.training.moments import squared_errors
-from fewer.training.problem import Fit, Problem
+from fewer.training.model import Fit, Member
+from fewer.training.problem import Problem
+from fewer.training.ridge import squared_errors
 
 METHODS = ("floating", "forward", "backward")
 RIDGES = (1e-9, 1e-3, 1e-2, 1e-1)  # times each term's sum of squares
@@ -77,8 +77,8 @@ def _column(
 
 
 @dataclass(frozen=True, eq=False)
-class TermLearner:
-    """A `sparing` learner seeks the shortest good formula; the blend's fills all its places."""
+class TermMember(Member):
+    """A `sparing` member seeks the shortest good formula; the blend's fills all its places."""
 
     pool: Pool
     method: str
@@ -95,13 +95,13 @@ class TermLearner:
         paths = [*tried[setting], self._formulas(plan.cells, allowed, setting)]
 
         # Curves are held to the values that they had in training, unless they make an exact law.
-        total = problem.target_moments[list(plan.validated), 1:, 1:].sum(axis=0).trace()
+        total = problem.score_moments[list(plan.validated), 1:, 1:].sum(axis=0).trace()
         held = None if errors.sum(axis=0).min() < _LAWFUL * total else self.pool.curved
 
         def assemble(length: int) -> Fit:
             stack = _stack([path[length] for path in paths])
             fit = self.pool.sums.fit(problem, plan, *stack, setting, held)
-            return fit._replace(part=self._carrying_on(fit.part)) if held is None else fit
+            return fit._replace(parts=self._carrying_on(fit.parts)) if held is None else fit
 
         length = _first_good(errors.sum(axis=0), _SLACK)
         fit = assemble(length)
@@ -115,9 +115,10 @@ class TermLearner:
         final = _first_good(np.where(sound, errors.sum(axis=0), np.inf), _SLACK)
         return fit if final == length else assemble(final)
 
-    def _carrying_on(self, part: Any) -> Readout:
-        terms = [t if t in self.pool.own else loosened(t) for t in part.features.terms]
-        return replace(part, features=Program(terms))
+    def _carrying_on(self, parts: Parts) -> Parts:
+        [(weight, part)] = parts
+        terms = [t if t in self.pool.own else loosened(t) for t in part.program.terms]
+        return [(weight, replace(part, program=Program(terms)))]
 
     def _formulas(self, cells: Cells, allowed: np.ndarray, setting: int) -> list[Formula]:
         """The best formula found of each length from 0 up, or only the longest."""
@@ -159,7 +160,7 @@ def _stack(formulas: list[Formula]) -> tuple[np.ndarray, np.ndarray]:
 def _significant(problem: Problem, plan: Plan, fit: Fit, path: list[Formula], offered: int) -> int:
     """The length that the extended BIC prefers, counting only effectively independent rows."""
     rows = problem.folds.mask(plan.validated)
-    residuals = (fit.predictions - problem.data.scaled_targets)[rows]
+    residuals = (fit.scores - problem.data.scores)[rows]
     residuals -= residuals.mean(axis=0)
     count = float(len(residuals))
     if not problem.data.tabular:

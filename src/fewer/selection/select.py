@@ -6,15 +6,15 @@ import numpy as np
 
 from fewer.data.dataset import make_dataset
 from fewer.data.folds import make_folds
-from fewer.data.metrics import measure
+from fewer.data.metrics import find_metric
 from fewer.errors import InputError
 from fewer.export.footprint import footprint
 from fewer.models import find_model
 from fewer.search.constraints import make_constraints
+from fewer.search.searches import find_search
 from fewer.selection.job import Job, Outcome, Progress
 from fewer.selection.settings import Settings, check_settings
 from fewer.training.problem import Problem
-from fewer.training.trainer import Workshop
 from fewer.workers.parallel import start_workers
 
 
@@ -31,27 +31,36 @@ def select(
 ) -> Outcome:
     s = settings
     check_settings(s)
-    model, seed = find_model(s.model, s.search), int(s.random_state)
-    tabular = s.tabular or getattr(model, "tabular", False)
-    data = make_dataset(X, y, groups, horizon=s.horizon, tabular=tabular, sensors=s.sensors)
+    model, seed = find_model(s.model, find_search(s.search).model), int(s.random_state)
+    tabular = s.tabular or model.tabular
+    data = make_dataset(
+        X,
+        y,
+        groups,
+        metric=find_metric(s.metric),
+        horizon=s.horizon,
+        tabular=tabular,
+        sensors=s.sensors,
+    )
     limits = make_constraints(data, s.keep, s.costs, s.budget, s.min_inputs, s.max_inputs)
-    problem = Problem(data, make_folds(data, s.cv, seed, groups))
+    problem = Problem(data, make_folds(data, s.cv, seed, groups), seed)
     versions = [model, *model.smaller()] if s.max_bytes else []
-    job, outcomes = Job(problem, model, limits, s), list[Outcome]()
+    job: Job | None = None
+    outcomes: list[Outcome] = []
     try:
         with start_workers(s.n_jobs, s.scheduler) as workers:
-            shop = Workshop(problem, workers, s.metric, seed)
-            unlimited = job.run(shop, progress)
+            job = Job(problem, model, limits, s, workers, progress)
+            unlimited = job.run()
             assert unlimited is not None
             if s.max_bytes is None or _bytes(unlimited) <= s.max_bytes:
                 return unlimited
             for version in versions:
-                job = Job(problem, version, limits, s, s.max_bytes)
-                outcomes += filter(None, [job.run(shop, progress)])
-                if not job.walks[0].too_large:
+                job = Job(problem, version, limits, s, workers, progress, s.max_bytes)
+                outcomes += filter(None, [job.run()])
+                if not job.too_large:
                     break
     except KeyboardInterrupt:
-        known = filter(None, [*outcomes, job.unfinished()])
+        known = filter(None, [*outcomes, job.unfinished() if job else None])
         fitting = [o for o in known if s.max_bytes is None or _bytes(o) <= s.max_bytes]
         if not fitting:
             raise
@@ -87,9 +96,7 @@ def evaluate(outcome: Outcome, X: Any, y: Any, groups: Any = None) -> float:
     """The error on data that took no part in any choice. It is noted in the selection."""
     selection, predictor = outcome
     truth, predictions = predictor.compare(X, y, groups)
-    residuals = (predictions - truth)[~np.isnan(truth).any(axis=1)]
-    sd = np.array([target.sd for target in predictor.targets])
-    errors = np.sqrt(np.mean(residuals**2, axis=0)).tolist()
-    selection.test_target_errors = dict(zip(predictor.target_names, errors, strict=True))
-    selection.test_error = measure(selection.metric, residuals / sd, sd)
+    selection.test_target_errors = predictor.task.target_errors(truth, predictions)
+    labelled = ~np.isnan(truth).all(axis=1)
+    selection.test_error = predictor.task.error(truth[labelled], predictions[labelled])
     return selection.test_error

@@ -2,60 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, wait
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from fewer.errors import InputError, suggestion
-from fewer.export.footprint import footprint
-from fewer.search import classic, exact, guided, paper
-from fewer.search.budget import Steps, spending
 from fewer.search.objective import Objective
-from fewer.training.problem import Recipe
+from fewer.search.searches import Search
 from fewer.training.trainer import Step
 from fewer.workers.parallel import thread_pool
 from fewer.workers.stopping import new_flag
 
 
-@dataclass(frozen=True)
-class Search:
-    steps: Steps
-    stops_itself: bool = False  # its last step is its answer
-    needs: str | None = None  # an ability of the model
-
-
-SEARCHES = {
-    "guided": Search(spending(guided.guided)),
-    "esnigma": Search(paper.esnigma, stops_itself=True, needs="esnigma"),
-    "hill-climb": Search(paper.hill_climb, stops_itself=True),
-    "forward": Search(classic.forward),
-    "backward": Search(spending(classic.backward)),
-    "floating": Search(classic.floating),
-    "exact": Search(exact.exact),
-}
-
-
-def find_search(name: str, model: Recipe) -> Search:
-    if name not in SEARCHES:
-        raise InputError(
-            f"There is no search {name!r}. Choose from {', '.join(SEARCHES)}."
-            + suggestion(str(name), SEARCHES)
-        )
-    search, abilities = SEARCHES[name], model.abilities
-    if search.needs and search.needs not in abilities:
-        raise InputError(
-            f"The {name} search reads a reservoir's weights, so it can't run on the "
-            f"{model.name} model. Use the reservoir, or the guided search."
-        )
-    return search
-
-
-class Walk:
+class SearchRun:
     """One search within one plan. A subset's size is its price."""
 
-    def __init__(self, objective: Objective, search: Search, max_bytes: int | None) -> None:
-        self.objective, self.search, self._max_bytes = objective, search, max_bytes
+    def __init__(
+        self, objective: Objective, search: Search, has_room: Callable[[Step], bool] | None
+    ) -> None:
+        self.objective, self.search, self._has_room = objective, search, has_room
+        self.plan, self._limits = objective.plan, objective.limits
         self.too_large = False  # whether some subset's model had no room
         self.best: dict[float, Step] = {}
-        self.mean = objective.step(frozenset())
+        self.baseline = objective.step(frozenset())
         self.trainings = 0
         self._counts: set[int] = set()
         self._done = False
@@ -65,7 +31,7 @@ class Walk:
         try:
             for step in self.search.steps(objective) if objective.everything else []:
                 self._counts.add(len(step.subset))
-                if step.subset and objective.limits.allows(step.subset):
+                if step.subset and self._limits.allows(step.subset):
                     self._record(step)
             self._done = True
         finally:
@@ -87,14 +53,11 @@ class Walk:
         self.best = dict(sorted(best.items()))
 
     def has_room(self, step: Step) -> bool:
-        if self._max_bytes is None:
-            return True
-        predictor = self.objective.trainer.shop.predictor(self.objective.whole(step))
-        return footprint(predictor).total <= self._max_bytes
+        return self._has_room is None or self._has_room(self.objective.whole(step))
 
     @property
     def is_outer(self) -> bool:
-        return bool(self.objective.trainer.plan.held_out)
+        return bool(self.plan.held_out)
 
     @property
     def progress(self) -> float:
@@ -105,12 +68,12 @@ class Walk:
         return 0.95 * ((max(self._counts) - min(self._counts) + 1) / (reach + 1))
 
     def price(self, step: Step) -> float:
-        return self.objective.limits.price(step.subset)
+        return self._limits.price(step.subset)
 
     def at(self, price: float) -> Step:
         """What this search offers for `price`: its dearest subset within it, else its cheapest."""
         if not self.best:
-            return self.mean
+            return self.baseline
         return self.best[max((p for p in self.best if p <= price), default=min(self.best))]
 
 

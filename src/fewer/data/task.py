@@ -1,0 +1,201 @@
+"""What is predicted: how targets become the scores that models fit, and how answers are judged.
+
+*Truth* and *predictions* have a column for each of a task's `targets`, in the user's units.
+*Scores* are the same, centred and scaled, and only a task turns one into the other.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+
+from fewer.data.columns import Columns
+from fewer.data.metrics import Metric, labelled_mean, stored_metric
+from fewer.errors import InputError
+from fewer.storage import Content
+
+# A prediction may lie this many training ranges outside that range: enough for a trend to carry
+# on into the next season, and little enough that a spike in an input does no great harm.
+_OVERSHOOT = 0.75
+# An end at which this share of the rows sits is a cap or a floor, and is never passed. A rounded
+# reading also repeats its extreme a few times, so it takes more than `_PILED_ROWS` as well.
+_PILED, _PILED_ROWS = 0.1, 10
+
+
+@dataclass(frozen=True)
+class Target:
+    """prediction = clip(mean + scale*score, low, high), or where `change` is set,
+    prediction = the target's present value + clip(scale*score, low, high)."""
+
+    name: str
+    mean: float  # of the training labels
+    sd: float
+    scale: float
+    low: float
+    high: float
+    change: bool = False
+
+    def to_data(self) -> Content:
+        return {
+            "name": self.name,
+            "mean": self.mean,
+            "sd": self.sd,
+            "scale": self.scale,
+            "low": self.low,
+            "high": self.high,
+            "change": self.change,
+        }
+
+    @staticmethod
+    def from_data(data: Content) -> "Target":
+        numbers = (float(data[key]) for key in ("mean", "sd", "scale", "low", "high"))
+        mean, sd, scale, low, high = numbers
+        return Target(data["name"], mean, sd, scale, low, high, bool(data["change"]))
+
+
+@dataclass(frozen=True, eq=False)
+class Task(ABC):
+    """`present` is each target's last known value on each row, for forecasts of a change."""
+
+    kind: ClassVar[str]  # its name in a model file
+
+    targets: tuple[Target, ...]  # one for each score
+    metric: Metric
+    horizon: int
+
+    @property
+    def names(self) -> list[str]:
+        """The user's target columns."""
+        return [target.name for target in self.targets]
+
+    @cached_property
+    def sd(self) -> np.ndarray:
+        return np.array([target.sd for target in self.targets])
+
+    @cached_property
+    def scale(self) -> np.ndarray:
+        """How much of each target one unit of its score is."""
+        return np.array([target.scale for target in self.targets])
+
+    @cached_property
+    def changes(self) -> np.ndarray:
+        return np.array([target.change for target in self.targets])
+
+    @property
+    def importance(self) -> np.ndarray:
+        """Factors for the scores, under which their squared errors add up as the metric's do."""
+        factors = self.scale if self.metric.in_units else self.scale / self.sd
+        return factors / np.sqrt(np.mean(factors**2))
+
+    @cached_property
+    def centre(self) -> np.ndarray:
+        """What a score of zero stands for: the mean, or no change."""
+        return np.array([0.0 if target.change else target.mean for target in self.targets])
+
+    def encode(self, truth: np.ndarray, present: np.ndarray | None = None) -> np.ndarray:
+        if present is not None:
+            truth = truth - present * self.changes
+        return (truth - self.centre) / self.scale
+
+    @abstractmethod
+    def truth(self, labels: Columns) -> np.ndarray:
+        """The user's target columns, in the order of `names`, as a column for each score."""
+
+    @abstractmethod
+    def decode(self, scores: np.ndarray, present: np.ndarray | None = None) -> np.ndarray:
+        """The predictions."""
+
+    @abstractmethod
+    def learned_from(self, scores: np.ndarray) -> Self:
+        """The task of a model that was trained on only these rows of encoded truth."""
+
+    def error(self, truth: np.ndarray, predictions: np.ndarray) -> float:
+        """The figure that users read."""
+        error = self.metric.measure(truth, predictions, self.sd)
+        if not np.isfinite(error):
+            raise InputError("A fold's score is undefined: the model predicted NaN or an infinity.")
+        return error
+
+    def loss(self, truth: np.ndarray, predictions: np.ndarray) -> float:
+        """The figure that guides a search."""
+        return self.error(truth, predictions)
+
+    def target_errors(self, truth: np.ndarray, predictions: np.ndarray) -> dict[str, float]:
+        """The RMSE of each target that has a label, in its own units."""
+        errors = np.sqrt(labelled_mean((predictions - truth) ** 2)).tolist()
+        return {name: e for name, e in zip(self.names, errors, strict=True) if not np.isnan(e)}
+
+    def to_data(self) -> Content:
+        return {
+            "kind": self.kind,
+            "targets": [target.to_data() for target in self.targets],
+            "metric": self.metric.name,
+            "horizon": self.horizon,
+        }
+
+    @classmethod
+    def from_data(cls, data: Content) -> Self:
+        targets = tuple(map(Target.from_data, data["targets"]))
+        return cls(targets, stored_metric(data["metric"]), int(data["horizon"]))
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers(Task):
+    kind = "numbers"
+
+    @classmethod
+    def learn(
+        cls,
+        names: Sequence[str],
+        truth: np.ndarray,
+        metric: Metric,
+        horizon: int,
+        present: np.ndarray | None = None,
+    ) -> Self:
+        """`present` has numbers in the columns of the targets to be forecast as changes."""
+        targets = []
+        for k, name in enumerate(names):
+            known = ~np.isnan(truth[:, k])
+            labels = aims = truth[known, k]
+            mean, sd = float(labels.mean()), float(labels.std())
+            change, scale = present is not None and not np.isnan(present[:, k]).all(), sd
+            if present is not None and change:
+                aims = labels - present[known, k]
+                scale = float(np.sqrt(np.mean(aims**2))) or sd
+            targets.append(Target(name, mean, sd, scale, *_limits(aims, change), change))
+        return cls(tuple(targets), metric, horizon)
+
+    @cached_property
+    def limits(self) -> np.ndarray:
+        """The targets' `low`, then their `high`."""
+        return np.array([(target.low, target.high) for target in self.targets]).T
+
+    def truth(self, labels: Columns) -> np.ndarray:
+        for name, texts in labels.labels.items():
+            raise InputError(
+                f"The target {name!r} holds text such as {''.join(texts[:1])!r}, "
+                "but this model predicts numbers, not classes."
+            )
+        return labels.numbers
+
+    def decode(self, scores: np.ndarray, present: np.ndarray | None = None) -> np.ndarray:
+        predictions = np.clip(scores * self.scale + self.centre, *self.limits)
+        return predictions if present is None else predictions + present * self.changes
+
+    def learned_from(self, scores: np.ndarray) -> Self:
+        targets = []
+        for target, column in zip(self.targets, (scores * self.scale + self.centre).T, strict=True):
+            known = column[~np.isnan(column)]
+            low, high = _limits(known, target.change) if len(known) else (target.low, target.high)
+            targets.append(replace(target, low=low, high=high))
+        return replace(self, targets=tuple(targets))
+
+
+def _limits(aims: np.ndarray, change: bool) -> tuple[float, float]:
+    ends = np.array([aims.min(), aims.max()])
+    piled = (aims == ends[:, None]).sum(axis=1) > max(_PILED * len(aims), _PILED_ROWS)
+    low, high = (ends + _OVERSHOOT * np.ptp(ends) * np.array([-1, 1]) * ~piled).tolist()
+    return (min(low, 0.0), max(high, 0.0)) if change else (low, high)

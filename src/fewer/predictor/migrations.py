@@ -1,0 +1,57 @@
+"""From each version of the model file to the next. A migration sees plain data, never classes."""
+
+from fewer.storage import Content, Migration
+
+
+def _from_1(content: Content) -> Content:
+    """Version 2 has a task, a kind for each part, and the settings of the selection."""
+    old, selection = content["predictor"], content["selection"]
+    targets = [target | {"scale": target["sd"], "change": False} for target in old["targets"]]
+    predictor = {
+        "columns": old["columns"],
+        "features": old["features"],
+        "named": old["named"],
+        "flat": old["flat"],
+        "tabular": old["tabular"],
+        "kept": old["kept"],
+        "channels": [channel | {"differenced": False} for channel in old["channels"]],
+        "task": {
+            "kind": "numbers",
+            "targets": targets,
+            "metric": selection["metric"],
+            "horizon": old["horizon"],
+        },
+        "parts": [_part_from_1(part, old["channels"]) for part in old["parts"]],
+    }
+    required = [n for n, entry in selection["verdicts"].items() if entry["verdict"] == "required"]
+    settings = {
+        "model": selection["model"],
+        "search": selection["search"],
+        "metric": selection["metric"],
+        "horizon": old["horizon"],
+        "tabular": old["tabular"],
+        "tolerance": selection["tolerance"],
+        "nested": selection["expected_error"] is not None or not selection["finished"],
+        "keep": required or None,
+        "costs": selection["prices"],
+        "sensors": selection["sensors"] or None,
+        "max_bytes": (selection["size"] or {}).get("limit"),
+    }
+    return content | {"predictor": predictor, "settings": settings}
+
+
+def _part_from_1(part: Content, channels: list[Content]) -> Content:
+    if "terms" in part:
+        return part | {"kind": "terms"}
+    return {
+        "kind": "network",
+        "weight": part["weight"],
+        "terms": [["reading", channel["column"], channel["category"]] for channel in channels],
+        "readout": part["readout"],
+        "intercept": part["intercept"],
+        "centre": [channel["mean"] for channel in channels],
+        "spread": [channel["sd"] for channel in channels],
+    } | part["network"]
+
+
+MIGRATIONS: list[Migration] = [_from_1]

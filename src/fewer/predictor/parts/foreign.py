@@ -1,0 +1,40 @@
+"""The user's own fitted scikit-learn estimators. They run, but can't be stored or exported."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from fewer.errors import InputError
+from fewer.predictor.parts.base import Part
+from fewer.storage import Content
+from fewer.terms import Program
+
+
+@dataclass(frozen=True, eq=False)
+class Foreign(Part):
+    """The features are the estimators' answers, in the user's units."""
+
+    kind = "foreign"
+
+    estimators: list[Any]
+
+    @property
+    def name(self) -> str:
+        return type(self.estimators[0]).__name__
+
+    def run(self, values: np.ndarray, starts: np.ndarray, memory: np.ndarray) -> np.ndarray:
+        answers = np.column_stack([estimator.predict(values) for estimator in self.estimators])
+        return answers @ self.weights + self.intercept
+
+    def _own_data(self) -> Content:
+        raise InputError(
+            f"{self.name} can't be stored as data, and fewer never pickles. "
+            "Save the kept inputs' names, or select with one of fewer's own models."
+        )
+
+    @classmethod
+    def _from_own_data(
+        cls, data: Content, program: Program, weights: np.ndarray, intercept: np.ndarray
+    ) -> Self:
+        raise ValueError("a model file never holds code")

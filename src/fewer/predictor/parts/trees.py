@@ -1,0 +1,103 @@
+"""Boosted regression trees over terms."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fewer.jit import as_argument, kernel
+from fewer.predictor.parts.base import Part, check_features
+from fewer.storage import Content
+from fewer.terms import Program
+
+_TILE = 128  # rows whose shares of each leaf stay in the nearest cache
+
+
+@dataclass(frozen=True, eq=False)
+class Trees(Part):
+    """Each tree starts as leaf 0. Split s moves from leaf `parents[tree, s]` to the new leaf s + 1
+    the rows whose term `columns[tree, s]` is above `thresholds[tree, s]`.
+
+    Within a narrow ramp around the threshold, a row is shared between the two leaves. So the
+    scores are continuous, and a chip's rounding can't make them jump. `weights` has a row for
+    each leaf of each tree.
+    """
+
+    kind = "trees"
+
+    parents: np.ndarray
+    columns: np.ndarray
+    thresholds: np.ndarray
+    ramps: np.ndarray  # for each term, the width of its ramps
+
+    @cached_property
+    def _arrays(self) -> tuple[np.ndarray, ...]:
+        return (
+            as_argument(self.parents, np.int64),
+            as_argument(self.columns, np.int64),
+            as_argument(self.thresholds, np.float64),
+            1 / self.ramps,
+            as_argument(self.weights, np.float64),
+        )
+
+    def run(self, values: np.ndarray, starts: np.ndarray, memory: np.ndarray) -> np.ndarray:
+        return _run(as_argument(values.T, np.float64), *self._arrays).T + self.intercept
+
+    def _own_data(self) -> Content:
+        return {
+            "parents": self.parents.tolist(),
+            "columns": self.columns.tolist(),
+            "thresholds": self.thresholds.tolist(),
+            "ramps": self.ramps.tolist(),
+        }
+
+    @classmethod
+    def _from_own_data(
+        cls, data: Content, program: Program, weights: np.ndarray, intercept: np.ndarray
+    ) -> Self:
+        parents = np.array(data["parents"], np.int64)
+        trees, splits = parents.shape
+        columns = np.array(data["columns"], np.int64).reshape(trees, splits)
+        ramps = np.array(data["ramps"], float).reshape(program.width)
+        check_features(weights, trees * (splits + 1))
+        if (parents < 0).any() or (parents > np.arange(splits)).any():
+            raise ValueError("a tree splits a leaf that it doesn't have")
+        if (columns < 0).any() or (columns >= program.width).any() or not (ramps > 0).all():
+            raise ValueError("a tree splits on a term that it doesn't have")
+        thresholds = np.array(data["thresholds"], float).reshape(trees, splits)
+        return cls(program, weights, intercept, parents, columns, thresholds, ramps)
+
+
+@kernel
+def _run(
+    values: np.ndarray,
+    parents: np.ndarray,
+    columns: np.ndarray,
+    thresholds: np.ndarray,
+    slopes: np.ndarray,
+    leaves: np.ndarray,
+) -> np.ndarray:
+    """Every split is applied to every row: loops without branches become vector code."""
+    (trees, splits), rows = parents.shape, values.shape[1]
+    scores, shares = np.zeros((leaves.shape[1], rows)), np.empty((splits + 1, _TILE))
+    for first in range(0, rows, _TILE):
+        n = min(_TILE, rows - first)
+        for tree in range(trees):
+            for t in range(n):
+                shares[0, t] = 1.0
+            for s in range(splits):
+                column, threshold = columns[tree, s], thresholds[tree, s]
+                x, slope = values[column, first : first + n], slopes[column]
+                old, new = shares[parents[tree, s]], shares[s + 1]
+                for t in range(n):
+                    moved = old[t] * min(max((x[t] - threshold) * slope + 0.5, 0.0), 1.0)
+                    new[t] = moved
+                    old[t] -= moved
+            for k in range(len(scores)):
+                own = scores[k, first : first + n]
+                for leaf in range(splits + 1):
+                    value, share = leaves[tree * (splits + 1) + leaf, k], shares[leaf]
+                    for t in range(n):
+                        own[t] += value * share[t]
+    return scores

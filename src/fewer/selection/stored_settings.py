@@ -1,0 +1,41 @@
+"""A selection's options in the model file, so that a loaded selector can be fitted again."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from fewer.data.metrics import find_metric
+from fewer.selection.settings import Settings
+from fewer.storage import Content
+from fewer.terms import Term
+from fewer.training.model import Model
+
+# Where the work runs changes no result, and a scheduler's address may hold a secret.
+_NOT_STORED = ("n_jobs", "scheduler")
+
+
+def settings_to_data(settings: Settings) -> Content:
+    """The keys are `Selector`'s public parameters. What is code is stored as its name alone."""
+    given = {f.name: getattr(settings, f.name) for f in fields(Settings)}
+    data = {name: value for name, value in given.items() if name not in _NOT_STORED}
+    data["metric"] = find_metric(settings.metric).name
+    if not isinstance(settings.model, str | Model | None):
+        data["model"] = type(settings.model).__name__
+    if not isinstance(settings.cv, int | np.integer | None):
+        data["cv"] = f"{type(settings.cv).__name__} of your own, which a model file can't hold"
+    return json.loads(json.dumps(data, default=_plain), parse_constant=lambda _: None)
+
+
+def _plain(value: Any) -> object:
+    if isinstance(value, Model):
+        return {"kind": value.kind} | {f.name: getattr(value, f.name) for f in fields(value)}  # type: ignore[arg-type]
+    if isinstance(value, Term):
+        return str(value) if any(node.function for node in value.nodes) else value.to_data()
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Mapping) or hasattr(value, "items"):
+        return dict(value.items())
+    return list(value) if hasattr(value, "__iter__") else str(value)

@@ -1,0 +1,70 @@
+"""What a model must provide. It is an ensemble of members, often of just one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from fewer.data.folds import Plan
+from fewer.predictor.parts import Parts
+from fewer.training.problem import Problem, Spread
+
+Lenders = dict[int, int]  # for a stand-in's channel, the one whose random weights it takes
+
+
+class Fit(NamedTuple):
+    parts: Parts  # fitted on all the plan's cells
+    scores: np.ndarray  # each row's from a fit that never saw it
+    setting: int = 0  # which of its ridge values, or the like, validated best
+
+
+class Member(ABC):
+    """A way to fit, with fixed settings but for a list of cheap ones that it picks from itself."""
+
+    @abstractmethod
+    def fit(self, problem: Problem, plan: Plan, channels: list[int], near: int | None) -> Fit:
+        """Make each of the plan's fits. `near` is the setting that tuning found, if any."""
+
+    def for_tuning(self) -> "Member":
+        """A cheaper member that does well where this one does."""
+        return self
+
+    def borrowing(self, lenders: Lenders) -> "Member":
+        """The same, but where it draws weights for each channel, some have those of others."""
+        return self
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """What searches and the summary may rely on."""
+
+    least_squares: bool = False  # its training residual is that of least squares on the inputs
+    esnigma: bool = False  # it has the paper's score
+    ranks_by_esnigma: bool = False
+    ignores_inputs: bool = False  # a fit may leave out some of those that it is offered
+
+
+class Model(ABC):
+    kind: ClassVar[str]  # its name in options and files
+    tabular: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.kind
+
+    @property
+    def abilities(self) -> Abilities:
+        return Abilities()
+
+    @abstractmethod
+    def prepare(self, problem: Problem, channels: list[int], spread: Spread) -> list[list[Member]]:
+        """Do the work that all subsets of `channels`, in all plans, have in common.
+
+        Gives, for each place in the ensemble, the members that tuning chooses among.
+        """
+
+    def smaller(self) -> Iterator["Model"]:
+        """Ever smaller versions of this model, for a device with little memory."""
+        return iter(())

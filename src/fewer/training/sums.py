@@ -1,0 +1,117 @@
+"""Sums per cell, so that features never need to be in memory at once.
+
+*Moments* are, for each cell, the sums of products of (features, one, true scores).
+"""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from fewer.data.folds import Plan
+from fewer.predictor.network import Network
+from fewer.predictor.parts.base import CHUNK, term_blocks, thin_product
+from fewer.terms import Program
+from fewer.training.problem import Problem
+from fewer.workers import stopping
+
+_KEEP_BYTES = 48_000_000  # features up to this size are kept for the second pass
+
+
+class Features:
+    """Every row's terms, or the states of a network that they drive.
+
+    All is less `shift`, which keeps the sums of squares accurate.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        program: Program,
+        network: Network | None = None,
+        shift: np.ndarray | None = None,
+    ) -> None:
+        self._problem, self._program, self._network, self._shift = problem, program, network, shift
+        self._columns = [problem.data.position[reading] for reading in program.readings]
+        self._kept: list[np.ndarray] = []
+
+    def blocks(self, span: range | None = None, warm: int = 0) -> Iterator[np.ndarray]:
+        """The chunks of `span`, after a run-up of at least `warm` rows."""
+        span = span or range(len(self._problem.chunks))
+        data, skipped = self._problem.data, min(-(-warm // CHUNK), span.start)
+        rows = slice((span.start - skipped) * CHUNK, span.stop * CHUNK)
+        starts = data.starts[rows].copy()
+        starts[0] = True
+        blocks = term_blocks(self._program, data.values[rows], self._columns, starts)
+        tape = self._network.tape() if self._network else np.empty(0)
+        for i, (block, fresh) in enumerate(blocks):
+            stopping.check()
+            if self._network:
+                block = self._network.run(block, fresh, tape)
+            if self._shift is None:
+                self._shift = block[:: 1 + len(block) // 64].mean(axis=0)
+            if i >= skipped:
+                yield np.subtract(block, self._shift, out=block)
+
+    def moments(self, double: bool = False) -> np.ndarray:
+        width = self._network.units if self._network else self._program.width
+        small = 4 * width * len(self._problem.data) < _KEEP_BYTES
+        self._kept = list(self.blocks()) if small else []
+        chunks = range(len(self._problem.chunks))
+        return sum_moments(self._problem, chunks, self._kept or self.blocks(), double)
+
+    def readout(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The slopes and the intercept of the last of a plan's fits, on the unshifted features."""
+        slopes = weights[-1, :-1].copy()
+        return slopes, weights[-1, -1] - self._shift @ slopes
+
+    def left_out(self, plan: Plan, weights: np.ndarray) -> np.ndarray:
+        return score_left_out(self._problem, plan, self._kept or self.blocks(), weights)
+
+
+def sum_moments(
+    problem: Problem, span: range, blocks: Iterable[np.ndarray], double: bool = False
+) -> np.ndarray:
+    """Over the chunks of `span`. Products have the features' own precision, unless `double`."""
+    moments = np.empty(0)
+    for i, block in zip(span, blocks, strict=True):
+        width = block.shape[1]
+        if i == span.start:
+            size = width + problem.score_moments.shape[1]
+            moments = np.zeros((problem.folds.count, size, size))
+        for cell, rows, right in problem.chunks[i]:
+            left = block[rows].astype(np.float64 if double else block.dtype, copy=False)
+            moments[cell, :width, :width] += left.T @ left
+            moments[cell, width:, :width] += thin_product(left.T, right).T
+    moments[:, :width, width:] = moments[:, width:, :width].transpose(0, 2, 1)
+    if span.start == 0:
+        moments[:, width:, width:] = problem.score_moments
+    return moments
+
+
+def score_left_out(
+    problem: Problem,
+    plan: Plan,
+    blocks: Iterable[np.ndarray],
+    weights: np.ndarray,
+    limits: np.ndarray | None = None,
+) -> np.ndarray:
+    """Each cell's scores by the fit that left it out.
+
+    `limits` has each fit's least and greatest value of every feature.
+    """
+    fit_of = {cell: k for k, (_, test) in enumerate(plan.fits) for cell in test}
+    scores = np.zeros(problem.data.scores.shape)
+    for i, block in enumerate(blocks):
+        for cell, rows, _ in problem.chunks[i]:
+            if (k := fit_of.get(cell)) is not None:
+                features = block[rows] if limits is None else block[rows].clip(*limits[k])
+                sums = thin_product(features, weights[k, :-1])
+                scores[i * CHUNK :][rows] = sums + weights[k, -1]
+    return scores
+
+
+def variances(moments: np.ndarray, width: int) -> np.ndarray:
+    """Of the features, over all cells."""
+    rows = moments[:, width, width].sum()
+    mean = moments[:, width, :width].sum(axis=0) / rows
+    return np.maximum(np.einsum("cii->i", moments)[:width] / rows - mean**2, 0)
