@@ -1,4 +1,4 @@
-"""The streaming forecaster: accuracy on video, recovery, speed beside padasip, and memory.
+"""The streaming forecaster: accuracy and bandwidth on video, recovery, speed and memory.
 
 python benchmarks/streaming.py DATA [--only video|recovery|speed|memory]
 
@@ -21,15 +21,25 @@ SKIPPED = 1200  # frames that the baselines leave out too
 NOISE = 0.3
 
 
+def bandwidth(sizes, reserved):
+    overflow = np.mean(sizes > reserved)
+    fixed = np.quantile(sizes, 1 - overflow)  # chosen in hindsight, which favours it
+    print(
+        f"  the 0.99 quantile overflows on {overflow:.2%} of frames, and saves "
+        f"{1 - reserved.mean() / fixed:.1%} over a fixed reservation that overflows as often"
+    )
+
+
 def video(data):
     with (data / "video-baselines.csv").open() as file:
         peers = list(csv.DictReader(file))
     ratios = []
     for trace, period in dict.fromkeys((peer["trace"], int(peer["period"])) for peer in peers):
         sizes = np.loadtxt(data / "video" / f"{trace}.csv", skiprows=1)
-        forecaster, forecasts, most = Forecaster(period=period), [], 0
+        forecaster, forecasts, reserved, most = Forecaster(period=period), [], [], 0
         for size in sizes.tolist():
             forecasts.append(forecaster.forecast())
+            reserved.append(forecaster.forecast(quantile=0.99))
             forecaster.learn_one(size)
             most = max(most, len(forecaster.terms))
         error = 100 * np.sum((sizes - forecasts)[SKIPPED:] ** 2) / np.sum(sizes[SKIPPED:] ** 2)
@@ -37,8 +47,10 @@ def video(data):
         ratios.append(error / best)
         print(
             f"{trace}: error {error:.3f}, best peer {best:.3f}, ratio {error / best:.3f}; "
-            f"at most {most} of {len(forecaster.dictionary)} terms"
+            f"at most {most} of {len(forecaster.dictionary)} terms; "
+            f"least forecast {np.nanmin(forecasts):.0f}"
         )
+        bandwidth(sizes[1:], np.array(reserved[1:]))
     print(f"geometric mean of the ratios: {np.exp(np.mean(np.log(ratios))):.3f}")
 
 

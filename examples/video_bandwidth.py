@@ -42,14 +42,9 @@ def reserve(sizes, period):
     """Each frame's forecast and reservation, both made before the frame is seen."""
     forecaster = Forecaster(period=period, target="size")
     forecasts, reserved = np.zeros(len(sizes)), np.zeros(len(sizes))
-    errors, margin = np.zeros(period), 3.0  # the usual error by position, and how many to add
     for frame, size in enumerate(sizes):
-        position = frame % period
-        forecasts[frame] = np.nan_to_num(forecaster.forecast())
-        reserved[frame] = forecasts[frame] + margin * errors[position]
-        if np.isfinite(size):
-            errors[position] += (abs(size - forecasts[frame]) - errors[position]) / 30
-            margin *= np.exp(0.05 * ((size > reserved[frame]) - OVERFLOW))
+        forecasts[frame] = forecaster.forecast()
+        reserved[frame] = forecaster.forecast(quantile=1 - OVERFLOW)
         forecaster.learn_one(size)
     return forecasts, reserved
 

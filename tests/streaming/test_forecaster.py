@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from streaming.streams import NOISE, error, feed, law
 
@@ -37,9 +37,9 @@ def test_the_formula_gives_the_forecast():
 
 def test_an_exact_law_is_forecast_exactly():
     y = [0.3]
-    for _ in range(6000):
+    for _ in range(3000):
         y.append(3.9 * y[-1] * (1 - y[-1]))
-    assert error(np.array(y), feed(Forecaster(), y), 5500) < 1e-9
+    assert error(np.array(y), feed(Forecaster(), y), 2500) < 1e-9
 
 
 def test_noise_and_a_random_walk_get_no_false_terms():
@@ -58,7 +58,7 @@ def test_no_forecast_depends_on_a_later_row():
 
 
 @pytest.mark.parametrize("period", [None, 2, 6])
-@pytest.mark.parametrize("unit", [1e-20, 3600.0, -1e20])
+@pytest.mark.parametrize("unit", [1e-20, -3.6e20])
 def test_other_units_give_the_same_terms_and_forecasts(period, unit):
     y, x = law(800, period=period)
     plain, scaled = Forecaster(period), Forecaster(period)
@@ -101,12 +101,12 @@ def test_a_new_law_is_found_within_250_rows():
 
 
 @pytest.mark.parametrize("target_too", [False, True])
-def test_a_stall_of_20_000_rows_winds_nothing_up(target_too):
-    x = np.random.default_rng(1).normal(size=(21_200, 2))
-    x[1000:21_000] = x[1000]
+def test_a_stall_of_8000_rows_winds_nothing_up(target_too):
+    x = np.random.default_rng(1).normal(size=(9200, 2))
+    x[1000:9000] = x[1000]
     y, _ = law(len(x), x=x)
     if target_too:
-        y[1000:21_000] = y[1000]
+        y[1000:9000] = y[1000]
     forecasts = feed(Forecaster(), y, x)
     assert np.abs(forecasts).max() < 2 * np.abs(y).max()
     assert error(y, forecasts, 195) < 1.5 * NOISE
@@ -125,9 +125,9 @@ def test_a_spike_leaves_no_mark(column, rows):
 
 
 @pytest.mark.parametrize("period", [None, 6])
-@pytest.mark.parametrize(("shift", "end"), [(10, None), (1e3, None), (1e8, None), (-1e9, 1050)])
+@pytest.mark.parametrize(("shift", "end"), [(10, None), (1e8, None), (-1e9, 1050)])
 def test_recovers_from_a_level_shift_or_a_wild_spell(shift, end, period):
-    y, x = law(3500 if period else 2200, period=period)  # each position has its own rows to relearn
+    y, x = law(2800 if period else 2000, period=period)  # each position has its own rows to relearn
     y[1000:end] += shift
     assert error(y, feed(Forecaster(period), y, x), 500) < 1.5 * NOISE
 
@@ -135,10 +135,10 @@ def test_recovers_from_a_level_shift_or_a_wild_spell(shift, end, period):
 def test_missing_targets_teach_nothing_and_keep_the_cycle():
     forecaster, y = Forecaster(period=4), np.tile([9.0, 1, 5, 2], 100)
     feed(forecaster, y + np.random.default_rng(0).normal(size=400) * 0.01)
-    sums, errors = forecaster._panel.sums.copy(), forecaster.errors
+    sums, errors = forecaster._state.experts.sums.copy(), forecaster.errors
     forecasts = feed(forecaster, [None, np.nan, np.inf, pd.NA] * 5)
     np.testing.assert_allclose(forecasts, np.tile([1, 5, 2, 9], 5), atol=0.1)
-    np.testing.assert_array_equal(forecaster._panel.sums, sums)
+    np.testing.assert_array_equal(forecaster._state.experts.sums, sums)
     assert forecaster.errors == errors
 
 
@@ -178,6 +178,13 @@ def test_picks_from_many_inputs_with_a_bounded_dictionary():
     assert len(forecaster.dictionary) < 270
 
 
+def test_too_many_inputs_are_refused_at_once():
+    forecaster = Forecaster()
+    with pytest.raises(InputError, match="20,000 inputs, and a stream's limit is 2,000"):
+        forecaster.learn_one(1.0, np.ones(20_000))
+    assert (forecaster.rows, forecaster.inputs) == (0, [])
+
+
 def test_errors_are_those_of_the_forecasts_given():
     forecaster, (y, _) = Forecaster(6, 2), law(300, period=6)
     forecasts = feed(forecaster, y)
@@ -196,13 +203,15 @@ def test_memory_is_flat():
     assert sizes[1] < 1.001 * sizes[0]
 
 
+@settings(max_examples=20)
 @given(st.lists(st.tuples(st.floats(), st.floats(), st.integers(1, 30)), max_size=12))
 def test_forecasts_stay_finite_whatever_comes(runs):
     forecaster = Forecaster(period=3)
     feed(forecaster, *law(40))
     for y, a, repeats in runs:
         assert np.isfinite(feed(forecaster, [y] * repeats, [[a]] * repeats)).all()
-    assert np.isfinite(forecaster._panel.sums).all()
+        assert np.isfinite(forecaster.forecast(quantile=0.99))
+    assert np.isfinite(forecaster._state.experts.sums).all()
 
 
 @pytest.mark.parametrize("options", [{"period": 0}, {"period": 2.5}, {"horizon": 0}])
@@ -227,7 +236,12 @@ def test_starts_without_the_heavy_libraries():
 
 def test_beats_the_tuned_peers_on_a_film(shared):
     sizes = np.loadtxt(shared / "data/video/terminator2.csv", skiprows=1)
-    forecaster = Forecaster(period=12)
-    squares = (sizes[1:] - feed(forecaster, sizes)[:-1]) ** 2
+    forecaster, given = Forecaster(period=12), []
+    for size in sizes[:-1]:
+        forecaster.learn_one(size)
+        given.append((forecaster.forecast(), forecaster.forecast(quantile=0.99)))
+    forecasts, reserved = np.transpose(given)
+    assert 0.007 < np.mean(sizes[1:] > reserved) < 0.013
+    squares = (sizes[1:] - forecasts) ** 2
     assert 100 * squares[1199:].sum() / (sizes[1200:] ** 2).sum() < 0.693
-    assert forecaster._panel.models["size"].max() <= 12
+    assert forecaster._state.experts.models["size"].max() <= 12

@@ -8,7 +8,7 @@ from streaming.streams import feed, law
 
 from fewer import Forecaster, InputError
 
-STORED = Path(__file__).with_name("state-v1.json")
+STORED = Path(__file__).parents[1] / "stored/stream-state-1.json"
 
 
 @pytest.mark.parametrize(("period", "horizon"), [(None, 1), (6, 4), (300, 2)])
@@ -23,7 +23,7 @@ def test_resuming_at_any_row_changes_nothing(tmp_path, period, horizon):
         parts.save(tmp_path / "state.json")
         parts = Forecaster.load(tmp_path / "state.json")
     np.testing.assert_array_equal(forecasts, feed(whole, y, x))
-    assert vars(parts).keys() == vars(whole).keys()
+    assert parts.forecast(0.97) == whole.forecast(0.97)
     for name in ("changes", "errors", "spikes", "terms", "inputs"):
         assert getattr(parts, name) == getattr(whole, name)
 
@@ -37,13 +37,25 @@ def test_a_version_1_file_loads_with_its_own_terms_and_forecasts_as_it_did():
         "+ 1.44191*sqrt(abs(sd(size, 3))) + 0.44963*`usual size` + 0.811437*a + 1.73277"
     )
     assert forecaster.forecast() == pytest.approx(4.865227)
+    assert forecaster.forecast(quantile=0.99) > 6
     forecasts = feed(forecaster, [2.5, 5.0, 1.5, 9.0], [[0.5], [-1.0], [0.0], [2.0]])
     np.testing.assert_allclose(forecasts, [2.3989827, 8.1973001, 1.9947079, 6.697335], rtol=1e-6)
 
 
+def test_a_version_2_file_goes_on_as_it_did_and_is_written_back_alike(tmp_path):
+    path = STORED.with_name("stream-state-2.json")
+    forecaster = Forecaster.load(path)
+    forecaster.save(tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(path.read_text())
+    assert forecaster.forecast(quantile=0.9) == pytest.approx(7.9178805)
+    forecasts = feed(forecaster, [2.5, 5.0], [[0.5], [-1.0]])
+    np.testing.assert_allclose(forecasts, [2.3424814, 9.3514435], rtol=1e-6)
+    assert forecaster.forecast(quantile=0.9) == pytest.approx(10.6849442)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"version": 2}, "newer"), ({"rows": 7}, "damaged"), ({"format": "x"}, "not a fewer")],
+    [({"version": 99}, "newer"), ({"rows": 7}, "damaged"), ({"format": "x"}, "not a fewer")],
 )
 def test_a_file_that_cannot_be_trusted_is_refused(tmp_path, change, message):
     path = tmp_path / "state.json"

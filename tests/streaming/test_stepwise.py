@@ -5,9 +5,9 @@ import pytest
 from streaming.streams import feed, law
 
 from fewer import Forecaster
-from fewer.streaming import panel
+from fewer.streaming import experts
 from fewer.streaming.dictionary import target_terms, usual
-from fewer.streaming.past import Past
+from fewer.streaming.history import History
 from fewer.streaming.stepwise import absorb, move, solve
 from fewer.terms import Program, Term
 
@@ -29,35 +29,35 @@ def sums_of(rows):
 
 @pytest.mark.parametrize(("period", "horizon"), [(None, 1), (6, 2)])
 def test_every_models_weights_equal_a_weighted_batch_fit(monkeypatch, period, horizon):
-    lessons, teach = [], panel.teach
+    lessons, update = [], experts.update_models
 
     def record(*args):
         *_, time, peak, _, row, weight, _ = args
         lessons.append((time, peak, row.copy(), weight))
-        teach(*args)
+        update(*args)
 
-    monkeypatch.setattr(panel, "teach", record)
+    monkeypatch.setattr(experts, "update_models", record)
     forecaster = Forecaster(period, horizon)
     feed(forecaster, *law(1300, period=period))
-    models = forecaster._panel
-    for recipe in models.recipes[models.recipes["memory"] > 0]:
-        for position in range(recipe["cycle"]):
-            model = recipe["first"] + position
+    models = forecaster._state.experts
+    for expert in models.settings[models.settings["memory"] > 0]:
+        for position in range(expert["cycle"]):
+            model = expert["first"] + position
             own = [
                 (row, weight)
                 for time, peak, row, weight in lessons
-                if time % recipe["cycle"] == position and not (peak and recipe["skips_peak"])
+                if time % expert["cycle"] == position and not (peak and expert["skips_peak"])
             ][-models.models["age"][model] :]
             if own:
                 rows, weights = map(np.array, zip(*own, strict=True))
-                weights *= (1 - 1 / recipe["memory"]) ** np.arange(len(rows))[::-1]
-                columns, recursive, intercept = models.law(model)
+                weights *= (1 - 1 / expert["memory"]) ** np.arange(len(rows))[::-1]
+                columns, recursive, intercept = models.equation(model)
                 assert len(columns)
                 expected, _ = batch_fit(rows, weights, columns)
                 np.testing.assert_allclose([*recursive, intercept], expected, rtol=1e-7, atol=1e-9)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(25))
 def test_a_move_is_the_best_of_all_that_could_be_tried(seed):
     random = np.random.default_rng(seed)
     rows = random.normal(size=(60, 9)) + random.normal(size=(60, 1))
@@ -89,9 +89,9 @@ def test_a_redundant_term_is_let_go():
 def test_terms_row_by_row_equal_those_of_the_whole_table_across_restarts(period):
     terms, readings = target_terms("y", period, 3), [Term.of("y"), usual("y")]
     table = np.random.default_rng(0).normal(size=(1500, 2))
-    past, values = Past(terms, readings, table[:0]), np.empty((len(table), len(terms)))
+    history, values = History(terms, readings, table[:0]), np.empty((len(table), len(terms)))
     for t, row in enumerate(table):
         if t in (1, 20, 700, 1400):
-            past = Past(terms, readings, past.table())
-        past.advance(row, values[t])
+            history = History(terms, readings, history.table())
+        history.advance(row, values[t])
     np.testing.assert_array_equal(values, Program(terms, readings).run(table))

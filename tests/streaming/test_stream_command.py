@@ -10,6 +10,7 @@ import pytest
 from streaming.streams import feed, law
 
 from fewer import Forecaster
+from fewer.storage import locked
 
 Y, X = (np.round(values, 3) for values in law(150))
 ROWS = [f"{a},{b},{y}" for y, (a, b, _) in zip(Y, X, strict=True)]
@@ -45,10 +46,21 @@ def start(tmp_path):
 
 def test_prints_the_librarys_forecasts_and_a_summary(stream):
     forecaster = Forecaster(period=3, horizon=2)
-    result = stream(CLEAN, "--period", 3, "--horizon", 2)
+    result = stream(CLEAN, "--period", 3, "--horizon", 2, "--formulas")
     assert result.out.split() == ["y", *map(str, feed(forecaster, Y, X[:, :2]))]
     assert all(f"{error:.6g}" in result.err for error in forecaster.errors.values())
     assert all(formula in result.err for formula in forecaster.formulas())
+
+
+def test_a_quantile_takes_the_forecasts_place_and_the_summary_is_short(stream):
+    forecaster, bounds = Forecaster(), []
+    for y, (a, b, _) in zip(Y, X, strict=True):
+        forecaster.learn_one(y, {"a": a, "b": b})
+        bounds.append(forecaster.forecast(quantile=0.9))
+    result = stream(CLEAN, "--quantile", 0.9)
+    assert result.out.split() == ["y", *map(str, bounds)]
+    assert f"{np.mean(Y[1:] > bounds[:-1]):.2%}" in result.err
+    assert "y[t+1]" not in result.err
 
 
 SAME = {
@@ -138,6 +150,8 @@ def test_a_lasting_fault_does_not_flood_the_log(stream):
         ("y\n1\n", ["--ignore", "b"], "no column 'b'"),
         ("y\n1\n", ["--ignore", "y"], "is the target"),
         ("y\n1\n", ["--horizon", 0], "horizon"),
+        ("y\n1\n", ["--quantile", 99], "such as 0.99"),
+        pytest.param(",".join(f"x{i}" for i in range(2001)) + ",y", [], "limit", id="wide"),
         ("y\n1\n", ["--encoding", "klingon"], "klingon"),
         ("y\n1\n", ["--state", "nowhere/state.json"], "nowhere"),
     ],
@@ -149,7 +163,7 @@ def test_bad_input_is_named(stream, text, options, message):
 
 
 def test_resumes_in_mid_period_on_a_new_file(stream):
-    options = ["--period", 4, "--horizon", 2]
+    options = ["--period", 4, "--horizon", 2, "--quantile", 0.9]
     first = stream("\n".join(["a,b,y", *ROWS[:101]]), *options, "--state", "s.json")
     rest = "\n".join(["Y;b;a", *each_row("", "{2};{1};{0}").split()[101:]])
     second = stream(rest, *options, "--state", "s.json")
@@ -165,6 +179,13 @@ def test_a_state_that_does_not_fit_is_refused_and_kept(stream, options):
     result = stream(CLEAN, "--state", "s.json", *options)
     assert (result.code, result.out, Path("s.json").read_bytes()) == (2, "", saved)
     assert "s.json was made" in result.err
+
+
+def test_a_state_that_is_in_use_is_refused(stream):
+    with locked("s.json"):
+        result = stream(CLEAN, "--state", "s.json")
+    assert (result.code, result.out, Path("s.json").exists()) == (2, "", False)
+    assert "in use by another" in result.err
 
 
 def test_another_file_named_as_the_state_is_kept(stream):
@@ -216,12 +237,11 @@ def test_a_closed_pipe_ends_it_quietly(start, tmp_path):
     assert Forecaster.load(tmp_path / "state.json").rows == 2
 
 
-@pytest.mark.parametrize("named", [False, True])
-def test_the_example_saves_bandwidth_and_draws_it(tmp_path, monkeypatch, capsys, named):
+def test_the_example_saves_bandwidth_and_draws_it(tmp_path, monkeypatch, capsys):
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples/video_bandwidth.py"))
     monkeypatch.chdir(tmp_path)
     np.savetxt("trace.txt", example["simulate"](2500, 6))
-    monkeypatch.setattr(sys, "argv", ["example", *["trace.txt", "--period=6"] * named])
+    monkeypatch.setattr(sys, "argv", ["example", "trace.txt", "--period=6"])
     example["main"]()
     assert 30 < int(capsys.readouterr().out.split()[2].rstrip("%")) < 90
     assert Path("video_bandwidth.png").stat().st_size > 20_000

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import math
 import sys
+from collections import deque
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -31,6 +32,13 @@ def stream(
     period: Annotated[
         int | None, Option(metavar="N", help="The length of a known cycle, in rows.")
     ] = None,
+    quantile: Annotated[
+        float | None,
+        Option(metavar="Q", help="Print a value that the target stays under this often, as 0.99."),
+    ] = None,
+    formulas: Annotated[
+        bool, Option("--formulas", help="End the summary with the formulas in use.")
+    ] = False,
     state: Annotated[
         Path | None, Option(metavar="FILE", help="Resume from this file, and keep it up to date.")
     ] = None,
@@ -60,9 +68,11 @@ def stream(
     )
     with locked(state) if state else nullcontext(), open_lines(file, options.encoding) as text:
         forecaster = _resume(state, Forecaster(period, horizon, target))
+        answer = forecaster.forecast(quantile)
         reader = LineReader(text, Request((target,), given=options), known=forecaster.inputs)
         _check_columns(reader, forecaster, state)
-        checkpoint, faults = Checkpoint(state, forecaster.save), FaultLog()
+        checkpoint = Checkpoint(state, forecaster.save)
+        faults, overflows = FaultLog(), _Overflows(horizon)
         with checkpoint.running():
             csv.writer(sys.stdout, lineterminator="\n").writerow([plain(target)])
             sys.stdout.flush()
@@ -70,14 +80,23 @@ def stream(
                 with checkpoint:
                     faults.add(record)
                     if record.is_row:
-                        forecaster.learn_one(record.numbers.pop(target, None), record.numbers)
-                    sys.stdout.write(f"{forecaster.forecast()}\n")
+                        reading = record.numbers.pop(target, math.nan)
+                        forecaster.learn_one(reading, record.numbers)
+                        answer = forecaster.forecast(quantile)
+                        if quantile is not None:
+                            overflows.add(reading, answer)
+                    sys.stdout.write(f"{answer}\n")
                     sys.stdout.flush()
     if checkpoint.pipe_closed:
         return
-    if not checkpoint.signal and math.isnan(forecaster.forecast()):
+    if not checkpoint.signal and math.isnan(answer):
         raise InputError(f"There are no rows after the header, or {target!r} holds no numbers.")
     _summarise(forecaster, reader, faults)
+    if overflows.judged:
+        share = overflows.above / overflows.judged
+        say(f"The target was above its {quantile:g} quantile on {share:.2%} of the rows.")
+    if formulas:
+        _say_formulas(forecaster)
     raise typer.Exit(checkpoint.exit_status)
 
 
@@ -98,7 +117,10 @@ def _resume(path: Path | None, wanted: Forecaster) -> Forecaster:
 
 
 def _check_columns(reader: LineReader, forecaster: Forecaster, state: Path | None) -> None:
+    from fewer.streaming.dictionary import check_input_count
+
     columns = set(reader.columns)
+    check_input_count(len(columns) - 1)
     if absent := [name for name in forecaster.inputs if name not in columns]:
         raise InputError(
             f"{state} was made with the input {absent[0]!r}, which is absent or ignored now. "
@@ -115,9 +137,26 @@ def _summarise(forecaster: Forecaster, reader: LineReader, faults: FaultLog) -> 
     if not math.isnan(error := naive.pop("forecast")):
         others = ", ".join(f"{value:.6g} for the {name}" for name, value in naive.items())
         say(f"RMS error: {error:.6g}. Naive forecast: {others}.")
+
+
+def _say_formulas(forecaster: Forecaster) -> None:
     formulas = forecaster.formulas()
     say("Terms in use:")
     for formula in dict.fromkeys(formulas):
         places = [str(place) for place, other in enumerate(formulas) if other == formula]
         where = f"at position {', '.join(places)}: " if len(places) < len(formulas) else ""
         say(f"  {where}{formula}")
+
+
+class _Overflows:
+    """Counts the rows on which the target passed the value that was printed for it."""
+
+    def __init__(self, horizon: int) -> None:
+        self.judged = self.above = 0
+        self._printed = deque([math.nan] * horizon, maxlen=horizon)
+
+    def add(self, reading: float, printed: float) -> None:
+        if not math.isnan(excess := reading - self._printed[0]):
+            self.judged += 1
+            self.above += excess > 0
+        self._printed.append(printed)

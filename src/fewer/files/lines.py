@@ -43,7 +43,7 @@ class Record:
 def open_lines(path: Path, encoding: str | None) -> io.TextIOWrapper:
     """A file, or stdin for "-". A byte that can't be decoded spoils only its own cell."""
     source = sys.stdin.buffer if str(path) == "-" else path.open("rb")
-    source = source if isinstance(source, io.BufferedReader) else io.BufferedReader(source)  # type: ignore[type-var]
+    source = source if isinstance(source, io.BufferedReader) else io.BufferedReader(source)
     encoding = encoding or json.detect_encoding(source.peek(4)[:4])  # UTF-8, -16 or -32
     return io.TextIOWrapper(source, encoding, errors="replace")
 
@@ -185,12 +185,12 @@ class LineReader:
         return record
 
     def _take(self, record: Record, cells: list[str], readings: dict[str, int]) -> None:
-        numbers, separator = self._numbers, self._header.separator
+        numbers, separator, texts = self._numbers, self._header.separator, self._request.categories
         if not numbers.mark:
             numbers.settle(cells[place].strip() for place in readings.values())
         for name, place in readings.items():
             cell = cells[place]
-            if name in self._request.categories:
+            if name in texts:
                 # Among categories, "none" is one like any other.
                 if not numbers.is_absent(cell := cell.strip()) or cell.lower() in ("none", "nil"):
                     record.categories[name] = cell

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from fewer.terms import Term
 
-KEPT = 1000
+KEPT = 1000  # the latest, so that memory stays flat
 
 
 class Change(NamedTuple):

@@ -7,15 +7,29 @@ changes its weight.
 from collections.abc import Sequence
 from itertools import combinations
 
+from fewer.errors import InputError
 from fewer.terms import Term
 
+MOST_INPUTS = 2000  # each model holds the products of all pairs of terms: 20 MB at this many
 INPUT_TERMS = 200  # with many inputs, each gets fewer terms, since a row costs their square
 _LINEAR = ("reading", "lag", "mean")
 
 
+def check_input_count(count: int) -> None:
+    if count > MOST_INPUTS:
+        raise InputError(
+            f"There are {count:,} inputs, and a stream's limit is {MOST_INPUTS:,}. "
+            "Find those that matter with `fewer screen` or `fewer select`, and pass only them."
+        )
+
+
 def usual(target: str) -> Term:
     """The target's average over recent periods, at the position being forecast."""
-    return Term.of(f"usual {target}")
+    return Term.of(usual_name(target))
+
+
+def usual_name(target: str) -> str:
+    return f"usual {target}"
 
 
 def lag_in_period(period: int, horizon: int) -> int:
@@ -30,6 +44,7 @@ def is_linear(term: Term) -> bool:
 def target_terms(target: str, period: int | None, horizon: int) -> list[Term]:
     """Terms of the target's own past, the plainest first."""
     y = Term.of(target)
+    # A short period is the natural window; a long one would bring too many lags.
     span = period if period and 4 < period <= 32 else 12
     windows = sorted({3, 4, 8, span, 2 * span, 4 * span})
     linear = [y.lag(rows) for rows in range(2 * span + 1)] + [y.mean(rows) for rows in windows]

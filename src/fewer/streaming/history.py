@@ -8,11 +8,11 @@ import numpy as np
 
 from fewer.terms import Program, Term
 
-_NEAR = 256  # rows
+_NEAR = 256  # rows; only the lags of a long period reach further
 _GOING_ON = np.zeros(1, bool)
 
 
-class Past:
+class History:
     """Evaluates `terms` row by row, going on from `table`, the rows so far.
 
     No term looks back without limit, so the latest rows are all the state there is.
@@ -42,11 +42,11 @@ class Past:
             out[places] = program.run(row, starts, tape)[0]
         self._rows += 1
 
-    def widened(self, terms: Sequence[Term], first: dict[Term, float]) -> Past:
+    def widened(self, terms: Sequence[Term], first: dict[Term, float]) -> History:
         """With more terms, on more readings, whose `first` values count as having always held."""
         table = self.table()
         table = np.hstack([table, np.tile([*first.values()], (len(table), 1))])
-        return Past([*self.terms, *terms], [*self.readings, *first], table)
+        return History([*self.terms, *terms], [*self.readings, *first], table)
 
     def table(self) -> np.ndarray:
         """The rows that terms still depend on, oldest first."""
