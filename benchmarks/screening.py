@@ -1,13 +1,16 @@
 """How often `screen` is fooled, how often it finds a weak input, and how fast it and the maps are.
 
-    python benchmarks/screening.py [--trials 200] [--hard] [--only levels|law|maps|speed]
+    python benchmarks/screening.py [--trials 200] [--seed 0] [--only PART] [--data DATA]
 
+The parts are levels, hard, across, real, law, maps and speed; real needs --data.
 The peer is the usual test of a correlation at each lag, with Bonferroni's correction.
 """
 
 import argparse
+import json
 import time
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,6 +18,10 @@ from scipy import signal, stats
 from sklearn.manifold import smacof
 
 import fewer
+from fewer.data.dataset import make_dataset
+from fewer.screening.labels import group_labels
+from fewer.screening.recordings import tails_across_recordings
+from fewer.screening.relevance import LEVEL, SHARE_ACROSS
 
 ROWS, INPUTS, WEIGHT, LAG, LAGS = 1000, 20, 0.2, 5, 31
 SLIDES = [[1, 0.8, 0.6, -0.1], [0.8, 1, 0.3, 0.3], [0.6, 0.3, 1, 0.5], [-0.1, 0.3, 0.5, 1]]
@@ -85,6 +92,44 @@ HARD = {
 }
 
 
+def apart(make, count=4):
+    """Recordings of uneven lengths. `make(random, time)` draws each, with unrelated columns."""
+
+    def draw(random):
+        lengths = random.integers(150, 350, count)
+        table = np.vstack([make(random, np.arange(length)[:, None]) for length in lengths])
+        return table, np.repeat(np.arange(count), lengths)
+
+    return draw
+
+
+def noise(random, time, *poles):
+    """With the autoregressive `poles`; white without any."""
+    white = random.normal(size=(200 + len(time), 1 + INPUTS))
+    return signal.lfilter([1], np.poly(poles).real, white, axis=0)[200:]
+
+
+def each(random):
+    return random.normal(size=1 + INPUTS)
+
+
+# What could fool the test across recordings.
+RECORDINGS = {
+    "walks": apart(lambda r, t: noise(r, t, 1)),
+    "walks, 12 recordings": apart(lambda r, t: noise(r, t, 1), 12),
+    "smooth drift": apart(lambda r, t: noise(r, t, 0.97, 0.97, 0.97)),
+    "resonance": apart(lambda r, t: noise(r, t, 0.97 + 0.15j, 0.97 - 0.15j)),
+    "rare jumps": apart(
+        lambda r, t: (noise(r, t) * (noise(r, t) > 2.5)).cumsum(axis=0) + noise(r, t) / 50
+    ),
+    "noisy and quiet recordings": apart(lambda r, t: noise(r, t, 0.9) * np.exp(r.normal())),
+    "a slope each": apart(lambda r, t: noise(r, t) + each(r) * t / 25),
+    "starts far from rest": apart(lambda r, t: noise(r, t) + 20 * each(r) * np.exp(-t / 30)),
+    "common warm-up": apart(lambda r, t: noise(r, t) + 20 * np.exp(-t / 30)),
+    "common wave": apart(lambda r, t: noise(r, t, 0.9) + 4 * day(t, r.integers(24))),
+}
+
+
 def timed(function, *arguments, **options):
     start = time.process_time()
     return function(*arguments, **options), time.process_time() - start
@@ -99,21 +144,84 @@ def peer_finds_any(X, y):
 
 def trial(make, random):
     table, groups = make(random)
-    X, noise = table[:, 1:], table[:, 0]
+    X, unrelated = table[:, 1:], table[:, 0]
     planted = pd.Series(X[:, 0]).ffill().bfill().to_numpy()
-    y = noise + WEIGHT * planted[np.maximum(np.arange(ROWS) - LAG, 0)]
+    y = unrelated + WEIGHT * planted[np.maximum(np.arange(ROWS) - LAG, 0)]
     found = fewer.screen(X, y, groups).iloc[0]
-    fooled = fewer.screen(X, noise, groups)["relevant"].any()
-    return fooled, peer_finds_any(X, noise), found.relevant, found.relevant and found.lag == LAG
+    fooled = fewer.screen(X, unrelated, groups)["relevant"].any()
+    return fooled, peer_finds_any(X, unrelated), found.relevant, found.relevant and found.lag == LAG
 
 
-def levels(options):
+def levels(options, kinds=BASIC):
     print(f"| {options.trials} trials | fooled | peer fooled | found | found at its lag |")
     print("|---|---|---|---|---|")
-    for seed, (name, make) in enumerate((HARD if options.hard else BASIC).items()):
-        random = np.random.default_rng(seed)
+    for seed, (name, make) in enumerate(kinds.items()):
+        random = np.random.default_rng([options.seed, seed])
         shares = np.mean([trial(make, random) for _ in range(options.trials)], axis=0)
         print(f"| {name} |", " | ".join(f"{share:.1%}" for share in shares), "|", flush=True)
+
+
+def hard(options):
+    levels(options, HARD)
+
+
+def across(options):
+    """False alarms on few recordings, and those that the test across recordings raises."""
+    print(f"| {options.trials} trials | fooled | by the test across recordings |\n|---|---|---|")
+    for seed, (name, make) in enumerate(RECORDINGS.items()):
+        random = np.random.default_rng([options.seed, seed])
+        drawn = (make(random) for _ in range(options.trials))
+        shares = np.mean([alarms(table[:, 1:], table[:, 0], run) for table, run in drawn], axis=0)
+        print(f"| {name} |", " | ".join(f"{share:.1%}" for share in shares), "|", flush=True)
+
+
+def alarms(X, y, groups):
+    if not fewer.screen(X, y, groups)["relevant"].any():
+        return False, False
+    data = make_dataset(X, y, groups)
+    tails = tails_across_recordings(data, group_labels(data, data.labelled))
+    return True, tails.min() < LEVEL * SHARE_ACROSS
+
+
+def real(options):
+    """On public tasks: finds among the inputs that predict the test rows, and false alarms."""
+    if options.data is None:
+        return
+    tasks = []
+    print("| task | recordings | inputs | relevant | predict alone | of those, relevant |")
+    print("|---|--:|--:|--:|--:|--:|")
+    for folder in sorted((options.data / "tasks").iterdir()):
+        targets = json.loads((folder / "task.json").read_text())["targets"]
+        train, test = (pd.read_csv(folder / f"{part}.csv") for part in ("train", "test"))
+        X, y = train.drop(columns=["run", *targets]), train[targets]
+        found = fewer.screen(X, y, train["run"]).set_index("name")["relevant"]
+        X = X.select_dtypes("number").loc[:, lambda table: table.nunique() > 1].ffill().bfill()
+        good = [c for c in X if any(explained(train, test, c, t) > 0.15 for t in targets)]
+        counts = train["run"].nunique(), len(found), found.sum(), len(good), found[good].sum()
+        print(f"| {folder.name} |", " | ".join(map(str, counts)), "|", flush=True)
+        tasks.append((X.to_numpy(), y.to_numpy()))
+    random = np.random.default_rng(options.seed)
+    shares = np.mean([alarms(*mismatched(random, tasks)) for _ in range(options.trials)], axis=0)
+    print("Inputs from other tasks: fooled in {:.1%}, across recordings in {:.1%}".format(*shares))
+
+
+def explained(train, test, name, target):
+    """R² on the test rows of a line through one input, against the training mean."""
+    train, test = (rows[[name, target]].dropna().to_numpy().T for rows in (train, test))
+    errors = np.polyval(np.polyfit(*train, 1), test[0]) - test[1]
+    return 1 - np.mean(errors**2) / np.mean((train[1].mean() - test[1]) ** 2)
+
+
+def mismatched(random, tasks):
+    """One task's targets, cut into recordings, beside stretches of the other tasks' inputs."""
+    own = random.integers(len(tasks))
+    y = tasks[own][1][:3000]
+    others = [X for k, (X, _) in enumerate(tasks) if k != own and len(X) >= len(y)]
+    columns = [
+        X[random.integers(len(X) - len(y) + 1) :, random.integers(X.shape[1])][: len(y)]
+        for X in (others[k] for k in random.integers(len(others), size=INPUTS))
+    ]
+    return np.column_stack(columns), y, np.arange(len(y)) * random.choice([2, 4, 8]) // len(y)
 
 
 def law(_):
@@ -159,10 +267,11 @@ def speed(_):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (levels, law, maps, speed)}
+    parts = {part.__name__: part for part in (levels, hard, across, real, law, maps, speed)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--trials", type=int, default=200)
-    parser.add_argument("--hard", action="store_true", help="cycles, recordings and gaps")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--data", type=Path, help="the folder that holds tasks/")
     parser.add_argument("--only", choices=parts)
     options = parser.parse_args()
     for name in [options.only] if options.only else parts:

@@ -25,9 +25,9 @@ def relevant(result):
 @pytest.mark.parametrize("kind", UNRELATED)
 def test_unrelated_inputs_are_seldom_relevant(kind):
     random = np.random.default_rng(0)
-    trials = (UNRELATED[kind](random) for _ in range(12))
+    trials = (UNRELATED[kind](random) for _ in range(8))
     fooled = [fewer.screen(t[:, 1:5], t[:, 0], groups)["relevant"].any() for t, groups in trials]
-    assert sum(fooled) <= 3
+    assert sum(fooled) <= 2
 
 
 @pytest.mark.parametrize("kind", [*BENCHMARK["BASIC"], "daily wave", "walks, recordings of 50"])
@@ -103,6 +103,8 @@ def test_the_longest_lag():
     assert not fewer.screen(X[50:], X[:-50, 0], max_lag=0)["lag"].any()
     with pytest.raises(fewer.InputError, match="0 or more"):
         fewer.screen(X, X[:, 0], max_lag=-1)
+    with pytest.raises(fewer.InputError, match="up to 5,000 rows"):
+        fewer.screen(X, X[:, 0], max_lag=1_000_000)
     with pytest.raises(fewer.InputError, match="tabular"):
         fewer.screen(X, X[:, 0], max_lag=2, tabular=True)
 

@@ -1,18 +1,22 @@
 """Least squares on one input at a time, and the Beta law of its error under pure chance."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import special
 
-from fewer.data.dataset import Dataset
+from fewer.data.dataset import Dataset, Input
 from fewer.errors import InputError
-from fewer.screening.timeline import Timeline, standardise
+from fewer.screening.labels import Labels
+from fewer.screening.timeline import standardise
 
-FEWEST_RECORDINGS = 4  # for comparing their means
+if TYPE_CHECKING:
+    from scipy.stats._distn_infrastructure import rv_continuous_frozen
+
+FEWEST_RECORDINGS = 4  # for comparing their means: a line through fewer has at most one to spare
 
 
-def chance_error(rows: int, inputs: int) -> Any:
+def chance_error(rows: int, inputs: int) -> "rv_continuous_frozen":
     """The law of the error that least squares reaches with `inputs` unrelated inputs.
 
     The error is the residual sum of squares over the target's, and the rows are independent.
@@ -49,14 +53,19 @@ def _errors(basis: np.ndarray, centred: np.ndarray) -> np.ndarray:
     return np.clip(1 - explained / np.where(totals > 0, totals, 1), 0, 1)
 
 
-def errors_alone(data: Dataset, rows: np.ndarray, lags: np.ndarray) -> np.ndarray:
+def errors_alone(data: Dataset, groups: list[Labels], lags: np.ndarray) -> np.ndarray:
     """The share of the targets' variance that a line through each input, at its lag, leaves."""
-    known, targets = Timeline.of(data.starts).take(rows), standardise(data.targets[rows])
-    tables = (
-        data.values[np.ix_(known.lagged(lag), np.array(source.channels))]
-        for source, lag in zip(data.inputs, lags, strict=True)
+
+    def errors(source: Input, lag: int, labels: Labels) -> np.ndarray:
+        table = data.values[np.ix_(labels.known.lagged(lag), np.array(source.channels))]
+        return _errors(span(standardise(table)), labels.targets)
+
+    return np.array(
+        [
+            np.concatenate([errors(source, lag, labels) for labels in groups]).mean()
+            for source, lag in zip(data.inputs, lags, strict=True)
+        ]
     )
-    return np.array([_errors(span(standardise(table)), targets).mean() for table in tables])
 
 
 def _bell_shaped(target: np.ndarray) -> np.ndarray:
@@ -80,13 +89,16 @@ def _tails(data: Dataset, centred: np.ndarray, targets: np.ndarray, free: int) -
     return tails
 
 
-def beta_test(data: Dataset, rows: np.ndarray) -> tuple[np.ndarray, int]:
+def beta_test(data: Dataset, groups: list[Labels]) -> tuple[np.ndarray, int]:
     """Each input's least uncorrected p-value on independent rows, and the tests it took."""
-    known, values = Timeline.of(data.starts).take(rows), standardise(data.values[rows])
-    targets = np.column_stack([_bell_shaped(target) for target in data.targets[rows].T])
-    recordings = len(known.firsts)
-    tails = [_tails(data, known.centre(values), known.centre(targets), len(known) - recordings)]
-    if recordings >= FEWEST_RECORDINGS:
-        means = standardise(known.means(values)), standardise(known.means(targets))
-        tails.append(_tails(data, *means, recordings - 1))
-    return np.min(tails, axis=0), len(tails) * targets.shape[1]
+    tails, tests = [], 0
+    for known, targets in groups:
+        values, recordings = standardise(data.values[known.rows]), len(known.firsts)
+        targets = np.column_stack([_bell_shaped(target) for target in targets.T])
+        tables = [(known.centre(values), known.centre(targets), len(known) - recordings)]
+        if recordings >= FEWEST_RECORDINGS:
+            means = standardise(known.means(values)), standardise(known.means(targets))
+            tables.append((*means, recordings - 1))
+        tails += [_tails(data, *table) for table in tables]
+        tests += len(tables) * targets.shape[1]
+    return np.min(tails, axis=0), tests

@@ -13,14 +13,21 @@ from fewer.screening.spectrum import CLEAR, FEWEST_REPEATS, Spectrum
 from fewer.screening.timeline import Timeline, group_means, without_rounding
 from fewer.screening.whitening import whiten
 
-MOST_CYCLES = 6
+MOST_CYCLES = 6  # bounds the time; enough for a day, a week and a few harmonics
 ROUGH_ORDER = 2  # a longer filter would absorb most of a cycle, and hide the rest
 SHORTEST_FOR_WAVE = 24  # fitting a wave to fewer values would leave little of them
 
 
 class Cleaned(NamedTuple):
     series: np.ndarray
-    spent: float  # the share of the degrees of freedom that the cycles took
+    spent: float  # the share of the degrees of freedom that the removals took
+    cycles: np.ndarray  # what was removed for repeating within recordings
+
+
+class Removal(NamedTuple):
+    left: np.ndarray
+    cost: int  # in degrees of freedom
+    repeats: bool  # whether it comes round often enough in a recording to count as a cycle
 
 
 class Cleaner:
@@ -30,13 +37,17 @@ class Cleaner:
         self.timeline, self.spectrum = timeline, Spectrum(timeline)
 
     def clean(self, raw: np.ndarray) -> Cleaned:
-        best = Cleaned(self._detrend(raw), 0.0)
+        best = Cleaned(self._detrend(raw), 0.0, np.zeros(len(raw)))
         for _ in range(MOST_CYCLES):
             if not best.series.any():
                 break
             options = [
-                Cleaned(without_rounding(series, raw), best.spent + cost / len(raw))
-                for series, cost in self._removals(best.series)
+                Cleaned(
+                    without_rounding(left, raw),
+                    best.spent + cost / len(raw),
+                    best.cycles + repeats * (best.series - left),
+                )
+                for left, cost, repeats in self._removals(best.series)
             ]
             if not options or (better := min(best, *options, key=self._criterion)) is best:
                 break
@@ -45,12 +56,13 @@ class Cleaner:
 
     def _criterion(self, option: Cleaned) -> float:
         """The variance left, marked up so that a removal must explain more than noise would."""
-        if option.spent > 1 / 2:
+        if option.spent > 1 / 2:  # so flexible a removal would take real signals too
             return np.inf
+        # Removing noise shrinks the variance by 1 - spent. The further root is a margin.
         return float(np.mean(self._surprises(option.series) ** 2) / (1 - option.spent) ** 1.5)
 
-    def _removals(self, series: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
-        """The series without each kind of cycle that shows, and the degrees of freedom it took."""
+    def _removals(self, series: np.ndarray) -> Iterator[Removal]:
+        """The series without each kind of cycle that shows."""
         line, surprises = self.timeline, self._surprises(series)
         peaks = self.spectrum.peaks(surprises)
         if period := self.spectrum.period(surprises, peaks):
@@ -59,7 +71,7 @@ class Cleaner:
             yield self._without_wave(series, frequency)
         if len(line.firsts) >= FEWEST_REPEATS and _agreement(surprises, line.elapsed) > CLEAR:
             course = group_means(series, line.elapsed)
-            yield self._detrend(series - course), len(np.unique(line.elapsed))
+            yield Removal(self._detrend(series - course), len(np.unique(line.elapsed)), False)
 
     def _surprises(self, series: np.ndarray) -> np.ndarray:
         return whiten(series, self.timeline.history, ROUGH_ORDER).surprises
@@ -67,7 +79,7 @@ class Cleaner:
     def _detrend(self, series: np.ndarray) -> np.ndarray:
         return self.timeline.detrend(series[:, None])[:, 0]
 
-    def _without_shape(self, series: np.ndarray, period: int) -> tuple[np.ndarray, int]:
+    def _without_shape(self, series: np.ndarray, period: int) -> Removal:
         """Subtract each phase's mean, taken about a moving average so that drift adds no seam."""
         line = self.timeline
         first, span = line.rows[line.firsts][line.recording], line.spans[line.recording]
@@ -79,9 +91,9 @@ class Cleaner:
             totals = np.concatenate([[0], np.cumsum(series)])
             drift = (totals[high] - totals[low]) / (high - low)
             series = self._detrend(series - repeats * group_means(series - drift, phases))
-        return series, len(np.unique(phases[repeats]))
+        return Removal(series, len(np.unique(phases[repeats])), True)
 
-    def _without_wave(self, series: np.ndarray, frequency: float) -> tuple[np.ndarray, int]:
+    def _without_wave(self, series: np.ndarray, frequency: float) -> Removal:
         """Fit a wave to each recording. Letting it change along a ramp forgives the frequency."""
         line = self.timeline
         angles, long = 2 * np.pi * frequency * line.elapsed, line.lengths >= SHORTEST_FOR_WAVE
@@ -90,7 +102,9 @@ class Cleaner:
         grams = np.add.reduceat(basis[:, :, None] * basis[:, None, :], line.firsts)
         moments = np.add.reduceat(basis * series[:, None], line.firsts) * long[:, None]
         weights = np.einsum("rij,rj->ri", np.linalg.pinv(grams, 1e-10, hermitian=True), moments)
-        return series - (basis * weights[line.recording]).sum(axis=1), 4 * int(long.sum())
+        left = series - (basis * weights[line.recording]).sum(axis=1)
+        turns = frequency * np.average(line.spans, weights=line.lengths)
+        return Removal(left, 4 * int(long.sum()), turns >= FEWEST_REPEATS)
 
 
 def _agreement(series: np.ndarray, groups: np.ndarray) -> float:

@@ -7,16 +7,17 @@ import numpy as np
 
 from fewer.data.dataset import Dataset
 from fewer.screening.cycles import Cleaned, Cleaner
+from fewer.screening.labels import Labels
 from fewer.screening.timeline import Timeline, group_means, standardise
 from fewer.screening.whitening import sum_products, whiten
 
-DEFAULT_LAGS = 30
-BLOCKS = 200
+DEFAULT_LAGS = 30  # covers a day of hourly rows; each lag tried raises the bar for all
+BLOCKS = 200  # enough that their sum is near normal, and few enough to flip quickly
 MANY_RECORDINGS = 50  # enough to flip each one whole, which holds however poor the whitening
 CAUTION = 0.98  # the filters are estimates, so real scores run a little above flipped ones
 NEAR_TIE = 6.0  # lags whose squared scores lie within this of the best can't be told apart
-LOCAL = 12  # steps in a local mean
-COARSER = 4  # each scale averages this many steps of the one before
+LOCAL = 12  # steps in a local mean, which costs one of them in freedom
+COARSER = 4  # each scale averages this many steps of the one before; closer ones would repeat it
 FEWEST_STEPS = 32  # a coarse scale with fewer could show nothing after the correction
 FEWEST_RECORDINGS = 12  # likewise, for comparing whole recordings
 
@@ -76,7 +77,8 @@ def _blocks(steps: Timeline) -> np.ndarray:
     return blocks // max(1, blocks[-1] // BLOCKS)
 
 
-def _scales(known: Timeline, targets: np.ndarray, lags: int) -> Iterator[Scale]:
+def _scales(labels: Labels, lags: int) -> Iterator[Scale]:
+    known, targets = labels
     cleaner = Cleaner(known)
     cleaned, width = [cleaner.clean(target) for target in standardise(targets).T], 1
     while width == 1 or (known.lengths // width - 2).clip(0).sum() >= FEWEST_STEPS:
@@ -87,43 +89,48 @@ def _scales(known: Timeline, targets: np.ndarray, lags: int) -> Iterator[Scale]:
 def _test_channels(
     values: np.ndarray,
     whole: Timeline,
-    scales: list[Scale],
+    groups: list[Labels],
+    lags: int,
     flips: int,
     random: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The scores by channel, scale, target and lag, and the greatest under each sign flip."""
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Each group's scores by channel, scale, target and lag, and the greatest under each flip."""
     cleaner, chance = Cleaner(whole), np.zeros(flips)
-    signs = [
-        random.choice(np.array([-1, 1], np.float32), (s.blocks[-1] + 1, flips)) for s in scales
-    ]
-    scores = np.zeros((values.shape[1], len(scales), len(scales[0].spent), scales[0].lags))
-    for channel in np.flatnonzero(np.ptp(values, axis=0) > 0):  # an empty channel holds NaN
-        series, spent = cleaner.clean(standardise(values[:, channel].copy()))
+    tests, scores = [], []
+    for labels in groups:
+        scales = list(_scales(labels, lags))
+        scores.append(np.zeros((values.shape[1], len(scales), labels.targets.shape[1], lags)))
         for i, scale in enumerate(scales):
-            shares = scale.shares(series)
+            signs = random.choice(np.array([-1, 1], np.float32), (scale.blocks[-1] + 1, flips))
+            tests.append((scale, signs, scores[-1][:, i]))
+    for channel in np.flatnonzero(np.ptp(values, axis=0) > 0):  # an empty channel holds NaN
+        cleaned = cleaner.clean(standardise(values[:, channel].copy()))
+        for scale, signs, own_scores in tests:
+            shares = scale.shares(cleaned.series)
             # Taking the same cycle out of both series ties their blocks together a little.
-            free = 1 - np.minimum(spent, scale.spent)
-            scores[channel, i] = np.abs(shares.sum(axis=0)) * np.sqrt(free)[:, None]
-            flipped = shares.reshape(len(shares), -1).T.astype(np.float32) @ signs[i]
+            free = 1 - np.minimum(cleaned.spent, scale.spent)
+            own_scores[channel] = np.abs(shares.sum(axis=0)) * np.sqrt(free)[:, None]
+            flipped = shares.reshape(len(shares), -1).T.astype(np.float32) @ signs
             chance = np.maximum(chance, np.abs(flipped).max(axis=0))
     return scores, chance
 
 
 def _test_between(
-    data: Dataset, known: Timeline, flips: int, random: np.random.Generator
+    data: Dataset, labels: Labels, flips: int, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The same test on the recordings' means, where an input that is set once for each shows."""
+    known, targets = labels
     if len(known.firsts) < FEWEST_RECORDINGS:
         return np.zeros(len(data.channels)), np.zeros(flips)
     line = Timeline.of(np.arange(len(known.firsts)) == 0)
-    scales = list(_scales(line, known.means(data.targets[known.rows]), 1))
-    means = known.means(data.values[known.rows])
-    scores, chance = _test_channels(means, line, scales, flips, random)
+    means, groups = known.means(data.values[known.rows]), [Labels(line, known.means(targets))]
+    (scores,), chance = _test_channels(means, line, groups, 1, flips, random)
     return scores.max(axis=(1, 2, 3)), chance
 
 
-def _best_lag(scores: np.ndarray, column: np.ndarray, known: Timeline, targets: np.ndarray) -> int:
+def _best_lag(scores: np.ndarray, column: np.ndarray, labels: Labels) -> int:
     """Of the lags that score about best, the one at which a straight line fits best."""
+    known, targets = labels
     support = (scores**2).sum(axis=0).max(axis=0)
     edges, one_block = np.arange(len(known) + 1), np.zeros(len(known), int)
 
@@ -143,28 +150,31 @@ def _best_lag(scores: np.ndarray, column: np.ndarray, known: Timeline, targets: 
     return int(np.where(near, fits, -1).argmax())
 
 
-def _without_stalls(data: Dataset, known: Timeline) -> Timeline:
+def without_stalls(data: Dataset, labels: Labels) -> Labels:
     """Drop rows that repeat the last in full: after a logger stalls, all series jump together."""
+    known, targets = labels
     moved = known.history == 0
-    for table in data.values, data.targets:
-        moved[1:] |= (np.abs(np.diff(table[known.rows], axis=0)) > 0).any(axis=1)
-    return known.take(moved)
+    for table in data.values[known.rows], targets:
+        moved[1:] |= (np.abs(np.diff(table, axis=0)) > 0).any(axis=1)
+    return Labels(known.take(moved), standardise(targets[moved]))
 
 
 def score_inputs(
-    data: Dataset, rows: np.ndarray, max_lag: int | None = None, flips: int = 0, seed: int = 0
+    data: Dataset, groups: list[Labels], max_lag: int | None = None, flips: int = 0, seed: int = 0
 ) -> Scores:
-    """Score each input against the targets on the mask `rows`, which must all be known."""
+    """Score each input against the targets, at the lag and the time scale that suit it best."""
     whole, random = Timeline.of(data.starts), np.random.default_rng(seed)
-    known = _without_stalls(data, whole.take(rows))
-    targets = standardise(data.targets[known.rows])
-    longest = int(known.elapsed.max())
+    groups = [without_stalls(data, labels) for labels in groups]
+    longest = max(int(labels.known.elapsed.max()) for labels in groups)
     lags = 1 + (min(DEFAULT_LAGS, longest // 2) if max_lag is None else min(max_lag, longest))
-    scales = list(_scales(known, targets, lags))
-    within, chance_within = _test_channels(data.values, whole, scales, flips, random)
-    between, chance_between = _test_between(data, known, flips, random)
-    best = np.maximum(within.max(axis=(1, 2, 3)), between)
-    leaders = [max(source.channels, key=lambda c: best[c]) for source in data.inputs]
-    best_lags = [_best_lag(within[c], data.values[:, c], known, targets) for c in leaders]
-    chance = np.maximum(chance_within, chance_between)
-    return Scores(CAUTION * best[leaders], np.array(best_lags, int), chance)
+    within, chance = _test_channels(data.values, whole, groups, lags, flips, random)
+    best = np.array([scores.max(axis=(1, 2, 3)) for scores in within])  # by group and channel
+    for i, labels in enumerate(groups):
+        between, chance_between = _test_between(data, labels, flips, random)
+        best[i], chance = np.maximum(best[i], between), np.maximum(chance, chance_between)
+    greatest, leading = best.max(axis=0), best.argmax(axis=0)
+    leaders = [max(source.channels, key=lambda c: greatest[c]) for source in data.inputs]
+    best_lags = [
+        _best_lag(within[leading[c]][c], data.values[:, c], groups[leading[c]]) for c in leaders
+    ]
+    return Scores(CAUTION * greatest[leaders], np.array(best_lags, int), chance)

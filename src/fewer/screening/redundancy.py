@@ -6,7 +6,7 @@ from fewer.data.dataset import Dataset
 from fewer.screening.chance import span
 from fewer.screening.timeline import Timeline, standardise
 
-REDUNDANT = 0.9  # the share of variance in common; a correlation of 0.95
+REDUNDANT = 0.9  # the share of variance in common; a correlation of 0.95, the usual cut
 
 
 def _overlap(data: Dataset, centred: np.ndarray) -> np.ndarray:

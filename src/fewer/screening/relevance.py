@@ -1,24 +1,29 @@
 """`fewer.screen`: each input alone against chance."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from fewer.data.dataset import Dataset, make_dataset
 from fewer.errors import InputError
 from fewer.screening.chance import beta_test, errors_alone
-from fewer.screening.drift import score_inputs
+from fewer.screening.drift import score_inputs, without_stalls
+from fewer.screening.labels import Labels, group_labels
+from fewer.screening.recordings import tails_across_recordings
 from fewer.screening.redundancy import redundant_groups
 
-LEVEL = 0.05
-FLIPS = 999
+LEVEL = 0.05  # the convention
+FLIPS = 999  # resolves p-values down to 0.001
+# The test across recordings gets this share of the level. The test of surprises runs under its
+# level by more than that, and this one rests on a model, which real noise only nearly follows.
+SHARE_ACROSS = 0.04
+LONGEST_LAG = 5000  # rows; over an hour at 1 Hz. Time and memory grow with each lag tried
 
 
 def screen(
-    X: Any,
-    y: Any,
-    groups: Any = None,
+    X: ArrayLike,
+    y: ArrayLike,
+    groups: ArrayLike | None = None,
     *,
     tabular: bool = False,
     max_lag: int | None = None,
@@ -41,12 +46,18 @@ def screen(
     """
     if max_lag is not None and (max_lag < 0 or max_lag % 1):
         raise InputError(f"The longest lag must be a whole number, 0 or more, not {max_lag}.")
+    if max_lag is not None and max_lag > LONGEST_LAG:
+        raise InputError(
+            f"screen tries lags of up to {LONGEST_LAG:,} rows, not {max_lag:,}. "
+            "To look further back, average the rows over longer steps, as --step does."
+        )
     if max_lag and tabular:
         raise InputError("Lags need rows in time order, so they can't go with tabular data.")
     data = make_dataset(X, y, groups, tabular=tabular)
-    p_values, lags = _test(data, None if max_lag is None else int(max_lag), random_state)
+    labels = group_labels(data, data.labelled)
+    p_values, lags = _test(data, labels, None if max_lag is None else int(max_lag), random_state)
     names = [source.name for source in data.inputs]
-    tested = {"p_value": p_values, "lag": lags, "error": errors_alone(data, data.labelled, lags)}
+    tested = {"p_value": p_values, "lag": lags, "error": errors_alone(data, labels, lags)}
     result = pd.DataFrame(tested, names).reindex(data.columns)
     result = result.fillna({"p_value": 1.0, "lag": 0, "error": 1.0}).astype({"lag": int})
     result.insert(2, "relevant", result["p_value"] < LEVEL)
@@ -60,10 +71,16 @@ def screen(
     return result.reset_index(names="name")
 
 
-def _test(data: Dataset, max_lag: int | None, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def _test(
+    data: Dataset, groups: list[Labels], max_lag: int | None, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Each input's p-value, corrected for all that was tried, and its best lag."""
     if data.tabular:
-        tails, tests = beta_test(data, data.labelled)
+        tails, tests = beta_test(data, groups)
         return np.minimum(tails * tests * len(tails), 1), np.zeros(len(tails), int)
-    scores, lags, chance = score_inputs(data, data.labelled, max_lag, FLIPS, seed)
-    return (1 + (chance >= scores[:, None]).sum(axis=1)) / (1 + FLIPS), lags
+    scores, lags, chance = score_inputs(data, groups, max_lag, FLIPS, seed)
+    by_surprises = (1 + (chance >= scores[:, None]).sum(axis=1)) / (1 + FLIPS)
+    across = tails_across_recordings(data, [without_stalls(data, labels) for labels in groups])
+    across = np.maximum(across / SHARE_ACROSS, 1 / (1 + FLIPS))
+    lags[(across < LEVEL) & (by_surprises >= LEVEL)] = 0  # the one lag at which those were tried
+    return np.minimum(by_surprises, across), lags

@@ -5,8 +5,8 @@ from scipy import fft, ndimage, special
 
 from fewer.screening.timeline import Timeline
 
-FEWEST_REPEATS = 3
-CLEAR = 4.0  # standard errors by which repeats must agree
+FEWEST_REPEATS = 3  # drift often looks like two turns of a cycle
+CLEAR = 4.0  # standard errors by which repeats must agree; noise seldom reaches it at any period
 LOWEST_PEAK = 3.0  # with many recordings, the slightest hump is more than noise
 NEIGHBOURS = 41  # frequencies whose median is the background against which a peak stands
 
@@ -26,6 +26,7 @@ class Spectrum:
         self.cells, self.shape = which * self.size + places[self.used], (len(counts), self.size)
         pooled = counts.sum() ** 2 / (counts**2).sum()
         self.median = special.gammainccinv(pooled, 0.5) / pooled
+        # Noise passes this somewhere in about one spectrum in ten. A false cycle costs little.
         self.rare = max(special.gammainccinv(pooled, 0.2 / self.size) / pooled, LOWEST_PEAK)
         typical = int(np.average(line.lengths, weights=line.lengths))
         self.periods = np.arange(2, typical // FEWEST_REPEATS + 1)

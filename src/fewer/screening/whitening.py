@@ -6,7 +6,7 @@ import numpy as np
 
 from fewer.jit import kernel
 
-HIGHEST_ORDER = 30
+HIGHEST_ORDER = 30  # reaches past a day of hourly rows; longer cycles are removed beforehand
 
 
 class Whitened(NamedTuple):

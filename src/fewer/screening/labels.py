@@ -1,0 +1,26 @@
+"""The targets, grouped by the rows on which they are known, so that each uses all its labels."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fewer.data.dataset import FEWEST_ROWS, Dataset
+from fewer.screening.timeline import Timeline, standardise
+
+
+class Labels(NamedTuple):
+    known: Timeline
+    targets: np.ndarray  # standardised, with a row for each row of `known`
+
+
+def group_labels(data: Dataset, rows: np.ndarray) -> list[Labels]:
+    """Reads the targets on the mask `rows` alone, and leaves out those with too few there."""
+    whole, known = Timeline.of(data.starts), rows & ~np.isnan(data.targets.T)
+    groups: dict[bytes, list[int]] = {}
+    for target, mask in enumerate(known):
+        if mask.sum() >= FEWEST_ROWS:
+            groups.setdefault(mask.tobytes(), []).append(target)
+    return [
+        Labels(whole.take(mask := known[group[0]]), standardise(data.targets[mask][:, group]))
+        for group in groups.values()
+    ]
