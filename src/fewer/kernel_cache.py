@@ -20,6 +20,7 @@ import numpy as np
 from numba.core.base import BaseContext
 from numba.core.caching import FunctionCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 Signature = tuple[numba.types.Type, ...]
@@ -46,7 +47,8 @@ class KernelCache(FunctionCache):
         digest, code = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
         if digest != self._digest(signature, code):
             return None
-        context.refresh()
+        # Numba would load its whole compiler here, in a quarter of a second. The runtime is enough.
+        rtsys.initialize(context)
         return self._impl.rebuild(context, pickle.loads(code))
 
     def save_overload(self, signature: Signature, compiled: CompileResult) -> None:
