@@ -102,13 +102,36 @@ def test_a_models_columns_are_read_as_in_training():
         LineReader(["run;flow", "A;1"], request)
 
 
+FEEDS = {
+    "JSON Lines": ['{"a": 1.135, "LEVEL": 2}', '{"a": 1', '{"level": 4, "on": true, "b": "x"}'],
+    "labels": ["Booting: 1", "a:1.135,level:2", "ready", "level:4,on:1"],
+    "stamps": [f"20:00:00.000 -> {s}" for s in ("a,level,on", "1.135,2,", "ready", ",4,1")],
+}
+
+
+@pytest.mark.parametrize("form", FEEDS)
+def test_messages_and_serial_monitors(form):
+    records = list(LineReader(FEEDS[form], LEVEL))
+    expected = [{"a": 1.135, "level": 2}, {}, {"level": 4, "on": 1}]
+    assert [record.numbers for record in records] == expected
+    assert [record.is_whole for record in records] == [True, False, True]
+    assert records[0].time == ("20:00:00.000" if form == "stamps" else "")
+
+
+def test_the_target_may_come_late_among_labelled_readings():
+    records = LineReader(["a:1", "a:2", "a:3,level:4"], LEVEL)
+    assert [record.numbers for record in records] == [{"a": 1}, {"a": 2}, {"a": 3, "level": 4}]
+
+
 def test_a_long_log_gives_one_reading_a_line():
     request = Request.like({"long": ["tag", "value"], "time": "at"}, ["flow", "heat"])
     lines = ["at,tag,value", "0,Flow,1.5", "1,door,open", "2,heat,7"]
     assert [each.numbers for each in LineReader(lines, request)] == [{"flow": 1.5}, {}, {"heat": 7}]
 
 
-@given(st.lists(st.text(',;"# 1.eal\t\0−level', max_size=12), max_size=6))
+@given(st.lists(st.text(',;:{"# 1.eal\t\0−level', max_size=12), max_size=6))
 def test_no_line_stops_the_feed(lines):
     *_, last = LineReader(["a,level", "1,2", *lines, "3,4"], LEVEL)
+    assert last.numbers == {"a": 3, "level": 4}
+    *_, last = LineReader(["a:1,level:2", *lines, "a:3,level:4"], LEVEL)
     assert last.numbers == {"a": 3, "level": 4}

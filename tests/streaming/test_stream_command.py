@@ -77,6 +77,8 @@ SAME = {
     "row numbers": each_row(",a,b,y,", "{n},{},{},{},"),
     "R's row names": each_row('"a","b","y"', '"{n}",{},{},{}'),
     "units and a rule": "\n".join(["a,b,y", "m,1,kg", "---,---,---", *ROWS]),
+    "a title of pairs": "Date: 2025-03-11, Tank: 4\nInterval: 10\n" + CLEAN,
+    "JSON Lines": each_row("", '{{"a": {}, "b": {}, "y": {}}}'),
     "a title": "Tank 4 export\nInterval,10 min\n\n" + CLEAN,
     "a title with the target": "Log of y today\n" + CLEAN,
     "the header again": "\n".join(["a,b,y", *ROWS[:70], "\ufeffa,b,y", *ROWS[70:]]),

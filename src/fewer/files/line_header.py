@@ -54,10 +54,18 @@ def find_header(lines: Sequence[str], request: Request, known: Sequence[str]) ->
     names = _spelled(layout.names, [*request.named, *known])
     if not _holds(names, request):
         return None
-    return make_header(lines[0] if layout.header else "", layout.separator, names, request, known)
+    return _make_header(lines[0] if layout.header else "", layout.separator, names, request, known)
 
 
-def make_header(
+def message_header(names: Sequence[str], request: Request, known: Sequence[str]) -> Header:
+    """For a line that names its own cells. Needed names that it lacks come last."""
+    spelled = _spelled(list(names), [*request.named, *known])
+    if not _is_long(spelled, request):
+        spelled += [name for name in request.needed if name not in spelled]
+    return _make_header("", "\t", spelled, request, known)
+
+
+def _make_header(
     line: str, separator: str, names: list[str], request: Request, known: Sequence[str]
 ) -> Header:
     """Give each of `names` its role. The `known` ones are inputs, whatever they are called."""

@@ -13,12 +13,21 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from fewer.files.layout import HEAD_LINES, SPACES, is_value, is_word
-from fewer.files.line_header import Header, check_header, find_header, may_be_header, no_header
+from fewer.files.line_header import (
+    Header,
+    check_header,
+    find_header,
+    may_be_header,
+    message_header,
+    no_header,
+)
 from fewer.files.line_numbers import NumberReader
-from fewer.files.names import match, shown, tidy
+from fewer.files.messages import read_message, split_stamp
+from fewer.files.names import counted, match, shown, tidy
 from fewer.files.request import Request
 
 _HEADLESS_ROWS = 3  # lines of numbers that show that no header will come; a title may have two
@@ -67,13 +76,17 @@ class LineReader:
         self._ahead: list[tuple[int, str]] = []  # the first row, if it stood in for a header
         self._sensors: dict[str, str | None] = {}  # of a long log, by their spelling there
         self._begun, self._unit_lines = False, 0
+        self._stamped = False
+        self._messages: dict[str, None] | None = None  # their columns so far, if lines name theirs
+        self._header_for = lru_cache(256)(lambda names: message_header(names, request, known))
         self._header = self._read_header()
-        check_header(self._header, request)
+        if self._messages is None:
+            check_header(self._header, request)
 
     @property
     def columns(self) -> list[str]:
-        """The inputs and targets in the header."""
-        return list(self._header.readings)
+        """The inputs and targets in the header. Lines that name their cells may bring more."""
+        return list(self._header.readings if self._messages is None else self._messages)
 
     @property
     def unused(self) -> list[str]:
@@ -87,7 +100,7 @@ class LineReader:
         recording, time = (
             None if i is None else header.names[i] for i in (header.recording, header.time)
         )
-        return recording, time
+        return recording, time or ("time" if self._stamped else None)
 
     @property
     def is_long(self) -> bool:
@@ -96,25 +109,36 @@ class LineReader:
 
     def __iter__(self) -> Iterator[Record]:
         for source in (self._ahead, self._lines):
-            for number, line in source:
+            for number, stamped in source:
+                stamp, line = split_stamp(stamped)
                 if not self._begun and self._is_above_rows(number, line):
                     continue
-                record = self._read(number, line)
+                read = self._read_row if self._messages is None else self._read_message
+                record = read(Record(number, {}, {}, [], stamp), line)
                 if (record.faults or not record.numbers) and self._repeats_head(line):
                     continue
                 yield record
 
     def _read_header(self) -> Header:
         head: list[str] = []
-        rows = 0
-        for number, line in self._lines:
+        rows, previous = 0, (0, "")
+        for number, stamped in self._lines:
+            stamp, line = split_stamp(stamped)
             if not line.strip():
                 continue
+            self._stamped = bool(stamp)
+            if message := read_message(line):
+                # A title may look like names and values, but the next line has other names.
+                again = bool(head) and message.keys() == (read_message(head[-1]) or {}).keys()
+                if again or line[0] == "{" or match(self._request.needed, message):
+                    self._ahead = [previous] * again + [(number, stamped)]
+                    return self._start_messages(message)
+            previous = (number, stamped)
             # Below a line of words, a bare number belongs to some other column.
             bare = head and not self._request.options.columns and is_value(line.strip())
             if not bare and (header := find_header([line], self._request, self._known)):
                 self._titles = set(head)
-                self._ahead = [] if header.line else [(number, line)]
+                self._ahead = [] if header.line else [(number, stamped)]
                 return header
             head.append(line)
             words = re.split(r"[,;|\s]+", line.strip())
@@ -122,6 +146,11 @@ class LineReader:
             if rows >= _HEADLESS_ROWS or len(head) >= HEAD_LINES:
                 break
         raise no_header(head, self._request)
+
+    def _start_messages(self, first: dict[str, str]) -> Header:
+        header = self._header_for(tuple(first))
+        self._messages, self._begun = dict.fromkeys([*header.readings, *self._known]), True
+        return header
 
     def _is_above_rows(self, number: int, line: str) -> bool:
         """Whether a line comes before the first row: units, or the header after a title."""
@@ -153,7 +182,7 @@ class LineReader:
 
     def _took_header(self, line: str) -> bool:
         """Follow a later header, as from joined files, if it has every column that is in use."""
-        if not may_be_header(line, self._request):
+        if not may_be_header(line, self._request) or (self._messages and read_message(line)):
             return False
         used = [name for name in self.columns if name in self._numbers.units]
         header = find_header([line], self._request, [*self._known, *used])
@@ -161,16 +190,33 @@ class LineReader:
             return False
         if header.separator in SPACES and self._header.separator not in SPACES:
             return False  # a sentence that mentions the target
-        self._header, self._begun, self._unit_lines = header, False, 0
+        self._header, self._messages, self._begun, self._unit_lines = header, None, False, 0
         return True
 
-    def _read(self, number: int, line: str) -> Record:
-        header, record = self._header, Record(number, {}, {}, [])
+    def _read_message(self, record: Record, line: str) -> Record:
+        if (message := read_message(line)) is None:
+            return _misfit(record, line, "it names no readings")
+        self._header = header = self._header_for(tuple(message))
+        cells = [*message.values(), *[""] * (len(header.names) - len(message))]
+        self._take(record, cells)
+        self._messages = (self._messages or {}) | dict.fromkeys(record.numbers)
+        return record
+
+    def _read_row(self, record: Record, line: str) -> Record:
+        header = self._header
         cells, width = header.split(line), len(header.names)
         if len(cells) != width:
             if len(cells) < header.least or any(map(str.strip, cells[width:])):
-                return _misfit(record, line, len(cells), width)
+                return _misfit(record, line, f"{counted(len(cells), 'cell')}, not {width}")
             cells += [""] * (width - len(cells))
+        self._take(record, cells)
+        if not record.numbers and len(header.readings) < width and not "".join(cells).strip():
+            # With nothing but sensors, an empty row is one in which none was heard.
+            return Record(record.line, {}, {}, ["the line is blank"], is_row=False)
+        return record
+
+    def _take(self, record: Record, cells: list[str]) -> None:
+        header = self._header
         if header.time is not None:
             record.time = _time(cells, header.time)
         if header.recording is not None:
@@ -178,14 +224,7 @@ class LineReader:
         readings = header.readings
         if header.long and (sensor := self._sensor(cells[header.long[0]])):
             readings = readings | {sensor: header.long[1]}
-        self._take(record, cells, readings)
-        if not record.numbers and len(header.readings) < width and not "".join(cells).strip():
-            # With nothing but sensors, an empty row is one in which none was heard.
-            return Record(number, {}, {}, ["the line is blank"], is_row=False)
-        return record
-
-    def _take(self, record: Record, cells: list[str], readings: dict[str, int]) -> None:
-        numbers, separator, texts = self._numbers, self._header.separator, self._request.categories
+        numbers, separator, texts = self._numbers, header.separator, self._request.categories
         if not numbers.mark:
             numbers.settle(cells[place].strip() for place in readings.values())
         for name, place in readings.items():
@@ -220,13 +259,13 @@ def _time(cells: list[str], place: int) -> str:
     return f"{time} {beside}" if ":" in beside and ":" not in time and is_value(beside) else time
 
 
-def _misfit(record: Record, line: str, cells: int, width: int) -> Record:
+def _misfit(record: Record, line: str, fault: str) -> Record:
     record.is_whole = False
     if not line.strip() or line.lstrip().startswith("#"):
         record.is_row = False
         record.faults.append("the line is a comment" if line.strip() else "the line is blank")
     else:
-        record.faults.append(f"{cells} cells, not {width}")
+        record.faults.append(fault)
     return record
 
 
