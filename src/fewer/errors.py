@@ -1,7 +1,8 @@
-"""The one error that users can mend."""
+"""The one error that users can mend, and the words that messages are made of."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import SupportsInt
 
 
 class InputError(ValueError):
@@ -17,3 +18,22 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     folded = {option.casefold(): option for option in known}
     nearest = get_close_matches(name.casefold(), folded, n=1)
     return f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
+
+
+def listed(names: Iterable[str], most: int = 6) -> str:
+    """Some names, for a message."""
+    names = list(names)
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(shown, names[:most])) + more
+
+
+def shown(text: str) -> str:
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def counted(count: SupportsInt, thing: str) -> str:
+    return f"{int(count):,} {thing}{'' if int(count) == 1 else 's'}"
+
+
+def sentence(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:]}."

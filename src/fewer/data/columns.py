@@ -1,7 +1,7 @@
-"""The edge: turns NumPy arrays and pandas or Polars frames into named columns."""
+"""The edge: turns NumPy arrays and pandas, Polars or Arrow tables into named columns."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,43 +18,61 @@ class Columns:
     names: list[str]
     numbers: np.ndarray
     labels: dict[str, list[str]]
-    named: bool
+    named: bool  # whether the user gave the names
+    numbered: bool = False  # whether they stand for a frame's labels 0, 1, 2
 
     def take(self, rows: np.ndarray | slice) -> "Columns":
-        return Columns(self.names, self.numbers[rows], self.labels, self.named)
+        return replace(self, numbers=self.numbers[rows])
 
     def renamed(self, names: list[str]) -> "Columns":
         new = dict(zip(self.names, names, strict=True))
         return Columns(names, self.numbers, {new[n]: v for n, v in self.labels.items()}, True)
 
 
-def _as_frame(table: Any) -> pd.DataFrame | None:
-    if type(table).__module__.startswith("polars"):
-        table = (table.collect() if hasattr(table, "collect") else table).to_pandas()
+def as_frame(table: Any) -> pd.DataFrame | None:
+    """A pandas, Polars or Arrow table or column as a pandas frame. None for anything else."""
+    library = type(table).__module__.partition(".")[0]
+    if library in ("polars", "pyarrow"):
+        table = table.collect() if hasattr(table, "collect") else table
+        table = table.read_all() if hasattr(table, "read_all") else table
+        table = table.to_pandas()
     if isinstance(table, pd.Series):
         return table.to_frame(table.name or 0)
     return table if isinstance(table, pd.DataFrame) else None
 
 
+def is_recordings(table: Any) -> bool:
+    """Whether this is a 3-D array or a list of tables."""
+    if isinstance(table, list | tuple) and table:
+        return len(table[0].shape) == 2 if hasattr(table[0], "shape") else np.ndim(table[0]) == 2
+    return isinstance(table, np.ndarray) and table.ndim == 3
+
+
 def names_of(table: Any) -> list[str] | None:
     """A frame's column names. As in scikit-learn, labels that are all numbers aren't names."""
-    labels = list(getattr(table, "columns", [getattr(table, "name", None) or 0]))
+    table = table[0] if is_recordings(table) and len(table) else table
+    labels = getattr(table, "columns", [getattr(table, "name", None) or 0])
+    labels = list(table.column_names if hasattr(type(table), "column_names") else labels)
     return list(map(str, labels)) if any(isinstance(label, str) for label in labels) else None
 
 
 def to_columns(table: Any, prefix: str, only: list[str] | None = None) -> Columns:
     """Read `table`, or `only` some named columns. Unnamed ones are `prefix` and a number."""
-    frame, names = _as_frame(table), names_of(table)
+    frame = as_frame(table)
+    names = None if frame is None else names_of(frame)
+    given, numbered = names is not None, False
     if frame is None:
-        numbers = _as_array(table, prefix)
+        numbers = as_array(table, prefix)
         if numbers.dtype.kind in "OUS":
             frame = pd.DataFrame(numbers)
-    elif names is not None and only is not None:
+    elif names is None:
+        numbered = types.is_integer_dtype(frame.columns)
+    elif only is not None:
         frame, names = frame.iloc[:, _positions(names, only)], only
     width = numbers.shape[1] if frame is None else frame.shape[1]
-    given = names is not None
     if names is None:
-        names = [prefix] if (prefix, width) == ("y", 1) else [f"{prefix}{i}" for i in range(width)]
+        own = frame.columns if frame is not None and numbered else range(width)
+        names = [prefix] if (prefix, width) == ("y", 1) else [f"{prefix}{i}" for i in own]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"Two columns are named {repeated[0]!r}. Rename one.")
     labels: dict[str, list[str]] = {}
@@ -64,7 +82,7 @@ def to_columns(table: Any, prefix: str, only: list[str] | None = None) -> Column
         numbers[:, slice(None) if plain.all() else plain] = frame.loc[:, plain].to_numpy(np.float64)
         for i in np.flatnonzero(~plain):
             numbers[:, i] = _decode(names[i], frame.iloc[:, i], labels)
-    return Columns(names, np.ascontiguousarray(numbers, np.float64), labels, given)
+    return Columns(names, np.ascontiguousarray(numbers, np.float64), labels, given, numbered)
 
 
 def _positions(names: list[str], wanted: list[str]) -> list[int]:
@@ -80,8 +98,11 @@ def _positions(names: list[str], wanted: list[str]) -> list[int]:
 
 def pick_columns(table: Any, wanted: list[str] | None, support: np.ndarray) -> Any:
     """Some columns, untouched: by name if there are names on both sides, else by `support`."""
+    if is_recordings(table):
+        return [pick_columns(recording, wanted, support) for recording in table]
+    table = as_frame(table) if type(table).__module__.startswith("pyarrow") else table
     names, is_frame = names_of(table), hasattr(table, "columns")
-    table = table if is_frame else _as_array(table, "x")
+    table = table if is_frame else as_array(table, "x")
     if names is not None and wanted is not None:
         positions = _positions(names, wanted)
     else:
@@ -98,10 +119,13 @@ def check_width(width: int, expected: list[int]) -> None:
         )
 
 
-def _as_array(table: Any, prefix: str) -> np.ndarray:
+def as_array(table: Any, prefix: str) -> np.ndarray:
     if hasattr(table, "toarray"):
         raise TypeError("fewer needs dense data, not sparse. Call .toarray() first.")
     array = np.asarray(table)
+    if np.ma.is_masked(table) and array.dtype.kind != "c":
+        numeric = array.dtype.kind in "fiub"
+        array = np.where(table.mask, np.nan if numeric else None, array)  # type: ignore[arg-type]
     if array.dtype.kind == "c":
         raise InputError("Complex data not supported. Pass real numbers.")
     if array.ndim == 1 and prefix == "y":
@@ -116,12 +140,12 @@ def _as_array(table: Any, prefix: str) -> np.ndarray:
 
 def _decode(name: str, column: pd.Series, labels: dict[str, list[str]]) -> np.ndarray:
     """A column's numbers; for text, its positions in a new entry of `labels`."""
+    if is_time(column):
+        raise InputError(f"The column {name!r} holds times, which are neither inputs nor targets.")
+    if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind not in "fiub":
+        text = pd.Series(column.to_numpy(object, na_value=None))
+        column = text.astype("category") if column.dtype.name.startswith("dictionary") else text
     kind = types.infer_dtype(column, skipna=True)
-    if kind.startswith(("date", "time", "period")):
-        raise InputError(
-            f"The column {name!r} holds times, which aren't inputs. "
-            "Sort the rows by it and drop it, or load the file with fewer.read."
-        )
     if kind == "complex":
         raise InputError("Complex data not supported. Pass real numbers.")
     if kind in ("string", "categorical"):
@@ -132,6 +156,12 @@ def _decode(name: str, column: pd.Series, labels: dict[str, list[str]]) -> np.nd
         return column.to_numpy(np.float64, na_value=np.nan)
     except ValueError as error:
         raise InputError(f"The column {name!r} mixes numbers and text: {error}.") from None
+
+
+def is_time(column: pd.Series | pd.Index) -> bool:
+    if column.dtype.kind in "mMfiub":
+        return column.dtype.kind in "mM"
+    return types.infer_dtype(column, skipna=True).startswith(("date", "timedelta", "period"))
 
 
 def label_text(label: Any) -> str:

@@ -4,6 +4,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
+from fewer.errors import counted, listed, shown  # noqa: F401
+
 
 def tidy(name: str) -> str:
     """A name without the spaces around it, or line breaks inside it."""
@@ -27,18 +29,3 @@ def match(wanted: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     folded = {fold(name): spelled[name] for name in others if counts[fold(name)] == 1}
     found = {name: spelled.get(tidy(name)) or folded.get(fold(name)) for name in wanted}
     return {name: own for name, own in found.items() if own}
-
-
-def listed(names: Iterable[str], most: int = 6) -> str:
-    """Some names, for a message."""
-    names = list(names)
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(shown, names[:most])) + more
-
-
-def shown(text: str) -> str:
-    return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"

@@ -1,0 +1,238 @@
+"""From X, y and groups, as Python's users pass them, to rows on one clock."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fewer.data import roles
+from fewer.data.clock import Clock, Pace, make_clock
+from fewer.data.columns import Columns, as_frame, is_time, to_columns
+from fewer.data.ordering import Kind, in_given_order, in_time_order, mend_midnights
+from fewer.data.pairing import by_index, is_flat, recording_keys, refuse_weights, stack_recordings
+from fewer.errors import InputError, counted, listed, sentence, shown
+
+FROM_FILES = "fewer"  # the key in `DataFrame.attrs` under which `fewer.read` leaves its findings
+
+
+@dataclass(frozen=True)
+class Timing:
+    """What a model keeps of how its training rows were arranged."""
+
+    pace: Pace | None = None  # in seconds
+    held: tuple[str, ...] = ()  # targets whose repeats are no labels
+    device: str | None = None  # the column that told devices apart
+    by_position: bool = False  # for models of version 1, which ignore times and number labels
+
+    @property
+    def step(self) -> float | None:
+        """The seconds between rows."""
+        return self.pace.step / self.pace.rows if self.pace else None
+
+    def to_data(self) -> dict[str, Any] | None:
+        if self.by_position:
+            return None
+        pace = self.pace.to_data() if self.pace else None
+        return {"pace": pace, "held": list(self.held), "device": self.device}
+
+    @classmethod
+    def from_data(cls, data: Mapping[str, Any] | None) -> "Timing":
+        if data is None:
+            return cls(by_position=True)
+        pace = Pace.from_data(data["pace"]) if data["pace"] else None
+        return cls(pace, tuple(data["held"]), data["device"])
+
+
+@dataclass(frozen=True, eq=False)
+class Arranged:
+    """Rows on one clock, one recording after another. `answers[clock.slot]` is the way back."""
+
+    inputs: Columns  # every column of X, with NaN in gaps
+    targets: Columns | None
+    clock: Clock
+    timing: Timing
+    flat: bool = False  # whether y had no axis for targets
+    set_aside: dict[str, str] = field(default_factory=dict)  # inputs that are none, and why
+    notes: list[str] = field(default_factory=list)  # sentences
+    reading: dict[str, Any] | None = None  # if X came from `fewer.read`, how that read its files
+
+
+class _Times(NamedTuple):
+    seconds: np.ndarray
+    kind: Kind
+    columns: list[Any]  # the labels of those that told it; none for the index
+
+
+def arrange(
+    X: Any,
+    y: Any = None,
+    groups: Any = None,
+    *,
+    tabular: bool = False,
+    classes: bool = False,
+    keep: Collection[str] = (),
+    like: Timing | None = None,
+    only: list[str] | None = None,
+) -> Arranged:
+    """Arrange training data or, `like` it, new data, of which `only` some columns may matter.
+
+    `classes` says that the targets' numbers are codes. Counters in `keep` stay inputs.
+    """
+    flat = y is not None and is_flat(y, X)
+    X, y, groups = stack_recordings(X, y, groups)
+    frame = as_frame(X)
+    plain = like is not None and like.by_position
+    if not plain:
+        y, groups = by_index(X, y, "y"), by_index(X, groups, "groups")
+    clocks = [] if frame is None else _time_columns(frame)
+    inputs = to_columns(X if frame is None else _blanked(frame, clocks), "x", only)
+    count = len(inputs.numbers)
+    keys = recording_keys(groups, count)
+    if keys is not None and like is None:
+        refuse_weights(groups, keys, tabular)
+    origin = _origin(frame)
+    times = None
+    if frame is not None and count and not tabular and not plain:
+        times = _find_times(frame, clocks, calendar=not origin)
+    set_aside = {inputs.names[i]: "times" for i in clocks} if only is None else {}
+    if frame is None or times is None:
+        clock = Clock.of(in_given_order(keys, count))
+        timing = like or (Timing.from_data(origin["timing"]) if origin else Timing())
+    else:
+        clock, timing = _put_on_clock(frame, times, keys, like)
+        told = {str(name): "the time" for name in times.columns if name not in keep}
+        set_aside |= told | ({timing.device: "the device"} if timing.device else {})
+    inputs = replace(inputs, numbers=clock.readings(inputs.numbers))
+    targets = None if y is None else _targets(y, times, clock)
+    notes = list(clock.notes)
+    if like is None:
+        sensors = _numeric(inputs, without=set_aside)
+        counters = roles.find_counters(sensors, clock.starts, keep, tabular)
+        set_aside |= dict.fromkeys(counters, roles.COUNTER)
+        if targets is not None and not (tabular or classes):
+            readings, own = _numeric(inputs, without=set_aside).values(), _numeric(targets)
+            held = [name for name in own if roles.is_held(own[name], readings, clock.starts)]
+            timing = replace(timing, held=tuple(dict.fromkeys([*timing.held, *held])))
+    if targets is not None and timing.held:
+        targets = _without_repeats(targets, timing.held, clock.starts, notes)
+    notes = [*origin.get("notes", []), *map(sentence, notes + roles.on_set_aside(set_aside))]
+    return Arranged(
+        inputs, targets, clock, timing, flat, set_aside, list(dict.fromkeys(notes)),
+        origin.get("reading"),
+    )  # fmt: skip
+
+
+def _origin(frame: pd.DataFrame | None) -> dict[str, Any]:
+    """What `fewer.read` found. It holds for any unbroken run of the table's rows."""
+    if frame is None or not pd.api.types.is_integer_dtype(frame.index):
+        return {}
+    origin = frame.attrs.get(FROM_FILES, {})
+    return origin if origin and np.mean(np.diff(frame.index, prepend=-1) == 1) > 0.9 else {}
+
+
+def _time_columns(frame: pd.DataFrame) -> list[int]:
+    kinds = enumerate(frame.dtypes)
+    return [i for i, dtype in kinds if dtype.kind not in "fiub" and is_time(frame.iloc[:, i])]
+
+
+def _blanked(frame: pd.DataFrame, columns: list[int]) -> pd.DataFrame:
+    """Columns of times keep their place, so that the others keep theirs."""
+    frame = frame.copy(deep=False)
+    for i in columns:
+        frame.isetitem(i, np.full(len(frame), np.nan))
+    return frame
+
+
+def _find_times(frame: pd.DataFrame, clocks: list[int], calendar: bool) -> _Times | None:
+    """From the index, a column of dates, or columns such as year, month and day."""
+    levels = [frame.index.get_level_values(i) for i in range(frame.index.nlevels)]
+    sources: list[tuple[pd.Index | pd.Series, list[Any]]] = [(level, []) for level in levels if is_time(level)]
+    sources += [(frame.iloc[:, i], [frame.columns[i]]) for i in clocks]
+    for times, names in sources:
+        seconds = roles.to_seconds(times)
+        # A date on a few rows, or one for many, such as that of a calibration, is not the time.
+        if np.isnan(seconds).mean() < 0.5 and (not names or times.nunique() > len(times) / 50):
+            zoned = getattr(times.dtype, "tz", None) is not None
+            return _Times(seconds, "zoned" if zoned else "date", names)
+    numeric = [n for n, t in frame.dtypes.items() if isinstance(n, str) and t.kind in "fiu"]
+    holders = roles.calendar_columns(numeric if calendar and frame.columns.is_unique else [])
+    parts = {part: frame[name].to_numpy(float, na_value=np.nan) for part, name in holders.items()}
+    if "year" in parts and (dates := roles.calendar_seconds(parts)) is not None:
+        return _Times(dates, "date", list(holders.values()))
+    return None
+
+
+def _put_on_clock(
+    frame: pd.DataFrame, times: _Times, keys: np.ndarray | None, like: Timing | None
+) -> tuple[Clock, Timing]:
+    notes, device, named = [], None, keys is not None
+    if timeless := np.count_nonzero(np.isnan(times.seconds)):
+        notes.append(f"left {counted(timeless, 'row')} without a time next to the row above")
+    seconds, mended = mend_midnights(pd.Series(times.seconds).ffill().bfill().to_numpy())
+    if keys is None:
+        device, keys = _devices(frame.drop(columns=times.columns), seconds, like)
+    ordered = in_time_order(seconds, times.kind, keys)
+    if keys is None and (np.diff(ordered.rows) < 0).any():
+        notes.append(f"sorted the rows by {listed(map(str, times.columns)) or 'the index'}")
+    if keys is not None and not named:
+        notes.append(f"told {keys.max() + 1} devices apart by {shown(device or 'the index')}")
+    ordered = ordered._replace(notes=notes + mended + ordered.notes)
+    clock, pace = make_clock(ordered, like.pace if like else None, pauses=not named)
+    return clock, like or Timing(pace, device=device)
+
+
+def _devices(
+    frame: pd.DataFrame, seconds: np.ndarray, like: Timing | None
+) -> tuple[str | None, np.ndarray | None]:
+    """The other levels of the index tell devices apart, or else one of the columns may."""
+    levels = [frame.index.get_level_values(i) for i in range(frame.index.nlevels)]
+    if len(levels) > 1 and (others := [level for level in levels if not is_time(level)]):
+        keys = pd.factorize(pd.MultiIndex.from_arrays(others))[0]
+        if keys.max() < len(keys) / 3:  # not a level that numbers the rows
+            return None, keys
+    name = like.device if like and like.device in frame.columns else None
+    coarse = like is not None and like.pace is not None and like.pace.rows > 1
+    if like is None or (name is None and not coarse and roles.times_repeat(seconds)):
+        own = {n: c for n, c in frame.items() if isinstance(n, str)}
+        text = [n for n, column in own.items() if column.dtype.kind not in "fiub"]
+        columns = {
+            n: pd.factorize(c)[0] * 1.0 if n in text else c.to_numpy(float, na_value=np.nan)
+            for n, c in own.items()
+        }
+        name = roles.find_device(seconds, columns, text)
+    return name, None if name is None else pd.factorize(frame[name], use_na_sentinel=False)[0]
+
+
+def _targets(y: Any, times: _Times | None, clock: Clock) -> Columns:
+    if isinstance(y, str):
+        raise InputError(f"y must be the targets' values, not a name. Pass table[{y!r}].")
+    targets, count = to_columns(y, "y"), len(clock.slot)
+    if len(targets.numbers) == count:
+        return replace(targets, numbers=clock.labels(targets.numbers))
+    index = y.index if isinstance(y, pd.DataFrame | pd.Series) else None
+    if times is None or index is None or not is_time(index) or (np.diff(clock.seconds) < 0).any():
+        raise InputError(f"X has {count} rows, but y has {len(targets.numbers)}.")
+    # Lab values come at their own times.
+    order = np.argsort(seconds := roles.to_seconds(index), kind="stable")
+    placed = [clock.labels_at(seconds[order], own[order]) for own in targets.numbers.T]
+    if lost := np.count_nonzero(~np.isnan(targets.numbers)) - np.count_nonzero(~np.isnan(placed)):
+        clock.notes.append(f"left out {counted(lost, 'label')} with no row of inputs to go on")
+    return replace(targets, numbers=np.column_stack(placed))
+
+
+def _numeric(table: Columns, without: Collection[str] = ()) -> dict[str, np.ndarray]:
+    columns = zip(table.names, table.numbers.T, strict=True)
+    return {name: own for name, own in columns if name not in table.labels and name not in without}
+
+
+def _without_repeats(
+    targets: Columns, held: Collection[str], starts: np.ndarray, notes: list[str]
+) -> Columns:
+    numbers = targets.numbers.copy()
+    for k, name in enumerate(targets.names):
+        if name in held or len(targets.names) == 1:  # a lone target may come under any name
+            numbers[:, k], note = roles.fresh_only(numbers[:, k], starts, name)
+            notes.append(note)
+    return replace(targets, numbers=numbers)
