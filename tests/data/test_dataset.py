@@ -63,7 +63,7 @@ def test_the_users_arrays_are_left_alone():
         (lambda X, y: (X, y[:-1]), "600 rows, but y has 599"),
         (lambda X, y: (X.assign(y=y), y), "'y' is also among the inputs"),
         (lambda X, y: (X.set_axis([*"abcda"], axis=1), y), "Two columns are named 'a'"),
-        (lambda X, y: (X.assign(t=pd.to_datetime(X.index)), y), "'t' holds times"),
+        (lambda X, y: (X, pd.Series(pd.to_datetime(X.index))), "'y' holds times"),
         (lambda X, y: (X.assign(note=X.a.astype(str)), y), "'note' holds 600 different texts"),
         (lambda X, y: (X.assign(a=X.a * 1e200), y), "'a' holds numbers too large"),
     ],

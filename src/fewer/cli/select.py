@@ -39,7 +39,7 @@ def select(
     metric: Annotated[
         Metric, Option(help="RMSE over SD, mean distance, or mean absolute error.")
     ] = Metric.relative,
-    horizon: Annotated[int, Option(metavar="H", help="Predict H rows ahead.")] = 0,
+    horizon: Annotated[str, Option(metavar="H", help="Predict H rows ahead, or a time: 1h.")] = "0",
     max_inputs: Annotated[int | None, Option(metavar="K", help="Keep at most K inputs.")] = None,
     keep: Annotated[Many, Option(metavar="COL", help="Keep this input. Repeatable.")] = None,
     cost: Annotated[Many, Option(metavar="COL=PRICE", help="A price; 1 if left out.")] = None,
@@ -88,7 +88,7 @@ def select(
         model.value,
         search.value,
         metric=metric.value,
-        horizon=horizon,
+        horizon=int(horizon) if horizon.isdecimal() else horizon,
         tabular=bool(reading.get("tabular")),
         tolerance=tolerance,
         nested=not quick,

@@ -54,9 +54,8 @@ class Arranged:
     clock: Clock
     timing: Timing
     flat: bool = False  # whether y had no axis for targets
-    set_aside: dict[str, str] = field(default_factory=dict)  # inputs that are none, and why
+    set_aside: dict[str, str] = field(default_factory=dict)  # each a "time", "counter" or "device"
     notes: list[str] = field(default_factory=list)  # sentences
-    reading: dict[str, Any] | None = None  # if X came from `fewer.read`, how that read its files
 
 
 class _Times(NamedTuple):
@@ -65,6 +64,7 @@ class _Times(NamedTuple):
     columns: list[Any]  # the labels of those that told it; none for the index
 
 
+@np.errstate(invalid="ignore", over="ignore")  # infinities and huge numbers are refused later
 def arrange(
     X: Any,
     y: Any = None,
@@ -96,21 +96,21 @@ def arrange(
     times = None
     if frame is not None and count and not tabular and not plain:
         times = _find_times(frame, clocks, calendar=not origin)
-    set_aside = {inputs.names[i]: "times" for i in clocks} if only is None else {}
+    set_aside = {inputs.names[i]: "time" for i in clocks} if only is None else {}
     if frame is None or times is None:
         clock = Clock.of(in_given_order(keys, count))
         timing = like or (Timing.from_data(origin["timing"]) if origin else Timing())
     else:
         clock, timing = _put_on_clock(frame, times, keys, like)
-        told = {str(name): "the time" for name in times.columns if name not in keep}
-        set_aside |= told | ({timing.device: "the device"} if timing.device else {})
+        told = {str(name): "time" for name in times.columns if name not in keep}
+        set_aside |= told | ({timing.device: "device"} if timing.device else {})
     inputs = replace(inputs, numbers=clock.readings(inputs.numbers))
     targets = None if y is None else _targets(y, times, clock)
     notes = list(clock.notes)
     if like is None:
         sensors = _numeric(inputs, without=set_aside)
         counters = roles.find_counters(sensors, clock.starts, keep, tabular)
-        set_aside |= dict.fromkeys(counters, roles.COUNTER)
+        set_aside |= dict.fromkeys(counters, "counter")
         if targets is not None and not (tabular or classes):
             readings, own = _numeric(inputs, without=set_aside).values(), _numeric(targets)
             held = [name for name in own if roles.is_held(own[name], readings, clock.starts)]
@@ -118,10 +118,7 @@ def arrange(
     if targets is not None and timing.held:
         targets = _without_repeats(targets, timing.held, clock.starts, notes)
     notes = [*origin.get("notes", []), *map(sentence, notes + roles.on_set_aside(set_aside))]
-    return Arranged(
-        inputs, targets, clock, timing, flat, set_aside, list(dict.fromkeys(notes)),
-        origin.get("reading"),
-    )  # fmt: skip
+    return Arranged(inputs, targets, clock, timing, flat, set_aside, list(dict.fromkeys(notes)))
 
 
 def _origin(frame: pd.DataFrame | None) -> dict[str, Any]:
@@ -148,7 +145,9 @@ def _blanked(frame: pd.DataFrame, columns: list[int]) -> pd.DataFrame:
 def _find_times(frame: pd.DataFrame, clocks: list[int], calendar: bool) -> _Times | None:
     """From the index, a column of dates, or columns such as year, month and day."""
     levels = [frame.index.get_level_values(i) for i in range(frame.index.nlevels)]
-    sources: list[tuple[pd.Index | pd.Series, list[Any]]] = [(level, []) for level in levels if is_time(level)]
+    sources: list[tuple[pd.Index | pd.Series, list[Any]]] = [
+        (level, []) for level in levels if is_time(level)
+    ]
     sources += [(frame.iloc[:, i], [frame.columns[i]]) for i in clocks]
     for times, names in sources:
         seconds = roles.to_seconds(times)

@@ -90,6 +90,12 @@ class Clock:
         placed[rows[own]] = values[own]
         return placed
 
+    def once(self, labels: np.ndarray) -> np.ndarray:
+        """Labels on the clock, back on the given rows. Rows that were passed over have none."""
+        given = labels[self.slot]
+        given[self.passed] = np.nan
+        return given
+
     def _place(self, values: np.ndarray) -> np.ndarray:
         if np.array_equal(self.source, np.arange(len(values))):
             return values

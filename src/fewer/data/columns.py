@@ -1,6 +1,7 @@
 """The edge: turns NumPy arrays and pandas, Polars or Arrow tables into named columns."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,8 +22,13 @@ class Columns:
     named: bool  # whether the user gave the names
     numbered: bool = False  # whether they stand for a frame's labels 0, 1, 2
 
-    def take(self, rows: np.ndarray | slice) -> "Columns":
-        return replace(self, numbers=self.numbers[rows])
+    def without(self, names: Collection[str]) -> "Columns":
+        """These columns emptied. They keep their place, so that the others keep theirs."""
+        if not names:
+            return self
+        numbers = np.where(np.isin(self.names, list(names)), np.nan, self.numbers)
+        labels = {name: own for name, own in self.labels.items() if name not in names}
+        return replace(self, numbers=numbers, labels=labels)
 
     def renamed(self, names: list[str]) -> "Columns":
         new = dict(zip(self.names, names, strict=True))
@@ -167,17 +173,3 @@ def is_time(column: pd.Series | pd.Index) -> bool:
 def label_text(label: Any) -> str:
     """A category's name, the same whether it arrives as 2, 2.0 or "2"."""
     return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
-
-
-def arrange(groups: Any, rows: int) -> tuple[np.ndarray | slice, np.ndarray]:
-    """The order that puts each recording's rows together, and which of them start one."""
-    if groups is None:
-        return slice(None), np.arange(rows) == 0
-    groups = np.asarray(groups).ravel()
-    if len(groups) != rows:
-        raise InputError(f"groups has {len(groups)} entries, but there are {rows} rows.")
-    codes, _ = pd.factorize(groups)
-    if (codes < 0).any():
-        raise InputError(f"Row {np.argmin(codes)} has no recording: its entry in groups is empty.")
-    order = slice(None) if (np.diff(codes) >= 0).all() else np.argsort(codes, kind="stable")
-    return order, np.diff(codes[order], prepend=-1) != 0

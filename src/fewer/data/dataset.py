@@ -1,6 +1,6 @@
 """The training data as plain arrays, validated once."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
@@ -8,8 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from fewer.data.arrange import Arranged, Timing, arrange
 from fewer.data.channels import Channel, learn_channels, refuse_infinity
-from fewer.data.columns import Columns, arrange, to_columns
+from fewer.data.clock import Clock
+from fewer.data.columns import Columns
+from fewer.data.durations import Span, to_rows
 from fewer.data.metrics import METRICS, Metric
 from fewer.data.task import Numbers, Task
 from fewer.errors import InputError, suggestion
@@ -39,13 +42,15 @@ class Dataset:
     targets: np.ndarray  # already shifted by the horizon; NaN on rows that aren't scored
     task: Task
     starts: np.ndarray  # true on each recording's first row
-    order: np.ndarray  # each row's position in the user's table
+    clock: Clock  # each row's time, and its position in the user's table
     columns: list[str]  # the user's columns, then any targets whose past is an input
     features: int  # how many of those were in X
     named: bool  # whether X gave the names
     flat: bool  # whether y had one dimension
     unusable: dict[str, str]  # columns that carry nothing, each with the reason
     tabular: bool
+    timing: Timing
+    notes: list[str]  # on what was set aside, moved or left out
 
     def __len__(self) -> int:
         return len(self.values)
@@ -110,17 +115,18 @@ def make_dataset(
     groups: Any = None,
     *,
     metric: Metric = METRICS["relative"],
-    horizon: int = 0,
+    horizon: Span = 0,
     tabular: bool = False,
     sensors: Mapping[str, Sequence[str]] | None = None,
+    keep: Collection[str] = (),
 ) -> Dataset:
     """Validate the user's data, put its recordings in order, and fill its gaps."""
+    arranged = arrange(X, y, groups, tabular=tabular, keep=keep)
+    horizon = to_rows(horizon, arranged.timing.step, "--horizon")
     if horizon and tabular:
         raise InputError("A horizon needs rows in time order, so it can't go with tabular data.")
-    table, targets = to_columns(X, "x"), read_targets(y)
+    table, targets = arranged.inputs.without(arranged.set_aside), read_targets(arranged)
     rows, features = table.numbers.shape
-    if len(targets.numbers) != rows:
-        raise InputError(f"X has {rows} rows, but y has {len(targets.numbers)}.")
     if not table.names and not horizon:
         raise InputError(
             f"There are no inputs: 0 feature(s) (shape=({rows}, 0)) "
@@ -131,25 +137,22 @@ def make_dataset(
         table = with_targets(table, targets)
     elif leaked := [name for name in targets.names if name in table.names]:
         raise InputError(f"The target {leaked[0]!r} is also among the inputs. Drop it from X.")
-    order, starts = arrange(groups, rows)
-    shifted = shift(targets.numbers[order], starts, int(horizon))
+    starts = arranged.clock.starts
+    shifted = shift(targets.numbers, starts, horizon)
     _check_targets(shifted, targets.names, horizon)
-    channels, values = learn_channels(table.take(order), None if tabular else starts, shifted)
+    channels, values = learn_channels(table, None if tabular else starts, shifted)
     inputs, unusable = _make_inputs(table.names, channels, sensors or {})
-    task = Numbers.learn(targets.names, shifted, metric, int(horizon))
-    flat = len(y.shape if hasattr(y, "shape") else np.asarray(y).shape) == 1
+    task = Numbers.learn(targets.names, shifted, metric, horizon)
+    unusable |= dict.fromkeys(arranged.set_aside, "set aside")
     return Dataset(
-        values, channels, inputs, shifted, task, starts, np.arange(rows)[order],
-        table.names, features, table.named, flat, unusable, bool(tabular),
+        values, channels, inputs, shifted, task, starts, arranged.clock, table.names, features,
+        table.named, arranged.flat, unusable, bool(tabular), arranged.timing, arranged.notes,
     )  # fmt: skip
 
 
-def read_targets(y: Any) -> Columns:
-    if isinstance(y, str):
-        raise InputError(f"y must be the targets' values, not a name. Pass table[{y!r}].")
-    if y is None:
+def read_targets(arranged: Arranged) -> Columns:
+    if (targets := arranged.targets) is None:
         raise InputError("fewer requires y to be passed, but the target y is None.")
-    targets = to_columns(y, "y")
     for name, labels in targets.labels.items():
         raise InputError(
             f"The target {name!r} holds text such as {''.join(labels[:1])!r}. "

@@ -86,19 +86,19 @@ def make_folds(data: Dataset, cv: Any = None, seed: int = 0, groups: Any = None)
         raise InputError(f"cv must be a whole number, a splitter or a list of splits, not {cv!r}.")
     else:
         if hasattr(cv, "split"):
-            cv = cv.split(np.empty((len(data), 0)), None, groups)
+            cv = cv.split(np.empty((len(data.clock.slot), 0)), None, groups)
         splits = [(_as_mask(data, train), _as_mask(data, test)) for train, test in cv]
     _check(splits)
     return _into_cells(data, splits)
 
 
 def _as_mask(data: Dataset, positions: Any) -> np.ndarray:
-    mask = np.zeros(len(data), bool)
+    mask = np.zeros(len(data.clock.slot), bool)
     try:
         mask[positions] = True
     except IndexError as error:
         raise InputError(f"cv names rows that X doesn't have: {error}.") from None
-    return mask[data.order] & data.labelled
+    return mask[data.clock.source] & data.labelled
 
 
 def _check(splits: list[tuple[np.ndarray, np.ndarray]]) -> None:

@@ -20,7 +20,6 @@ _CALENDAR = {
 }
 _CLOCK = {"hour": (HOUR, 24), "minute": (60, 59), "second": (1, 61)}  # seconds, and the most
 _DEVICE = re.compile(r"(?i)(^|[ _])(id|no|nr)$|device|node|unit|station|machine|site|tag|mote|run")
-COUNTER = "a counter or clock"
 _FEWEST = 12  # rows or runs, below which a pattern may be chance
 _SAMPLE = 50_000
 

@@ -33,7 +33,7 @@ class Selector(Settings, TransformerMixin, Regressor):
     model : "auto", "reservoir", "dictionary" or "linear", a model object, or any regressor.
     search : "guided", "esnigma", "hill-climb", "forward", "backward", "floating" or "exact".
     metric : "relative" (RMSE over the targets' SDs) or "euclidean" (mean distance).
-    horizon : how many rows ahead to predict. From 1 on, the targets' past is an input too.
+    horizon : how far ahead to predict, in rows or as "1h". The targets' past is then an input.
     tabular : whether rows are independent, not a time series.
     tolerance : how many percent more error a smaller subset may have.
     nested : whether to repeat the search inside outer folds, which gives the expected error.

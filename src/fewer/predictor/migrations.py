@@ -13,6 +13,7 @@ def _from_1(content: Content) -> Content:
         "named": old["named"],
         "flat": old["flat"],
         "tabular": old["tabular"],
+        "timing": None,
         "kept": old["kept"],
         "channels": [channel | {"differenced": False} for channel in old["channels"]],
         "task": {

@@ -7,6 +7,7 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
+from fewer.data.arrange import Timing
 from fewer.data.channels import Channel
 from fewer.data.task import Numbers, Task
 from fewer.predictor.migrations import MIGRATIONS
@@ -53,6 +54,7 @@ def _write(predictor: Predictor) -> Content:
         "named": predictor.named,
         "flat": predictor.flat,
         "tabular": predictor.tabular,
+        "timing": predictor.timing.to_data(),
         "kept": predictor.kept,
         "channels": [channel.to_data() for channel in predictor.channels],
         "task": predictor.task.to_data(),
@@ -75,6 +77,7 @@ def _read(data: Content) -> Predictor:
         named=data["named"],
         flat=data["flat"],
         tabular=data["tabular"],
+        timing=Timing.from_data(data["timing"]),
         kept=data["kept"],
         channels=channels,
         task=task,

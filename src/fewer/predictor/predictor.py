@@ -1,12 +1,13 @@
 """The fitted model: from raw readings to targets in their own units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from fewer.data.arrange import Arranged, Timing, arrange
 from fewer.data.channels import Channel, expand, fill, last_known, refuse_infinity
-from fewer.data.columns import Columns, arrange, check_width, names_of, to_columns
+from fewer.data.columns import Columns, check_width, names_of
 from fewer.data.dataset import Dataset, Subset, read_targets, shift, with_targets
 from fewer.data.task import Task
 from fewer.errors import InputError
@@ -25,6 +26,7 @@ class Predictor:
     task: Task
     parts: Parts
     tabular: bool
+    timing: Timing = field(default_factory=Timing)
 
     @staticmethod
     def of(data: Dataset, subset: Subset, parts: Parts) -> "Predictor":
@@ -39,6 +41,7 @@ class Predictor:
             task=data.task,
             parts=parts,
             tabular=data.tabular,
+            timing=data.timing,
         )
 
     @property
@@ -58,12 +61,36 @@ class Predictor:
 
     def predict(self, X: Any, groups: Any = None, y: Any = None) -> np.ndarray:
         """A row of targets for each row of X. With a horizon, `y` may give the targets' past."""
-        table = self._read(X, y)
-        rows = len(table.numbers)
-        order, starts = arrange(groups, rows)
+        arranged = self.arrange(X, groups, y if self.horizon else None)
+        return self._predict(arranged)[arranged.clock.slot]
+
+    def arrange(self, X: Any, groups: Any = None, y: Any = None) -> Arranged:
+        """New data on the clock of training, with its inputs and targets under their names."""
+        past = self.target_names if self.horizon and y is not None else []
+        needed = [name for name in self.kept if name not in past]
+        names = names_of(X)
+        by_name = names is not None and (self.named or set(needed) <= set(names))
+        only = needed if by_name else None
+        arranged = arrange(X, y, groups, tabular=self.tabular, like=self.timing, only=only)
+        table, targets = arranged.inputs, None if y is None else self._targets(arranged)
+        by_label = table.numbered and set(needed) <= set(table.names) <= set(self.columns)
+        if not by_name and (self.timing.by_position or not by_label) and (needed or table.names):
+            check_width(width := len(table.names), [self.features, len(self.columns)])
+            table = table.renamed(self.columns[:width])
+        if past and targets:
+            table = with_targets(table, targets)
+        for name in self.kept:
+            if name not in table.names:
+                raise InputError(f"The model uses the past of {name!r}, so pass it as y.")
+        return replace(arranged, inputs=table, targets=targets)
+
+    def _predict(self, arranged: Arranged) -> np.ndarray:
+        """A row of targets for each row on the clock."""
+        table, starts = arranged.inputs, arranged.clock.starts
+        rows = len(starts)
         raw = expand(table, [(channel.column, channel.category) for channel in self.channels])
         refuse_infinity(raw, [channel.column for channel in self.channels])
-        values = fill(raw[order], self.channels, None if self.tabular else starts)
+        values = fill(raw, self.channels, None if self.tabular else starts)
         position = {channel.term: i for i, channel in enumerate(self.channels)}
         total = np.zeros((rows, len(self.task.targets)))
         for weight, part in self.parts if rows else []:
@@ -71,9 +98,7 @@ class Predictor:
             total += weight * part.predict(own, starts)
         if not np.isfinite(total).all():
             raise InputError("A term or regressor of your own gave no finite number on these rows.")
-        predictions = np.empty_like(total)
-        predictions[order] = self.task.decode(total, self._present(table.take(order), starts))
-        return predictions
+        return self.task.decode(total, self._present(table, starts))
 
     def _present(self, table: Columns, starts: np.ndarray) -> np.ndarray | None:
         """The last known value of each target that is forecast as a change."""
@@ -89,37 +114,21 @@ class Predictor:
 
     def compare(self, X: Any, y: Any, groups: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """What each row should have predicted, NaN where that is unknown, and what it did."""
-        predictions = self.predict(X, groups, y)
-        order, starts = arrange(groups, len(predictions))
-        truth, labels = np.empty_like(predictions), self.task.truth(self._targets(y, len(starts)))
-        truth[order] = shift(labels[order], starts, self.horizon)
+        arranged = self.arrange(X, groups, y)
+        labels = self.task.truth(read_targets(arranged))
+        truth = arranged.clock.once(shift(labels, arranged.clock.starts, self.horizon))
         if np.isnan(truth).all():
             raise InputError("No row has a value for every target, so there is nothing to score.")
-        return truth, predictions
+        return truth, self._predict(arranged)[arranged.clock.slot]
 
-    def _targets(self, y: Any, rows: int) -> Columns:
-        targets, names = read_targets(y), self.target_names
-        if targets.numbers.shape != (rows, len(names)):
+    def _targets(self, arranged: Arranged) -> Columns:
+        targets, names = read_targets(arranged), self.target_names
+        if len(targets.names) != len(names):
             raise InputError(f"y must have {len(names)} column(s), and as many rows as X.")
         if set(targets.names) != set(names):
             return targets.renamed(names)
-        return Columns(names, targets.numbers[:, [*map(targets.names.index, names)]], {}, True)
-
-    def _read(self, X: Any, y: Any) -> Columns:
-        past = self.target_names if self.horizon and y is not None else []
-        needed = [name for name in self.kept if name not in past]
-        names = names_of(X)
-        by_name = names is not None and (self.named or set(needed) <= set(names))
-        table = to_columns(X, "x", needed if by_name else None)
-        if not by_name and (needed or table.names):
-            check_width(width := len(table.names), [self.features, len(self.columns)])
-            table = table.renamed(self.columns[:width])
-        if past:
-            table = with_targets(table, self._targets(y, len(table.numbers)))
-        for name in self.kept:
-            if name not in table.names:
-                raise InputError(f"The model uses the past of {name!r}, so pass it as y.")
-        return table
+        order = [*map(targets.names.index, names)]
+        return Columns(names, targets.numbers[:, order], targets.labels, True)
 
     def formula(self) -> str | None:
         """One equation per target, if the model is a single sum of terms."""

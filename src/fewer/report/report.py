@@ -6,7 +6,16 @@ from fewer.report import charts, wording
 from fewer.report.page import render_page
 from fewer.selection.result import Result
 
-_ORDER = ["required", "needed", "replaceable", "redundant", "no sign of use", "constant", "empty"]
+_ORDER = [
+    "required",
+    "needed",
+    "replaceable",
+    "redundant",
+    "no sign of use",
+    "constant",
+    "empty",
+    "set aside",
+]
 _UNFOLDED = 40  # rows of the table of verdicts that show without a click
 
 

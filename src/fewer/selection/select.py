@@ -41,6 +41,7 @@ def select(
         horizon=s.horizon,
         tabular=tabular,
         sensors=s.sensors,
+        keep=s.keep or (),
     )
     limits = make_constraints(data, s.keep, s.costs, s.budget, s.min_inputs, s.max_inputs)
     problem = Problem(data, make_folds(data, s.cv, seed, groups), seed)

@@ -5,11 +5,11 @@ from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Any
 
+from fewer.data.durations import Span
 from fewer.data.metrics import Function
 from fewer.errors import InputError
 
 _COUNTS = {
-    "horizon": ("horizon", 0),
     "min_inputs": ("minimum of inputs", 0),
     "max_inputs": ("maximum of inputs", 1),
     "shortlist": ("shortlist's length", 1),
@@ -24,7 +24,7 @@ class Settings:
     search: str = "guided"
     _: KW_ONLY
     metric: str | Function = "relative"
-    horizon: int = 0
+    horizon: Span = 0
     tabular: bool = False
     tolerance: float = 2.0
     nested: bool = True

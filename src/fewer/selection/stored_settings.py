@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import fields
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,8 @@ def _plain(value: Any) -> object:
         return {"kind": value.kind} | {f.name: getattr(value, f.name) for f in fields(value)}  # type: ignore[arg-type]
     if isinstance(value, Term):
         return str(value) if any(node.function for node in value.nodes) else value.to_data()
+    if isinstance(value, timedelta | np.timedelta64):
+        return f"{np.timedelta64(value) / np.timedelta64(1, 's'):f}s"
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, Mapping) or hasattr(value, "items"):

@@ -86,6 +86,7 @@ def summarise(
         esnigma_scores={data.inputs[i].name: value for i, value in scores.items()} or None,
         size=_size(predictor),
         sample=sample,
+        notes=list(data.notes),
     )
 
 
