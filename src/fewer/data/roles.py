@@ -186,12 +186,13 @@ def is_held(target: np.ndarray, inputs: Iterable[np.ndarray], starts: np.ndarray
     """Whether a target is a lab value that a historian repeats until the next one comes."""
     known = ~np.isnan(target)
     fresh = np.flatnonzero(known & ~repeats(target, starts))
-    # Most values are repeated, and they are many, unlike a switch's or a few set points.
-    if not _FEWEST <= len(fresh) <= 0.6 * known.sum():
+    # A value that is repeated just once is nearly as good a label then as it was before.
+    if not _FEWEST <= len(fresh) <= 0.4 * known.sum():
         return False
     rows = np.flatnonzero(known)
     last = rows[np.r_[np.searchsorted(rows, fresh[1:]), len(rows)] - 1]
     levels, within = np.unique(target[fresh]), np.diff(np.cumsum(starts)[fresh]) == 0
+    # Nearly every value is repeated, and they are many, unlike a switch's or a few set points.
     if np.mean(last > fresh) < 0.8 or len(levels) < _FEWEST or within.sum() < _FEWEST:
         return False
     # A slow signal that is rounded creeps from one level to the next. Lab values jump.
