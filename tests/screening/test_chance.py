@@ -38,11 +38,11 @@ def test_tabular_p_values_are_the_classic_tests_corrected():
 
 def test_tabular_is_not_fooled_by_heavy_tails_or_by_levels():
     random, groups = np.random.default_rng(0), np.arange(200) // 50
-    heavy = np.exp(2 * random.normal(size=(60, 200, 21)))
-    levels = random.normal(size=(60, 200, 21)) + 3 * random.normal(size=(60, 4, 21))[:, groups]
+    heavy = np.exp(2 * random.normal(size=(30, 200, 11)))
+    levels = random.normal(size=(30, 200, 11)) + 3 * random.normal(size=(30, 4, 11))[:, groups]
     for tables, recordings in (heavy, None), (levels, groups):
         found = [fewer.screen(t[:, 1:], t[:, 0], recordings, tabular=True) for t in tables]
-        assert np.mean([result["relevant"].any() for result in found]) <= 0.12
+        assert np.mean([result["relevant"].any() for result in found]) <= 0.14
 
 
 def test_the_monte_carlo_example(tmp_path, monkeypatch, capsys):

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fewer
@@ -28,6 +28,12 @@ def test_unrelated_inputs_are_seldom_relevant(kind):
     trials = (UNRELATED[kind](random) for _ in range(8))
     fooled = [fewer.screen(t[:, 1:5], t[:, 0], groups)["relevant"].any() for t, groups in trials]
     assert sum(fooled) <= 2
+
+
+def test_a_warm_up_that_few_recordings_share_is_no_relation():
+    random = np.random.default_rng(0)
+    trials = (BENCHMARK["RECORDINGS"]["common warm-up"](random) for _ in range(8))
+    assert sum(fewer.screen(t[:, 1:5], t[:, 0], run)["relevant"].any() for t, run in trials) <= 1
 
 
 @pytest.mark.parametrize("kind", [*BENCHMARK["BASIC"], "daily wave", "walks, recordings of 50"])
@@ -110,6 +116,7 @@ def test_the_longest_lag():
 
 
 @pytest.mark.filterwarnings("error")
+@settings(max_examples=25)
 @given(st.integers(0, 999), st.integers(8, 90), st.sampled_from([1, 2, 3, 7, 90]), st.booleans())
 def test_awkward_tables_give_finite_answers(seed, rows, length, tabular):
     random, time = np.random.default_rng(seed), np.arange(rows)

@@ -5,10 +5,12 @@ period, and a course that every recording takes from its start.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from fewer.screening.chance import span
 from fewer.screening.spectrum import CLEAR, FEWEST_REPEATS, Spectrum
 from fewer.screening.timeline import Timeline, group_means, without_rounding
 from fewer.screening.whitening import whiten
@@ -16,6 +18,7 @@ from fewer.screening.whitening import whiten
 MOST_CYCLES = 6  # bounds the time; enough for a day, a week and a few harmonics
 ROUGH_ORDER = 2  # a longer filter would absorb most of a cycle, and hide the rest
 SHORTEST_FOR_WAVE = 24  # fitting a wave to fewer values would leave little of them
+PACES = 3.0 ** np.arange(8)  # time constants in rows, close enough to mix into those between
 
 
 class Cleaned(NamedTuple):
@@ -72,6 +75,16 @@ class Cleaner:
         if len(line.firsts) >= FEWEST_REPEATS and _agreement(surprises, line.elapsed) > CLEAR:
             course = group_means(series, line.elapsed)
             yield Removal(self._detrend(series - course), len(np.unique(line.elapsed)), False)
+        if len(line.firsts) > 1:
+            basis = self._warm_ups
+            yield Removal(series - basis @ (series @ basis), basis.shape[1], False)
+
+    @cached_property
+    def _warm_ups(self) -> np.ndarray:
+        """A basis for smooth common courses, which show in too few recordings to be averaged."""
+        line = self.timeline
+        paces = PACES[line.spans.max() > PACES]
+        return span(line.detrend(np.exp(-line.elapsed[:, None] / paces)))
 
     def _surprises(self, series: np.ndarray) -> np.ndarray:
         return whiten(series, self.timeline.history, ROUGH_ORDER).surprises
@@ -82,10 +95,10 @@ class Cleaner:
     def _without_shape(self, series: np.ndarray, period: int) -> Removal:
         """Subtract each phase's mean, taken about a moving average so that drift adds no seam."""
         line = self.timeline
-        first, span = line.rows[line.firsts][line.recording], line.spans[line.recording]
-        repeats = span >= 2 * period
-        begin = np.clip(line.rows - period // 2, first, first + np.maximum(span - period, 0))
-        low, high = np.searchsorted(line.rows, [begin, begin + np.minimum(period, span)])
+        first, length = line.rows[line.firsts][line.recording], line.spans[line.recording]
+        repeats = length >= 2 * period
+        begin = np.clip(line.rows - period // 2, first, first + np.maximum(length - period, 0))
+        low, high = np.searchsorted(line.rows, [begin, begin + np.minimum(period, length)])
         phases = first + (line.rows - first) % period
         for _ in range(2):  # where rows are missing, the first average holds some of the cycle
             totals = np.concatenate([[0], np.cumsum(series)])
