@@ -7,13 +7,12 @@ import numpy as np
 from fewer.data.dataset import make_dataset
 from fewer.data.folds import make_folds
 from fewer.data.metrics import find_metric
-from fewer.errors import InputError
-from fewer.export.footprint import footprint
 from fewer.models import find_model
 from fewer.search.constraints import make_constraints
 from fewer.search.searches import find_search
-from fewer.selection.job import Job, Outcome, Progress
+from fewer.selection.job import Outcome, Progress
 from fewer.selection.settings import Settings, check_settings
+from fewer.selection.shrinking import Shrinking
 from fewer.training.problem import Problem
 from fewer.workers.parallel import start_workers
 
@@ -45,52 +44,15 @@ def select(
     )
     limits = make_constraints(data, s.keep, s.costs, s.budget, s.min_inputs, s.max_inputs)
     problem = Problem(data, make_folds(data, s.cv, seed, groups), seed)
-    versions = [model, *model.smaller()] if s.max_bytes else []
-    job: Job | None = None
-    outcomes: list[Outcome] = []
+    shrinking = Shrinking(model, s)
     try:
         with start_workers(s.n_jobs, s.scheduler) as workers:
-            job = Job(problem, model, limits, s, workers, progress)
-            unlimited = job.run()
-            assert unlimited is not None
-            if s.max_bytes is None or _bytes(unlimited) <= s.max_bytes:
-                return unlimited
-            for version in versions:
-                job = Job(problem, version, limits, s, workers, progress, s.max_bytes)
-                outcomes += filter(None, [job.run()])
-                if not job.too_large:
-                    break
+            return shrinking.run(problem, limits, workers, progress)
     except KeyboardInterrupt:
-        known = filter(None, [*outcomes, job.unfinished() if job else None])
-        fitting = [o for o in known if s.max_bytes is None or _bytes(o) <= s.max_bytes]
-        if not fitting:
+        if (outcome := shrinking.unfinished()) is None:
             raise
-        fitting[0].selection.finished = False
-        raise Interrupted(fitting[0]) from None
-    return _best_that_fits(outcomes, unlimited, s.max_bytes)
-
-
-def _best_that_fits(outcomes: list[Outcome], unlimited: Outcome, limit: int) -> Outcome:
-    if not (fitting := [outcome for outcome in outcomes if _bytes(outcome) <= limit]):
-        raise InputError(
-            f"No {unlimited.selection.model} model of these inputs fits in {limit:,} bytes. "
-            f"Without a limit it needs {_bytes(unlimited):,}."
-        )
-    best = min(fitting, key=_error)
-    assert best.selection.size is not None
-    best.selection.size.update(
-        limit=int(limit), unlimited_bytes=_bytes(unlimited), unlimited_error=_error(unlimited)
-    )
-    return best
-
-
-def _bytes(outcome: Outcome) -> int:
-    return footprint(outcome.predictor).total
-
-
-def _error(outcome: Outcome) -> float:
-    expected = outcome.selection.expected_error
-    return outcome.selection.validation_error if expected is None else expected
+        outcome.selection.finished = False
+        raise Interrupted(outcome) from None
 
 
 def evaluate(outcome: Outcome, X: Any, y: Any, groups: Any = None) -> float:
