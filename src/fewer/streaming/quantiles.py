@@ -150,12 +150,16 @@ def _set_margins(
 @kernel
 def _remember(errors: np.ndarray, ordered: np.ndarray, count: int, error: float) -> None:
     """Put `error` in the oldest one's place, in the ring and among the same errors in order."""
-    size, oldest = min(count + 1, len(errors)), count % len(errors)
+    oldest = count % len(errors)
     free = count if count < len(errors) else np.searchsorted(ordered, errors[oldest])
-    while free > 0 and ordered[free - 1] > error:
-        ordered[free] = ordered[free - 1]
-        free -= 1
-    while free < size - 1 and ordered[free + 1] < error:
-        ordered[free] = ordered[free + 1]
-        free += 1
-    ordered[free] = errors[oldest] = error
+    place = np.searchsorted(ordered[: min(count, len(errors))], error)
+    place -= place > free  # the oldest one is leaving
+    # Over slices and from zero, so that the compiler can move many at once.
+    span = ordered[min(free, place) : max(free, place) + 1]
+    if place > free:
+        for i in range(len(span) - 1):
+            span[i] = span[i + 1]
+    else:
+        for i in range(len(span) - 1):
+            span[np.uint64(len(span) - 1 - i)] = span[np.uint64(len(span) - 2 - i)]
+    ordered[place] = errors[oldest] = error

@@ -109,7 +109,10 @@ class StreamState:
     def issue_margins(self, time: int, error: float = math.nan) -> None:
         """Set the quantiles' margins for row `time`, after the latest forecast's `error`."""
         recent, usual_error = self.target_range, self.experts.usual_error(time)
-        self.quantiles.advance(time % self.horizon, error, usual_error, recent.high - recent.low)
+        width = recent.high - recent.low
+        if self.scored < len(self.in_use):  # some positions have had no error yet
+            usual_error = usual_error or width
+        self.quantiles.advance(time % self.horizon, error, usual_error, width)
 
     def _read_inputs(self, inputs: dict[str, float]) -> bool:
         """Take in the inputs' readings, and say whether any has changed."""
