@@ -30,10 +30,11 @@ def test_unrelated_inputs_are_seldom_relevant(kind):
     assert sum(fooled) <= 2
 
 
-def test_a_warm_up_that_few_recordings_share_is_no_relation():
+@pytest.mark.parametrize("kind", ["common warm-up", "smooth drift"])
+def test_few_recordings_with_a_smooth_course_show_no_relation(kind):
     random = np.random.default_rng(0)
-    trials = (BENCHMARK["RECORDINGS"]["common warm-up"](random) for _ in range(8))
-    assert sum(fewer.screen(t[:, 1:5], t[:, 0], run)["relevant"].any() for t, run in trials) <= 1
+    trials = (BENCHMARK["RECORDINGS"][kind](random) for _ in range(8))
+    assert sum(fewer.screen(t[:, 1:9], t[:, 0], run)["relevant"].any() for t, run in trials) <= 1
 
 
 @pytest.mark.parametrize("kind", [*BENCHMARK["BASIC"], "daily wave", "walks, recordings of 50"])

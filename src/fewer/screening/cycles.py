@@ -77,7 +77,11 @@ class Cleaner:
             yield Removal(self._detrend(series - course), len(np.unique(line.elapsed)), False)
         if len(line.firsts) > 1:
             basis = self._warm_ups
-            yield Removal(series - basis @ (series @ basis), basis.shape[1], False)
+            left = series - basis @ (series @ basis)
+            before, after = (whiten(s, line.history).unpredictable for s in (series, left))
+            # Fitted to smooth drift, a warm-up would put the same kink into every series.
+            if after < before * (1 - CLEAR * basis.shape[1] / len(series)):
+                yield Removal(left, basis.shape[1], False)
 
     @cached_property
     def _warm_ups(self) -> np.ndarray:

@@ -10,8 +10,13 @@ HIGHEST_ORDER = 30  # reaches past a day of hourly rows; longer cycles are remov
 
 
 class Whitened(NamedTuple):
-    surprises: np.ndarray  # the prediction errors, all on one scale
+    surprises: np.ndarray  # the prediction errors, scaled to the series' variance
     reflections: np.ndarray  # the model, as the coefficients of a lattice filter
+
+    @property
+    def unpredictable(self) -> float:
+        """The variance of the prediction errors, in the series' own units."""
+        return float(np.mean(self.surprises**2) * np.prod(1 - self.reflections**2))
 
 
 def whiten(series: np.ndarray, history: np.ndarray, highest: int = HIGHEST_ORDER) -> Whitened:
