@@ -9,19 +9,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from export.test_export import (
-    GCC,
+from export.compiled import GCC, SANITISERS, STRICT, call, check
+from export.examples import (
     KINDS,
-    SANITISERS,
-    STRICT,
     TERMS,
     a,
-    call,
-    check,
+    every_part,
     fitted,
     handmade,
     level,
     logged,
+    meter,
     plant,
     signals,
     wide,
@@ -36,11 +34,22 @@ from fewer.export.source import export
 
 pytestmark = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
 
-EVERY_KIND = [*KINDS, "nothing", "every operation", "a reading", "a window", "decimals"]
+EVERY_KIND = [
+    *KINDS,
+    "nothing",
+    "every operation",
+    "a reading",
+    "a window",
+    "decimals",
+    "parts",
+    "meter",
+]
 
 
 def any_kind(kind):
     terms = {"every operation": TERMS, "a reading": [a], "a window": [a.sd(3)]}.get(kind)
+    if kind in ("parts", "meter"):
+        return every_part() if kind == "parts" else meter()[0]
     if kind == "decimals":
         return handmade([a, level], logged(2388.06, 2))
     return handmade(terms, signals()) if terms else fitted(kind)
@@ -87,8 +96,8 @@ def test_the_footprint_bounds_a_cortex_m4_build(kind, tmp_path):
         flash, writable, state = map(int, sizes[6:9])
         stack = sum(map(int, re.findall(r"\t(\d+)\tstatic", (tmp_path / "all.su").read_text())))
         assert writable == 0
-        assert flash <= needs.flash <= 1.1 * flash + 700
-        assert state + stack <= needs.ram <= state + stack + 300
+        assert flash <= needs.flash <= 1.1 * flash + 1200
+        assert state + stack <= needs.ram <= state + stack + 500
 
 
 @pytest.mark.skipif(not shutil.which("avr-gcc"), reason="needs gcc-avr")

@@ -1,132 +1,264 @@
-"""Terms as instructions whose constants suit a float.
+"""All parts' terms as one list of instructions, each of which fills one slot of the values.
 
-A float has 7 digits and ends at 1e38, so C never holds a term's value in the user's units. It
-holds a number near 1, and a `Frame` says what that stands for. Frames are worked out here, in
-double precision, and end up in the instructions' constants and in the weights.
+Shifts and scales need no instruction: they go into the constants of whatever uses them.
 """
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from fewer.data.channels import Channel
-from fewer.export.footprint import STEADY, Layout, Place, decimal_step, simpler
+from fewer.errors import InputError
+from fewer.export.frames import FULL, GRAIN, ONE, Bounds, Frame, channel_frame
+from fewer.export.section import FLOAT, Field, Section, Table, Values, unsigned, whole
 from fewer.terms import Program, Term
+from fewer.terms.term import AVERAGES, LOG_FLOOR
 
-LARGEST = float(np.finfo(np.float32).max)
+# How many training ranges a curve may leave that range by in integer arithmetic, where its worst
+# case is so far out, as with an unclipped exp, that a frame for it would leave no digits.
+_CURVE_MARGIN = 64
 
 
-class Frame(NamedTuple):
-    """The true value is `offset + scale * stored`."""
+class Cost(NamedTuple):
+    float_code: int  # bytes, once for each kind that a model uses
+    integer_code: int
+    operations: int
+    library: tuple[str, ...] = ()
 
-    offset: float
-    scale: float
 
-    def stored(self, value: float) -> float:
-        return min(max((value - self.offset) / self.scale, -LARGEST), LARGEST)
-
-    @property
-    def steady(self) -> bool:
-        """Whether the value hardly moves from its level, so that only the move is computed."""
-        return abs(self.offset) > STEADY * abs(self.scale)
-
-    @property
-    def share(self) -> float:
-        return self.scale / self.offset
+_COSTS = {
+    "lag": Cost(40, 40, 0),
+    "mean": Cost(140, 110, 3),
+    "sd": Cost(280, 360, 6, ("sqrtf",)),
+    "smooth": Cost(130, 60, 6),
+    "smooth_from": Cost(150, 70, 6),
+    "difference": Cost(40, 40, 1),
+    "weighted_difference": Cost(70, 70, 3),
+    "product": Cost(70, 90, 5),
+    "steady_product": Cost(100, 90, 5),
+    "clip": Cost(40, 50, 2),
+    "abs": Cost(50, 50, 3),
+    "power": Cost(60, 70, 4, ("powf",)),
+    "sqrt": Cost(50, 60, 3, ("sqrtf",)),
+    "log": Cost(50, 60, 3, ("logf",)),
+    "exp": Cost(70, 80, 4, ("expf",)),
+    "tanh": Cost(50, 60, 3, ("tanhf",)),
+    "steady_log": Cost(140, 150, 7, ("logf",)),
+    "steady_power": Cost(200, 210, 12, ("logf", "tanhf")),
+}
+_CODE = 240
 
 
 class Instruction(NamedTuple):
     op: str
-    first: int  # an address in the history, or a channel
-    second: int  # an address, or a window's rows
-    length: int
-    numbers: list[float]
-    term: Term
+    frame: Frame  # of its result
+    numbers: Sequence[float] = ()  # in the model's arithmetic
+    reals: Sequence[float] = ()  # floats in either arithmetic, for the C library's curves
 
 
-def channel_frame(channel: Channel) -> Frame:
-    """A level is taken off exactly. Near zero none is, since log and 1/x need the small digits."""
-    if step := decimal_step(channel):
-        return Frame(round(channel.mean / step) * step, channel.sd or step)
-    level = float(np.float32(channel.mean)) if channel.far and channel.category is None else 0.0
-    return Frame(level, channel.sd or 1.0)
+class Instructions:
+    """The first slots hold the channels' readings. `slot` adds what a term needs."""
 
+    def __init__(self, channels: Sequence[Channel], integer: bool) -> None:
+        self.integer = integer
+        self.dtype = np.dtype(np.int32 if integer else np.float32)
+        self.usual = Bounds((c.term, (c.low, c.high)) for c in channels)
+        self.worst = Bounds((c.term, c.limits) for c in channels)
+        self._slots = {channel.term: i for i, channel in enumerate(channels)}
+        self._frames = {channel.term: channel_frame(channel, integer) for channel in channels}
+        self._channels = len(channels)
+        self._listed: dict[Term, Instruction] = {}
+        self._kept: dict[int, int] = {}  # for a slot, how many of its earlier values
 
-class Compiled:
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
-        self._channels = {channel.term: channel for channel in layout.channels}
-        self._starts = [0, *accumulate(layout.lengths)]
-        self._frames: dict[Term, Frame] = {}
-        self.instructions = list(map(self._instruction, layout.instructions, layout.lengths))
-
-    def address(self, place: Place) -> int:
-        return self._starts[place[0]] + place[1]
+    def slot(self, term: Term) -> int:
+        if term not in self._slots:
+            self._add(term)
+        return self._slots[term]
 
     def frame(self, term: Term) -> Frame:
-        term = simpler(term)
-        if term.op not in ("lag", "scaled"):
-            return self._frames[term]
-        offset, scale = self.frame(term.args[0])
-        centre, divisor = term.numbers if term.op == "scaled" else (0, 1)
-        return Frame((offset - centre) / divisor, scale / divisor)
+        self.slot(term)
+        return self._frames[term]
 
-    def _instruction(self, term: Term, length: int) -> Instruction:
-        if term.op == "reading":
-            self._frames[term] = channel_frame(self._channels[term])
-            return Instruction("reading", list(self._channels).index(term), 0, length, [], term)
-        op, numbers, self._frames[term] = self._translate(term)
-        first, second, *_ = [self.address(self._layout.places[arg]) for arg in term.args] + [0]
-        second = int(term.numbers[0]) if op in ("mean", "sd") else second
-        return Instruction(op, first, second, length, numbers, term)
+    def numbers(self, values: Sequence[float]) -> list[float]:
+        """Constants near 1, in the model's arithmetic."""
+        return whole([ONE * v for v in values], np.int32).tolist() if self.integer else [*values]
 
-    def _translate(self, term: Term) -> tuple[str, list[float], Frame]:
-        x = self.frame(term.args[0])
-        unit = abs(x.scale)
+    def _add(self, term: Term) -> None:
+        if term.op == "custom":
+            raise InputError(
+                f"The term {term} runs your own code, so it can't be exported to C. "
+                "Add its values as a column, or compose it from Term's methods."
+            )
+        if term.op == "scaled":
+            (offset, scale), (centre, divisor) = self.frame(term.args[0]), term.numbers
+            self._slots[term] = self.slot(term.args[0])
+            self._frames[term] = Frame((offset - centre) / divisor, scale / divisor)
+        elif (other := _simpler(term)) is not term:
+            self._slots[term], self._frames[term] = self.slot(other), self.frame(other)
+        else:
+            instruction = self._translate(term)
+            self._slots[term] = self._channels + len(self._listed)
+            self._listed[term], self._frames[term] = instruction, instruction.frame
+            if term.op in ("lag", "mean", "sd"):
+                source = self.slot(term.args[0])
+                self._kept[source] = max(self._kept.get(source, 0), int(term.numbers[0]))
+
+    def _translate(self, term: Term) -> Instruction:
+        x, y = self.frame(term.args[0]), self.frame(term.args[-1])
+        match term.op:
+            case "lag":
+                return Instruction("lag", x)
+            case "mean":
+                return Instruction("mean", x, [1 / term.numbers[0]] * self.integer)
+            case "smooth":
+                return Instruction("smooth", x, [1 / term.numbers[0]])
+            case "smooth_from":
+                start = x.stored(term.numbers[1])
+                if self.integer and abs(start) > 1:
+                    raise InputError(f"{term} starts too far from its values for integers.")
+                return Instruction("smooth_from", x, [1 / term.numbers[0], start])
+            case "sd":
+                return Instruction("sd", Frame(0, abs(x.scale)))
+            case "clip":
+                ends = map(x.stored, [min(term.numbers), term.numbers[1]])
+                return Instruction("clip", x, sorted(ends))
+            case "abs":
+                unit = abs(x.scale) + self.integer * abs(x.offset) / FULL
+                return Instruction("abs", Frame(0, unit), [x.offset / unit, x.scale / unit])
+            case "difference":
+                return self._difference(x, y)
+            case "product":
+                return self._product(x, y)
+        curve = self._curve(term, x)
+        return self._framed(term, curve) if self.integer else curve
+
+    def _difference(self, x: Frame, y: Frame) -> Instruction:
+        offset, unit = x.offset - y.offset, abs(x.scale) + abs(y.scale)
+        if x.scale == y.scale:  # integers are halved first
+            return Instruction("difference", Frame(offset, x.scale * (1 + self.integer)))
+        numbers = [x.scale / unit, y.scale / unit]
+        return Instruction("weighted_difference", Frame(offset, unit), numbers)
+
+    def _product(self, x: Frame, y: Frame) -> Instruction:
+        if self.integer or (x.steady and y.steady):
+            factors = [x.scale * y.offset, x.offset * y.scale, x.scale * y.scale]
+            unit = sum(map(abs, factors))
+            frame = Frame(x.offset * y.offset, unit)
+            return Instruction("steady_product", frame, [factor / unit for factor in factors])
+        shifts = [x.offset / x.scale, y.offset / y.scale]
+        return Instruction("product", Frame(0, x.scale * y.scale), shifts)
+
+    def _curve(self, term: Term, x: Frame) -> Instruction:
+        unit, steady = abs(x.scale), x.steady and x.offset > 0
         in_units = [x.offset / unit, x.scale / unit]
         match term.op:
-            case "mean":
-                return "mean", [], x
-            case "sd":
-                return "sd", [], Frame(0, unit)
-            case "smooth":
-                return "smooth", [1 / term.numbers[0]], x
-            case "clip":
-                return "clip", sorted(map(x.stored, [min(term.numbers), term.numbers[1]])), x
-            case "product":
-                return _product(x, self.frame(term.args[1]))
-            case "abs":
-                return "abs", in_units, Frame(0, unit)
             case "tanh":
-                return "tanh", [*x], Frame(0, 1)
+                return Instruction("tanh", Frame(0, 1), reals=x)
             case "exp":
-                top = self._greatest(term.args[0])
-                return "exp", [x.offset - top, x.scale], Frame(0, math.exp(top))
-            case "log" if x.steady and x.offset > 0:
-                return "steady_log", [x.share], Frame(math.log(x.offset), x.share)
+                top = min(max(self.usual.of(term.args[0])[1], -700), 700)
+                return Instruction("exp", Frame(0, math.exp(top)), reals=[x.offset - top, x.scale])
+            case "log" if steady:
+                return Instruction("steady_log", Frame(math.log(x.offset), x.share), (), [x.share])
             case "log":
-                return "log", in_units, Frame(math.log(unit), 1)
+                return Instruction("log", Frame(math.log(unit), 1), reals=in_units)
         exponent = 0.5 if term.op == "sqrt" else term.numbers[0]
-        if x.steady and x.offset > 0:
+        if steady:
             level = x.offset**exponent
-            return "steady_power", [x.share, exponent], Frame(level, level * x.share)
+            frame = Frame(level, level * x.share)
+            return Instruction("steady_power", frame, reals=[x.share, exponent])
         if term.op == "sqrt":
-            return "sqrt", in_units, Frame(0, unit**exponent)
-        return "power", [*in_units, exponent], Frame(0, unit**exponent)
+            return Instruction("sqrt", Frame(0, unit**exponent), reals=in_units)
+        return Instruction("power", Frame(0, unit**exponent), reals=[*in_units, exponent])
 
-    def _greatest(self, term: Term) -> float:
-        """About the greatest value that the term took in training."""
-        ranges = np.array([(self._channels[r].low, self._channels[r].high) for r in term.readings])
-        corners = np.random.default_rng(0).permuted(np.tile(ranges, 32), axis=1).T
-        values = Program([term]).run(corners, np.ones(len(corners), bool))
-        return float(np.clip(np.nan_to_num(values, nan=-np.inf).max(), -700, 700))
+    def _framed(self, term: Term, curve: Instruction) -> Instruction:
+        """A curve is computed in floats, and two more reals take it to an integer's frame."""
+        (low, high), (least, most) = self.usual.of(term), self.worst.of(term)
+        margin = _CURVE_MARGIN * (high - low)
+        frame = Frame.around(max(least, low - margin), min(most, high + margin))
+        reals = [*curve.reals, curve.frame.stored(frame.offset), curve.frame.scale / frame.scale]
+        return curve._replace(frame=frame, reals=reals)
+
+    def section(self) -> Section:
+        """Call this once every part has asked for its slots."""
+        listed, integer = list(self._listed.values()), self.integer
+        counts = {op: [it.op for it in listed].count(op) for op in _COSTS}
+        ops = [op for op, count in counts.items() if count]
+        addresses = dict(zip(self._kept, accumulate(self._kept.values(), initial=0), strict=False))
+        code = [[ops.index(it.op), *self._operands(t, addresses)] for t, it in self._listed.items()]
+        numbers = [self.numbers(it.numbers) for it in listed if it.numbers]
+        history, averages = sum(self._kept.values()), counts["smooth"] + counts["smooth_from"]
+        windows = [int(term.numbers[0]) for term in self._listed if term.op in ("mean", "sd")]
+        longest = max((int(term.numbers[0]) for term in self._listed if term.op == "sd"), default=1)
+        tables = [
+            Table.of_indices("code", "An operation, then its operands.", code, list(self._listed)),
+            Table("numbers", "The operations' constants.", self.dtype, numbers),
+            Table("reals", "Those of curves.", FLOAT, [it.reals for it in listed]),
+            Table.of_indices("kept", "A slot, and its rows of history.", [*self._kept.items()]),
+        ]
+        state = [
+            Field("values", self.dtype, self._channels + len(listed)),
+            Field("history", self.dtype, history),
+            Field("newest", unsigned(history), None if history else 0),
+            Field("remainders", self.dtype, 0 if integer else averages),
+            Field("window_sums", np.dtype(np.uint32), 3 * counts["sd"] if integer else 0),
+        ]
+        sizes = [_COSTS[op].integer_code if integer else _COSTS[op].float_code for op in ops]
+        work = sum(_COSTS[it.op].operations for it in listed) + (0 if integer else 3 * sum(windows))
+        return Section(
+            '{% include "terms.c.jinja" %}' if listed else "",
+            code=(_CODE + sum(sizes)) * bool(listed),
+            stack=96,
+            operations=work,
+            call="run_terms" if listed else "",
+            facts={"ops": ops, "history": history, "dropped": _dropped_bits(longest)},
+            tables=tables,
+            state=state,
+            library=[name for op in ops for name in _COSTS[op].library],
+        )
+
+    def _operands(self, term: Term, addresses: dict[int, int]) -> list[int]:
+        slots = [self._slots[arg] for arg in term.args]
+        if term.op == "lag":
+            return [slots[0], addresses[slots[0]] + int(term.numbers[0]) - 1]
+        if term.op in ("mean", "sd"):
+            return [slots[0], addresses[slots[0]], int(term.numbers[0])]
+        return slots
+
+    def rounded(self, readings: Values, starts: np.ndarray) -> Values:
+        """Every term that has a slot, with the digits and the range that integers leave it."""
+        values: dict[Term, np.ndarray] = {}
+        longest = max((int(term.numbers[0]) for term in self._listed if term.op == "sd"), default=1)
+        for term in self._slots:  # each after its arguments
+            if term.op == "reading":
+                values[term] = self._frames[term].rounded(readings[term], ONE / 2**24)
+            elif term in self._listed or term.op == "scaled":
+                grain = {"sd": 2 ** _dropped_bits(longest), "scaled": 1}.get(term.op, GRAIN)
+                grain *= term.numbers[0] ** 0.5 if term.op in (*AVERAGES, "mean") else 1
+                names = tuple(Term.of(str(i)) for i in range(len(term.args)))
+                table = np.column_stack([values[arg] for arg in term.args])
+                exact = Program([replace(term, args=names)]).run(table, starts)[:, 0]
+                values[term] = self._frames[term].rounded(exact, grain)
+            else:
+                values[term] = values[_simpler(term)]
+        return values
 
 
-def _product(x: Frame, y: Frame) -> tuple[str, list[float], Frame]:
-    if x.steady and y.steady:
-        level, share = x.offset * y.offset, abs(x.share) + abs(y.share)
-        numbers = [x.share / share, y.share / share, x.share * y.share / share]
-        return "steady_product", numbers, Frame(level, level * share)
-    return "product", [x.offset / x.scale, y.offset / y.scale], Frame(0, x.scale * y.scale)
+def _dropped_bits(rows: int) -> int:
+    """Of each number in a window of integers, so that their sum fits in 32 bits."""
+    return max(8, (rows - 1).bit_length())
+
+
+def _simpler(term: Term) -> Term:
+    """The same term, in cheaper operations."""
+    x = term.args[0]
+    if term.op == "power" and term.numbers[0] in (2, 3):
+        return x * x if term.numbers[0] == 2 else x * x * x
+    if term.op == "log_square":
+        return (x * x).scaled(-LOG_FLOOR).log()
+    if term.op == "lag" and x.op == "lag":
+        return x.args[0].lag(int(term.numbers[0] + x.numbers[0]))
+    return term

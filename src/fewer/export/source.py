@@ -5,29 +5,42 @@ import textwrap
 import zlib
 from collections.abc import Iterable
 from functools import cache
+from itertools import zip_longest
 from pathlib import Path
 
 import jinja2
 import numpy as np
 
 from fewer.errors import InputError
-from fewer.export.footprint import Footprint, footprint
-from fewer.export.tables import Tables
-from fewer.predictor import network
+from fewer.export.footprint import Footprint
+from fewer.export.layout import Layout
+from fewer.export.section import FLOAT, Section, Table, c_type
 from fewer.predictor.predictor import Predictor
 from fewer.storage import StrPath, write_atomically
 
-_INCLUDED = ("math", "stddef", "stdint", "features")  # the GNU C library includes the last
+_INCLUDED = (
+    "math",
+    "stddef",
+    "stdint",
+    "string",
+    "features",
+)  # the GNU C library includes the last
 
 
-def export(predictor: Predictor, folder: StrPath, name: str = "fewer_model") -> Footprint:
+def export(
+    predictor: Predictor, folder: StrPath, name: str = "fewer_model", integer: bool = False
+) -> Footprint:
     """Write `name`.h and `name`.c in `folder`, and return what they need of a microcontroller."""
     _check(name)
-    needs = footprint(predictor)
-    context = {"model": predictor, "tables": Tables(predictor), "needs": needs, "name": name}
+    layout = Layout(predictor, integer)
+    needs = Footprint.of(layout)
+    context = {"model": predictor, "layout": layout, "needs": needs, "name": name}
+    context |= {"integer": integer, "calls": [s.call for s in layout.sections if s.call]}
+    bodies = [_body(section, context) for section in layout.sections if section.text]
 
     def render(suffix: str, stamp: int) -> str:
-        return _templates().get_template(f"model.{suffix}.jinja").render(context, stamp=stamp)
+        template = _templates().get_template(f"model.{suffix}.jinja")
+        return template.render(context, bodies=bodies, stamp=stamp)
 
     # The stamp stops a compiler that is given one model's header and another's source.
     stamp = zlib.crc32((render("h", 0) + render("c", 0)).encode())
@@ -35,6 +48,29 @@ def export(predictor: Predictor, folder: StrPath, name: str = "fewer_model") -> 
     for suffix in "hc":
         write_atomically(Path(folder, f"{name}.{suffix}"), render(suffix, stamp))
     return needs
+
+
+def _body(section: Section, context: dict[str, object]) -> str:
+    tables = {table.name: table for table in section.tables if table.size}
+    text = _compiled(section.text).render(context | dict(section.facts), tables=tables)
+    return "\n\n".join([*map(_declaration, tables.values()), text.strip()])
+
+
+def _declaration(table: Table) -> str:
+    lines, names = [f"/* {table.about} */"] if table.about else [], table.dtype.names
+    if names:
+        lines += [f"static const struct {table.name}_row {{"]
+        lines += [f"    {c_type(table.dtype[name])} {name};" for name in names]
+        lines += [f"}} {table.name}[] ROM = {{", *(f"    {{{literals(r)}}}," for r in table.rows)]
+    else:
+        wrapper = textwrap.TextWrapper(100, initial_indent=" " * 4, subsequent_indent=" " * 8)
+        number = float if table.dtype == FLOAT else int
+        lines += [f"static const {c_type(table.dtype)} {table.name}[] ROM = {{"]
+        for row, note in zip_longest(table.rows, table.notes):
+            if len(row):
+                remark = "" if note is None else f" /* {comment(note)} */"
+                lines += [wrapper.fill(f"{literals(map(number, row))},") + remark]
+    return "\n".join([*lines, "};"])
 
 
 def _check(name: str) -> None:
@@ -71,10 +107,9 @@ def _float(value: float) -> str:
     return str(np.float32(value)) + "f"
 
 
-def _rows(rows: Iterable[Iterable[float]]) -> str:
-    """The inside of a flat array, with each row on lines of its own."""
-    wrapper = textwrap.TextWrapper(100, initial_indent=" " * 4, subsequent_indent=" " * 8)
-    return "\n".join(wrapper.fill(f"{line},") for row in rows if (line := literals(row)))
+@cache
+def _compiled(text: str) -> jinja2.Template:
+    return _templates().from_string(text)
 
 
 @cache
@@ -86,6 +121,5 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters |= {"comment": comment, "literals": literals, "rows": _rows, "f": _float}
-    templates.globals["network"] = network
+    templates.filters |= {"comment": comment, "f": _float, "c_type": c_type}
     return templates

@@ -1,0 +1,51 @@
+"""A model as the sections of its C step."""
+
+from importlib import import_module
+
+import numpy as np
+
+from fewer.export.builder import Builder
+from fewer.export.instructions import Instructions
+from fewer.export.outputs import outputs_section
+from fewer.export.readings import readings_section
+from fewer.export.section import Field, Section, Values
+from fewer.predictor.parts import Parts
+from fewer.predictor.predictor import Predictor
+
+
+class Layout:
+    def __init__(self, predictor: Predictor, integer: bool) -> None:
+        self._channels = predictor.channels
+        self._instructions = Instructions(predictor.channels, integer)
+        self._builder = builder = Builder(self._instructions, len(predictor.task.targets))
+        kinds: dict[str, Parts] = {}
+        for weight, part in predictor.parts:
+            if weight:
+                builder.intercept += weight * part.intercept
+                kinds.setdefault(part.kind, []).append((weight, part))
+        readings, own = readings_section(predictor, integer), []
+        for kind, parts in kinds.items():
+            own += import_module(f"fewer.export.parts.{kind}").sections(builder, parts)
+        self.sections: list[Section] = [
+            readings,
+            self._instructions.section(),
+            *builder.sections(),
+            *own,
+            outputs_section(predictor, builder.intercept),
+        ]
+
+    @property
+    def state(self) -> list[Field]:
+        """Shortest first, since a chip reaches the start of a struct the quickest."""
+        fields = [field for section in self.sections for field in section.state if field.size]
+        return sorted(fields, key=lambda field: field.size)
+
+    def rounded(self, readings: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        """The scores that integer arithmetic gives, from a column for each channel."""
+        terms = [channel.term for channel in self._channels]
+        values: Values = self._instructions.rounded(
+            dict(zip(terms, readings.T, strict=True)), starts
+        )
+        twins = [section.twin for section in self.sections if section.twin]
+        nothing = np.tile(self._builder.intercept, (len(starts), 1))
+        return sum((twin(values, starts) for twin in twins), nothing)

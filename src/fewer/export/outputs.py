@@ -1,0 +1,39 @@
+"""The last stage of a step: from the scores to the outputs. It works in floats."""
+
+import numpy as np
+
+from fewer.data.task import Target
+from fewer.export.frames import LARGEST
+from fewer.export.readings import check_range
+from fewer.export.section import FLOAT, Field, Section, Table
+from fewer.predictor.predictor import Predictor
+
+
+def outputs_section(predictor: Predictor, intercept: np.ndarray) -> Section:
+    task = predictor.task
+    changes = bool(task.changes.any())
+
+    def row(target: Target, centre: float, intercept: float) -> dict[str, float]:
+        """What rounding takes from the centre goes to the intercept, kept in two floats."""
+        check_range(target.name, target.mean, target.scale)
+        level = float(FLOAT.type(centre))
+        intercept += (centre - level) / (target.scale or 1)
+        rounded = float(FLOAT.type(intercept))
+        row = {"intercept": rounded, "remainder": intercept - rounded, "centre": level}
+        row |= {"scale": float(target.scale)}
+        row |= {"low": float(max(target.low, -LARGEST)), "high": float(min(target.high, LARGEST))}
+        if changes:
+            row |= {"mean": float(target.mean), "change": int(target.change)}
+            row["input"] = predictor.kept.index(target.name) if target.change else 0
+        return row
+
+    rows = list(map(row, task.targets, task.centre.tolist(), intercept.tolist()))
+    return Section(
+        '{% include "outputs.c.jinja" %}',
+        code=340 + 100 * changes,
+        stack=96 + 12 * len(rows),
+        operations=5 * len(rows),
+        facts={"changes": changes},
+        tables=[Table.of_structs("targets", "", rows)],
+        state=[Field("present", FLOAT, changes * len(rows)), Field("started", np.dtype("u1"))],
+    )
