@@ -18,7 +18,7 @@ def c_type(dtype: np.dtype) -> str:
     return _C_TYPES.get(dtype.name, f"{dtype.name}_t")
 
 
-def unsigned(greatest: int) -> np.dtype:
+def unsigned(greatest: float) -> np.dtype:
     """The narrowest type that counts so far."""
     return np.min_scalar_type(int(greatest))
 
