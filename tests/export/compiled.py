@@ -1,6 +1,7 @@
 """Builds an export strictly and under sanitisers, and runs it."""
 
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 
@@ -57,8 +58,12 @@ def build(predictor, folder, integer=False):
     return run
 
 
+def holding(predictor):
+    return replace(predictor, watch=replace(predictor.watch, stand_ins=None))
+
+
 def check(predictor, folder, X, groups=None, within=1e-3, integer=False):
     outputs = build(predictor, folder, integer)(X, groups)
     sd = [target.sd for target in predictor.task.targets]
-    assert np.abs((outputs - predictor.predict(X, groups)) / sd).max() < within
+    assert np.abs((outputs - holding(predictor).predict(X, groups)) / sd).max() < within
     return outputs

@@ -51,6 +51,7 @@ class Dataset:
     tabular: bool
     timing: Timing
     notes: list[str]  # on what was set aside, moved or left out
+    missing: np.ndarray | None = None  # where `values` had no reading; None if nowhere
 
     def __len__(self) -> int:
         return len(self.values)
@@ -147,7 +148,13 @@ def make_dataset(
     return Dataset(
         values, channels, inputs, shifted, task, starts, arranged.clock, table.names, features,
         table.named, arranged.flat, unusable, bool(tabular), arranged.timing, arranged.notes,
+        _missing(table, channels),
     )  # fmt: skip
+
+
+def _missing(table: Columns, channels: list[Channel]) -> np.ndarray | None:
+    gaps, position = np.isnan(table.numbers), {name: i for i, name in enumerate(table.names)}
+    return gaps[:, [position[channel.column] for channel in channels]] if gaps.any() else None
 
 
 def read_targets(arranged: Arranged) -> Columns:

@@ -10,6 +10,8 @@ from fewer.estimators.base import Regressor
 from fewer.models import blend, dictionary, linear, reservoir
 from fewer.predictor.predictor import Predictor
 from fewer.search.ranking import esnigma_scores
+from fewer.selection.estimate import Estimate
+from fewer.selection.service import Service
 from fewer.storage import Content
 from fewer.terms import Term
 from fewer.training.model import Model
@@ -26,7 +28,9 @@ class _Alone(Regressor):
         with start_workers() as workers:
             ensemble = Ensemble(self, problem, inputs, workers, problem.spread_over(workers))
             [step] = Trainer(ensemble, problem.folds.plan, inputs).train([inputs])
-        self._adopt(Predictor.of(data, inputs, step.parts or []))
+        estimate = Estimate.of(problem, [problem.folds.plan], [step])
+        predictor = Predictor.of(data, inputs, step.parts or [])
+        self._adopt(Service.learn(data, estimate, predictor).predictor)
         self.validation_error_ = step.loss
         self._describe(data, step)
         return self

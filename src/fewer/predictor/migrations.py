@@ -22,6 +22,8 @@ def _from_1(content: Content) -> Content:
             "metric": selection["metric"],
             "horizon": old["horizon"],
         },
+        "watch": _watch_from_1(len(old["channels"]), old["tabular"]),
+        "errors": None,
         "parts": [_part_from_1(part, old["channels"]) for part in old["parts"]],
     }
     required = [n for n, entry in selection["verdicts"].items() if entry["verdict"] == "required"]
@@ -39,6 +41,16 @@ def _from_1(content: Content) -> Content:
         "max_bytes": (selection["size"] or {}).get("limit"),
     }
     return content | {"predictor": predictor, "settings": settings}
+
+
+def _watch_from_1(channels: int, tabular: bool) -> Content:
+    """It holds a lost reading for ever. Its usual gaps aren't known, so ten rows pass as one."""
+    return {
+        "patience": [0 if tabular else 10] * channels,
+        "frozen_after": [0] * channels,
+        "pace": [0.0] * channels,
+        "stand_ins": None,
+    }
 
 
 def _part_from_1(part: Content, channels: list[Content]) -> Content:

@@ -10,9 +10,11 @@ from pathlib import Path
 from fewer.data.arrange import Timing
 from fewer.data.channels import Channel
 from fewer.data.task import Numbers, Task
+from fewer.predictor.error_model import ErrorModel
 from fewer.predictor.migrations import MIGRATIONS
 from fewer.predictor.parts import KINDS
 from fewer.predictor.predictor import Predictor
+from fewer.predictor.watch import Watch
 from fewer.storage import Content, StrPath, load_document, save_document
 
 _TASKS: dict[str, type[Task]] = {task.kind: task for task in (Numbers,)}
@@ -58,6 +60,8 @@ def _write(predictor: Predictor) -> Content:
         "kept": predictor.kept,
         "channels": [channel.to_data() for channel in predictor.channels],
         "task": predictor.task.to_data(),
+        "watch": predictor.watch.to_data(),
+        "errors": predictor.errors.to_data() if predictor.errors else None,
         "parts": [{"weight": weight} | part.to_data() for weight, part in predictor.parts],
     }
 
@@ -71,6 +75,7 @@ def _read(data: Content) -> Predictor:
     ]
     if not {r for _, part in parts for r in part.readings} <= {c.term for c in channels}:
         raise ValueError("a term needs a column that the model doesn't keep")
+    errors = data["errors"]
     return Predictor(
         columns=data["columns"],
         features=data["features"],
@@ -82,4 +87,6 @@ def _read(data: Content) -> Predictor:
         channels=channels,
         task=task,
         parts=parts,
+        watch=Watch.from_data(data["watch"], channels),
+        errors=errors and ErrorModel.from_data(errors, len(channels), len(task.targets)),
     )

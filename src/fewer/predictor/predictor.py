@@ -1,18 +1,31 @@
 """The fitted model: from raw readings to targets in their own units."""
 
+import logging
+import warnings
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fewer.data.arrange import Arranged, Timing, arrange
-from fewer.data.channels import Channel, expand, fill, last_known, refuse_infinity
+from fewer.data.channels import Channel, expand, refuse_infinity
 from fewer.data.columns import Columns, check_width, names_of
 from fewer.data.dataset import Dataset, Subset, read_targets, shift, with_targets
 from fewer.data.task import Task
 from fewer.errors import InputError
+from fewer.predictor.engine import LOST, Answers, Engine
+from fewer.predictor.error_model import LEVEL, ErrorModel
 from fewer.predictor.parts import Parts, TermSum
+from fewer.predictor.status import Tally
+from fewer.predictor.watch import Watch
 from fewer.terms import Program, Term, format_sum
+
+_NOTICEABLE = 0.05  # of the rows; an input that is lost on fewer is no news in a real log
+ONE_ROW = (
+    "This model remembers earlier rows, but one row alone is predicted as if it had always held. "
+    "To go row by row, use `live = model.start()` and `live.step(row)`, or `fewer predict MODEL -`."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +39,8 @@ class Predictor:
     task: Task
     parts: Parts
     tabular: bool
+    watch: Watch
+    errors: ErrorModel | None = None  # None for classes, and in a file of version 1
     timing: Timing = field(default_factory=Timing)
 
     @staticmethod
@@ -41,8 +56,13 @@ class Predictor:
             task=data.task,
             parts=parts,
             tabular=data.tabular,
+            watch=Watch.learn(data, data.channels_of(subset)),
             timing=data.timing,
         )
+
+    @cached_property
+    def engine(self) -> Engine:
+        return Engine(self.watch, self.parts, self.task, self.errors, self.tabular)
 
     @property
     def target_names(self) -> list[str]:
@@ -61,8 +81,22 @@ class Predictor:
 
     def predict(self, X: Any, groups: Any = None, y: Any = None) -> np.ndarray:
         """A row of targets for each row of X. With a horizon, `y` may give the targets' past."""
+        return self._answers_to(X, groups, y).values.copy()
+
+    def predict_interval(
+        self, X: Any, groups: Any = None, y: Any = None, level: float = LEVEL
+    ) -> tuple[np.ndarray, np.ndarray]:
+        table = self._answers_to(X, groups, y, level).table
+        return table[:, 1].copy(), table[:, 2].copy()
+
+    def _answers_to(self, X: Any, groups: Any, y: Any, level: float | None = None) -> Answers:
         arranged = self.arrange(X, groups, y if self.horizon else None)
-        return self._predict(arranged)[arranged.clock.slot]
+        answers = self.answer(arranged, level).take(arranged.clock.slot)
+        if len(answers.flags) == 1 and self.engine.remembers:
+            warnings.warn(ONE_ROW, stacklevel=4)
+        if lost := Tally(self.channels).add(answers.flags).faults(LOST, _NOTICEABLE):
+            logging.getLogger("fewer").warning(f"Expect more error: {'; '.join(lost)}.")
+        return answers
 
     def arrange(self, X: Any, groups: Any = None, y: Any = None) -> Arranged:
         """New data on the clock of training, with its inputs and targets under their names."""
@@ -84,33 +118,35 @@ class Predictor:
                 raise InputError(f"The model uses the past of {name!r}, so pass it as y.")
         return replace(arranged, inputs=table, targets=targets)
 
-    def _predict(self, arranged: Arranged) -> np.ndarray:
-        """A row of targets for each row on the clock."""
-        table, starts = arranged.inputs, arranged.clock.starts
-        rows = len(starts)
-        raw = expand(table, [(channel.column, channel.category) for channel in self.channels])
-        refuse_infinity(raw, [channel.column for channel in self.channels])
-        values = fill(raw, self.channels, None if self.tabular else starts)
-        position = {channel.term: i for i, channel in enumerate(self.channels)}
-        total = np.zeros((rows, len(self.task.targets)))
-        for weight, part in self.parts if rows else []:
-            own = np.take(values, np.array([position[r] for r in part.readings], int), axis=1)
-            total += weight * part.predict(own, starts)
-        if not np.isfinite(total).all():
-            raise InputError("A term or regressor of your own gave no finite number on these rows.")
-        return self.task.decode(total, self._present(table, starts))
+    def answer(
+        self, arranged: Arranged, level: float | None = None, label_delay: int | None = None
+    ) -> Answers:
+        """For each row on the clock, with intervals at a `level`.
 
-    def _present(self, table: Columns, starts: np.ndarray) -> np.ndarray | None:
-        """The last known value of each target that is forecast as a change."""
-        if not self.task.changes.any():
-            return None
-        present = np.zeros((len(starts), len(self.task.targets)))
-        changing = [target for target in self.task.targets if target.change]
-        raw = expand(table, [(target.name, None) for target in changing])
-        present[:, self.task.changes] = last_known(
-            raw, starts, np.array([t.mean for t in changing])
-        )
-        return present
+        With a `label_delay`, it learns from each of the targets that many rows after its own row.
+        """
+        keys, starts = self.engine.keys, arranged.clock.starts
+        raw = expand(arranged.inputs, keys)
+        refuse_infinity(raw, [column for column, _ in keys])
+        if label_delay is None:
+            return self.engine.run(raw, starts, level)
+        self.engine.error_model()
+        wait = self.label_wait(label_delay)
+        labels = _delayed(self.task.truth(read_targets(arranged)), starts, wait)
+        if own := self.own_past:
+            raw = raw.copy()
+            raw[:, list(own)] = labels[:, list(own.values())]
+        return self.engine.run(raw, starts, level or LEVEL, labels, wait + self.horizon - 1)
+
+    def label_wait(self, label_delay: int) -> int:
+        """The rows until a label is used. A row's own label never enters its prediction."""
+        return label_delay if self.horizon else max(label_delay, 1)
+
+    @cached_property
+    def own_past(self) -> dict[int, int]:
+        """For each raw column that is a target's own past, that target. It is as late as labels."""
+        names = self.target_names if self.horizon else []
+        return {i: names.index(key) for i, (key, _) in enumerate(self.engine.keys) if key in names}
 
     def compare(self, X: Any, y: Any, groups: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """What each row should have predicted, NaN where that is unknown, and what it did."""
@@ -119,7 +155,7 @@ class Predictor:
         truth = arranged.clock.once(shift(labels, arranged.clock.starts, self.horizon))
         if np.isnan(truth).all():
             raise InputError("No row has a value for every target, so there is nothing to score.")
-        return truth, self._predict(arranged)[arranged.clock.slot]
+        return truth, self.answer(arranged).values[arranged.clock.slot]
 
     def _targets(self, arranged: Arranged) -> Columns:
         targets, names = read_targets(arranged), self.target_names
@@ -148,3 +184,11 @@ class Predictor:
             intercept = self.task.centre[k] + target.scale * part.intercept[k]
             equations.append(format_sum(target.name, terms, weights, intercept, self.horizon))
         return "\n".join(equations)
+
+
+def _delayed(labels: np.ndarray, starts: np.ndarray, rows: int) -> np.ndarray:
+    """Each label on the row of its recording where it arrives."""
+    source, arrived = np.arange(len(labels)) - rows, np.full(labels.shape, np.nan)
+    own = source >= np.maximum.accumulate(np.where(starts, np.arange(len(starts)), 0))
+    arrived[own] = labels[source[own]]
+    return arrived

@@ -18,6 +18,7 @@ from fewer.search.searches import find_search
 from fewer.selection import swaps
 from fewer.selection.answer import Answer
 from fewer.selection.result import Result
+from fewer.selection.service import Service
 from fewer.selection.settings import Settings
 from fewer.selection.sizing import TIE, beats_mean, choose_size
 from fewer.selection.summary import summarise
@@ -101,9 +102,10 @@ class Job:
         run_all(tasks, together=self._workers.count > 1)
 
     def _outcome(self, answer: Answer) -> Outcome:
-        predictor = self._predictor(answer.chosen)
-        result = summarise(answer, predictor, self._model, self._limits, self._settings)
-        return Outcome(result, predictor)
+        service = Service.learn(self._data, answer.estimate, self._predictor(answer.chosen))
+        result = summarise(answer, service.predictor, self._model, self._limits, self._settings)
+        service.describe(result)
+        return Outcome(result, service.predictor)
 
     def _predictor(self, step: Step) -> Predictor:
         assert step.parts is not None

@@ -70,6 +70,7 @@ class Result:
     expected_range: list[float] | None = None
     naive_error: float | None = None
     effects: dict[str, Entry] = field(default_factory=dict)
+    late_labels: Entry | None = None
     notes: list[str] = field(default_factory=list)
     sample: Sample | None = field(default=None, compare=False)
 
@@ -85,6 +86,7 @@ class Result:
         }
         entries["effects"] = {n: Entry(entry) for n, entry in content.get("effects", {}).items()}
         entries["size"] = content["size"] and Entry(content["size"])
+        entries["late_labels"] = (late := content.get("late_labels")) and Entry(late)
         return cls(**content | entries)
 
     def __repr__(self) -> str:

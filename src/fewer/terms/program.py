@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -27,7 +27,7 @@ _STRETCH = 256  # rows that each node computes in one go
 class Tape:
     """Each node's recent values, which is all the state that terms have.
 
-    The past is `values[:, cursor - reach : cursor]`, where `reach` is the program's.
+    A node's past is `values[node, cursor - depth : cursor]`, where `depth` is in `Program.depths`.
     """
 
     values: np.ndarray
@@ -63,9 +63,18 @@ class Program:
         return nodes
 
     @cached_property
+    def depths(self) -> dict[Term, int]:
+        """How many of each node's earlier values are read, where any are."""
+        depths: dict[Term, int] = {}
+        for node in self.nodes:
+            if node.op in WINDOWED:
+                read, rows = (node, 1) if node.op in AVERAGES else (node.args[0], node.numbers[0])
+                depths[read] = max(depths.get(read, 0), int(rows))
+        return depths
+
+    @cached_property
     def reach(self) -> int:
-        windows = [node for node in self.nodes if node.op in WINDOWED]
-        return max((1 if n.op in AVERAGES else int(n.numbers[0]) for n in windows), default=0)
+        return max(self.depths.values(), default=0)
 
     @cached_property
     def columns(self) -> dict[Term, int]:
@@ -77,7 +86,7 @@ class Program:
 
     @cached_property
     def _code(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each node's operation and arguments, its numbers, and each term's node."""
+        """Each node's operation, arguments and depth, its numbers, and each term's node."""
         nodes = self.nodes
         columns = {term: i for i, term in enumerate([*self.readings, *self._custom])}
         code = [
@@ -86,8 +95,9 @@ class Program:
             else (_CODES[node.op], nodes[node.args[0]], nodes[node.args[-1]])
             for node in nodes
         ]
+        depths = [self.depths.get(node, 0) for node in nodes]
         return (
-            np.array(code, np.int64).reshape(-1, 3),
+            np.column_stack([np.reshape(code, (-1, 3)), depths]).astype(np.int64),
             np.array([(*node.numbers, 0, 0)[:2] for node in nodes], np.float64).reshape(-1, 2),
             np.array([nodes[term] for term in self.terms], np.int64),
         )
@@ -125,6 +135,21 @@ class Program:
         )  # fmt: skip
         return values.T
 
+    def stepper(
+        self, row: np.ndarray, starts: np.ndarray, tape: Tape, values: np.ndarray
+    ) -> Callable[[], None]:
+        """A call that runs the one row that `row` then holds, and leaves its terms in `values`."""
+        run = partial(_run, *self._code, self.reach, row, starts, tape.values)
+        column = values[:, None]
+
+        def step() -> None:
+            tape.cursor = run(tape.cursor, column)
+
+        def step_with_own_terms() -> None:
+            values[:] = self.run(row, starts, tape)[0]
+
+        return step_with_own_terms if self._custom else step
+
     def _call(self, node: Term, table: np.ndarray) -> np.ndarray:
         assert node.function is not None
         values = np.asarray(node.function(*(table[:, self.columns[a]].copy() for a in node.args)))
@@ -152,7 +177,7 @@ def _run(
             cursor = reach
         elif cursor == tape.shape[1]:
             for node in range(len(tape)):
-                for t in range(reach):
+                for t in range(reach - code[node, 3], reach):
                     tape[node, t] = tape[node, cursor - reach + t]
             cursor = reach
         n, room = 1, min(len(table) - row, tape.shape[1] - cursor)
@@ -173,7 +198,7 @@ def _run(
                 x, y = tape[first, cursor : cursor + n], tape[second, cursor : cursor + n]
                 _each_row(op, numbers[node, 0], numbers[node, 1], x, y, out)
             if fresh:
-                for t in range(reach):
+                for t in range(reach - code[node, 3], reach):
                     tape[node, t] = out[0]
         for i in range(len(outputs)):
             source, copy = tape[outputs[i], cursor : cursor + n], values[i, row : row + n]

@@ -1,7 +1,7 @@
 """What every kind of part can do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import ClassVar, Self
@@ -53,6 +53,16 @@ class Part(ABC):
     @abstractmethod
     def run(self, values: np.ndarray, starts: np.ndarray, memory: np.ndarray) -> np.ndarray:
         """The scores for these rows of its terms' values, going on from `memory`."""
+
+    def stepper(
+        self, weight: float, terms: np.ndarray, starts: np.ndarray, memory: np.ndarray,
+        scores: np.ndarray,
+    ) -> Callable[[], object]:  # fmt: skip
+        """A call that adds to `scores` its weighted own, for the one row that `terms` then holds.
+
+        A kind may bind a kernel instead, which spares a live step NumPy's cost for each call.
+        """
+        return lambda: np.add(scores, weight * self.run(terms[None], starts, memory)[0], scores)
 
     def predict(self, table: np.ndarray, starts: np.ndarray) -> np.ndarray:
         """The scores for whole recordings, from a column for each of `readings`."""

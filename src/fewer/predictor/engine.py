@@ -1,0 +1,267 @@
+"""Takes rows through a model: readings, terms, parts, decoding and correction.
+
+A table and a single step go through the same stages, and carry on from the same state.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from fewer.data.task import Numbers, Task
+from fewer.errors import InputError
+from fewer.jit import as_argument, kernel
+from fewer.predictor.error_model import ErrorModel, correct_rows, learn_label
+from fewer.predictor.parts import Part, Parts
+from fewer.predictor.parts.base import CHUNK
+from fewer.predictor.watch import FROZEN, SILENT, Watch, watch_rows
+from fewer.terms import Program, Tape
+
+CLIPPED = 8  # a row's flag, beside those of its channels
+LOST = SILENT | FROZEN
+# A limit this near the centre is a floor or a cap at which labels pile up, and to meet it is no
+# fault. A pile of a tenth of the rows can lie no further out, and other limits lie well beyond.
+_NATURAL = 3.2
+
+
+@dataclass(eq=False)
+class State:
+    """All that a model remembers of a recording."""
+
+    rows: int
+    readings: np.ndarray  # the watch's
+    tape: Tape
+    memories: list[np.ndarray]  # one for each part
+    present: np.ndarray  # each target's last known value, if it is forecast as a change
+    errors: np.ndarray  # the error model's
+    past: np.ndarray  # a ring of each recent row's prediction, and the correction offered for it
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    table: np.ndarray  # for each row, the predictions, and their intervals' low and high ends
+    flags: np.ndarray  # a column for each channel, and a last one for the row's own
+
+    @property
+    def values(self) -> np.ndarray:
+        return self.table[:, 0]
+
+    def take(self, rows: np.ndarray) -> "Answers":
+        return Answers(self.table[rows], self.flags[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Engine:
+    """Its raw rows have a column for each of `keys`, with NaN for no reading."""
+
+    watch: Watch
+    parts: Parts
+    task: Task
+    errors: ErrorModel | None
+    tabular: bool
+
+    @cached_property
+    def keys(self) -> list[tuple[str, str | None]]:
+        """Each channel's column and category, then the targets that are forecast as changes."""
+        changing = [(target.name, None) for target in self.task.targets if target.change]
+        return [*((channel.column, channel.category) for channel in self.watch.channels), *changing]
+
+    @cached_property
+    def program(self) -> Program:
+        """Every part's terms, side by side. What they share is computed once."""
+        terms = [term for _, part in self.parts for term in part.program.terms]
+        return Program(terms, [channel.term for channel in self.watch.channels])
+
+    @cached_property
+    def _shares(self) -> list[tuple[float, Part, slice]]:
+        """Each part with its weight, and its columns of the program's values."""
+        ends = pairwise(accumulate((part.program.width for _, part in self.parts), initial=0))
+        return [(*own, slice(*end)) for own, end in zip(self.parts, ends, strict=True)]
+
+    @cached_property
+    def remembers(self) -> bool:
+        """Whether a row's prediction depends on earlier rows, even when no reading is missing."""
+        own = any(len(part.start()) for _, part in self.parts)
+        differenced = any(channel.differenced for channel in self.watch.channels)
+        return not self.tabular and (own or differenced or self.program.reach > 0)
+
+    @cached_property
+    def _decoding(self) -> np.ndarray | None:
+        """For each target: scale, centre, limits, whether each is natural, and its raw column."""
+        task = self.task
+        if not isinstance(task, Numbers):
+            return None
+        natural = np.abs(task.limits - task.centre) <= _NATURAL * task.scale
+        column = np.where(task.changes, len(self.watch.channels) + np.cumsum(task.changes) - 1, -1)
+        means = [target.mean for target in task.targets]
+        return np.column_stack([task.scale, task.centre, *task.limits, *natural, column, means])
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """The targets' floors, then their caps; infinite where they have none."""
+        assert self._decoding is not None
+        limits, natural = self._decoding.T[2:4], self._decoding.T[4:6] * ~self.task.changes
+        return np.where(natural, limits, [[-np.inf], [np.inf]])
+
+    def error_model(self) -> ErrorModel:
+        if self._decoding is None:
+            raise InputError(
+                "Intervals and late labels are for numbers, but this model predicts classes. "
+                "Its probabilities say how sure it is."
+            )
+        if self.errors is None:
+            raise InputError(
+                "Intervals and late labels need the model's out-of-fold errors, which its file "
+                "doesn't hold. Select again with this version of fewer."
+            )
+        return self.errors
+
+    def start(self, kept: int = 1) -> State:
+        """`kept` is how many rows' predictions can still be given a label."""
+        targets = len(self.task.targets)
+        return State(
+            rows=0,
+            readings=self.watch.start(),
+            tape=self.program.tape(),
+            memories=[part.start() for _, part in self.parts],
+            present=np.zeros(targets),
+            errors=self.errors.start() if self.errors else np.zeros((0, 0)),
+            past=np.zeros((kept, 2, targets)),
+        )
+
+    def run(
+        self,
+        raw: np.ndarray,
+        starts: np.ndarray,
+        level: float | None = None,
+        labels: np.ndarray | None = None,
+        back: int = 0,
+    ) -> Answers:
+        """Whole recordings, with intervals if a `level` is given.
+
+        `labels[t]` then arrives just before row t, for the prediction `back` rows before the last.
+        """
+        facts = None if level is None else self.error_model().facts(self.bounds, level)
+        state, answers = self.start(min(back, len(raw)) + 1), self._blank(len(raw))
+        starts = as_argument(starts, bool)
+        for first in range(0, len(raw), CHUNK):
+            own = slice(first, first + CHUNK)
+            block = Answers(answers.table[own], answers.flags[own])
+            self._run_block(state, as_argument(raw[own], np.float64), starts[own], block)
+        if facts is not None:
+            correct_rows(
+                facts, self.error_model().widening, state.errors, state.past, 0,
+                np.zeros((0, 0)) if labels is None else as_argument(labels, np.float64), back,
+                LOST, answers.flags, starts, answers.table,
+            )  # fmt: skip
+        return answers
+
+    def _blank(self, rows: int) -> Answers:
+        table = np.full((rows, 3, len(self.task.targets)), np.nan)
+        return Answers(table, np.zeros((rows, len(self.watch.channels) + 1), np.uint8))
+
+    def _run_block(self, state: State, raw: np.ndarray, starts: np.ndarray, out: Answers) -> None:
+        values, fresh = np.empty((len(raw), len(self.watch.channels))), starts | self.tabular
+        watch_rows(*self.watch.arguments(state.readings), raw, fresh, values, out.flags)
+        terms = self.program.run(values, starts, state.tape)
+        scores = np.zeros((len(raw), len(self.task.targets)))
+        for (weight, part, own), memory in zip(self._shares, state.memories, strict=True):
+            scores += weight * part.run(terms[:, own], starts, memory)
+        if self._decoder(state, raw, starts, scores, out)() < 0:
+            raise _no_number()
+
+    def _decoder(
+        self, state: State, raw: np.ndarray, starts: np.ndarray, scores: np.ndarray, out: Answers
+    ) -> Callable[[], int]:
+        """A call that turns `scores` into predictions and zeroes them. -1 says one is no number."""
+        if self._decoding is not None:
+            own = state.present, raw, starts, scores, out.table, out.flags
+            return partial(_decode_numbers, self._decoding, *own)
+
+        def decode() -> int:
+            finite = np.isfinite(scores).all()
+            out.values[:], scores[:] = self.task.decode(scores), 0
+            return 0 if finite else -1
+
+        return decode
+
+    def stepper(self, state: State, level: float) -> tuple[np.ndarray, Callable[[], int], Answers]:
+        """Room for one raw row, a call that answers it and gives its flags, and the answer's room.
+
+        Every stage is bound to its arrays here, so that a step is only a few calls of kernels.
+        """
+        raw, starts, out = np.zeros((1, len(self.keys))), np.ones(1, bool), self._blank(1)
+        values, terms = np.zeros((1, len(self.watch.channels))), np.zeros(self.program.width)
+        scores, fresh = np.zeros((1, len(self.task.targets))), np.ones(1, bool)
+        fresh = fresh if self.tabular else starts
+        watch = partial(
+            watch_rows, *self.watch.arguments(state.readings), raw, fresh, values, out.flags
+        )
+        stages = [self.program.stepper(values, starts, state.tape, terms)] + [
+            part.stepper(weight, terms[own], starts, memory, scores[0])
+            for (weight, part, own), memory in zip(self._shares, state.memories, strict=True)
+        ]
+        decode, errors = self._decoder(state, raw, starts, scores, out), self.errors
+        if errors:
+            before = errors.facts(self.bounds, level), errors.widening, state.errors, state.past
+            after = np.zeros((0, 0)), 0, LOST, out.flags, starts, out.table
+        starts[0] = state.rows == 0
+
+        def step() -> int:
+            flags = watch()
+            for stage in stages:
+                stage()
+            clipped = decode()
+            if errors:
+                correct_rows(*before, state.rows, *after)
+            state.rows += 1
+            starts[0] = False
+            if clipped < 0:
+                raise _no_number()
+            return flags | clipped
+
+        return raw[0], step, out
+
+    def learn(self, state: State, labels: np.ndarray, back: int) -> None:
+        """Take the truth, or NaN, for the predictions made `back` rows before the last."""
+        for k in np.flatnonzero(~np.isnan(labels)).tolist():
+            learn_label(self._label_facts, state.errors, state.past, state.rows, k, labels[k], back)
+
+    @cached_property
+    def _label_facts(self) -> np.ndarray:
+        return self.error_model().facts(self.bounds)
+
+
+def _no_number() -> InputError:
+    return InputError("A term or regressor of your own gave no finite number on these rows.")
+
+
+@kernel
+def _decode_numbers(
+    decoding: np.ndarray,
+    present: np.ndarray,
+    raw: np.ndarray,
+    starts: np.ndarray,
+    scores: np.ndarray,
+    answers: np.ndarray,
+    flags: np.ndarray,
+) -> int:
+    """`Numbers.decode`, which also follows the present values and flags what it clips."""
+    seen, finite = 0, True
+    for t in range(len(scores)):
+        clipped = False
+        for k in range(len(decoding)):
+            finite &= abs(scores[t, k]) < np.inf
+            value, scores[t, k] = scores[t, k] * decoding[k, 0] + decoding[k, 1], 0.0
+            low, high, column = decoding[k, 2], decoding[k, 3], int(decoding[k, 6])
+            clipped |= (value < low and not decoding[k, 4]) or (value > high and not decoding[k, 5])
+            if column >= 0 and raw[t, column] == raw[t, column]:
+                present[k] = raw[t, column]
+            elif column >= 0 and starts[t]:
+                present[k] = decoding[k, 7]
+            answers[t, 0, k] = min(max(value, low), high) + present[k]
+        flags[t, flags.shape[1] - 1] = CLIPPED * clipped
+        seen |= CLIPPED * clipped
+    return seen if finite else -1

@@ -1,0 +1,212 @@
+"""How a model's errors behave, which gives its intervals and its correction by late labels.
+
+In units of its RMS, the error is noise, plus a bias that fades, plus a level that hardly does.
+A Kalman filter follows the last two. It stands at the row of the latest label.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fewer.errors import InputError
+from fewer.jit import kernel
+from fewer.storage import Content
+
+LEVEL = 90.0  # percent; the interval that labels keep honest
+# The level follows drift that training never showed. So small a variance costs nothing on the
+# public tasks, and lets a dozen labels halve an offset.
+DRIFT_VARIANCE, DRIFT_FADING = 0.05, 0.9995
+DRIFT_CAUTION = 4.0  # where no bias was found, the level counts from 2 SDs on
+# A label this many half-widths off is believed only if the next agrees. It then frees the level
+# by this share of its square, so that a real step is followed at once.
+GATE, RELEASE = 2.5, 0.1
+# Each label moves the interval's log width by STEP*(miss - 0.1). Labels may all fall in a quiet
+# hour of the day, so they can't narrow it by more than half.
+STEP, NARROWEST, WIDEST = 0.3, 0.5, 30.0
+TRUST_RATE = 0.02  # the correction is scaled down if it has overshot over some 50 labels
+NEVER = 30_000.0  # rows since a label, before the first; it fits a chip's 16 bits
+# The columns of the state, which has a row for each target.
+BIAS, DRIFT, BIAS_VAR, COVAR, DRIFT_VAR, BIAS_LEFT, DRIFT_LEFT, SINCE = range(8)
+WIDTH, DOUBT, AGREED, OFFERED, STRETCH = range(8, 13)
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorModel:
+    """Learnt from out-of-fold errors. Each array ends with an axis for the targets."""
+
+    rms: np.ndarray  # in the target's units
+    share: np.ndarray  # of the squared error that is the bias
+    fading: np.ndarray  # what is left of the bias after a row
+    levels: np.ndarray  # percentages, rising; it has no other axis
+    quantiles: np.ndarray  # for each level, the interval's half-width, in units of `rms`
+    widening: np.ndarray  # for each channel, the share that its loss adds to the squared error
+
+    def half_widths(self, level: float = LEVEL) -> np.ndarray:
+        if not 0 < level < 100:
+            raise InputError(f"The interval's level must be between 0 and 100%, not {level:g}.")
+        if level < 1:
+            raise InputError(f"The interval's level is a percentage: pass {100 * level:g}.")
+        return np.array([np.interp(level, self.levels, own) for own in self.quantiles.T])
+
+    def facts(self, bounds: np.ndarray, level: float = LEVEL) -> np.ndarray:
+        """The kernels' table. No answer passes `bounds`: the targets' floors, then their caps."""
+        widths = self.half_widths(), self.half_widths(level)
+        return np.column_stack([self.rms, self.share, self.fading, *widths, *bounds])
+
+    def start(self) -> np.ndarray:
+        return np.zeros((len(self.rms), STRETCH + 1))
+
+    def to_data(self) -> Content:
+        return {
+            "rms": self.rms.tolist(),
+            "share": self.share.tolist(),
+            "fading": self.fading.tolist(),
+            "levels": self.levels.tolist(),
+            "quantiles": self.quantiles.tolist(),
+            "widening": self.widening.tolist(),
+        }
+
+    @classmethod
+    def from_data(cls, data: Content, channels: int, targets: int) -> Self:
+        return cls(
+            rms=np.array(data["rms"], float).reshape(targets),
+            share=np.array(data["share"], float).reshape(targets),
+            fading=np.array(data["fading"], float).reshape(targets),
+            levels=np.array(data["levels"], float),
+            quantiles=np.array(data["quantiles"], float).reshape(len(data["levels"]), targets),
+            widening=np.array(data["widening"], float).reshape(channels, targets),
+        )
+
+
+@kernel
+def correct_rows(
+    facts: np.ndarray,
+    widening: np.ndarray,
+    state: np.ndarray,
+    past: np.ndarray,
+    rows: int,
+    labels: np.ndarray,
+    back: int,
+    lost: int,
+    flags: np.ndarray,
+    starts: np.ndarray,
+    answers: np.ndarray,
+) -> int:
+    """Correct the predictions in `answers[:, 0]`, and put their intervals' ends beside them.
+
+    `past` is a ring of the recording's `rows` so far, whose new number is returned. `labels[t]`,
+    if there are any, arrives just before row t, for the prediction `back` rows before the last.
+    A channel widens the interval while it has one of the flags in `lost`.
+    """
+    for t in range(len(answers)):
+        rows = 0 if starts[t] else rows
+        place = rows % len(past)
+        for k in range(len(facts)):
+            if starts[t]:
+                _reset(facts, state, k)
+            if len(labels) and labels[t, k] == labels[t, k]:
+                learn_label(facts, state, past, rows, k, labels[t, k], back)
+            stretch = 1.0
+            for i in range(len(widening)):
+                stretch += widening[i, k] if flags[t, i] & lost else 0.0
+            state[k, STRETCH] = stretch
+            rms, half_width, floor, cap = facts[k, 0], facts[k, 4], facts[k, 5], facts[k, 6]
+            offer = _advance(facts, state, k)
+            past[place, 0, k], past[place, 1, k] = answers[t, 0, k], offer
+            value = min(max(answers[t, 0, k] + rms * _trust(state, k) * offer, floor), cap)
+            spread = _spread(facts, state, k, state[k, BIAS_LEFT], state[k, DRIFT_LEFT])
+            answers[t, 0, k] = value
+            answers[t, 1, k] = max(value - rms * half_width * spread, floor)
+            answers[t, 2, k] = min(value + rms * half_width * spread, cap)
+        rows += 1
+    return rows
+
+
+@kernel
+def _reset(facts: np.ndarray, state: np.ndarray, k: int) -> None:
+    for i in range(state.shape[1]):
+        state[k, i] = 0.0
+    state[k, BIAS_VAR], state[k, DRIFT_VAR] = facts[k, 1], DRIFT_VARIANCE
+    state[k, SINCE], state[k, WIDTH], state[k, STRETCH] = NEVER, 1.0, 1.0
+
+
+@kernel
+def _advance(facts: np.ndarray, state: np.ndarray, k: int) -> float:
+    """Move on by a row, and give the correction that the filter offers for it."""
+    state[k, BIAS_LEFT] *= facts[k, 2]
+    state[k, DRIFT_LEFT] *= DRIFT_FADING
+    state[k, SINCE] = min(state[k, SINCE] + 1, NEVER)
+    f, g = state[k, BIAS_LEFT], state[k, DRIFT_LEFT]
+    offer = f * state[k, BIAS] + g * state[k, DRIFT]
+    if facts[k, 1] > 0:
+        return offer
+    doubtful = DRIFT_CAUTION * (DRIFT_VARIANCE + g * g * (state[k, DRIFT_VAR] - DRIFT_VARIANCE))
+    return offer - doubtful / offer if offer * offer > doubtful else 0.0
+
+
+@kernel
+def _trust(state: np.ndarray, k: int) -> float:
+    return min(max((1 + state[k, AGREED]) / (1 + state[k, OFFERED]), 0.0), 1.0)
+
+
+@kernel
+def _spread(facts: np.ndarray, state: np.ndarray, k: int, f: float, g: float) -> float:
+    """The interval's width over that without labels, once `f` and `g` are left of the filter."""
+    learnt = f * f * (facts[k, 1] - state[k, BIAS_VAR]) - 2 * f * g * state[k, COVAR]
+    learnt += g * g * (DRIFT_VARIANCE - state[k, DRIFT_VAR])
+    return state[k, WIDTH] * np.sqrt(state[k, STRETCH] * (1 - learnt / (1 + DRIFT_VARIANCE)))
+
+
+@kernel
+def learn_label(
+    facts: np.ndarray,
+    state: np.ndarray,
+    past: np.ndarray,
+    rows: int,
+    k: int,
+    label: float,
+    back: int,
+) -> None:
+    """Take target k's true value for the prediction that was made `back` rows before the last."""
+    if back >= min(rows, len(past)):
+        return
+    rms, share, fading, half_width = facts[k, 0], facts[k, 1], facts[k, 2], facts[k, 3]
+    place = (rows - 1 - back) % len(past)
+    error, offered = (label - past[place, 0, k]) / rms, past[place, 1, k]
+    gap, delay = max(state[k, SINCE] - back, 0.0), back + 1.0
+    # Labels that come closer together than they are late tell much the same, and share one vote.
+    weight = min((gap + 1) / (2 * delay), 1.0)
+
+    waited = max(gap, delay)
+    spread = _spread(facts, state, k, fading**waited, DRIFT_FADING**waited)
+    miss = abs(error - _trust(state, k) * offered) > half_width * spread
+    width = state[k, WIDTH] * np.exp(STEP * weight * (miss - (1 - LEVEL / 100)))
+    gate = GATE * half_width * state[k, WIDTH]
+    state[k, WIDTH] = min(max(width, NARROWEST), WIDEST)
+
+    f, g = fading**gap, DRIFT_FADING**gap
+    bias, drift = f * state[k, BIAS], g * state[k, DRIFT]
+    bias_var = share + f * f * (state[k, BIAS_VAR] - share)
+    drift_var = DRIFT_VARIANCE + g * g * (state[k, DRIFT_VAR] - DRIFT_VARIANCE)
+    covar = f * g * state[k, COVAR]
+    surprise, doubt = error - bias - drift, state[k, DOUBT]
+    state[k, DOUBT] = surprise if abs(surprise) > gate else 0.0
+    if abs(surprise) > gate:
+        if not surprise * doubt > 0:
+            return
+        surprise = doubt if abs(doubt) < abs(surprise) else surprise
+        drift_var += RELEASE * surprise * surprise
+
+    keep = 1 - TRUST_RATE * weight
+    state[k, AGREED] = keep * state[k, AGREED] + weight * offered * (surprise + bias + drift)
+    state[k, OFFERED] = keep * state[k, OFFERED] + weight * offered * offered
+    to_bias, to_drift = bias_var + covar, covar + drift_var
+    total = to_bias + to_drift + (1 - share) / weight
+    state[k, BIAS] = bias + to_bias / total * surprise
+    state[k, DRIFT] = drift + to_drift / total * surprise
+    state[k, BIAS_VAR] = bias_var - to_bias * to_bias / total
+    state[k, COVAR] = covar - to_bias * to_drift / total
+    state[k, DRIFT_VAR] = drift_var - to_drift * to_drift / total
+    since = state[k, SINCE] = min(state[k, SINCE], back)
+    state[k, BIAS_LEFT], state[k, DRIFT_LEFT] = fading**since, DRIFT_FADING**since

@@ -1,0 +1,65 @@
+"""Puts the flags of rows into words."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fewer.data.channels import Channel
+from fewer.errors import counted, shown
+from fewer.predictor.watch import FROZEN, OUT_OF_RANGE, SILENT
+
+WORDS = {SILENT: "silent", FROZEN: "frozen", OUT_OF_RANGE: "out of range"}
+CLIPPED_WORDS = "prediction clipped"
+
+
+def status_of(flags: Sequence[int], channels: list[Channel]) -> str:
+    """One row's, such as "silent: flow; out of range: pressure". Empty when all is well."""
+    faults = []
+    for flag, word in WORDS.items():
+        names = [c.column for c, own in zip(channels, flags, strict=False) if own & flag]
+        faults += [f"{word}: {', '.join(dict.fromkeys(names))}"] * bool(names)
+    return "; ".join(faults + [CLIPPED_WORDS] * bool(flags[-1]))
+
+
+def statuses(flags: np.ndarray, channels: list[Channel]) -> np.ndarray:
+    """Each row's, with "ok" when all is well."""
+    texts, faulty = np.full(len(flags), "ok", object), flags.any(axis=1)
+    kinds, which = np.unique(flags[faulty], axis=0, return_inverse=True)
+    texts[faulty] = np.array([status_of(own, channels) for own in kinds], object)[which.ravel()]
+    return texts
+
+
+class Tally:
+    """Counts the rows on which each input had each fault."""
+
+    def __init__(self, channels: list[Channel]) -> None:
+        self._places = {channel.column: i for i, channel in enumerate(channels)}
+        self._counts = np.zeros((len(WORDS), len(channels)), int)
+        self.rows = self.faulty = self.clipped = 0
+
+    def add(self, flags: np.ndarray) -> "Tally":
+        self.rows += len(flags)
+        flags = flags[flags.any(axis=1)]
+        self.faulty += len(flags)
+        self.clipped += int(np.count_nonzero(flags[:, -1]))
+        self._counts += [np.count_nonzero(flags[:, :-1] & flag, axis=0) for flag in WORDS]
+        return self
+
+    def of(self, column: str) -> dict[int, int]:
+        """The rows with each flag."""
+        return dict(zip(WORDS, self._counts[:, self._places[column]].tolist(), strict=True))
+
+    def faults(self, flags: int = SILENT | FROZEN | OUT_OF_RANGE, least: float = 0) -> list[str]:
+        """A clause for each input's fault among `flags` that is on over `least` of the rows."""
+        return [
+            f"{shown(column)} was {WORDS[flag]} on {counted(count, 'row')}"
+            for column in self._places
+            for flag, count in self.of(column).items()
+            if flag & flags and count > least * self.rows
+        ]
+
+    def summary(self) -> str:
+        """A sentence, or nothing if every row was ok."""
+        clipped = [f"the prediction was clipped on {counted(self.clipped, 'row')}"]
+        clauses = "; ".join(self.faults() + clipped * bool(self.clipped))
+        return clauses and f"Not ok on {self.faulty:,} of {counted(self.rows, 'row')}: {clauses}."

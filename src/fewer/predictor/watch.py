@@ -1,0 +1,221 @@
+"""From raw readings to gap-free ones: holds a short gap, and stands in for a lost sensor."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fewer.data.channels import Channel
+from fewer.data.dataset import Dataset
+from fewer.jit import as_argument, kernel
+from fewer.storage import Content
+
+SILENT, FROZEN, OUT_OF_RANGE = 1, 2, 4  # the flags of one channel on one row
+# Sound test rows pass the training range on up to 9% of a public task's rows, and this share of
+# it beyond on up to 5%.
+LEEWAY = 0.1
+LAST, VALUE, OFFSET, SILENCE, REPEATS = range(5)  # the rows of the state
+
+_SHORT_GAP = 3  # rows that are held even if training had no gap: a dropped packet is no fault
+_USUAL = 0.995  # of an input's readings come after a usual wait; the rest follow outages
+_FEWEST_REPEATS = 10  # even a noisy reading repeats a few times, once it is rounded
+_LEVELS = 20  # an input with fewer values is a switch or a setpoint, which may rest for ever
+_RIDGE = 0.01  # on the correlations, so that twins that are both lost don't hold each other up
+_PACE_LAG = 8  # at lag 1, a sensor's noise would hide how long its level lasts
+_WIDEST = 200  # among more channels one matters little, and its mean stands in for it
+_SAMPLED_ROWS = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Watch:
+    """Each array has an entry for each channel."""
+
+    channels: list[Channel]
+    patience: np.ndarray  # rows without a reading that are held; after more, it is silent
+    frozen_after: np.ndarray  # repeats of one reading after which it is frozen; 0 for never
+    pace: np.ndarray  # what is left, after a row, of the last reading's distance from its stand-in
+    # Row i estimates channel i from the others, all less their means. None: hold for ever.
+    stand_ins: np.ndarray | None
+
+    @classmethod
+    def learn(cls, data: Dataset, which: Sequence[int]) -> Self:
+        channels, none = [data.channels[i] for i in which], np.zeros(len(which), int)
+        step = max(len(data) // _SAMPLED_ROWS, 1)
+        missing = np.zeros((len(data), len(which)), bool)
+        if data.missing is not None:
+            missing = data.missing[:, which]
+        if data.tabular:
+            weights = _regress(data.standardised(which, np.arange(0, len(data), step)), channels)
+            weights[missing.any(axis=0)] = 0  # the model has learnt what the mean in a gap means
+            return cls(channels, none, none, none * 0.0, _in_units(weights, channels))
+        patience, frozen_after, sound = none.copy(), none.copy(), np.ones(len(data), bool)
+        for k, i in enumerate(which):
+            patience[k], lost = _silences(missing[:, k], data.starts)
+            frozen_after[k] = _repeats(data.values[~missing[:, k], i], channels[k])
+            sound &= ~lost
+        # Held readings would blur the relations, unless hardly any row is without them.
+        rows = np.flatnonzero(sound | (sound.mean() < 0.25))[::step]
+        now = data.standardised(which, rows)
+        before = data.standardised(which, np.maximum(rows - _PACE_LAG, 0))
+        weights = _regress(now, channels)
+        pace = _pace(*(z - z[:, : weights.shape[1]] @ weights.T for z in (now, before)))
+        return cls(channels, patience, frozen_after, pace, _in_units(weights, channels))
+
+    @cached_property
+    def _facts(self) -> np.ndarray:
+        rows = [(c.mean, c.low, c.high, *c.limits, c.differenced) for c in self.channels]
+        own = [self.patience, self.frozen_after, self.pace]
+        return np.column_stack([np.reshape(rows, (-1, 6)), *own]).astype(float)
+
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        return np.zeros((0, 0)) if self.stand_ins is None else as_argument(self.stand_ins, float)
+
+    def start(self) -> np.ndarray:
+        return np.zeros((REPEATS + 1, len(self.channels)))
+
+    def arguments(self, state: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Those of `watch_rows` that don't change from row to row."""
+        return self._facts, self._weights, state
+
+    def estimates(self, values: np.ndarray) -> np.ndarray:
+        """What would stand in for each channel, were it alone lost for long."""
+        assert self.stand_ins is not None
+        mean, low, high, *_, differenced = self._facts.T[:6]
+        others = (values - mean)[:, : self.stand_ins.shape[1]]
+        return np.clip((mean + others @ self.stand_ins.T) * (1 - differenced), low, high)
+
+    def to_data(self) -> Content:
+        return {
+            "patience": self.patience.tolist(),
+            "frozen_after": self.frozen_after.tolist(),
+            "pace": self.pace.tolist(),
+            "stand_ins": None if self.stand_ins is None else self.stand_ins.tolist(),
+        }
+
+    @classmethod
+    def from_data(cls, data: Content, channels: list[Channel]) -> Self:
+        count = len(channels)
+        watch = cls(
+            channels,
+            np.array(data["patience"], int).reshape(count),
+            np.array(data["frozen_after"], int).reshape(count),
+            np.array(data["pace"], float).reshape(count),
+            None,
+        )
+        if (rows := data["stand_ins"]) is None:
+            return watch
+        width = count if any(rows) else 0
+        return replace(watch, stand_ins=np.array(rows, float).reshape(count, width))
+
+
+def _silences(missing: np.ndarray, starts: np.ndarray) -> tuple[int, np.ndarray]:
+    """The longest usual silence, with half as much to spare, and the rows that are past it."""
+    if not missing.any():
+        return _SHORT_GAP, missing
+    rows = np.arange(len(missing))
+    silence = rows - np.maximum.accumulate(np.where(missing & ~starts, 0, rows))
+    waits = silence[:-1][~missing[1:] & ~starts[1:]]
+    usual = np.quantile(waits, _USUAL, method="higher") if len(waits) else 0
+    patience = max(int(np.ceil(1.5 * usual)), _SHORT_GAP)
+    return patience, silence > patience
+
+
+def _repeats(readings: np.ndarray, channel: Channel) -> int:
+    """Twice the longest that the input stood still in training."""
+    moved = readings != 0 if channel.differenced else np.diff(readings, prepend=np.nan) != 0
+    moves = np.flatnonzero(moved)
+    if len(np.unique(readings[moves[:: len(moves) // 1000 + 1]])) < _LEVELS:
+        return 0
+    return max(2 * int(np.diff(moves, append=len(readings)).max()), _FEWEST_REPEATS)
+
+
+def _regress(z: np.ndarray, channels: list[Channel]) -> np.ndarray:
+    """Each column's ridge regression on the other inputs, all from one inverse."""
+    if len(channels) > _WIDEST:
+        return np.zeros((len(channels), 0))
+    # On few rows, a regression needs a ridge that grows with its width.
+    ridge = (_RIDGE + len(channels) / len(z)) * np.eye(len(channels))
+    precision = np.linalg.inv(z.T @ z / len(z) + ridge)
+    columns = np.array([channel.column for channel in channels])
+    same = columns[:, None] == columns  # a column's categories are lost together
+    return -np.linalg.solve(precision * same, precision * ~same)
+
+
+def _in_units(weights: np.ndarray, channels: list[Channel]) -> np.ndarray:
+    sd = np.array([channel.sd for channel in channels])
+    return weights * sd[:, None] / sd[: weights.shape[1]]
+
+
+def _pace(now: np.ndarray, before: np.ndarray) -> np.ndarray:
+    """The autocorrelation for one row, of what the stand-ins miss."""
+    alike = (now * before).sum(axis=0) / np.maximum((now * now).sum(axis=0), 1e-12)
+    return np.clip(alike, 0, 0.999) ** (1 / _PACE_LAG)
+
+
+@kernel
+def watch_rows(
+    facts: np.ndarray,
+    stand_ins: np.ndarray,
+    state: np.ndarray,
+    raw: np.ndarray,
+    fresh: np.ndarray,
+    values: np.ndarray,
+    flags: np.ndarray,
+) -> int:
+    """Fill `values` and `flags`, forgetting the past on `fresh` rows. Gives all flags, joined."""
+    seen = 0
+    for t in range(len(raw)):
+        row = 0
+        for i in range(len(facts)):
+            if fresh[t]:
+                state[LAST, i], state[VALUE, i] = np.nan, facts[i, 0]
+                state[OFFSET, i] = state[SILENCE, i] = state[REPEATS, i] = 0.0
+            flag = _take(facts, state, i, raw[t, i])
+            flags[t, i] = flag
+            row |= flag
+        if row & SILENT and len(stand_ins):
+            for i in range(len(facts)):
+                if flags[t, i] & SILENT and not facts[i, 5]:
+                    _stand_in(facts, stand_ins, state, i)
+        for i in range(len(facts)):
+            values[t, i] = state[VALUE, i]
+        seen |= row
+    return seen
+
+
+@kernel
+def _take(facts: np.ndarray, state: np.ndarray, i: int, reading: float) -> int:
+    low, high, least, most = facts[i, 1], facts[i, 2], facts[i, 3], facts[i, 4]
+    differenced, patience, frozen_after = facts[i, 5], facts[i, 6], facts[i, 7]
+    last, heard = state[LAST, i], reading == reading
+    value, judged = reading if heard else state[VALUE, i], True
+    if differenced:
+        known = heard and last == last
+        value = reading - last if known else 0.0
+        judged = known and state[SILENCE, i] == 0  # the change over a gap is no row's change
+    state[VALUE, i] = min(max(value, least), most)
+    if heard:
+        state[REPEATS, i] = state[REPEATS, i] + 1 if reading == last else 0.0
+        state[LAST, i], state[SILENCE, i] = reading, 0.0
+    else:
+        state[SILENCE, i] += 1
+        if state[SILENCE, i] > patience or last != last:
+            return SILENT
+    leeway = LEEWAY * (high - low)
+    outside = judged and (value < low - leeway or value > high + leeway)
+    return FROZEN * (0 < frozen_after <= state[REPEATS, i]) + OUT_OF_RANGE * outside
+
+
+@kernel
+def _stand_in(facts: np.ndarray, stand_ins: np.ndarray, state: np.ndarray, i: int) -> None:
+    """Lost inputs read each other's stand-ins, and so settle, row by row, on the joint estimate."""
+    estimate = facts[i, 0]
+    for j in range(stand_ins.shape[1]):
+        estimate += stand_ins[i, j] * (state[VALUE, j] - facts[j, 0])
+    if state[SILENCE, i] == facts[i, 6] + 1 and state[LAST, i] == state[LAST, i]:
+        state[OFFSET, i] = state[VALUE, i] - estimate
+    state[OFFSET, i] *= facts[i, 8]
+    state[VALUE, i] = min(max(estimate + state[OFFSET, i], facts[i, 1]), facts[i, 2])
