@@ -178,7 +178,7 @@ def watch_rows(
             row |= flag
         if row & SILENT and len(stand_ins):
             for i in range(len(facts)):
-                if flags[t, i] & SILENT and not facts[i, 5]:
+                if state[SILENCE, i] > facts[i, 6] and not facts[i, 5]:
                     _stand_in(facts, stand_ins, state, i)
         for i in range(len(facts)):
             values[t, i] = state[VALUE, i]
