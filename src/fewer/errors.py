@@ -27,6 +27,15 @@ def listed(names: Iterable[str], most: int = 6) -> str:
     return ", ".join(map(shown, names[:most])) + more
 
 
+def together(names: Iterable[str]) -> str:
+    """
+    >>> together(["year", "month", "day"])
+    "'year', 'month' and 'day'"
+    """
+    *others, last = map(shown, names)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
 def shown(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 

@@ -121,11 +121,11 @@ def test_the_reading_is_a_stable_stored_format(save):
     content = "run;day;a;y\n1;13.01.2025;-200;1,5\n1;14.01.2025;2;3\n"
     stored = (
         '{"date_format": "%d/%m/%Y", "decimal": ",", "missing": ["-200"], "recording": "run", '
-        '"separator": ";", "time": "day", "usual_step": 86400.0}'
+        '"separator": ";", "time": "day", "usual_step": 86400.0, "version": 2}'
     )
     reading = read(save(content), "y", recording="run", missing=-200).reading
     assert json.dumps(reading, sort_keys=True, allow_nan=False) == stored
-    new = read_like(save("a;day;run\n-200;02/01/2025;1\n1,250;01/02/2025;1\n"), reading, ["a"])
+    new = read_like(save("a;day;run\n-200;02/01/2025;1\n1,250;03/01/2025;1\n"), reading, ["a"])
     assert new.X.a.fillna(0).tolist() == [0, 1.25]
 
 
@@ -154,7 +154,7 @@ def test_the_usual_step_comes_from_training(tank, save, caplog):
     reading = read(save(tank), "level").reading
     assert read_like(save(tank.iloc[[0, 50]]), reading, ["flow"]).groups.tolist() == [0, 1]
     assert not read_like(save(tank[::15]), reading, ["flow"]).groups.any()
-    assert "9000, but it is 600 in training" in caplog.text
+    assert "150min, but it is 10min in training" in caplog.text
 
 
 def test_a_model_of_headerless_files_reads_them_with_or_without_one(save):
@@ -207,7 +207,7 @@ HALL = {
     [
         ("AirQualityUCI.csv", "CO(GT)", {"missing": -200}, (9357, 12), 1),
         ("debutanizer_data.txt", "y", {"columns": "u1,u2,u3,u4,u5,u6,u7,y"}, (2394, 7), 1),
-        ("ble-flat/cal*", ["x", "y"], {"time": "ts", "ignore": "heading"}, (4104, 6), 4),
+        ("ble-flat/cal*", ["x", "y"], {"time": "ts", "ignore": "heading"}, (4126, 6), 4),
         ("ble-hall/*", ["x", "y"], HALL, (1396, 12), 9),
         ("Hitters.csv", "Salary", {"tabular": True}, (322, 19), 1),
     ],

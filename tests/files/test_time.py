@@ -73,8 +73,8 @@ def test_rows_that_run_through_midnight_settle_day_and_month(form, save):
 @pytest.mark.parametrize("unit", [1e-3, 1, 1e9])
 def test_a_long_pause_starts_a_recording(unit, save):
     path = save(log(unit * np.r_[0:20, 29:40, 50:60], run="a"))
-    assert sizes(read(path, time="t")) == [31, 10]
-    assert sizes(read(path, time="t", recording="run")) == [41]
+    assert sizes(read(path, time="t")) == [40, 10]
+    assert sizes(read(path, time="t", recording="run")) == [60]
     assert sizes(read(path, time="t", tabular=True)) == [41]
 
 
@@ -92,8 +92,8 @@ def test_coarse_stamps_and_bursts_are_not_pauses(save):
 def test_a_clock_change_neither_shuffles_nor_splits(day, step, zoned, direction, save):
     times = pd.date_range(f"{day} 23:00", periods=300, freq=step, tz="Europe/Rome")
     table = read(save(log(times if zoned else times.tz_localize(None))[::direction]))
-    assert table.X.n.is_monotonic_increasing
-    assert sizes(table) == [300]
+    assert table.X.n.dropna().is_monotonic_increasing
+    assert sizes(table) == [300 + (step == "h" and "03" in day and not zoned)]  # like a lost row
 
 
 def test_a_late_row_is_not_a_clock_change(save):
@@ -108,11 +108,11 @@ def test_a_time_of_day_runs_through_midnight(save):
     assert sizes(table) == [200]
 
 
-def test_time_that_starts_over_begins_a_recording(save, caplog):
+def test_time_that_starts_over_begins_a_recording(save):
     table = read(save(log(np.r_[0:50, 0:40])), time="t")
     assert sizes(table) == [50, 40]
     assert table.X.n.is_monotonic_increasing
-    assert "starts over" in caplog.text
+    assert "starts over" in table.notes[0]
 
 
 def test_recordings_are_gathered_and_answered_in_the_files_order(save):
@@ -169,7 +169,7 @@ def test_a_long_log_in_nanoseconds_or_across_a_clock_change(save):
     times = pd.date_range("2024-10-27", periods=300, freq="min", tz="Europe/Rome")
     for stamps in times.tz_localize(None), times.as_unit("ns").asi8:
         long = log(stamps, m=1).melt("t", ignore_index=False).sort_index(kind="stable")
-        table = read(save(long), time="t", long="variable:value", step=60)
+        table = read(save(long), time="t", long="variable:value", step=60, keep="n")
         assert table.X.n.tolist() == list(range(300))
 
 
@@ -188,7 +188,8 @@ def test_a_sensor_that_is_never_heard_is_no_reading(save, caplog):
         ({"step": 0}, "positive"),
         ({"step": 1e3}, "one --step"),
         ({"long": "rx"}, "two column names"),
-        ({"time": None}, "--time"),
+        ({"time": None, "ignore": "t"}, "--time"),
+        ({"step": "1s"}, "no known unit"),
         ({"time": "x"}, "two uses"),
     ],
 )

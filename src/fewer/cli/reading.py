@@ -8,12 +8,19 @@ from typing import Annotated, Any
 
 import typer
 
+from fewer.errors import InputError
+
 Files = Annotated[
     list[Path],
-    typer.Argument(metavar="FILE...", help="CSV and its kin, xlsx or Parquet.", show_default=False),
+    typer.Argument(
+        metavar="FILE...",
+        help="CSV and its kin, JSON Lines, xlsx or Parquet, or folders of them.",
+        show_default=False,
+    ),
 ]
 Targets = Annotated[
-    list[str], typer.Option("--target", metavar="COL", help="A column to predict. Repeatable.")
+    list[str] | None,
+    typer.Option("--target", metavar="COL", help="A column to predict. Repeatable."),
 ]
 
 _OPTIONS: list[tuple[str, Any, str | None, str]] = [
@@ -23,13 +30,23 @@ _OPTIONS: list[tuple[str, Any, str | None, str]] = [
     ("missing", list[str], "VALUE", "A value that stands for no reading, or none. Repeatable."),
     ("columns", str, "A,B,C", "Names for a file without a header."),
     ("long", str, "NAME:VALUE", "One row per reading: make a column for each sensor in NAME."),
-    ("step", float, "SECONDS", "The time between rows that --long makes."),
+    ("step", str, "TIME", "Means on a grid with this time between rows, as 10min or 600."),
     ("tabular", bool, None, "Rows are independent, not a time series."),
+    ("target_from", str, "file|folder", "The class is the name of each file, or of its folder."),
     ("encoding", str, "NAME", "The text's encoding, such as cp1251."),
     ("decimal", str, "MARK", "The decimal mark: a point or a comma."),
     ("date_format", str, "FORMAT", "How dates are written, such as %d/%m/%Y."),
     ("sheet", str, "NAME", "The sheet of a workbook."),
 ]
+
+
+def target_names(targets: list[str] | None, reading: dict[str, Any]) -> list[str]:
+    if not targets and "target_from" not in reading:
+        raise InputError(
+            "Missing option '--target'. Name the column to predict, or take classes from the "
+            "names of the files with --target-from."
+        )
+    return targets or []
 
 
 def _parameter(name: str, kind: Any, metavar: str | None, text: str) -> inspect.Parameter:

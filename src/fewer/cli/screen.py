@@ -5,15 +5,15 @@ from typing import Annotated, Any
 
 import typer
 
-from fewer.cli.reading import Files, Targets, with_reading_options
+from fewer.cli.reading import Files, Targets, target_names, with_reading_options
 from fewer.report.console import say
 
 
 @with_reading_options
 def screen(
     files: Files,
-    targets: Targets,
     reading: dict[str, Any],
+    targets: Targets = None,
     max_lag: Annotated[
         int | None, typer.Option(metavar="ROWS", help="The longest delay to try. Default: 30.")
     ] = None,
@@ -25,7 +25,7 @@ def screen(
     from fewer.files import read
     from fewer.report.screening import print_screen, screen_as_dict
 
-    table = read(files, targets, **reading)
+    table = read(files, target_names(targets, reading), **reading)
     say(table.summary())
     tabular = reading.get("tabular", False)
     result = screening.screen(

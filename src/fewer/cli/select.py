@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from fewer.cli.reading import Files, Targets, with_reading_options
+from fewer.cli.reading import Files, Targets, target_names, with_reading_options
 from fewer.cli.run_folder import MODEL, REPORT, RESULT, run_folder
 from fewer.errors import InputError
 from fewer.report.console import say
@@ -32,8 +32,8 @@ Out = Annotated[
 @with_reading_options
 def select(
     files: Files,
-    targets: Targets,
     reading: dict[str, Any],
+    targets: Targets = None,
     model: Annotated[Model, Option(help="auto is a blend of several.")] = Model.auto,
     search: Annotated[Search, Option(help="How to look for subsets.")] = Search.guided,
     metric: Annotated[
@@ -69,7 +69,7 @@ def select(
     """Choose the inputs to keep, fit the small model, and write a run folder."""
     from fewer.files import read, read_like
 
-    table = read(files, targets, **reading)
+    table = read(files, target_names(targets, reading), keep=keep or (), **reading)
     say(table.summary())
     names = list(table.y.columns)
     if test:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -96,8 +97,12 @@ class Clock:
         given[self.passed] = np.nan
         return given
 
+    @cached_property
+    def _moves_nothing(self) -> bool:
+        return np.array_equal(self.source, np.arange(len(self.slot)))
+
     def _place(self, values: np.ndarray) -> np.ndarray:
-        if np.array_equal(self.source, np.arange(len(values))):
+        if self._moves_nothing:
             return values
         placed = values[self.source]
         placed[self.source < 0] = np.nan
@@ -166,7 +171,8 @@ def make_clock(
     said = spoken if in_seconds else "{:g}".format
     if (pace := trained or find_pace(steps)) is None:
         return Clock.of(ordered), None
-    if trained and (own := usual_step(steps, trained.step)) and own != trained.step:
+    own = usual_step(steps, pace.step) or pace.step
+    if trained and own != pace.step and not pace.step < own < OTHER_PACE * pace.slowest:
         notes.append(
             f"kept the pace of training: the time between rows is {said(own)}, "
             f"but it is {said(trained.step)} in training"
@@ -180,8 +186,7 @@ def make_clock(
     rows, seconds = ordered.rows[kept], ordered.seconds[kept]
     steps = np.diff(seconds, prepend=np.nan)
     starts = ordered.starts[kept] | (pauses & (steps > pace.pause))
-    lost = np.where(starts, 0, np.maximum(np.floor(np.nan_to_num(steps) / pace.step - _LATE), 0))
-    gaps = np.minimum(lost * pace.rows, _LONGEST_GAP).astype(int)
+    gaps = _gaps(np.where(starts, np.nan, steps), pace, sure=trained is not None)
     if gaps.sum() > _MOST_GAPS:
         raise InputError(
             f"At {said(pace.step)} between rows, {gaps.sum():,} of them are lost, which is past "
@@ -195,6 +200,17 @@ def make_clock(
     first[position[starts]] = True
     times = np.interp(np.arange(len(source)), position, seconds) if gaps.any() else seconds
     return Clock(source, slot, first, times, notes, ordered.rows[~kept]), trained or pace
+
+
+def _gaps(steps: np.ndarray, pace: Pace, sure: bool) -> np.ndarray:
+    """How many rows were lost before each."""
+    lost = np.floor(np.nan_to_num(steps) / pace.step - _LATE) * pace.rows
+    if pace.rows == 1 and (steps == 0).any():  # a row that repeats a time stands in for the next
+        repeats = np.cumsum(steps == 0)
+        lost[1:] -= (repeats - np.maximum.accumulate(np.where(steps == 0, 0, repeats)))[:-1]
+    if not sure and np.count_nonzero(steps < OTHER_PACE * pace.step) < 3:  # too few show no pace
+        lost[:] = 0
+    return np.clip(lost, 0, _LONGEST_GAP).astype(int)
 
 
 def _too_soon(ordered: Ordered, pace: Pace) -> np.ndarray:

@@ -26,6 +26,17 @@ class Ordered(NamedTuple):
         return np.where(self.starts, np.nan, np.diff(self.seconds, prepend=np.nan))
 
 
+def concatenated(pieces: list[Ordered]) -> Ordered:
+    """Several tables' rows, as if the tables were written one below the other."""
+    offsets = np.cumsum([0, *(len(piece.rows) for piece in pieces[:-1])])
+    return Ordered(
+        np.concatenate([piece.rows + at for piece, at in zip(pieces, offsets, strict=True)]),
+        np.concatenate([piece.starts for piece in pieces]),
+        np.concatenate([piece.seconds for piece in pieces]),
+        list(dict.fromkeys(note for piece in pieces for note in piece.notes)),
+    )
+
+
 def in_given_order(keys: np.ndarray | None, count: int) -> Ordered:
     """For rows without times. Those that share a key form a recording."""
     rows = np.concatenate(rows_by_key(keys, count))

@@ -12,7 +12,7 @@ MOST_COLUMNS = 50_000
 LONGEST_CELL = 100_000
 NO_VALUE = (
     r"(?i)^(|n/?a|n\.a\.?|[+-]?nan(\(ind\))?|nat|<na>|null|\(null\)|none|nil|missing|no data|\\N"
-    r"|[-–—]+|\?+|\.|#n/?[avdb]|#[^ ]+[!?]|err:\d+|-?1\.#(qnan|ind)0*)$"
+    r"|unavailable|unknown|[-–—]+|\?+|\.|#n/?[avdb]|#[^ ]+[!?]|err:\d+|-?1\.#(qnan|ind)0*)$"
 )
 NUMBER = {
     mark: rf"(?i)^[+-]?(inf|infinity|((\d+|[1-9]\d{{0,2}}(([{other}]\d\d)*[{other} ']\d{{3}})+)"
@@ -27,6 +27,7 @@ RESPELLINGS = [
     (r"(?i)^true$", "1"),
     (r"(?i)^false$", "0"),
 ]
+SWITCH = {"on": "1", "off": "0", "open": "1", "closed": "0"}  # states, in a long log
 UNIT = re.compile(r"[-+]?[\d.,' ]*\d( ?[%°€$£].{0,3}| [^\W\d][^\s,.]{0,7}|[^\W\d]{1,4})")
 TIME_NAME = re.compile(
     r"((unix|epoch|utc|local)[ _]?)?(time|date|date[ _]?time|time[ _]?stamp|ts|epoch|datum|zeit)"

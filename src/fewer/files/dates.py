@@ -9,12 +9,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fewer.data.ordering import DAY
+from fewer.data.roles import to_seconds
 from fewer.errors import InputError
 from fewer.files.cells import NO_VALUE
 from fewer.files.raw import RawTable, matches
 from fewer.files.request import Ambiguous, Request
 
-DAY = 86_400
 _ORDERS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y", "ymd": "%Y/%m/%d"}
 _MONTHS = "january february march april may june july august september october november december"
 _WEEKDAY = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|[年月日]")
@@ -42,6 +43,25 @@ class Stamps(NamedTuple):
 
 
 def take_apart(text: pa.Array) -> Stamps:
+    return _by_halves(text) or _by_pattern(text)
+
+
+def _by_halves(text: pa.Array) -> Stamps | None:
+    """The quick way for a date, a space and a time: each half has few different values."""
+    if len(text) < 1000 or not matches(text[:100], r"^[\d./-]{6,10} \d\d?:\d\d").all():
+        return None
+    halves = pc.split_pattern(text, " ", max_splits=1)
+    if pc.min(pc.list_value_length(halves)).as_py() != 2:
+        return None
+    days, clocks = (pc.list_element(halves, i).dictionary_encode() for i in (0, 1))
+    times = _by_pattern(clocks.dictionary)
+    if times.days != [""] or not matches(days.dictionary, r"^\d+[./-]\d+[./-]\d+$").all():
+        return None
+    clock = times.clock[np.asarray(clocks.indices)]
+    return Stamps(days.dictionary.to_pylist(), np.asarray(days.indices), clock, times.zoned)
+
+
+def _by_pattern(text: pa.Array) -> Stamps:
     for pattern, replacement in _RESPELLINGS:
         if matches(text[:: max(len(text) // 100, 1)], pattern).any():
             text = pc.replace_substring_regex(text, pattern, replacement)
@@ -122,7 +142,8 @@ def to_dates(
     form = request.date_format or ""
     # The usual forms are read without their format, which then only says day or month first.
     literal = request.given.date_format or form not in ("", *_ORDERS.values())
-    if beside is None and not literal and (iso := _iso(raw.columns[column])):
+    stored = pa.types.is_timestamp(raw.columns[column].type)
+    if beside is None and (stored or not literal) and (iso := _iso(raw.columns[column])):
         return iso
     text = raw.text(column)
     if literal:
@@ -130,7 +151,9 @@ def to_dates(
         if not (np.isnan(seconds) & ~matches(text, NO_VALUE)).any():
             request.found.date_format = form
             return (seconds if beside is None else _held(seconds) + beside), "%z" in form
-    stamps, absent = take_apart(text), matches(text, NO_VALUE)
+    stamps = take_apart(text)
+    absent = matches(pa.array(stamps.days, pa.string()), NO_VALUE)[stamps.which]
+    absent &= np.isnan(stamps.clock)
     readings = {}
     for order in [order_of(form)] if request.given.date_format else _ORDERS:
         days = np.array([midnight(day, order) for day in stamps.days])[stamps.which]
@@ -157,6 +180,8 @@ def _held(days: np.ndarray) -> np.ndarray:
 
 def _iso(text: pa.Array) -> tuple[np.ndarray, bool] | None:
     """The quick way, for dates as programs write them."""
+    if pa.types.is_timestamp(text.type):
+        return to_seconds(text.to_pandas()), text.type.tz is not None
     for zone in (None, "UTC") if pa.types.is_string(text.type) else ():
         try:
             text[:10].cast(pa.timestamp("us", zone))

@@ -167,6 +167,7 @@ def _possible_headers(rows: list[TextRow], named: set[str]) -> Iterator[tuple[in
     run, shapes = 0, set()  # rows of values in a run; the kinds of row that were offered
     for i, row in enumerate(rows):
         held = len(named.intersection(fold(_COMMENT.sub("", cell)) for cell in row.cells))
+        held = held if held and not _names_a_sensor(row, rows, named) else 0
         shape = (held, len(row.cells), len(set(row.cells)))
         among_rows = run and len(row.cells) == len(rows[i - 1].cells)
         wordy = not among_rows and (not any(map(is_value, row.cells)) or _labels_a_scale(row, i))
@@ -176,6 +177,15 @@ def _possible_headers(rows: list[TextRow], named: set[str]) -> Iterator[tuple[in
         run = run + 1 if _mostly_values(row) else 0
         if run > (3 if any(held for held, *_ in shapes) else _SAMPLE) and shapes:
             return  # the table has begun
+
+
+def _names_a_sensor(row: TextRow, rows: list[TextRow], named: set[str]) -> bool:
+    """Whether a line is a reading in a long log, where other lines have its name in that place."""
+    place = next(i for i, cell in enumerate(row.cells) if fold(_COMMENT.sub("", cell)) in named)
+    alike = [
+        r for r in rows if len(r.cells) == len(row.cells) and r.cells[place] == row.cells[place]
+    ]
+    return any(map(is_value, row.cells)) and any(other.cells != row.cells for other in alike)
 
 
 def _labels_a_scale(row: TextRow, i: int) -> bool:

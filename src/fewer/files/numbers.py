@@ -48,7 +48,7 @@ def maybe_numbers(
 def to_text(raw: RawTable, column: int, request: Request) -> pd.Series:
     """A column of categories. Among those, "none" is one like any other."""
     text = raw.text(column)
-    absent = _absent(text, request) & ~matches(text, "(?i)^(none|nil)$")
+    absent = _absent(text, request) & ~matches(text, "(?i)^(none|nil|unknown|unavailable)$")
     return text.to_pandas().mask(absent)
 
 
@@ -68,7 +68,10 @@ def _plain(raw: RawTable, column: int, request: Request) -> np.ndarray | None:
     """The quick way, for numbers as programs write them."""
     cells = raw.columns[column]
     if not pa.types.is_string(cells.type):
-        return np.asarray(cells, float)
+        return None if pa.types.is_timestamp(cells.type) else np.asarray(cells, float)
+    commas = [cell for cell in cells[:_PROBE].to_pylist() if cell and "," in cell]
+    if commas:
+        return _with_commas(cells, commas, request)
     try:
         cells[:_PROBE].cast(pa.float64())  # failing on a whole column is slow
         values = np.asarray(cells.cast(pa.float64()))
@@ -80,6 +83,29 @@ def _plain(raw: RawTable, column: int, request: Request) -> np.ndarray | None:
         request.found.decimal = request.found.decimal or "."
         return values
     return None if pc.any(pc.match_substring(cells, ".")).as_py() else values
+
+
+def _with_commas(cells: pa.Array, sample: list[str], request: Request) -> np.ndarray | None:
+    """The quick way for decimal commas, where some cell shows that they part no thousands."""
+    if request.given.decimal == ".":
+        return None
+    sure = request.given.decimal or not all(map(_EITHER.fullmatch, sample))
+    if not sure or not re.match(NUMBER[","], sample[0]):
+        return None
+    text = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    nulls, offsets, characters = text.buffers()
+    codes = np.frombuffer(characters, np.uint8)
+    if (codes == ord(".")).any():
+        return None
+    points = pa.py_buffer(codes + np.uint8(ord(".") - ord(",")) * (codes == ord(",")))
+    text = pa.Array.from_buffers(text.type, len(text), [nulls, offsets, points], offset=text.offset)
+    try:
+        text[:_PROBE].cast(pa.float64())
+        values = np.asarray(text.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+    request.found.decimal = request.found.decimal or ","
+    return values
 
 
 def _spelled(raw: RawTable, column: int, request: Request, must: bool) -> np.ndarray | None:

@@ -6,25 +6,39 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewer.files.names import shown
+from fewer.errors import shown
 
 
 @dataclass
 class RawTable:
     origin: str
     names: list[str]  # empty for a column that has none
-    columns: list[pa.Array]  # maybe in chunks; text, unless the format stores numbers
+    columns: list[pa.Array]  # maybe in chunks; text, unless the format stores numbers or times
     lines: np.ndarray  # where each row is in the file, from 1
     separator: str | None = None
     skipped: list[int] = field(default_factory=list)  # titles, units, totals and the like
+    damaged: list[int] = field(default_factory=list)  # lines that a restart or a power cut left
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def text(self, column: int, rows: slice = slice(None)) -> pa.Array:
-        cells = self.columns[column][rows].cast(pa.string())
-        cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-        return pc.utf8_trim_whitespace(cells.fill_null(""))
+        return as_text(self.columns[column][rows])
+
+    def filled_rows(self) -> np.ndarray:
+        """The rows that hold anything."""
+        empty = np.arange(len(self))
+        for column in self.columns:
+            cells = column if len(empty) == len(self) else column.take(empty)
+            text = pa.types.is_string(cells.type)
+            blank = pc.equal(pc.ascii_trim_whitespace(cells), "") if text else pc.is_null(cells)
+            if not len(empty := empty[np.asarray(blank.fill_null(True), bool)]):
+                break
+        return np.delete(np.arange(len(self)), empty)
+
+    def select(self, columns: list[int]) -> "RawTable":
+        names = [self.names[i] for i in columns]
+        return replace(self, names=names, columns=[self.columns[i] for i in columns])
 
     def take(self, rows: np.ndarray) -> "RawTable":
         columns = [column.take(rows) for column in self.columns]
@@ -38,6 +52,14 @@ class RawTable:
         text = self.text(column, slice(row, row + 1))[0].as_py()
         name = shown(self.names[column]) if self.names[column] else column + 1
         return f"{self.place(row)}: the column {name} holds {shown(text)}"
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    text = cells.cast(pa.string())
+    text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+    if pa.types.is_timestamp(cells.type):
+        text = pc.replace_substring_regex(text, r"\.0+($|[Z+-])", r"\1")
+    return pc.utf8_trim_whitespace(text.fill_null(""))
 
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:

@@ -1,25 +1,29 @@
-"""Reads several files, and joins them into one table."""
+"""Reads several files into one table."""
 
 import logging
-import os
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from fewer.errors import InputError, suggestion
-from fewer.files.names import counted, listed, match, shown
-from fewer.files.part import Column, Log, read_part
-from fewer.files.placeholders import find_placeholder, report
-from fewer.files.request import Ambiguous, Options, Reading, Request, as_names
-from fewer.files.sources import open_file
-from fewer.files.table import Table
+from fewer.data import roles
+from fewer.data.arrange import FROM_FILES, Timing
+from fewer.data.clock import Pace
+from fewer.data.durations import Span
+from fewer.errors import InputError, counted, shown
+from fewer.files.gathering import check_placeholders, on_lines, read_logs, share_texts
+from fewer.files.grid import grid_step
+from fewer.files.joining import join
+from fewer.files.log import Log
+from fewer.files.names import match
+from fewer.files.paths import Paths, class_of, find_files
+from fewer.files.request import Options, Reading, Request, as_names
+from fewer.files.sessions import name_apart, run_side_by_side
+from fewer.files.stacking import Merged, in_seconds, known_pace, stack, take_means
+from fewer.files.table import Table, make_frame
 
 MOST_CATEGORIES = 50
-Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 def read(
@@ -29,25 +33,29 @@ def read(
     recording: str | None = None,
     time: str | None = None,
     ignore: str | Sequence[str] = (),
+    keep: str | Sequence[str] = (),
     missing: str | float | Sequence[str | float] = (),
     columns: str | Sequence[str] | None = None,
     long: str | Sequence[str] | None = None,
-    step: float | None = None,
+    step: Span | None = None,
     tabular: bool = False,
+    classes: bool = False,
+    target_from: str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
     date_format: str | None = None,
     sheet: str | None = None,
 ) -> Table:
-    """Read CSV and its kin, xlsx or Parquet. The options are those of the command line.
+    """Read files or folders of CSV and its kin, JSON Lines, xlsx or Parquet.
 
-    Each file is at least one recording. A damaged or ambiguous file raises `InputError`.
+    The options are those of the command line. Files with the same columns follow one another,
+    and files with other columns are joined by time. A damaged or ambiguous file raises
+    `InputError`.
     """
     options = dict(locals())
     del options["paths"], options["targets"]
-    return _read(
-        paths, Request(tuple(dict.fromkeys(as_names(targets))), given=Options.parse(**options))
-    )
+    names = tuple(dict.fromkeys(as_names(targets))) or (("class",) if target_from else ())
+    return _read(paths, Request(names, given=Options.parse(**options)))
 
 
 def read_like(
@@ -60,178 +68,172 @@ def read_like(
     **options: Any,
 ) -> Table:
     """Read just `inputs` and `targets` from new files, as `reading` says. `options` override it."""
-    return _read(paths, Request.like(reading, inputs, targets, categories, **options))
+    table = _read(paths, Request.like(reading, inputs, targets, categories, **options))
+    for note in table.notes if inputs else ():  # new files get no summary
+        logging.getLogger("fewer").warning(note)
+    return table
 
 
-def _read(paths: Paths, request: Request) -> Table:
-    if bool(request.options.long) != (request.options.step is not None):
-        raise InputError("--long NAME:VALUE and --step SECONDS go together. Pass both.")
-    parts = _read_parts(paths, request)
-    _align(parts, request)
-    set_aside = {name: why for part in parts for name, why in part.set_aside.items()}
-    names = request.needed if request.inputs is not None else _all_names(parts)
-    columns = {name: _join(name, parts) for name in names}
-    if request.inputs is None:
-        set_aside |= {name: why for name in names if (why := _free_text(columns[name]))}
-    inputs = list(request.inputs or ())
+def _read(paths: Paths, asked: Request) -> Table:
+    if asked.options.long and not asked.options.step:
+        raise InputError("--long NAME:VALUE and --step go together. Pass both, as in --step 10min.")
+    request = _without_classes(asked)
+    files, notes = find_files(paths)
+    logs = read_logs(files, request)
+    set_aside = {name: why for log in logs for name, why in log.set_aside.items()}
+    notes += [note for log in logs for note in log.notes] + _on_devices(logs)
     if request.training:
-        text = {name for name in names if isinstance(columns[name], pd.Series)} & set_aside.keys()
-        inputs = [name for name in names if name not in text and name not in request.targets]
-    _check_presence(parts, inputs, request)
-    if "none" not in request.options.missing:
-        _check_placeholders(parts, [*inputs, *request.targets], request)
-    offsets = np.cumsum([0] + [len(part.order) for part in parts])
-    order = np.concatenate([part.order + at for part, at in zip(parts, offsets, strict=False)])
-    X, y = (_frame(columns, own, order) for own in (inputs, list(request.targets)))
-    for name in [name for name in y if request.inputs is None and y[name].isna().all()][:1]:
-        raise InputError(f"{parts[0].raw.origin}: the target {shown(name)} is empty.")
-    groups = np.cumsum(np.concatenate([part.starts for part in parts])) - 1
-    remarks = _remarks(parts, X, set_aside if request.inputs is None else {})
-    return Table(
-        X,
-        y,
-        groups,
-        Reading(request.options, request.found).to_data(),
-        _labels(parts),
-        order,
-        remarks,
+        set_aside |= _set_clocks_aside(logs, request)
+        notes += name_apart(logs, request) if run_side_by_side(logs, request) else []
+    joins = run_side_by_side(logs, request)
+    texts = share_texts(logs)
+    codes = {*texts, *(request.targets if request.options.classes else ())}
+    names = _all_names(logs) if request.training else request.needed
+    check_placeholders(logs, [name for name in names if name not in codes], request)
+    merged = join(logs, names, codes, request) if joins else stack(logs, names, request)
+    if request.training:
+        _check_targets(merged, logs, request)
+        set_aside |= _set_others_aside(merged, logs, texts, request)
+        request.found.classes = [name for name in request.targets if name in texts]
+        request.found.held = _find_held(merged, codes, request)
+    for name in [name for name in request.found.held if name in request.targets]:
+        merged.columns[name], note = roles.fresh_only(
+            merged.columns[name], merged.clock.starts, name
+        )
+        merged.notes.append(note)
+    if not joins and _needs_means(logs, request):
+        merged = take_means(merged, logs, codes, request)
+    inputs = [name for name in merged.columns if name not in request.targets]
+    rows = len(merged.clock.starts)
+    X = make_frame(
+        merged.columns, inputs if request.inputs is None else request.inputs, texts, rows
     )
+    if asked.targets != request.targets:
+        _add_classes(merged, logs, texts, asked, joins)
+    notes += merged.notes + (roles.on_set_aside(set_aside) if request.training else [])
+    timing = _timing(logs, request)
+    table = Table(
+        X,
+        make_frame(merged.columns, asked.targets, texts, rows),
+        Reading(request.options, request.found, request.legacy).to_data(),
+        timing.step,
+        merged.clock,
+        merged.stamps,
+        [] if joins else next((log.time_names for log in logs if log.time), []),
+        list(dict.fromkeys(notes + on_lines(logs))),
+    )
+    X.attrs[FROM_FILES] = {
+        "timing": timing.to_data(),
+        "notes": table.notes,
+        "reading": table.reading,
+    }
+    return table
 
 
-def _read_parts(paths: Paths, request: Request) -> list[Log]:
-    """The longest file goes first, since it settles the most for the others."""
-    files = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
-    if not files:
-        raise InputError("There are no files to read.")
-    if request.inputs is None and len({file.resolve() for file in files}) < len(files):
-        raise InputError("A file is named twice, so its rows would validate themselves.")
-    raws = [open_file(file, request) for file in files]
-    parts, unsettled = {}, []
-    for i in sorted(range(len(raws)), key=lambda i: -len(raws[i])):
-        try:
-            parts[i] = read_part(raws[i], request)
-        except Ambiguous:
-            unsettled.append(i)
-    parts |= {i: read_part(raws[i], request) for i in unsettled}
-    return [parts[i] for i in range(len(raws))]
+def _without_classes(request: Request) -> Request:
+    """The request for what the files hold, where their names give the target."""
+    if not request.options.target_from:
+        return request
+    if len(request.targets) > 1:
+        raise InputError("With --target-from, one --target may name the class, but not several.")
+    return replace(request, targets=())
 
 
-def _align(parts: list[Log], request: Request) -> None:
-    """Spell every file's columns as the first file that has them does."""
-    known = dict.fromkeys(parts[0].columns)
-    for part in parts[1:]:
-        spelling = match(part.columns, known)
-        part.columns = {spelling.get(name, name): c for name, c in part.columns.items()}
-        part.readings = {spelling.get(name, name): r for name, r in part.readings.items()}
-        known |= dict.fromkeys(part.columns)
-    for name in request.options.ignore if request.inputs is None else ():
-        if not any(name in part.ignored for part in parts):
-            hint = suggestion(name, [*known, *parts[0].raw.names])
-            raise InputError(f"{parts[0].raw.origin} has no column {shown(name)} to ignore.{hint}")
+def _add_classes(
+    merged: Merged, logs: list[Log], texts: dict[str, list[str]], request: Request, joined: bool
+) -> None:
+    (name,), source = request.targets, request.options.target_from or ""
+    if match([name], merged.columns):
+        raise InputError(
+            f"The files have a column {shown(name)} already. Leave out --target-from to predict "
+            "it, or name the class otherwise with --target and pass the column to --ignore."
+        )
+    classes = [class_of(log.path, source) for log in logs]
+    if joined and (source == "file" or len({classes[i] for i in merged.log}) < len({*classes})):
+        raise InputError(
+            "These files are joined by time, so one row has no one file. Put each recording's "
+            "files in a folder named for its class, and pass --target-from folder."
+        )
+    heard = np.any([~np.isnan(own) for own in merged.columns.values()] or [True], axis=0)
+    merged.columns[name], texts[name] = np.where(heard, merged.log, np.nan), classes
 
 
-def _all_names(parts: list[Log]) -> list[str]:
-    names = list(dict.fromkeys(name for part in parts for name in part.columns))
-    return sorted(names) if parts[0].is_long else names
+def _all_names(logs: list[Log]) -> list[str]:
+    names = list(dict.fromkeys(name for log in logs for name in log.columns))
+    return sorted(names) if logs[0].pivoted else names
 
 
-def _join(name: str, parts: list[Log]) -> Column:
-    pieces = [
-        part.columns[name] if name in part.columns else np.full(len(part.order), np.nan)
-        for part in parts
-    ]
-    texts = [part for part in parts if isinstance(part.columns.get(name), pd.Series)]
-    if not texts:
-        return _joined(pieces)
-    for part, piece in zip(parts, pieces, strict=True):
-        if isinstance(piece, np.ndarray) and not np.isnan(piece).all():
-            raise InputError(
-                f"The column {shown(name)} holds numbers in {part.raw.origin}, but text in "
-                f"{texts[0].raw.origin}. Mend one, or leave the column out with --ignore."
-            )
-    return pd.concat([pd.Series(piece, dtype="str") for piece in pieces], ignore_index=True)
+def _on_devices(logs: list[Log]) -> list[str]:
+    found = [log.keys for log in logs if log.keys and not log.keys.chosen]
+    devices = {name for keys in found for name in keys.names}
+    if len(devices) < 2:
+        return []
+    return [f"told {counted(len(devices), 'device')} apart by {shown(found[0].column)}"]
 
 
-def _joined(pieces: list[np.ndarray]) -> np.ndarray:
-    return np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
+def _set_clocks_aside(logs: list[Log], request: Request) -> dict[str, str]:
+    """What names the devices is no input. Nor is a stopwatch, unless it restarts as an age does."""
+    firsts = []
+    for log in [log for log in logs if log.time and log.time.is_stopwatch and not log.pivoted]:
+        ordered = log.ordered(request.options.tabular)
+        own = ordered.seconds[ordered.starts]
+        firsts += list(own if not log.keys or log.keys.chosen else own[:1])
+    same_columns = len({frozenset(log.columns) for log in logs}) == 1
+    is_age = same_columns and len(firsts) > 1 and np.ptp(firsts) == 0
+    set_aside = {}
+    for log in logs:
+        clocks = log.time_names if log.time and log.time.is_stopwatch and not is_age else []
+        devices = match([request.found.device or ""], log.raw.names).values()
+        for name in [*clocks, *devices]:
+            if name not in request.targets and not match([name], request.given.keep):
+                log.columns.pop(name, None)
+                log.texts.pop(name, None)
+                set_aside[name] = "device" if name in devices else "time"
+    return set_aside
 
 
-def _free_text(column: Column) -> str | None:
-    """Why a text column can't be a category, if it can't."""
-    if isinstance(column, pd.Series):
-        count = column.nunique()
-        if count > MOST_CATEGORIES or count == len(column) > 1:
-            return f"text with {count:,} different values"
-    return None
+def _set_others_aside(
+    merged: Merged, logs: list[Log], texts: dict[str, list[str]], request: Request
+) -> dict[str, str]:
+    """Free text and counters are no inputs."""
+    inputs = {name: own for name, own in merged.columns.items() if name not in request.targets}
+    set_aside = {}
+    for name in [name for name in inputs if name in texts]:
+        count, rows = len(texts[name]), sum(len(log) for log in logs if name in log.columns)
+        if count > MOST_CATEGORIES or count == rows > 1:
+            set_aside[name] = f"text with {count:,} different values"
+    numeric = {name: own for name, own in inputs.items() if name not in texts}
+    keep = match(request.given.keep, inputs).values()
+    counters = roles.find_counters(numeric, merged.clock.starts, keep, request.options.tabular)
+    set_aside |= dict.fromkeys(counters, "counter")
+    merged.columns = {name: own for name, own in merged.columns.items() if name not in set_aside}
+    return set_aside
 
 
-def _check_presence(parts: list[Log], inputs: list[str], request: Request) -> None:
-    for name in request.targets:
-        if not any(name in part.columns for part in parts):
-            known = [*parts[0].columns, *parts[0].raw.names]
-            raise InputError(
-                f"{parts[0].raw.origin} has no column or sensor {shown(name)}."
-                + suggestion(name, known)
-            )
-    for part in parts:
-        absent = [name for name in [*inputs, *request.targets] if name not in part.columns]
-        if absent and not part.is_long:
-            raise InputError(
-                f"{part.raw.origin} has no column {shown(absent[0])}, but another file has."
-                f"{suggestion(absent[0], part.columns.keys() - parts[0].columns.keys())} "
-                f"Give it one name in every file, or pass --ignore {shown(absent[0])}."
-            )
-        if absent:
-            logging.getLogger("fewer").warning(
-                f"{part.raw.origin} has no reading of {listed(dict.fromkeys(absent))}."
-            )
+def _check_targets(merged: Merged, logs: list[Log], request: Request) -> None:
+    for name in [name for name in request.targets if np.isnan(merged.columns[name]).all()]:
+        origin = next(log.origin for log in logs if name in log.columns)
+        raise InputError(f"{origin}: the target {shown(name)} is empty.")
 
 
-def _check_placeholders(parts: list[Log], names: list[str], request: Request) -> None:
-    pieces = {name: [p.readings[name][0] for p in parts if name in p.readings] for name in names}
-    found = find_placeholder({name: _joined(own) for name, own in pieces.items() if own})
-    if found:
-        value, holders = found
-        for part in parts:
-            values, rows = part.readings.get(holders[0], (np.empty(0), np.empty(0, int)))
-            for row in rows[values == value][:1]:
-                report(part.raw.place(row), value, holders, request.inputs is None)
-                return
+def _find_held(merged: Merged, codes: set[str], request: Request) -> list[str]:
+    numeric = {name: own for name, own in merged.columns.items() if name not in codes}
+    inputs = [own for name, own in numeric.items() if name not in request.targets]
+    targets = [] if request.options.tabular else [n for n in request.targets if n in numeric]
+    return [name for name in targets if roles.is_held(numeric[name], inputs, merged.clock.starts)]
 
 
-def _frame(columns: dict[str, Column], names: list[str], order: np.ndarray) -> pd.DataFrame:
-    numeric = [name for name in names if isinstance(columns[name], np.ndarray)]
-    rows = order if (np.diff(order) < 0).any() else slice(None)
-    numbers = np.empty((len(numeric), len(order)))
-    for i, name in enumerate(numeric):
-        numbers[i] = columns[name][rows]
-    frame = pd.DataFrame(numbers.T, columns=numeric, copy=False)
-    text = {name: c.array[rows] for name in names if isinstance(c := columns[name], pd.Series)}
-    return pd.concat([frame, pd.DataFrame(text)], axis=1)[names] if text else frame
+def _needs_means(logs: list[Log], request: Request) -> bool:
+    """Long logs have their means already. New files without times are taken as they come."""
+    if not request.options.step or request.legacy or all(log.pivoted for log in logs):
+        return False
+    return bool(request.given.step) or all(log.time for log in logs)
 
 
-def _labels(parts: list[Log]) -> pd.DataFrame:
-    frames: list[pd.DataFrame] = []
-    for part in parts:
-        frame = pd.DataFrame({label.name: label for label in part.labels}, range(len(part.order)))
-        frames.append(frame.rename(columns=match(frame.columns, frames[0] if frames else [])))
-    return pd.concat(frames, ignore_index=True)
-
-
-def _remarks(parts: list[Log], X: pd.DataFrame, set_aside: dict[str, str]) -> list[str]:
-    remarks = []
-    if times := next((part.time_names for part in parts if part.time_names), None):
-        moved = any((np.diff(part.order) < 0).any() for part in parts)
-        remarks.append(f"{'sorted by' if moved else 'time from'} {' and '.join(map(shown, times))}")
-    if text := [str(name) for name, kind in X.dtypes.items() if kind != np.float64]:
-        remarks.append(f"categories in {listed(text)}")
-    reasons = defaultdict(list)
-    for name, why in set_aside.items():
-        reasons[why].append(name)
-    if reasons:
-        each = [f"{listed(names)} ({why})" for why, names in reasons.items()]
-        remarks.append("set aside " + ", ".join(each))
-    if lines := [line for part in parts for line in part.raw.skipped]:
-        which = f" ({', '.join(map(str, lines))})" if len(parts) == 1 and len(lines) < 7 else ""
-        remarks.append(f"skipped {counted(len(lines), 'line')} of titles, units or notes{which}")
-    return remarks
+def _timing(logs: list[Log], request: Request) -> Timing:
+    pace, timed = known_pace(request.found), next((log for log in logs if log.time), None)
+    if timed and request.options.step:
+        pace = Pace(grid_step(timed.origin, timed.time, request))
+    return Timing(
+        pace if in_seconds(logs) else None, tuple(request.found.held), request.found.device
+    )

@@ -3,11 +3,13 @@
 import codecs
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
+from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
-from fewer.errors import InputError
-from fewer.files.names import listed, tidy
+from fewer.data import durations
+from fewer.errors import InputError, listed
+from fewer.files.names import tidy
 
 
 class Ambiguous(InputError):
@@ -21,11 +23,14 @@ class Options:
     recording: str | None = None
     time: str | None = None
     ignore: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()  # counters and clocks that stay inputs
     missing: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
     long: tuple[str, ...] = ()
-    step: float | None = None
+    step: float | timedelta | None = None
     tabular: bool = False
+    classes: bool = False  # whether the targets' numbers are codes
+    target_from: str | None = None
     encoding: str | None = None
     decimal: str | None = None
     date_format: str | None = None
@@ -38,17 +43,21 @@ class Options:
         options = replace(
             raw,
             ignore=as_names(raw.ignore),
+            keep=as_names(raw.keep),
             missing=tuple(word.strip().lower() for word in as_names(raw.missing)),
             columns=tuple(map(tidy, as_names(raw.columns, ","))),
             long=as_names(raw.long, ":"),
-            step=None if raw.step is None else float(raw.step),
+            step=None if raw.step is None else durations.parse(raw.step, "--step"),
             tabular=bool(raw.tabular),
             encoding=raw.encoding and _codec(raw.encoding),
         )
         if options.long and (len(options.long) != 2 or not all(options.long)):
             raise InputError("--long takes two column names, as in --long sensor:value.")
-        if options.step is not None and not 0 < options.step < float("inf"):
-            raise InputError(f"--step must be a positive number of seconds, not {options.step}.")
+        size = options.step.total_seconds() if isinstance(options.step, timedelta) else options.step
+        if size is not None and not 0 < size < float("inf"):
+            raise InputError(f"--step must be a positive number or duration, not {raw.step}.")
+        if options.target_from not in (None, "file", "folder"):
+            raise InputError(f"--target-from takes file or folder, not {options.target_from!r}.")
         if options.decimal not in (None, ".", ","):
             raise InputError(f"--decimal must be '.' or ',', not {options.decimal!r}.")
         if options.date_format is not None and "%" not in options.date_format:
@@ -71,32 +80,55 @@ class Findings:
     separator: str | None = None
     decimal: str | None = None
     date_format: str | None = None
-    usual_step: float | None = None
+    calendar: bool = False  # whether the time is in columns such as year, month and day
+    usual_step: float | None = None  # these three are a `Pace`
+    rows_per_step: int = 1
+    slowest_step: float = 0.0
+    device: str | None = None  # the column that tells devices apart
+    leaders: list[str] = field(default_factory=list)  # in a join, whose times the rows take
+    held: list[str] = field(default_factory=list)  # targets whose repeats are no labels
+    classes: list[str] = field(default_factory=list)  # targets that are text
 
 
 @dataclass(frozen=True)
 class Reading:
-    """How a model's training files were read: the `reading` block of its file."""
+    """How a model's training files were read: the `reading` block of its file.
+
+    A block without a version is `legacy`. Its model takes the rows of its files as they come: no
+    gaps, devices or joins, and no time but a date, a time of day or Unix time.
+    """
 
     options: Options = field(default_factory=Options)
     found: Findings = field(default_factory=Findings)
+    legacy: bool = False
 
     def to_data(self) -> dict[str, Any]:
         options, found = self.options, self.found
+        step = options.step
         data = {
+            "version": None if self.legacy else 2,
             "recording": options.recording,
             "missing": list(options.missing),
             "columns": list(options.columns),
             "long": list(options.long),
-            "step": options.step,
+            "step": f"{step.total_seconds():f}s" if isinstance(step, timedelta) else step,
             "tabular": options.tabular,
+            "codes": options.classes,
+            "target_from": options.target_from,
             "encoding": options.encoding,
             "sheet": options.sheet,
             "time": found.time,
             "separator": found.separator,
             "decimal": options.decimal or found.decimal,
             "date_format": found.date_format,
+            "calendar": found.calendar,
             "usual_step": found.usual_step,
+            "rows_per_step": found.rows_per_step if found.rows_per_step != 1 else None,
+            "slowest_step": found.slowest_step,
+            "device": found.device,
+            "leaders": found.leaders,
+            "held": found.held,
+            "classes": found.classes,
         }
         return {key: value for key, value in data.items() if value}
 
@@ -107,8 +139,10 @@ class Reading:
             missing=tuple(data.get("missing", ())),
             columns=tuple(data.get("columns", ())),
             long=tuple(data.get("long", ())),
-            step=data.get("step"),
+            step=durations.parse(data["step"], "step") if "step" in data else None,
             tabular=data.get("tabular", False),
+            classes=data.get("codes", False),
+            target_from=data.get("target_from"),
             encoding=data.get("encoding"),
             sheet=data.get("sheet"),
         )
@@ -117,9 +151,16 @@ class Reading:
             separator=data.get("separator"),
             decimal=data.get("decimal"),
             date_format=data.get("date_format"),
+            calendar=data.get("calendar", False),
             usual_step=data.get("usual_step"),
+            rows_per_step=data.get("rows_per_step", 1),
+            slowest_step=data.get("slowest_step", 0.0),
+            device=data.get("device"),
+            leaders=list(data.get("leaders", ())),
+            held=list(data.get("held", ())),
+            classes=list(data.get("classes", ())),
         )
-        return cls(options, found)
+        return cls(options, found, legacy="version" not in data)
 
 
 @dataclass(frozen=True)
@@ -133,6 +174,7 @@ class Request:
     remembered: Options = field(default_factory=Options)  # from training
     found: Findings = field(default_factory=Findings)  # the one part that reading changes
     find_time: bool = True
+    legacy: bool = False  # see `Reading`
 
     @classmethod
     def like(
@@ -152,7 +194,10 @@ class Request:
             Options.parse(**options),
             stored.options,
             stored.found,
-            find_time=reading is None or stored.found.time is not None,
+            find_time=reading is None
+            or stored.found.time is not None
+            or bool(stored.found.usual_step),
+            legacy=stored.legacy,
         )
 
     @cached_property

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +25,7 @@ from fewer.files.names import counted, fold
 from fewer.files.raw import RawTable
 
 _FOOTER_LINES = 30
+_GREETING = 100  # lines that a board may print as it starts
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average)\b\W*", re.I)
 _NOTES = re.compile(r"(foot)?notes?$|end$", re.I)
 _STATISTIC = re.compile(r"(mean|avg|median|min|max|minimum|maximum|count|std|stdev)\b\W*", re.I)
@@ -39,17 +41,33 @@ def split(origin: str, text: bytes, layout: TextLayout) -> RawTable:
     start = 0
     for _ in range(first - 1):
         start = text.find(b"\n", start) + 1 or len(text)
-    end, footer = _find_footer(text, start, layout)
+    end, damaged = _before_cut(text, start, layout)
+    end, footer = _find_footer(text, start, end, layout)
     body = slice(start, end)
     columns, lines = _quickly(text, body, first, layout) or _carefully(
-        origin, text[body].decode(errors="replace"), first, layout, skipped
+        origin, text[body].decode(errors="replace"), first, layout, skipped, damaged
     )
-    return RawTable(origin, layout.names, columns, lines, layout.separator, skipped + footer)
+    return RawTable(
+        origin, layout.names, columns, lines, layout.separator, skipped + footer, damaged
+    )
 
 
-def _find_footer(text: bytes, top: int, layout: TextLayout) -> tuple[int, list[int]]:
+def _before_cut(text: bytes, top: int, layout: TextLayout) -> tuple[int, list[int]]:
+    """Where the text ends without a last row that a power cut left short, and that row's line."""
+    end = len(text) - len(tail := text[-LONGEST_CELL:]) + len(tail.rstrip())
+    start = text.rfind(b"\n", top, end) + 1
+    line = text[start:end].decode(errors="replace") if start else ""
+    if line and len(line) < LONGEST_CELL and "\r" not in line:
+        cells = next(parse([line], layout.separator)).cells
+        short = len(cells) < least_width(layout.names) and any(cells)
+        if short and not _is_footer(cells, layout) and not text.count(b'"', top, start) % 2:
+            return start - 1, [text.count(b"\n", 0, start) + 1]
+    return len(text), []
+
+
+def _find_footer(text: bytes, top: int, end: int, layout: TextLayout) -> tuple[int, list[int]]:
     """Where the rows end, and the lines of any totals and closing remarks below them."""
-    end = kept = len(text)
+    kept = end
     footer: list[int] = []
     while (start := text.rfind(b"\n", top, end) + 1) and len(footer) < _FOOTER_LINES:
         line = text[start:end].decode(errors="replace")
@@ -141,10 +159,14 @@ def _has_huge_cell(column: pa.Array) -> bool:
     return (pc.max(pc.utf8_length(column)).as_py() or 0) > LONGEST_CELL
 
 
-def _carefully(origin: str, body: str, first: int, layout: TextLayout, skipped: list[int]) -> Cells:
+def _carefully(
+    origin: str, body: str, first: int, layout: TextLayout, skipped: list[int], damaged: list[int]
+) -> Cells:
     width, least = len(layout.names), least_width(layout.names)
     rows = _without_repeats(_all_rows(origin, body, first, layout), layout, skipped)
     table, lines = [], []
+    damaged += _left_by_restarts(rows, layout, set(skipped))
+    rows = [row for row in rows if row.line not in broken] if (broken := set(damaged)) else rows
     for line, cells in rows:
         if not any(cells) and len(cells) < least and width > 1:
             continue
@@ -158,6 +180,31 @@ def _carefully(origin: str, body: str, first: int, layout: TextLayout, skipped: 
         lines.append(line)
     columns = [pa.array([cells[i] or None for cells in table], pa.string()) for i in range(width)]
     return columns, np.array(lines, int)
+
+
+def _left_by_restarts(rows: list[TextRow], layout: TextLayout, repeats: set[int]) -> list[int]:
+    """The lines of a board's greeting, and of the row that its restart cut short.
+
+    They are a short run that fits no column, and holds a line of words or ends at the header.
+    """
+    width, least = len(layout.names), least_width(layout.names)
+
+    def misfits(row: TextRow) -> bool:
+        return len(row.cells) < least or filled_width(row.cells) > width
+
+    def wordy(row: TextRow) -> bool:
+        return not any(map(is_value, row.cells)) and any(map(is_word, row.cells))
+
+    if 2 * sum(map(wordy, layout.sample)) >= len(layout.sample):
+        return []
+    lines = []
+    filled = [row for row in rows if any(row.cells) and not row.cells[0].startswith("#")]
+    for odd, group in groupby(filled, lambda row: misfits(row) or wordy(row)):
+        if odd and len(run := list(group)) <= _GREETING:
+            at_header = not repeats.isdisjoint(range(run[-1].line + 1, run[-1].line + 3))
+            if at_header or any(misfits(row) and wordy(row) for row in run):
+                lines += [row.line for row in run]
+    return lines
 
 
 def _all_rows(origin: str, body: str, first: int, layout: TextLayout) -> list[TextRow]:

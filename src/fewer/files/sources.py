@@ -13,16 +13,17 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fewer.errors import InputError, suggestion
-from fewer.files.cells import check_width
-from fewer.files.layout import column_name, find_layout
+from fewer.files.columnar import read_parquet
+from fewer.files.layout import find_layout
+from fewer.files.monitors import add_stamps, holds_messages, read_messages, take_stamps
 from fewer.files.names import listed, match, tidy
 from fewer.files.raw import RawTable
 from fewer.files.request import Request
@@ -48,11 +49,31 @@ def open_file(path: Path, request: Request) -> RawTable:
     with _damage(origin):
         data = _unpack(origin, data)
         if data.startswith(b"PAR1") and b"\0" in data:
-            return _parquet(origin, data)
+            return read_parquet(origin, data, periods=not request.legacy)
         if data.startswith(b"PK\x03\x04"):
             return _workbook(origin, data, request)
-    text = _decode(origin, data, request)
-    return split(origin, text, find_layout(origin, text, request))
+    text, wiped = _without_zeros(_decode(origin, data, request))
+    text, stamps = take_stamps(text)
+    if holds_messages(text):
+        raw = read_messages(origin, text)
+    else:
+        raw = split(origin, text, find_layout(origin, text, request))
+    if stamps:
+        add_stamps(raw, stamps)
+    raw.damaged = sorted({*raw.damaged, *wiped})
+    return raw
+
+
+def _without_zeros(text: bytes) -> tuple[bytes, list[int]]:
+    """A power cut leaves zero bytes for what wasn't written. Also the lines that held some."""
+    if b"\0" not in text:
+        return text.rstrip(b"\x1a"), []
+    whole = text.rstrip(b"\0\x1a")
+    lines = whole.split(b"\n") if b"\0" in whole else []
+    wiped = [i for i, line in enumerate(lines, 1) if b"\0" in line]
+    wiped += [whole.count(b"\n") + 1] if len(whole) < len(text) and whole.endswith(b"\n") else []
+    # What precedes them on a line was cut off, and what follows them was written afresh.
+    return b"\n".join(line.rpartition(b"\0")[2] for line in lines) or whole, wiped
 
 
 @contextmanager
@@ -103,9 +124,10 @@ def _decode(origin: str, data: bytes, request: Request) -> bytes:
     usual = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", legacy]
     # Most logs are ASCII below their header, and more ASCII tells chardet nothing.
     telling = len(data) if np.frombuffer(data, np.uint8)[_START:].max(initial=0) > 127 else _START
+    written = re.sub(rb"\0{8,}", b"", data) if b"\0" * 8 in data else data  # power cuts
     try:
         encoding = request.given.encoding or chardet.detect(
-            data, max_bytes=telling, include_encodings=usual, no_match_encoding=legacy
+            written, max_bytes=telling, include_encodings=usual, no_match_encoding=legacy
         )["encoding"]  # fmt: skip
         if encoding is None:
             raise InputError(f"{origin} is not text, xlsx or Parquet. Save it as one of those.")
@@ -119,32 +141,7 @@ def _decode(origin: str, data: bytes, request: Request) -> bytes:
         data = data.replace(codecs.BOM_UTF8, b"")
     if re.search(rb"\r[^\n]", data[:_START]):
         data = re.sub(rb"\r\r?\n|\r", b"\n", data)
-    return data.rstrip(b"\0\x1a")
-
-
-def _parquet(origin: str, data: bytes) -> RawTable:
-    from pyarrow.parquet import ParquetFile
-
-    file = ParquetFile(pa.BufferReader(data))
-    check_width(origin, len(file.schema_arrow))
-    table = file.read()
-    columns = [_stored(column.combine_chunks()) for column in table.columns]
-    names = list(map(column_name, table.column_names))
-    return RawTable(origin, names, columns, np.arange(len(table)) + 1)
-
-
-def _stored(column: pa.Array) -> pa.Array:
-    if pa.types.is_float64(column.type) or pa.types.is_integer(column.type):
-        return column
-    if pa.types.is_duration(column.type):
-        return pa.array(column.to_pandas().dt.total_seconds())
-    try:
-        text = column.cast(pa.string())
-    except pa.ArrowException:  # lists and the like
-        return pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], "str")
-    if pa.types.is_temporal(column.type):
-        return pc.replace_substring_regex(text, r"\.0+($|[Z+-])", r"\1")
-    return text
+    return data
 
 
 def _workbook(origin: str, data: bytes, request: Request) -> RawTable:
@@ -183,19 +180,30 @@ def _sheet_texts(origin: str, data: bytes, request: Request) -> dict[str, bytes]
                 + suggestion(request.given.sheet, sheets)
             )
         titles = titles or [title for title in sheets if sheets[title].sheet_state == "visible"]
-        return {title: _as_csv(sheets[title]) for title in titles}
+        return {title: _as_csv(sheets[title], as_shown=not request.legacy) for title in titles}
 
 
-def _as_csv(sheet: Any) -> bytes:
+def _as_csv(sheet: Any, as_shown: bool) -> bytes:
     sheet.reset_dimensions()  # some programs state a wrong size
-    rows = [list(map(_cell_text, row)) for row in sheet.values]
+    rows = [[_cell_text(cell, as_shown) for cell in row] for row in sheet.rows]
     width, text = max(map(len, rows), default=0), io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(row + [""] * (width - len(row)) for row in rows)
     return text.getvalue().encode()
 
 
-def _cell_text(value: Any) -> str:
+def _cell_text(cell: Any, as_shown: bool) -> str:
+    """A cell shown as 45% holds 0.45, but is 45 `as_shown`, and so in the sheet's CSV."""
+    value = cell.value
+    if as_shown and type(value) in (int, float) and _is_percent(cell.number_format):
+        return f"{value * 100:.15g}"
     if isinstance(value, timedelta):
         minutes, seconds = divmod(value.total_seconds(), 60)
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
     return "" if value is None else tidy(value) if isinstance(value, str) else str(value)
+
+
+@cache
+def _is_percent(number_format: str) -> bool:
+    return "%" in re.sub(
+        r'"[^"]*"|[\\_*].', "", number_format
+    )  # quoted or escaped, it is just text

@@ -1,14 +1,19 @@
 """What was read, and how to answer in the file's own terms."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from fewer.files.names import counted, match
+from fewer.data.clock import Clock
+from fewer.errors import counted, listed, sentence, together
+from fewer.files.names import match
+from fewer.files.raw import as_text
 
 _FORMULA = r"^([=@\t\r]|[+-](?!\d[\d.,:]*([eE][+-]?\d+)?$))"
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"  # all but tabs and line feeds
@@ -16,27 +21,59 @@ _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"  # all but tabs and line feeds
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Table:
-    """Inputs `X` and targets `y` in time order, one recording after another.
+    """Inputs `X` and targets `y` on one clock, one recording after another.
 
     `groups` numbers the recordings, and `reading` says how to read more files like these.
     """
 
     X: pd.DataFrame
     y: pd.DataFrame
-    groups: np.ndarray
     reading: dict[str, Any]
-    labels: pd.DataFrame  # the recording and time of each row, in the files' order
-    order: np.ndarray  # where each row of X is in the files
-    remarks: list[str]
+    step: float | None  # the seconds between rows
+    clock: Clock  # `answers[clock.slot]` has a row for each row of `labels`
+    stamps: list[dict[str, pa.Array]]  # the cells of `labels`, file by file
+    time_names: list[str]
+    remarks: list[str]  # the notes, as clauses
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        return np.cumsum(self.clock.starts) - 1
+
+    @property
+    def seconds(self) -> np.ndarray:
+        """Each row's time, from 1970 for dates. NaN where the files have none."""
+        return self.clock.seconds
+
+    @property
+    def notes(self) -> list[str]:
+        """What was set aside, moved, merged or skipped."""
+        return list(map(sentence, self.remarks))
+
+    @cached_property
+    def labels(self) -> pd.DataFrame:
+        """The recording and the time of each row that is answered, as its file has them."""
+        frames: list[pd.DataFrame] = []
+        for stamps in self.stamps:
+            frame = pd.DataFrame({n: as_text(cells).to_pandas() for n, cells in stamps.items()})
+            frames.append(frame.rename(columns=match(frame.columns, frames[0] if frames else [])))
+        return pd.concat(frames, ignore_index=True).reindex(range(len(self.clock.slot)))
 
     def __repr__(self) -> str:
         return f"<Table: {self.summary()}>"
 
     def summary(self) -> str:
         """One line on what was understood."""
-        rows, recordings = counted(len(self.X), "row"), counted(self.groups.max() + 1, "recording")
-        read = f"Read {rows} in {recordings}, with {counted(self.X.shape[1], 'input')}"
-        return "; ".join([read, *self.remarks]) + "."
+        rows = counted(len(self.clock.slot), "row")
+        recordings, inputs = (
+            counted(self.groups[-1] + 1, "recording"),
+            counted(self.X.shape[1], "input"),
+        )
+        clauses = [f"Read {rows} in {recordings}, with {inputs}"]
+        if self.time_names and not any(remark.startswith("sorted by") for remark in self.remarks):
+            clauses.append(f"time from {together(self.time_names)}")
+        if text := [str(name) for name, kind in self.X.dtypes.items() if kind != np.float64]:
+            clauses.append(f"categories in {listed(text)}")
+        return "; ".join([*clauses, *self.remarks]) + "."
 
     def resolve(self, name: str) -> str:
         """The column that a user's spelling means, or else `name` as it is."""
@@ -44,12 +81,29 @@ class Table:
 
     def write_predictions(self, values: np.ndarray, names: Sequence[str], file: TextIO) -> None:
         """Write CSV in the files' order of rows. `values` has a row for each row of `X`."""
-        answers = np.empty((len(self.order), len(names)))
-        answers[self.order] = np.asarray(values).reshape(answers.shape)
+        answers = np.asarray(values).reshape(len(self.X), len(names))[self.clock.slot]
         labels = [_as_text(column) for _, column in self.labels.items()]
         header = list(_as_text(pd.Series([*self.labels.columns, *names], dtype=str)))
         lines = pd.concat([*labels, pd.DataFrame(answers)], axis=1)
         lines.to_csv(file, header=header, index=False, lineterminator="\n")
+
+
+def make_frame(
+    columns: Mapping[str, np.ndarray],
+    names: Sequence[str],
+    texts: Mapping[str, list[str]],
+    rows: int,
+) -> pd.DataFrame:
+    """Some columns, with those of `texts` spelled out."""
+    numeric = [name for name in names if name not in texts]
+    numbers = np.empty((len(numeric), rows))
+    for i, name in enumerate(numeric):
+        numbers[i] = columns[name]
+    frame = pd.DataFrame(numbers.T, columns=numeric, copy=False)
+    for name in [name for name in names if name in texts]:
+        codes = np.nan_to_num(columns[name], nan=-1).astype(int)
+        frame[name] = pd.array(texts[name], dtype="str").take(codes, allow_fill=True)
+    return frame[list(names)] if len(numeric) < len(names) else frame
 
 
 def _as_text(cells: pd.Series) -> pd.Series:

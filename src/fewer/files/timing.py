@@ -3,16 +3,19 @@
 import logging
 import re
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fewer.errors import InputError
+from fewer.data import roles
+from fewer.data.durations import UNITS
+from fewer.data.ordering import DAY, UNIX_TIME, Kind
+from fewer.errors import InputError, counted, shown
 from fewer.files import dates
 from fewer.files.cells import NO_VALUE, TIME_NAME
-from fewer.files.names import counted, shown
+from fewer.files.names import match
 from fewer.files.numbers import maybe_numbers
 from fewer.files.raw import RawTable, matches
 from fewer.files.request import Options, Request
@@ -20,21 +23,33 @@ from fewer.files.request import Options, Request
 _PLAIN_NUMBER = re.compile(r"[-+]?\d*[.,]?\d*([eE][-+]?\d+)?")
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?")
 _SAMPLE = 40
-UNIX_TIME = (5e8, 5e9)  # seconds, from 1985 to 2128
+_STOPWATCH = re.compile(
+    r"(?:(?:elapsed|run|up|rel|relative)[ _]?)?(?:time(?:[ _]?stamp)?|elapsed|zeit|ts?)"
+    r"(?:[ _]?elapsed)?(?:[ _]*[(\[/]? ?(?P<unit>[^\W\d_]+)[)\]]?)?"
+    r"|(?P<alone>ms|millis|micros|(?:milli|micro)?seconds|secs?)(?:\(\)|[ _]elapsed)?",
+    re.I,
+)
 _DAY_NUMBERS = (30_000, 60_000)  # as spreadsheets count them, from 1982 to 2064
-Kind = Literal["date", "zoned", "clock", "number"]
 
 
 class Time(NamedTuple):
-    columns: list[int]  # one, or a date and a time of day
-    seconds: np.ndarray  # for small plain numbers, in their own unit
+    columns: list[int]  # one, or the parts of a date and a time of day
+    seconds: np.ndarray  # for the kind "number", in the column's own unit
     kind: Kind
     unit: float = 1  # how many of the column's units make a second
+    is_stopwatch: bool = False  # whether it is a number that counts from no known date
+
+    @property
+    def plain_step(self) -> float:
+        """The seconds in `--step 1`, which is in a stopwatch's own unit."""
+        return 1 / self.unit if self.is_stopwatch or self.unit < 1 else 1
 
 
 def kind_of(raw: RawTable, column: int, request: Request, named: bool = False) -> Kind | None:
     """Whether a column holds dates or times of day, going by its first cells."""
     cells = raw.columns[column]
+    if pa.types.is_timestamp(cells.type):
+        return "date" if cells.null_count < len(cells) else None
     named = named or bool(TIME_NAME.fullmatch(raw.names[column]))
     sample = [str(cell).strip() for cell in cells.drop_null()[: 3 * _SAMPLE].to_pylist()[::3]]
     plain = all(map(_PLAIN_NUMBER.fullmatch, sample))
@@ -54,28 +69,81 @@ def kind_of(raw: RawTable, column: int, request: Request, named: bool = False) -
     return "clock" if (clocks | matches(text, dates.DOTTED_CLOCK)).mean() > 0.5 else None
 
 
+def runs_one_way(raw: RawTable, column: int, request: Request) -> bool:
+    """Whether a column looks like the times of a log, going by its first cells."""
+    start = raw.select([column]).take(np.arange(min(len(raw), 3 * _SAMPLE)))
+    if kind_of(start, 0, request):
+        cells = start.text(0).filter(~matches(start.text(0), NO_VALUE))
+        return 2 * len(cells.unique()) > len(cells)
+    if not re.search(r"(?i)(^|[\W_])(time|timestamp|ts)([\W_\d]|$)", start.names[0]):
+        return False
+    numbers = pd.to_numeric(start.text(0).to_pandas().str.replace(",", "."), errors="coerce")
+    return _is_one_way(numbers.to_numpy(float, na_value=np.nan))
+
+
+def _is_one_way(seconds: np.ndarray) -> bool:
+    steps = np.sign(np.diff(seconds[~np.isnan(seconds)]))
+    return bool(steps.any() and abs(steps.sum()) >= 0.8 * np.count_nonzero(steps))
+
+
 def find_time(
     raw: RawTable, named: int | None, kinds: dict[int, Kind | None], request: Request
 ) -> Time | None:
     """The time of every row. `kinds` has the columns that have no other use."""
-    if named is not None:
-        kinds = kinds | {named: kind_of(raw, named, request, named=True)}
-        return _complete(raw, _read(raw, named, kinds, request))
+    time: Time | None
+    try:
+        if named is None:
+            time = _search(raw, kinds, request)
+        else:
+            time = _read(raw, named, kinds | {named: kind_of(raw, named, request, True)}, request)
+        if not (request.legacy or request.options.tabular):
+            time = _with_calendar(raw, time, request)
+        time = time and _complete(raw, time)
+    except InputError:
+        if named is not None or not request.options.tabular:  # independent rows need no order
+            raise
+        return None
+    if time and not request.found.calendar:
+        request.found.time = request.found.time or raw.names[time.columns[0]]
+    return time
+
+
+def _search(raw: RawTable, kinds: dict[int, Kind | None], request: Request) -> Time | None:
     dated = [i for i, kind in kinds.items() if kind == "date"]
     dated = [i for i in dated if i - 1 not in dated or not _is_dotted_clock(raw, i)]
     if "clock" not in kinds.values():  # beside a time, a date may be written once a day
         dated = [i for i in dated if 2 * raw.columns[i].null_count < len(raw)]
-    try:
-        if dated:
-            finest = max(dated, key=lambda i: _merit(raw, i)) if dated[1:] else dated[0]
-            return _complete(raw, _read(raw, finest, kinds, request))
-        for i, kind in kinds.items():
-            if time := _undated(raw, i, kind, request):
-                return _complete(raw, time)
-    except InputError:
-        if not request.options.tabular:  # independent rows need no order
-            raise
-    return None
+    if dated:
+        finest = max(dated, key=lambda i: _merit(raw, i)) if dated[1:] else dated[0]
+        return _read(raw, finest, kinds, request)
+    return next(filter(None, (_undated(raw, i, kind, request) for i, kind in kinds.items())), None)
+
+
+def _with_calendar(raw: RawTable, time: Time | None, request: Request) -> Time | None:
+    """Columns such as year, month, day and hour tell the time, or the part that `time` lacks."""
+    taken = match([*request.targets, *request.options.ignore], raw.names).values()
+    holders = roles.calendar_columns(name for name in raw.names if name not in taken)
+    if not holders or request.given.time:
+        return time
+    if time and time.kind == "date" and not (time.seconds % DAY > 0).any():
+        holders = {part: holders[part] for part in ("hour", "minute", "second") if part in holders}
+        holders = holders if roles.times_repeat(time.seconds) else {}
+    elif time and time.kind == "clock" and "year" in holders:
+        holders = {p: name for p, name in holders.items() if p not in ("hour", "minute", "second")}
+    elif time and time.is_stopwatch and "year" in holders:
+        time = None
+    elif time or not ("year" in holders or "minute" in holders):
+        return time
+    columns = {part: raw.names.index(name) for part, name in holders.items()}
+    numbers = {part: maybe_numbers(raw, i, _as_written(request)) for part, i in columns.items()}
+    parts = {part: own for part, own in numbers.items() if own is not None}
+    seconds = roles.calendar_seconds(parts) if columns and len(parts) == len(columns) else None
+    if seconds is None or not (time or "year" in parts or _is_one_way(seconds)):
+        return time
+    request.found.calendar = request.found.calendar or not time
+    if time:
+        return Time([*time.columns, *columns.values()], time.seconds + seconds, "date")
+    return Time(list(columns.values()), seconds, "date" if "year" in parts else "clock")
 
 
 def _merit(raw: RawTable, column: int) -> tuple[bool, bool]:
@@ -95,7 +163,7 @@ def _read(raw: RawTable, column: int, kinds: dict[int, Kind | None], request: Re
                 f"{raw.cell(0, column)}, which is not a number or a date of a known form. "
                 "Give the form with --date-format, as in %d/%m/%Y."
             )
-        return _numeric(column, numbers)
+        return _numeric(raw, column, numbers, request)
     nearest = sorted(kinds.keys() - {column}, key=lambda i: abs(i - column - 0.1))
     if kinds[column] == "clock":
         day = next((i for i in nearest if kinds[i] == "date" and _is_day(raw, i)), None)
@@ -121,11 +189,29 @@ def _is_day(raw: RawTable, column: int) -> bool:
     return not np.nan_to_num(dates.take_apart(raw.text(column, slice(1000))).clock).any()
 
 
-def _numeric(column: int, numbers: np.ndarray) -> Time:
-    """Unix time shows its unit by its size."""
-    least = np.fmin.reduce(numbers)
-    unit = next((unit for unit in (1e9, 1e6, 1e3) if _within(least / unit, UNIX_TIME)), 1)
-    return Time([column], numbers / unit, "number", unit)
+def _numeric(raw: RawTable, column: int, numbers: np.ndarray, request: Request) -> Time:
+    """Unix time and spreadsheets' day numbers show their unit by their size; others by name."""
+    least, named = np.fmin.reduce(numbers), None if request.legacy else _unit_in(raw.names[column])
+    for unit in [1 / named] if named else [1e9, 1e6, 1e3, 1]:
+        if _within(least / (unit := float(f"{unit:.12g}")), UNIX_TIME):
+            return Time([column], numbers / unit, "seconds", unit)
+    if named:
+        return Time([column], numbers * named, "seconds", 1 / named, is_stopwatch=True)
+    if not _within(np.array([least, np.fmax.reduce(numbers)]), _DAY_NUMBERS):
+        return Time([column], numbers, "number", is_stopwatch=True)
+    if request.legacy or not TIME_NAME.fullmatch(raw.names[column]):
+        return Time([column], numbers, "number")
+    return Time([column], np.round(numbers * DAY, 3), "seconds", 1 / DAY)
+
+
+def _unit_in(name: str) -> float | None:
+    """The seconds in the unit that a stopwatch's name states.
+
+    >>> _unit_in("Time (min)"), _unit_in("millis"), _unit_in("t_ms"), _unit_in("time")
+    (60.0, 0.001, 0.001, None)
+    """
+    parts = _STOPWATCH.fullmatch(name)
+    return UNITS.get((parts["unit"] or parts["alone"] or "").lower()) if parts else None
 
 
 def _within(values: np.ndarray, limits: tuple[float, float]) -> bool:
@@ -133,25 +219,22 @@ def _within(values: np.ndarray, limits: tuple[float, float]) -> bool:
 
 
 def _undated(raw: RawTable, column: int, kind: Kind | None, request: Request) -> Time | None:
-    """Times of day, Unix time and spreadsheets' day numbers count if they run one way."""
+    """Times of day, and numbers with the name of a time, count if they run one way."""
     name = raw.names[column]
+    stopwatch = not request.legacy and (
+        name == "t" or (len(name) > 2 and _unit_in(name)) or name == "ms"
+    )
     if kind == "clock":
         time = Time([column], dates.to_clock(raw, column), "clock")
-    elif TIME_NAME.fullmatch(name) and (n := maybe_numbers(raw, column, request)) is not None:
-        time = _numeric(column, n)
+    elif (stopwatch or TIME_NAME.fullmatch(name)) and (
+        numbers := maybe_numbers(raw, column, request if request.legacy else _as_written(request))
+    ) is not None:
+        time = _numeric(raw, column, numbers, request)
     else:
         return None
-    seconds = time.seconds[~np.isnan(time.seconds)]
-    steps = np.sign(np.diff(seconds))
-    if not steps.any() or abs(steps.sum()) < 0.8 * np.count_nonzero(steps):
+    if time.is_stopwatch and (request.legacy or request.options.tabular):
         return None
-    if kind == "clock" or _within(seconds, UNIX_TIME) or _within(seconds, _DAY_NUMBERS):
-        return time
-    if request.inputs is None and not request.given.tabular:
-        logging.getLogger("fewer").warning(
-            f"{shown(name)} is read as an input. If it is the time, pass --time {shown(name)}."
-        )
-    return None
+    return time if _is_one_way(time.seconds) else None
 
 
 def _complete(raw: RawTable, time: Time) -> Time:

@@ -1,0 +1,82 @@
+"""Tables whose cells have types already: Parquet's, and those that Arrow finds in JSON Lines."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fewer.files.cells import check_width
+from fewer.files.layout import column_name
+from fewer.files.raw import RawTable
+
+
+def read_parquet(origin: str, data: bytes, periods: bool) -> RawTable:
+    """With `periods`, pandas' periods are times, and not the numbers that they are stored as."""
+    from pyarrow.parquet import ParquetFile
+
+    file = ParquetFile(pa.BufferReader(data))
+    check_width(origin, len(file.schema_arrow))
+    table = file.read()
+    for i, field in enumerate(table.schema if periods else []):
+        if frequency := _period(field):
+            cells = table[i].combine_chunks()
+            ordinals = getattr(cells, "storage", cells).fill_null(pd.NaT.value)
+            times = pd.PeriodIndex.from_ordinals(np.asarray(ordinals), freq=frequency)
+            table = table.set_column(i, field.name, pa.array(times.to_timestamp()))
+    return from_arrow(origin, table)
+
+
+def _period(field: pa.Field) -> str | None:
+    """The frequency of a column of periods. pandas registers their type only once it writes one."""
+    if getattr(field.type, "extension_name", None) == "pandas.period":
+        return str(field.type.freq)
+    facts = field.metadata or {}
+    if facts.get(b"ARROW:extension:name") == b"pandas.period":
+        return str(json.loads(facts[b"ARROW:extension:metadata"])["freq"])
+    return None
+
+
+def from_arrow(origin: str, table: pa.Table) -> RawTable:
+    columns = [_stored(column.combine_chunks()) for column in table.columns]
+    names = list(map(column_name, table.column_names))
+    return RawTable(origin, names, columns, np.arange(len(table)) + 1)
+
+
+def _stored(column: pa.Array) -> pa.Array:
+    """Numbers and timestamps stay as they are, and all else becomes text."""
+    kind = column.type
+    if pa.types.is_float64(kind) or pa.types.is_integer(kind) or pa.types.is_timestamp(kind):
+        return column
+    if pa.types.is_float32(kind):
+        return pa.array(as_written(np.asarray(column)), mask=np.asarray(pc.is_null(column)))
+    if pa.types.is_duration(kind):
+        return pa.array(column.to_pandas().dt.total_seconds())
+    try:
+        text = column.cast(pa.string())
+    except pa.ArrowException:  # lists and the like
+        return pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], "str")
+    return pc.replace_substring_regex(text, r"\.0+$", "") if pa.types.is_time(kind) else text
+
+
+def as_written(singles: np.ndarray) -> np.ndarray:
+    """Single floats as the shortest decimals that give them, which is what a CSV of them holds.
+
+    >>> as_written(np.array([0.1, 1135.85], np.float32)).tolist()
+    [0.1, 1135.85]
+    """
+    values = singles.astype(float)
+    rows = np.flatnonzero((abs(values) > 1e-13) & (abs(values) < 1e22))  # exact powers of ten
+    size = np.floor(np.log10(abs(values[rows]))).astype(int)
+    powers = 10.0 ** np.arange(24)
+    for digits in range(6, 10):
+        up, down = (
+            powers[np.maximum(digits - 1 - size, 0)],
+            powers[np.maximum(size + 1 - digits, 0)],
+        )
+        rounded = np.round(values[rows] * up / down) * down / up
+        exact = rounded.astype(np.float32) == singles[rows]
+        values[rows[exact]] = rounded[exact]
+        rows, size = rows[~exact], size[~exact]
+    return values

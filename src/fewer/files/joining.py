@@ -1,0 +1,244 @@
+"""Joins logs that hold other columns over the same time.
+
+The fastest log leads: its times are the rows'. An input is the latest reading at a row's time, and
+a label goes on the last row that is no later than it. So no row knows anything after its label.
+"""
+
+import numpy as np
+import pyarrow as pa
+
+from fewer.data.clock import OTHER_PACE, SAME_TIME, Clock, Pace, find_pace, make_clock
+from fewer.data.ordering import PAUSE, Ordered, concatenated
+from fewer.errors import InputError, counted, shown
+from fewer.files.grid import check_size, gather, grid_step, time_stamps
+from fewer.files.log import Log
+from fewer.files.names import match
+from fewer.files.request import Request
+from fewer.files.sessions import Series, Session, find_sessions
+from fewer.files.stacking import Merged, in_seconds, known_pace, remember
+
+_APART = 0.6  # of a step: a reading this far from every row stands for a row that the leader lost
+
+
+def join(logs: list[Log], names: list[str], codes: set[str], request: Request) -> Merged:
+    """Columns of `codes`, for classes or categories, have no mean under --step."""
+    notes = _check_times(logs)
+    sessions = {session: session.all_series() for session in find_sessions(logs)}
+    step = grid_step(logs[0].origin, logs[0].time, request) if request.options.step else None
+    if not request.found.leaders:
+        fullest = max(sessions.values(), key=len)
+        request.found.leaders = _rank(fullest, request)
+    times = {own: _row_times(own, series, step, request) for own, series in sessions.items()}
+    if not (times := {session: own for session, own in times.items() if len(own)}):
+        raise _apart(logs, request.targets[0] if request.targets else names[0])
+    pace = _pace(sessions, list(times.values()), step, request)
+    clocks = {own: _clock(seconds, pace, own, in_seconds(logs)) for own, seconds in times.items()}
+    counts = [len(clock.starts) for clock in clocks.values()]
+    check_size(logs[0].origin, sum(counts), len(names), pace.step if pace else 1, request)
+    pieces = [_sample(sessions[s], clock, step, codes, request) for s, clock in clocks.items()]
+    columns = {
+        name: np.concatenate(
+            [
+                own.get(name, np.broadcast_to(np.nan, n))
+                for own, n in zip(pieces, counts, strict=True)
+            ]
+        )
+        for name in names
+    }
+    notes += _check_overlap(logs, sessions, columns, step, request)
+    ordered = concatenated(
+        [Ordered(np.arange(len(c.starts)), c.starts, c.seconds, c.notes) for c in clocks.values()]
+    )
+    files = len({log.path for log in logs})
+    what = counted(files, "file") if files == len(logs) else f"{len(logs):,} series"
+    notes = [f"joined {what} by time", *notes, *ordered.notes]
+    stamps = [_stamps(session, clock.seconds) for session, clock in clocks.items()]
+    which = np.repeat([logs.index(session.logs[0]) for session in clocks], counts)
+    return Merged(columns, Clock.of(ordered), stamps, which, notes)
+
+
+def _check_times(logs: list[Log]) -> list[str]:
+    kinds = {}
+    for log in logs:
+        if log.time is None:
+            raise InputError(
+                f"{log.origin} has other columns than the other files, and no time to join them "
+                "by. Name its time with --time, or give every file the same columns."
+            )
+        kinds[log.time.kind] = log.origin
+    if "date" in kinds and ("zoned" in kinds or "seconds" in kinds):
+        return [f"took the times of {kinds['date']} as UTC, since another file's have a zone"]
+    return []
+
+
+def _is_input(series: Series, request: Request) -> bool:
+    return any(name not in request.targets for name in series.columns)
+
+
+def _rank(every: list[Series], request: Request) -> list[str]:
+    """A column of each series, the best leader first. New files may lack the first."""
+    labelled = [len(s.seconds) for s in every if any(n in request.targets for n in s.columns)]
+    # A switch may be logged in quick bursts, but too seldom to give each label a row.
+    dense = [s for s in every if len(s.seconds) >= max(labelled, default=0) / 2]
+    fastest = min(series.step for series in dense)
+    # At an equal pace the labels lead, so that each gets the freshest readings.
+    lead = min(dense, key=lambda s: (s.step > 1.1 * fastest, _is_input(s, request), s.step))
+    sample = lead.seconds[:: len(lead.seconds) // 1000 + 1]
+
+    def standing(series: Series) -> tuple[bool, bool, float]:
+        """The series that was freshest at the leader's times stands in for it best."""
+        ages = sample - series.seconds[np.maximum(_latest(series.seconds, sample), 0)]
+        return series is not lead, series not in dense, float(np.mean(abs(ages)))
+
+    return [next(iter(series.columns)) for series in sorted(every, key=standing)]
+
+
+def _latest(readings: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """For each time, the last reading that is no later; -1 if there is none."""
+    if np.array_equal(readings, times) and (np.diff(times) > SAME_TIME).all():
+        return np.arange(len(times))
+    return np.searchsorted(readings, times + SAME_TIME, side="right") - 1
+
+
+def _current(readings: np.ndarray, step: float, times: np.ndarray) -> np.ndarray:
+    """As `_latest`, but a reading stands only until its sensor has paused."""
+    latest = _latest(readings, times)
+    return np.where(times - readings[latest] > PAUSE * step, -1, latest)
+
+
+def _fastest(every: list[Series], request: Request) -> list[Series]:
+    """The series of inputs that have about the most readings."""
+    inputs = [series for series in every if _is_input(series, request)]
+    leaders = request.found.leaders
+    first = min(inputs, key=lambda s: (_place(s, leaders), -len(s.seconds)), default=None)
+    return [
+        s for s in inputs if first and first.step / OTHER_PACE <= s.step <= first.step * OTHER_PACE
+    ]
+
+
+def _place(series: Series, leaders: list[str]) -> int:
+    return next((i for i, name in enumerate(leaders) if name in series.columns), len(leaders))
+
+
+def _leader(session: Session, every: list[Series], request: Request) -> Series:
+    """It leads even where the model needs none of its columns."""
+    for name in request.found.leaders:
+        for series in every:
+            if name in series.columns:
+                return series
+        if logs := [log for log in session.logs if match([name], log.raw.names)]:
+            return session.series(logs, [])
+    return max(every or [session.series(session.logs, [])], key=lambda s: len(s.seconds))
+
+
+def _row_times(
+    session: Session, every: list[Series], step: float | None, request: Request
+) -> np.ndarray:
+    lead, inputs = _leader(session, every, request), [s for s in every if _is_input(s, request)]
+    times = lead.seconds[np.diff(lead.seconds, prepend=-np.inf) > SAME_TIME]
+    if inputs and lead not in inputs:  # a label without any reading teaches nothing
+        times = times[np.any([_current(s.seconds, s.step, times) >= 0 for s in inputs], axis=0)]
+    for series in _fastest(every, request):
+        if series is not lead and not np.array_equal(series.seconds, times):
+            edges = np.r_[-np.inf, times, np.inf]
+            after = np.searchsorted(edges, series.seconds)
+            nearest = np.minimum(edges[after] - series.seconds, series.seconds - edges[after - 1])
+            extra = series.seconds[nearest >= _APART * min(lead.step, series.step)]
+            times = np.union1d(times, extra) if len(extra) else times
+    return times if step is None else np.unique(_ends(times, step)) * step
+
+
+def _ends(seconds: np.ndarray, step: float) -> np.ndarray:
+    """The multiple of --step at which each reading is known."""
+    return np.ceil((seconds - min(1e-6, step / 1000)) / step)
+
+
+def _pace(
+    sessions: dict[Session, list[Series]],
+    times: list[np.ndarray],
+    step: float | None,
+    request: Request,
+) -> Pace | None:
+    pace = Pace(step) if step else known_pace(request.found)
+    pace = pace or find_pace(np.concatenate([np.diff(own) for own in times]))
+    remember(pace, request.found)
+    if pace is None:
+        return None
+    # Without the faster files of training, the inputs that are left come less often than rows.
+    steps = [s.step for every in sessions.values() for s in _fastest(every, request)]
+    return Pace(pace.step / pace.rows, 1, max([pace.slowest, *filter(np.isfinite, steps)]))
+
+
+def _clock(seconds: np.ndarray, pace: Pace | None, session: Session, seconds_known: bool) -> Clock:
+    rows = np.arange(len(seconds))
+    pauses = not any(log.keys and log.keys.chosen for log in session.logs)
+    ordered = Ordered(rows, rows == 0, seconds, [])
+    return make_clock(ordered, pace, pauses=pauses, in_seconds=seconds_known)[0]
+
+
+def _sample(
+    every: list[Series], clock: Clock, step: float | None, codes: set[str], request: Request
+) -> dict[str, np.ndarray]:
+    """A session's columns on its clock. Under --step, a row has the means since the row before."""
+    columns, times = {}, clock.seconds
+    for series in every:
+        averaged = step is not None and series.step < step / OTHER_PACE
+        current = _current(series.seconds, series.step, times)
+        for name, values in series.columns.items():
+            seconds, known = series.seconds, ~np.isnan(values)
+            if averaged and step:
+                ends = _ends(seconds, step) * step
+                rows = np.maximum(_latest(times, ends + step / 2), 0)
+                own = abs(times[rows] - ends) < step / 2
+                columns[name] = gather(rows[own], values[own], len(times), name in codes)
+            elif name in request.targets:
+                columns[name] = clock.labels_at(seconds, values)
+            elif known.all() or not known.any():
+                columns[name] = np.where(current < 0, np.nan, values[current])
+            else:
+                latest = _current(seconds[known], series.step, times)
+                columns[name] = np.where(latest < 0, np.nan, values[known][latest])
+    return columns
+
+
+def _check_overlap(
+    logs: list[Log],
+    sessions: dict[Session, list[Series]],
+    columns: dict[str, np.ndarray],
+    step: float | None,
+    request: Request,
+) -> list[str]:
+    notes = []
+    for name, values in columns.items():
+        holders = [s for every in sessions.values() for s in every if name in s.columns]
+        given = sum(np.count_nonzero(~np.isnan(series.columns[name])) for series in holders)
+        placed = np.count_nonzero(~np.isnan(values))
+        averaged = step is not None and any(s.step < step / OTHER_PACE for s in holders)
+        if given and not placed:
+            raise _apart(logs, name)
+        if name in request.targets and placed < given and not averaged:
+            lost = counted(given - placed, "label")
+            notes.append(f"left out {lost} of {shown(name)} with no row of inputs to go on")
+    return notes
+
+
+def _apart(logs: list[Log], name: str) -> InputError:
+    own = next(log for log in logs if name in log.columns)
+    other = next((log for log in logs if name not in log.columns), own)
+    spans = []
+    for log in own, other:
+        assert log.time is not None
+        ends = time_stamps(np.array([log.time.seconds.min(), log.time.seconds.max()]), log.time)
+        spans.append(f"{log.origin} runs from {ends[0]} to {ends[1]}")
+    return InputError(
+        f"{shown(name)} can't be joined by time: {spans[0]}, but {spans[1]}. Files with other "
+        "columns must cover the same time; files that follow one another need the same columns."
+    )
+
+
+def _stamps(session: Session, seconds: np.ndarray) -> dict[str, pa.Array]:
+    first, names = session.logs[0], {log.time_names[-1] for log in session.logs}
+    assert first.time is not None
+    keys = [log.keys.column for log in session.logs if log.keys]
+    stamps = {keys[0]: pa.repeat(session.key, len(seconds))} if keys else {}
+    return stamps | {names.pop() if len(names) == 1 else "time": time_stamps(seconds, first.time)}

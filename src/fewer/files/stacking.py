@@ -1,0 +1,131 @@
+"""Puts logs with the same columns one after another, on one clock."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from fewer.data.clock import Clock, Pace, make_clock, usual_step
+from fewer.data.ordering import Ordered, concatenated
+from fewer.errors import InputError, counted, listed, shown, suggestion, together
+from fewer.files.grid import gather, grid_step, make_grid, time_stamps
+from fewer.files.log import Log
+from fewer.files.request import Findings, Request
+
+
+@dataclass(eq=False)
+class Merged:
+    """The columns of all logs, on one clock."""
+
+    columns: dict[str, np.ndarray]
+    clock: Clock
+    stamps: list[dict[str, pa.Array]]  # for the rows that are answered, in pieces
+    log: np.ndarray  # for each row on the clock, a log that it comes from
+    notes: list[str]
+
+
+def known_pace(found: Findings) -> Pace | None:
+    step = found.usual_step
+    return Pace(step, found.rows_per_step, found.slowest_step) if step else None
+
+
+def remember(pace: Pace | None, found: Findings) -> None:
+    if pace:
+        found.usual_step, found.rows_per_step = pace.step, pace.rows
+        found.slowest_step = pace.slowest
+
+
+def stack(logs: list[Log], names: list[str], request: Request) -> Merged:
+    """Each log is at least one recording."""
+    notes = [note for log in logs for note in _check_presence(log, logs[0], names)]
+    pieces = [_in_order(log, request) for log in logs]
+    ordered = concatenated(pieces)
+    if request.legacy or request.options.tabular or request.options.step:
+        clock = Clock.of(ordered)
+    else:
+        pauses = not any(log.keys and log.keys.chosen for log in logs)
+        clock, pace = make_clock(
+            ordered, known_pace(request.found), pauses=pauses, in_seconds=in_seconds(logs)
+        )
+        remember(pace, request.found)
+    columns = {}
+    for name in names:
+        own = [log.columns.get(name, np.broadcast_to(np.nan, len(log))) for log in logs]
+        place = clock.labels if name in request.targets else clock.readings
+        columns[name] = place(np.concatenate(own) if len(own) > 1 else own[0])
+    which = np.repeat(np.arange(len(logs)), list(map(len, logs)))[clock.source]
+    which = np.maximum.accumulate(np.where(clock.source < 0, 0, which))
+    moved = [log for log, piece in zip(logs, pieces, strict=True) if log.time and _moved(piece)]
+    if moved:
+        notes.insert(0, f"sorted by {together(moved[0].time_names)}")
+    stamped = next((log.stamps for log in logs if log.stamps), {})
+    stamps = [log.stamps or dict.fromkeys(stamped, pa.nulls(len(log))) for log in logs]
+    return Merged(columns, clock, stamps, which, notes + clock.notes)
+
+
+def in_seconds(logs: list[Log]) -> bool:
+    """Whether the times have a known unit."""
+    return not any(log.time and log.time.kind == "number" for log in logs)
+
+
+def _moved(ordered: Ordered) -> bool:
+    """Whether sorting did more than gather each recording's rows."""
+    return bool((np.diff(ordered.rows)[~ordered.starts[1:]] < 0).any())
+
+
+def _check_presence(log: Log, first: Log, names: list[str]) -> list[str]:
+    absent = [name for name in names if name not in log.columns]
+    if absent and not log.pivoted:
+        raise InputError(
+            f"{log.origin} has no column {shown(absent[0])}, but another file has."
+            f"{suggestion(absent[0], {*log.raw.names} - first.columns.keys())} "
+            f"Give it one name in every file, or pass --ignore {shown(absent[0])}."
+        )
+    return [f"found no reading of {listed(absent)} in {log.origin}"] if absent else []
+
+
+def _in_order(log: Log, request: Request) -> Ordered:
+    ordered = log.ordered(request.options.tabular)
+    if not request.legacy or request.options.tabular or log.keys or log.pivoted:
+        return ordered
+    # Models of version 1 take rows as they come, and each file's own pace tells its pauses.
+    trained, notes = request.found.usual_step, ordered.notes
+    if (step := usual_step(ordered.steps, trained)) is None:
+        return ordered
+    request.found.usual_step = trained or step
+    if trained and step != trained:
+        notes = [
+            *notes,
+            f"took the rows of {log.origin} as they come, though lags count rows: the time "
+            f"between them is {step:g}, but it is {trained:g} in training",
+        ]
+    return ordered._replace(starts=ordered.starts | (ordered.steps > Pace(step).pause), notes=notes)
+
+
+def take_means(merged: Merged, logs: list[Log], codes: set[str], request: Request) -> Merged:
+    """Stacked rows on the grid of --step. Columns of `codes` have no mean."""
+    step = min(grid_step(log.origin, log.time, request) for log in logs)
+    clock, times = merged.clock, [log.time for log in logs if log.time]
+    grid = make_grid(
+        logs[0].origin,
+        clock.seconds,
+        np.cumsum(clock.starts),
+        step,
+        request,
+        pauses=not any(log.keys and log.keys.chosen for log in logs),
+        width=len(merged.columns),
+    )
+    rows = np.arange(len(grid.starts))
+    columns = {n: gather(grid.slot, c, len(rows), n in codes) for n, c in merged.columns.items()}
+    given, which = clock.source[grid.source], merged.log[grid.source]
+    # Answers bear the times that the file's own clock showed, daylight saving and all.
+    shifts = clock.seconds[grid.source] - np.concatenate([time.seconds for time in times])[given]
+    stamps, offsets = [], np.cumsum([0, *map(len, logs)])
+    for i, own in enumerate(np.split(rows, np.flatnonzero(np.diff(which)) + 1)):
+        keys = logs[i].keys
+        stamps.append({keys.column: keys.stamps(given[own] - offsets[i])} if keys else {})
+        begins = grid.seconds[own] - (0 if logs[i].pivoted else shifts[own])
+        stamps[-1][logs[i].time_names[-1]] = time_stamps(begins, times[i])
+    notes = [*merged.notes, f"took the means of {counted(len(grid.slot), 'row')} in each --step"]
+    clock = Clock.of(Ordered(rows, grid.starts, grid.seconds, []))
+    return Merged(columns, clock, stamps, which, notes)
