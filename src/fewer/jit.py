@@ -21,9 +21,22 @@ _OPTIONS = {
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    compiled = numba.njit(**_OPTIONS)(function)
+    return _compiled(function, _OPTIONS)
+
+
+def lean_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that makes and returns no arrays, and calls only lean kernels.
+
+    It counts no references to its arguments or their slices, which is most of the cost of a
+    call on one row.
+    """
+    return _compiled(function, _OPTIONS | {"_nrt": False})
+
+
+def _compiled(function: Callable[..., Any], options: dict[str, Any]) -> Callable[..., Any]:
+    compiled = numba.njit(**options)(function)
     with suppress(RuntimeError, OSError):  # no folder can be written, or the source is in a zip
-        compiled._cache = KernelCache(function, repr(_OPTIONS))
+        compiled._cache = KernelCache(function, repr(options))
     return compiled
 
 

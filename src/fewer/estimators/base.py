@@ -8,7 +8,9 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from fewer.errors import InputError
+from fewer.predictor.live import MAX_AGE, Live
 from fewer.predictor.predictor import Predictor
+from fewer.storage import StrPath
 
 
 class Regressor(RegressorMixin, BaseEstimator):
@@ -42,6 +44,25 @@ class Regressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         low, high = self.predictor_.predict_interval(X, groups, y, level)
         return (low[:, 0], high[:, 0]) if self.predictor_.flat else (low, high)
+
+    def start(
+        self, state: StrPath | None = None, *, level: float = 90, max_age: int = MAX_AGE
+    ) -> Live:
+        """Predict one recording row by row, from its start or from a saved `state`.
+
+        `level` is that of the answers' intervals, and `max_age` how late a label may come.
+
+        >>> import fewer
+        >>> X, y, _ = fewer.simulate()
+        >>> model = fewer.Linear().fit(X, y)
+        >>> answer = model.start().step(X.iloc[0])
+        >>> bool((answer.low < answer.value).all()), answer.status
+        (True, '')
+        """
+        check_is_fitted(self)
+        if state is None:
+            return Live(self.predictor_, level=level, max_age=max_age)
+        return Live.load(self.predictor_, state, level=level, max_age=max_age)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> float:
         """R², on the rows that have every target."""

@@ -12,10 +12,10 @@ import numpy as np
 
 from fewer.data.task import Numbers, Task
 from fewer.errors import InputError
-from fewer.jit import as_argument, kernel
+from fewer.jit import as_argument, lean_kernel
 from fewer.predictor.error_model import ErrorModel, correct_rows, learn_label
 from fewer.predictor.parts import Part, Parts
-from fewer.predictor.parts.base import CHUNK
+from fewer.predictor.parts.base import CHUNK, Stage, StepArrays
 from fewer.predictor.watch import FROZEN, SILENT, Watch, watch_rows
 from fewer.terms import Program, Tape
 
@@ -199,10 +199,9 @@ class Engine:
         watch = partial(
             watch_rows, *self.watch.arguments(state.readings), raw, fresh, values, out.flags
         )
-        stages = [self.program.stepper(values, starts, state.tape, terms)] + [
-            part.stepper(weight, terms[own], starts, memory, scores[0])
-            for (weight, part, own), memory in zip(self._shares, state.memories, strict=True)
-        ]
+        stages: list[Stage] = [self.program.stepper(values, starts, state.tape, terms)]
+        for (weight, part, own), memory in zip(self._shares, state.memories, strict=True):
+            stages += part.stepper(StepArrays(terms[own], starts, memory, scores[0]), weight)
         decode, errors = self._decoder(state, raw, starts, scores, out), self.errors
         if errors:
             before = errors.facts(self.bounds, level), errors.widening, state.errors, state.past
@@ -238,7 +237,7 @@ def _no_number() -> InputError:
     return InputError("A term or regressor of your own gave no finite number on these rows.")
 
 
-@kernel
+@lean_kernel
 def _decode_numbers(
     decoding: np.ndarray,
     present: np.ndarray,

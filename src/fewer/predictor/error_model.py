@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from fewer.errors import InputError
-from fewer.jit import kernel
+from fewer.jit import lean_kernel
 from fewer.storage import Content
 
 LEVEL = 90.0  # percent; the interval that labels keep honest
@@ -79,7 +79,7 @@ class ErrorModel:
         )
 
 
-@kernel
+@lean_kernel
 def correct_rows(
     facts: np.ndarray,
     widening: np.ndarray,
@@ -123,7 +123,7 @@ def correct_rows(
     return rows
 
 
-@kernel
+@lean_kernel
 def _reset(facts: np.ndarray, state: np.ndarray, k: int) -> None:
     for i in range(state.shape[1]):
         state[k, i] = 0.0
@@ -131,7 +131,7 @@ def _reset(facts: np.ndarray, state: np.ndarray, k: int) -> None:
     state[k, SINCE], state[k, WIDTH], state[k, STRETCH] = NEVER, 1.0, 1.0
 
 
-@kernel
+@lean_kernel
 def _advance(facts: np.ndarray, state: np.ndarray, k: int) -> float:
     """Move on by a row, and give the correction that the filter offers for it."""
     state[k, BIAS_LEFT] *= facts[k, 2]
@@ -145,12 +145,12 @@ def _advance(facts: np.ndarray, state: np.ndarray, k: int) -> float:
     return offer - doubtful / offer if offer * offer > doubtful else 0.0
 
 
-@kernel
+@lean_kernel
 def _trust(state: np.ndarray, k: int) -> float:
     return min(max((1 + state[k, AGREED]) / (1 + state[k, OFFERED]), 0.0), 1.0)
 
 
-@kernel
+@lean_kernel
 def _spread(facts: np.ndarray, state: np.ndarray, k: int, f: float, g: float) -> float:
     """The interval's width over that without labels, once `f` and `g` are left of the filter."""
     learnt = f * f * (facts[k, 1] - state[k, BIAS_VAR]) - 2 * f * g * state[k, COVAR]
@@ -158,7 +158,7 @@ def _spread(facts: np.ndarray, state: np.ndarray, k: int, f: float, g: float) ->
     return state[k, WIDTH] * np.sqrt(state[k, STRETCH] * (1 - learnt / (1 + DRIFT_VARIANCE)))
 
 
-@kernel
+@lean_kernel
 def learn_label(
     facts: np.ndarray,
     state: np.ndarray,
@@ -174,6 +174,8 @@ def learn_label(
     rms, share, fading, half_width = facts[k, 0], facts[k, 1], facts[k, 2], facts[k, 3]
     place = (rows - 1 - back) % len(past)
     error, offered = (label - past[place, 0, k]) / rms, past[place, 1, k]
+    if error != error:
+        return
     gap, delay = max(state[k, SINCE] - back, 0.0), back + 1.0
     # Labels that come closer together than they are late tell much the same, and share one vote.
     weight = min((gap + 1) / (2 * delay), 1.0)

@@ -1,11 +1,12 @@
 """A leaky echo state network without its readout, and the kernel that runs it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from fewer.jit import as_argument, kernel
+from fewer.jit import as_argument, lean_kernel
 from fewer.linalg.lanes import LANES, greatest, least, load, store, zeros
 
 DIAGONALS = 3  # the most that W has
@@ -60,8 +61,16 @@ class Network:
 
     def run(self, table: np.ndarray, starts: np.ndarray, tape: np.ndarray) -> np.ndarray:
         """The states for these rows of readings, going on from `tape`."""
+        run, states = self.stepper(table, starts, tape)
+        run()
+        return states.reshape(len(table), self.units)
+
+    def stepper(
+        self, table: np.ndarray, starts: np.ndarray, tape: np.ndarray
+    ) -> tuple[Callable[[], None], np.ndarray]:
+        """A call that runs whatever rows `table` then holds, and where it leaves their states."""
         weights, bias, *_ = self._padded
-        return self._states(table, self._scaling, weights, bias, starts, tape)
+        return self._bound(table, self._scaling, weights, bias, starts, tape)
 
     def drive(self, table: np.ndarray) -> np.ndarray:
         """W_in*u + bias for each row."""
@@ -73,9 +82,12 @@ class Network:
     ) -> np.ndarray:
         """The states with `change` added to `which` readings, at no cost for the others."""
         scaling = np.take(self._scaling, which, axis=1) * [[0], [1]]
-        return self._states(change, scaling, self._padded[0][which], drive, starts, self.tape())
+        weights = self._padded[0][which]
+        run, states = self._bound(change, scaling, weights, drive, starts, self.tape())
+        run()
+        return states.reshape(len(change), self.units)
 
-    def _states(
+    def _bound(
         self,
         table: np.ndarray,
         scaling: np.ndarray,
@@ -83,16 +95,17 @@ class Network:
         drive: np.ndarray,
         starts: np.ndarray,
         tape: np.ndarray,
-    ) -> np.ndarray:
+    ) -> tuple[Callable[[], None], np.ndarray]:
         assert table.shape == (len(starts), len(weights))  # the kernel checks no bounds
         size = len(table) * self.units
         states = np.empty(size + LANES, np.float32)  # the last row's last lanes spill over
-        _run(
-            as_argument(table, np.float64), scaling, weights, drive, *self._padded[2:],
+        readings, sums = (np.zeros((4, length), np.float32) for length in weights.shape)
+        run = partial(
+            _run, as_argument(table, np.float64), scaling, weights, drive, *self._padded[2:],
             len(self.shifts) > 0, as_argument(starts, bool),
-            self.units, tape, states,
+            self.units, tape, readings, sums, states,
         )  # fmt: skip
-        return states[:size].reshape(len(table), self.units)
+        return run, states[:size]
 
     def recurrent_weights(self) -> np.ndarray:
         """W as a full matrix."""
@@ -116,7 +129,7 @@ def dense(shifts: np.ndarray, diagonals: np.ndarray) -> np.ndarray:
     return matrix
 
 
-@kernel
+@lean_kernel
 def _run(
     table: np.ndarray,
     scaling: np.ndarray,
@@ -129,11 +142,12 @@ def _run(
     starts: np.ndarray,
     units: int,
     tape: np.ndarray,
+    readings: np.ndarray,
+    sums: np.ndarray,
     states: np.ndarray,
 ) -> None:
     width, padded = weights.shape
     p, q, half = TANH_P, TANH_Q, len(tape) // 2
-    readings, sums = np.zeros((4, width), np.float32), np.empty((4, padded), np.float32)
     old, new = 0, half
     for t in range(len(table)):
         if t % 4 == 0:  # four rows at a time share the loads of the input weights

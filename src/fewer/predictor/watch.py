@@ -9,7 +9,7 @@ import numpy as np
 
 from fewer.data.channels import Channel
 from fewer.data.dataset import Dataset
-from fewer.jit import as_argument, kernel
+from fewer.jit import as_argument, lean_kernel
 from fewer.storage import Content
 
 SILENT, FROZEN, OUT_OF_RANGE = 1, 2, 4  # the flags of one channel on one row
@@ -155,7 +155,7 @@ def _pace(now: np.ndarray, before: np.ndarray) -> np.ndarray:
     return np.clip(alike, 0, 0.999) ** (1 / _PACE_LAG)
 
 
-@kernel
+@lean_kernel
 def watch_rows(
     facts: np.ndarray,
     stand_ins: np.ndarray,
@@ -186,7 +186,7 @@ def watch_rows(
     return seen
 
 
-@kernel
+@lean_kernel
 def _take(facts: np.ndarray, state: np.ndarray, i: int, reading: float) -> int:
     low, high, least, most = facts[i, 1], facts[i, 2], facts[i, 3], facts[i, 4]
     differenced, patience, frozen_after = facts[i, 5], facts[i, 6], facts[i, 7]
@@ -209,7 +209,7 @@ def _take(facts: np.ndarray, state: np.ndarray, i: int, reading: float) -> int:
     return FROZEN * (0 < frozen_after <= state[REPEATS, i]) + OUT_OF_RANGE * outside
 
 
-@kernel
+@lean_kernel
 def _stand_in(facts: np.ndarray, stand_ins: np.ndarray, state: np.ndarray, i: int) -> None:
     """Lost inputs read each other's stand-ins, and so settle, row by row, on the joint estimate."""
     estimate = facts[i, 0]

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from fewer.errors import InputError
-from fewer.jit import as_argument, kernel
+from fewer.jit import as_argument, lean_kernel
 from fewer.terms.term import AVERAGES, LOG_FLOOR, WINDOWED, Term
 
 _OPS = (
@@ -114,6 +114,11 @@ class Program:
     def tape(self) -> Tape:
         return Tape(np.zeros((len(self.nodes), self.reach + max(_STRETCH, self.reach))), self.reach)
 
+    def pasts(self, tape: Tape) -> dict[Term, np.ndarray]:
+        """Views of all that later rows will read of the tape, oldest first."""
+        nodes, now = self.nodes, tape.cursor
+        return {n: tape.values[nodes[n], now - depth : now] for n, depth in self.depths.items()}
+
     def run(
         self, table: np.ndarray, starts: np.ndarray | None = None, tape: Tape | None = None
     ) -> np.ndarray:
@@ -158,7 +163,7 @@ class Program:
         return values
 
 
-@kernel
+@lean_kernel
 def _run(
     code: np.ndarray,
     numbers: np.ndarray,
@@ -209,7 +214,7 @@ def _run(
     return cursor
 
 
-@kernel
+@lean_kernel
 def _over_time(
     op: int, rows: int, source: np.ndarray, cursor: int, before: float, out: np.ndarray
 ) -> None:
@@ -237,7 +242,7 @@ def _over_time(
             out[t] = now[t] + mean if op == MEAN else np.sqrt(max(squares / rows - mean * mean, 0))
 
 
-@kernel
+@lean_kernel
 def _each_row(op: int, p: float, q: float, x: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
     n = len(out)
     if op == CLIP:

@@ -4,15 +4,26 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from fewer.jit import as_argument, lean_kernel
 from fewer.storage import Content
 from fewer.terms import Program, Term
 
 CHUNK = 2048  # rows whose features are in memory at once
 Change = tuple[list[int], np.ndarray]  # the positions of some columns, and what to add to them
+Stage = Callable[[], object]
+
+
+class StepArrays(NamedTuple):
+    """The arrays of a live step, which hold one row after another."""
+
+    terms: np.ndarray
+    starts: np.ndarray
+    memory: np.ndarray
+    scores: np.ndarray
 
 
 def term_blocks(
@@ -54,15 +65,24 @@ class Part(ABC):
     def run(self, values: np.ndarray, starts: np.ndarray, memory: np.ndarray) -> np.ndarray:
         """The scores for these rows of its terms' values, going on from `memory`."""
 
-    def stepper(
-        self, weight: float, terms: np.ndarray, starts: np.ndarray, memory: np.ndarray,
-        scores: np.ndarray,
-    ) -> Callable[[], object]:  # fmt: skip
-        """A call that adds to `scores` its weighted own, for the one row that `terms` then holds.
+    def stepper(self, row: StepArrays, weight: float) -> list[Stage]:
+        """Calls that add to the row's scores its own, times `weight`.
 
-        A kind may bind a kernel instead, which spares a live step NumPy's cost for each call.
+        A kind may bind kernels instead, which spares a live step NumPy's cost for each call.
         """
-        return lambda: np.add(scores, weight * self.run(terms[None], starts, memory)[0], scores)
+        terms, starts, memory, scores = row
+        return [lambda: np.add(scores, weight * self.run(terms[None], starts, memory)[0], scores)]
+
+    def _readout(self, weight: float) -> tuple[np.ndarray, np.ndarray]:
+        """The weights, a row for each score, and the intercept, as `add_readout` takes them."""
+        return as_argument(weight * self.weights.T, np.float64), weight * self.intercept
+
+    def remembered(self, memory: np.ndarray) -> np.ndarray:
+        """The numbers of `memory` that a live state stores."""
+        return memory.ravel()
+
+    def recall(self, memory: np.ndarray, remembered: np.ndarray) -> None:
+        memory[...] = remembered.reshape(memory.shape)
 
     def predict(self, table: np.ndarray, starts: np.ndarray) -> np.ndarray:
         """The scores for whole recordings, from a column for each of `readings`."""
@@ -136,6 +156,17 @@ class Part(ABC):
     def _from_own_data(
         cls, data: Content, program: Program, weights: np.ndarray, intercept: np.ndarray
     ) -> Self: ...
+
+
+@lean_kernel
+def add_readout(
+    weights: np.ndarray, intercept: np.ndarray, features: np.ndarray, scores: np.ndarray
+) -> None:
+    for k in range(len(scores)):
+        total = intercept[k]
+        for i in range(len(features)):
+            total += weights[k, i] * features[i]
+        scores[k] += total
 
 
 def check_features(weights: np.ndarray, count: int) -> None:

@@ -1,12 +1,13 @@
 """One trained layer of rectified units over terms, with a linear bypass."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 
-from fewer.predictor.parts.base import Part, check_features
+from fewer.jit import as_argument, lean_kernel
+from fewer.predictor.parts.base import Part, Stage, StepArrays, add_readout, check_features
 from fewer.storage import Content
 from fewer.terms import Program
 
@@ -38,6 +39,11 @@ class Layer(Part):
         hidden = np.maximum(z @ self._inward + self.bias, 0)
         return hidden @ self.weights[: self.units] + z @ self.weights[self.units :] + self.intercept
 
+    def stepper(self, row: StepArrays, weight: float) -> list[Stage]:
+        constants = np.concatenate([self.centre, 1 / self.spread, self.bias])
+        own = constants, as_argument(self._inward, np.float64), *self._readout(weight)
+        return [partial(_step, *own, np.zeros(len(self.weights)), row.terms, row.scores)]
+
     def _own_data(self) -> Content:
         return {
             "centre": self.centre.tolist(),
@@ -63,3 +69,25 @@ class Layer(Part):
             gains=np.array(data["gains"], float).reshape(units),
             bias=np.array(data["bias"], float).reshape(units),
         )
+
+
+@lean_kernel
+def _step(
+    constants: np.ndarray,
+    inward: np.ndarray,
+    weights: np.ndarray,
+    intercept: np.ndarray,
+    features: np.ndarray,
+    terms: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    width, units = inward.shape
+    for j in range(units):
+        features[j] = constants[2 * width + j]
+    for i in range(width):
+        z = features[units + i] = (terms[i] - constants[i]) * constants[width + i]
+        for j in range(units):
+            features[j] += z * inward[i, j]
+    for j in range(units):
+        features[j] = max(features[j], 0.0)
+    add_readout(weights, intercept, features, scores)

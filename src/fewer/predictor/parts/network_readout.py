@@ -2,12 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from fewer.predictor.network import DIAGONALS, Network
-from fewer.predictor.parts.base import Change, Part, check_features, thin_product
+from fewer.predictor.parts.base import (
+    Change,
+    Part,
+    Stage,
+    StepArrays,
+    add_readout,
+    check_features,
+    thin_product,
+)
 from fewer.storage import Content
 from fewer.terms import Program
 
@@ -23,6 +32,16 @@ class NetworkReadout(Part):
 
     def run(self, values: np.ndarray, starts: np.ndarray, memory: np.ndarray) -> np.ndarray:
         return self.network.run(values, starts, memory) @ self.weights + self.intercept
+
+    def stepper(self, row: StepArrays, weight: float) -> list[Stage]:
+        run, states = self.network.stepper(row.terms[None], row.starts, row.memory)
+        return [run, partial(add_readout, *self._readout(weight), states, row.scores)]
+
+    def remembered(self, memory: np.ndarray) -> np.ndarray:
+        return memory[: self.network.units]
+
+    def recall(self, memory: np.ndarray, remembered: np.ndarray) -> None:
+        memory[: 2 * self.network.units] = np.tile(remembered, 2)
 
     def _effects(
         self, values: np.ndarray, starts: np.ndarray, changes: Iterator[Change]

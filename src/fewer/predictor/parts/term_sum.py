@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
-from fewer.predictor.parts.base import Change, Part, check_features
+from fewer.predictor.parts.base import Change, Part, Stage, StepArrays, add_readout, check_features
 from fewer.storage import Content
 from fewer.terms import Program
 
@@ -17,6 +18,9 @@ class TermSum(Part):
 
     def run(self, values: np.ndarray, starts: np.ndarray, memory: np.ndarray) -> np.ndarray:
         return values @ self.weights + self.intercept
+
+    def stepper(self, row: StepArrays, weight: float) -> list[Stage]:
+        return [partial(add_readout, *self._readout(weight), row.terms, row.scores)]
 
     def _effects(
         self, values: np.ndarray, starts: np.ndarray, changes: Iterator[Change]

@@ -1,13 +1,13 @@
 """Boosted regression trees over terms."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 
-from fewer.jit import as_argument, kernel
-from fewer.predictor.parts.base import Part, check_features
+from fewer.jit import as_argument, kernel, lean_kernel
+from fewer.predictor.parts.base import Part, Stage, StepArrays, check_features
 from fewer.storage import Content
 from fewer.terms import Program
 
@@ -43,6 +43,20 @@ class Trees(Part):
 
     def run(self, values: np.ndarray, starts: np.ndarray, memory: np.ndarray) -> np.ndarray:
         return _run(as_argument(values.T, np.float64), *self._arrays).T + self.intercept
+
+    def stepper(self, row: StepArrays, weight: float) -> list[Stage]:
+        """One row is quicker walked down each tree than put through every split."""
+        count, splits = self.parents.shape
+        trees, nodes = np.arange(count), np.arange(count * splits).reshape(count, splits)
+        tops = ~np.arange(len(self.weights)).reshape(count, splits + 1)  # below 0: a leaf
+        children = np.empty((count, splits, 2), np.int64)
+        for s in reversed(range(splits)):
+            children[:, s] = np.column_stack([tops[trees, self.parents[:, s]], tops[:, s + 1]])
+            tops[trees, self.parents[:, s]] = nodes[:, s]
+        links = np.column_stack([children.reshape(-1, 2), self.columns.ravel()]).astype(np.int32)
+        tests = np.column_stack([self.thresholds.ravel(), 1 / self.ramps[self.columns.ravel()]])
+        own = tops[:, 0].copy(), links, tests, *self._readout(weight), np.zeros((splits + 1, 2))
+        return [partial(_walk, *own, row.terms, row.scores)]
 
     def _own_data(self) -> Content:
         return {
@@ -101,3 +115,34 @@ def _run(
                     for t in range(n):
                         own[t] += value * share[t]
     return scores
+
+
+@lean_kernel
+def _walk(
+    roots: np.ndarray,
+    links: np.ndarray,
+    tests: np.ndarray,
+    leaves: np.ndarray,
+    intercept: np.ndarray,
+    waiting: np.ndarray,
+    terms: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """Within a ramp the walk goes left, and the right branch waits with its share of the row."""
+    for k in range(len(scores)):
+        scores[k] += intercept[k]
+    for root in roots:
+        node, share, count = root, 1.0, 0
+        while True:
+            while node >= 0:
+                right = (terms[links[node, 2]] - tests[node, 0]) * tests[node, 1] + 0.5
+                if abs(right - 0.5) < 0.5:
+                    waiting[count, 0], waiting[count, 1] = links[node, 1], share * right
+                    share, count = share - share * right, count + 1
+                node = links[node, int(right >= 1)]
+            for k in range(len(scores)):
+                scores[k] += share * leaves[k, ~node]
+            if count == 0:
+                break
+            count -= 1
+            node, share = int(waiting[count, 0]), waiting[count, 1]

@@ -1,0 +1,197 @@
+"""One recording, predicted row by row."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from fewer.data.columns import label_text
+from fewer.errors import InputError, counted, listed, shown
+from fewer.predictor.error_model import LEVEL
+from fewer.predictor.live_state import (
+    load_recordings,
+    save_recordings,
+    state_from_data,
+    state_to_data,
+)
+from fewer.predictor.predictor import Predictor
+from fewer.predictor.status import status_of
+from fewer.storage import Content, StrPath
+
+MAX_AGE = 10_000  # rows: nearly three hours at one a second, for at most 400 kB a target in a file
+Row = Mapping[str, Any] | pd.Series | Sequence[Any] | np.ndarray
+
+
+class LiveAnswer:
+    """One row's answer. `value`, `low` and `high` are each shaped as one row of `predict`."""
+
+    __slots__ = ("_flags", "_predictor", "_table")
+
+    def __init__(self, predictor: Predictor, table: list[list[float]], flags: bytes) -> None:
+        self._predictor, self._table, self._flags = predictor, table, flags
+
+    @property
+    def value(self) -> Any:
+        return self._shaped(self._table[0])
+
+    @property
+    def low(self) -> float | np.ndarray:
+        return self._end(1)
+
+    @property
+    def high(self) -> float | np.ndarray:
+        return self._end(2)
+
+    @property
+    def status(self) -> str:
+        """What is wrong, such as "silent: flow; out of range: pressure"; empty when all is well."""
+        return status_of(self._flags, self._predictor.channels) if self._flags else ""
+
+    def _end(self, which: int) -> float | np.ndarray:
+        self._predictor.engine.error_model()
+        return self._shaped(self._table[which])
+
+    def _shaped(self, numbers: list[float]) -> float | np.ndarray:
+        return numbers[0] if self._predictor.flat else np.array(numbers)
+
+    def __repr__(self) -> str:
+        names = ["value", *["low", "high"] * bool(self._predictor.errors), "status"]
+        return f"LiveAnswer({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
+
+
+class Live:
+    """What `model.start()` gives. Each step answers as `predict` would on all the rows so far."""
+
+    def __init__(
+        self,
+        predictor: Predictor,
+        data: Content | None = None,
+        level: float = LEVEL,
+        max_age: int = MAX_AGE,
+    ) -> None:
+        engine = self._engine = predictor.engine
+        self._predictor, self._level, self._max_age = predictor, level, _rows(max_age, "max_age")
+        kept = self._max_age + predictor.horizon + 1 if engine.errors else 1
+        self._state = engine.start(kept) if data is None else state_from_data(engine, data, kept)
+        self._raw, self._run, out = engine.stepper(self._state, level)
+        self._table, self.flags = out.table[0], out.flags[0]  # of the last step
+        self._columns = [column for column, _ in engine.keys]
+        self._categories = {name: predictor.categories(name) for name in predictor.text_columns}
+
+    @classmethod
+    def load(
+        cls, predictor: Predictor, path: StrPath, level: float = LEVEL, max_age: int = MAX_AGE
+    ) -> Self:
+        """Of a feed's several recordings, it carries on the one that had the latest row."""
+
+        def latest(recordings: list[Content]) -> Self:
+            return cls(predictor, recordings[-1]["state"] if recordings else None, level, max_age)
+
+        return load_recordings(path, predictor.engine, latest)
+
+    @property
+    def rows(self) -> int:
+        """How many steps the recording has had."""
+        return self._state.rows
+
+    def step(self, row: Row) -> LiveAnswer:
+        """Answer the next row: a dict, a Series, or a sequence in the order of the kept inputs.
+
+        None, NaN or a name that is left out is no reading. A row that is refused changes nothing.
+        """
+        readings = row if type(row) is dict else self._by_name(row)
+        cells = [*map(readings.get, self._columns)]
+        try:
+            plain = not (self._categories or math.inf in cells or -math.inf in cells)
+            self._raw[:] = cells if plain else self._numbers(cells)
+        except (TypeError, ValueError):
+            self._raw[:] = self._numbers(cells)
+        flags = self.flags.tobytes() if self._run() else b""
+        return LiveAnswer(self._predictor, self._table.tolist(), flags)
+
+    def correct(self, labels: float | Row | None, age: int = 0) -> None:
+        """Learn from the targets' true values on the row `age` steps ago; 0 is the last step's.
+
+        With several targets, pass a dict or a sequence, with None for those that have no label.
+        Under a horizon, a row's label judges the forecast that was made for that row.
+        """
+        self._engine.error_model()
+        if (age := _rows(age, "age")) > self._max_age:
+            raise InputError(
+                f"A label may be {counted(self._max_age, 'step')} old, not {age:,}. "
+                "Pass a greater max_age to start()."
+            )
+        self.learn(self._labels(labels), age)
+
+    def learn(self, labels: np.ndarray, age: int) -> None:
+        """`correct` without its checks. Under a horizon, age -1 is the row that comes next."""
+        self._engine.learn(self._state, labels, age + self._predictor.horizon)
+
+    def save(self, path: StrPath) -> None:
+        """Write the state, whole or not at all, for `model.start(state=path)`."""
+        save_recordings(path, self._engine, [{"state": self.to_data(), "feed": None}])
+
+    def to_data(self) -> Content:
+        return state_to_data(self._engine, self._state)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The stages share views of their arrays, which a plain copy would part.
+        return Live, (self._predictor, self.to_data(), self._level, self._max_age)
+
+    def _by_name(self, row: Row) -> Mapping[str, Any]:
+        predictor = self._predictor
+        if isinstance(row, Mapping):
+            return row
+        if isinstance(row, pd.Series):
+            named = dict(zip(map(str, row.index), row.to_numpy(), strict=True))
+            if named.keys() & predictor.columns:
+                return named
+        if np.ndim(cells := np.asarray(row, object)) == 1:
+            for names in predictor.kept, predictor.columns:
+                if len(cells) == len(names):
+                    return dict(zip(names, cells, strict=True))
+        raise InputError(
+            f"A step takes one row: a dict, a Series, or {counted(len(predictor.kept), 'reading')} "
+            f"in the order {listed(predictor.kept)}. This has the shape {cells.shape}."
+        )
+
+    def _numbers(self, cells: list[Any]) -> list[float]:
+        """A category that training never saw is no reading."""
+        numbers = []
+        for (column, category), cell in zip(self._engine.keys, cells, strict=True):
+            if category is None:
+                numbers.append(_number(column, cell))
+            else:
+                known = (text := label_text(cell)) in self._categories[column] and cell is not None
+                numbers.append(float(text == category) if known else math.nan)
+        return numbers
+
+    def _labels(self, labels: float | Row | None) -> np.ndarray:
+        names = self._predictor.target_names
+        if isinstance(labels, Mapping | pd.Series) and any(name in labels for name in names):
+            return np.array([_number(name, labels.get(name)) for name in names])
+        cells = np.asarray(labels, object).ravel()
+        if len(cells) != len(names) or isinstance(labels, Mapping):
+            raise InputError(f"Pass a label, or None, for each of {listed(names)}.")
+        return np.array([*map(_number, names, cells)])
+
+
+def _number(name: str, cell: Any) -> float:
+    try:
+        number = math.nan if cell is None or cell is pd.NA else float(cell)
+    except (TypeError, ValueError):
+        number = math.inf
+    if math.isinf(number):
+        raise InputError(
+            f"{shown(name)} must be a finite number, or None if there is none, "
+            f"not {shown(str(cell))}."
+        )
+    return number
+
+
+def _rows(count: float, name: str) -> int:
+    if not isinstance(count, int | float | np.number) or count < 0 or count % 1 != 0:
+        raise InputError(f"{name} must be a whole number of steps, 0 or more, not {count!r}.")
+    return int(count)
