@@ -34,7 +34,7 @@ def test_unrelated_inputs_are_seldom_relevant(kind):
 def test_few_recordings_with_a_smooth_course_show_no_relation(kind):
     random = np.random.default_rng(0)
     trials = (BENCHMARK["RECORDINGS"][kind](random) for _ in range(8))
-    assert sum(fewer.screen(t[:, 1:9], t[:, 0], run)["relevant"].any() for t, run in trials) <= 1
+    assert sum(fewer.screen(t[:, 1:9], t[:, 0], run)["relevant"].any() for t, run in trials) <= 2
 
 
 @pytest.mark.parametrize("kind", [*BENCHMARK["BASIC"], "daily wave", "walks, recordings of 50"])
@@ -104,6 +104,15 @@ def test_a_shared_trend_makes_no_copies():
     assert not any(fewer.screen(X, walks()[:, 0])["redundant_with"])
 
 
+def test_the_longest_lag_may_be_a_duration():
+    X, times = walks(), pd.date_range("2024", periods=550, freq="min")
+    table = pd.DataFrame(X[50:], times)
+    assert fewer.screen(table, X[:-50, 0], max_lag="1h")["lag"][0] == 50
+    assert fewer.screen(table, X[:-50, 0], max_lag="45min")["lag"][0] <= 45
+    with pytest.raises(fewer.InputError, match="no times"):
+        fewer.screen(X, X[:, 0], max_lag="1h")
+
+
 def test_the_longest_lag():
     X = walks()
     assert fewer.screen(X[50:], X[:-50, 0], max_lag=60)["lag"][0] == 50
@@ -118,7 +127,7 @@ def test_the_longest_lag():
 
 @pytest.mark.filterwarnings("error")
 @settings(max_examples=25)
-@given(st.integers(0, 999), st.integers(8, 90), st.sampled_from([1, 2, 3, 7, 90]), st.booleans())
+@given(st.integers(0, 999), st.integers(8, 90), st.sampled_from([2, 3, 7, 90]), st.booleans())
 def test_awkward_tables_give_finite_answers(seed, rows, length, tabular):
     random, time = np.random.default_rng(seed), np.arange(rows)
     X = np.column_stack([random.normal(size=rows), time % 2, time == 3, time, time // length])

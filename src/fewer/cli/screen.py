@@ -15,7 +15,10 @@ def screen(
     reading: dict[str, Any],
     targets: Targets = None,
     max_lag: Annotated[
-        int | None, typer.Option(metavar="ROWS", help="The longest delay to try. Default: 30.")
+        str | None,
+        typer.Option(
+            metavar="ROWS", help="The longest delay to try, in rows or as 1h. Default: 30."
+        ),
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Seeds the sign flips.")] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fewer.errors import InputError
 from fewer.maps.correlations import read_correlations
+from fewer.storage import Content
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,7 +63,7 @@ class Placement:
             for i in np.argsort(-np.abs(values), kind="stable")[:count]
         ]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Content:
         """What `fewer map --json` prints."""
         return {
             "method": self.method,

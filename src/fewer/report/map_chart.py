@@ -1,11 +1,10 @@
 """A correlation map as the plain data that Plotly draws."""
 
-from typing import Any
-
 import numpy as np
 
 from fewer.maps.placement import Placement
 from fewer.report.style import BLUE, FAINT, GREY, INK, as_text
+from fewer.storage import Content
 
 STRONG = 0.8  # pairs that correlate this much are joined by a line
 MOST_LINES = 150
@@ -21,7 +20,7 @@ _SIDES = {
 }
 
 
-def draw(found: Placement, kept: np.ndarray | None) -> dict[str, Any]:
+def draw(found: Placement, kept: np.ndarray | None) -> Content:
     count = len(found.names)
     marked = np.zeros(count, bool) if kept is None else kept
     labels, sides = _labels(found, marked)
@@ -45,12 +44,12 @@ def draw(found: Placement, kept: np.ndarray | None) -> dict[str, Any]:
     return {"data": traces, "layout": _layout(found)}
 
 
-def _trace(points: np.ndarray, **style: Any) -> dict[str, Any]:
+def _trace(points: np.ndarray, **style: object) -> Content:
     kind = {"type": "scatter", "cliponaxis": False} if points.shape[1] == 2 else {}
     return {"type": "scatter3d"} | kind | dict(zip("xyz", points.T, strict=False)) | style
 
 
-def _lines(starts: np.ndarray, ends: np.ndarray, **style: Any) -> dict[str, Any]:
+def _lines(starts: np.ndarray, ends: np.ndarray, **style: object) -> Content:
     path = np.stack([starts, ends, np.full_like(ends, np.nan)], axis=1)
     line = {"color": FAINT, "width": 1.5}
     return _trace(
@@ -58,7 +57,7 @@ def _lines(starts: np.ndarray, ends: np.ndarray, **style: Any) -> dict[str, Any]
     )
 
 
-def _guides(found: Placement) -> list[dict[str, Any]]:
+def _guides(found: Placement) -> list[Content]:
     """Lines between strongly correlated inputs; for angles, rays and the unit circles."""
     points = found.points
     if found.method == "distance":
@@ -126,7 +125,7 @@ def _extent(found: Placement) -> float:
     return max(2 * float(np.abs(found.points).max()), 0.6)
 
 
-def _layout(found: Placement) -> dict[str, Any]:
+def _layout(found: Placement) -> Content:
     reach = 1.2 if found.method == "angle" else 0.58 * _extent(found)
     axis = {"range": [-reach, reach], "showticklabels": False, "zeroline": False}
     axis |= {"title": {"text": ""}}

@@ -1,10 +1,9 @@
 """What `fewer screen` shows: a table for the terminal, or JSON."""
 
-from typing import Any
-
 import pandas as pd
 
 from fewer.report.console import plain, print_table
+from fewer.storage import Content
 
 
 def _groups(result: pd.DataFrame) -> list[list[str]]:
@@ -16,7 +15,7 @@ def _groups(result: pd.DataFrame) -> list[list[str]]:
     ]
 
 
-def screen_as_dict(result: pd.DataFrame) -> dict[str, Any]:
+def screen_as_dict(result: pd.DataFrame) -> Content:
     return {"inputs": result.to_dict("records"), "redundant": _groups(result)}
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from fewer.data.dataset import Dataset, make_dataset
+from fewer.data.durations import Span, to_rows
 from fewer.errors import InputError
 from fewer.screening.chance import beta_test, errors_alone
 from fewer.screening.drift import score_inputs, without_stalls
@@ -26,26 +27,27 @@ def screen(
     groups: ArrayLike | None = None,
     *,
     tabular: bool = False,
-    max_lag: int | None = None,
+    max_lag: Span | None = None,
     random_state: int = 0,
 ) -> pd.DataFrame:
     """Test each column of `X` against chance, and return a row for each, in order.
 
     Rows are in time order, and `groups` gives each row's recording. Pass `tabular=True` if the
-    rows are independent. Lags from 0 to `max_lag` rows are tried; by default, up to 30.
+    rows are independent. Lags from 0 to `max_lag` are tried; by default, up to 30 rows.
+    Where the rows have times, it may be a duration such as "1h".
 
     The result's columns are `name`; `p_value`, corrected for all that was tried; the best `lag`;
     `relevant`, for a p-value below 0.05; `error`, the share of the targets' variance that the
     input leaves by itself; `redundant_with`, the names of its near copies; and a `note` on a
-    constant or empty column.
+    column that wasn't tested.
 
     >>> X = np.random.default_rng(0).normal(size=(500, 3)).cumsum(axis=0)
     >>> screen(X[4:], X[:-4, 1])[["name", "lag", "relevant"]].query("relevant")
       name  lag  relevant
     1   x1    4      True
     """
-    if max_lag is not None and (max_lag < 0 or max_lag % 1):
-        raise InputError(f"The longest lag must be a whole number, 0 or more, not {max_lag}.")
+    data = make_dataset(X, y, groups, tabular=tabular)
+    max_lag = None if max_lag is None else to_rows(max_lag, data.timing.step, "--max-lag")
     if max_lag is not None and max_lag > LONGEST_LAG:
         raise InputError(
             f"screen tries lags of up to {LONGEST_LAG:,} rows, not {max_lag:,}. "
@@ -53,9 +55,8 @@ def screen(
         )
     if max_lag and tabular:
         raise InputError("Lags need rows in time order, so they can't go with tabular data.")
-    data = make_dataset(X, y, groups, tabular=tabular)
     labels = group_labels(data, data.labelled)
-    p_values, lags = _test(data, labels, None if max_lag is None else int(max_lag), random_state)
+    p_values, lags = _test(data, labels, max_lag, random_state)
     names = [source.name for source in data.inputs]
     tested = {"p_value": p_values, "lag": lags, "error": errors_alone(data, labels, lags)}
     result = pd.DataFrame(tested, names).reindex(data.columns)
