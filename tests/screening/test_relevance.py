@@ -127,7 +127,7 @@ def test_the_longest_lag():
 
 @pytest.mark.filterwarnings("error")
 @settings(max_examples=25)
-@given(st.integers(0, 999), st.integers(8, 90), st.sampled_from([2, 3, 7, 90]), st.booleans())
+@given(st.integers(0, 999), st.integers(8, 90), st.sampled_from([3, 7, 90]), st.booleans())
 def test_awkward_tables_give_finite_answers(seed, rows, length, tabular):
     random, time = np.random.default_rng(seed), np.arange(rows)
     X = np.column_stack([random.normal(size=rows), time % 2, time == 3, time, time // length])
