@@ -1,28 +1,91 @@
 """`fewer predict`"""
 
-import sys
+from __future__ import annotations
+
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Argument, Option
 
-from fewer.cli.reading import Files, with_reading_options
+from fewer.cli.reading import with_reading_options
+from fewer.errors import InputError, listed
+from fewer.report.console import say
+
+if TYPE_CHECKING:
+    from fewer.predictor.predictor import Predictor
 
 ModelPath = Annotated[
-    Path, typer.Argument(metavar="MODEL", help="A model.json, or the run folder that holds it.")
+    Path, Argument(metavar="MODEL", help="A model.json, or the run folder that holds it.")
+]
+LabelDelay = Annotated[
+    str | None,
+    Option(
+        metavar="ROWS",
+        help="Learn from the target column where it is filled in, so many rows (or so long, "
+        "as in 1h) after each label's own row.",
+    ),
 ]
 
 
 @with_reading_options
-def predict(model: ModelPath, files: Files, reading: dict[str, Any]) -> None:
-    """Apply a saved model to new files. Prints CSV, one line for each row."""
+def predict(
+    model: ModelPath,
+    files: Annotated[
+        list[Path],
+        Argument(
+            metavar="FILE...",
+            help="Files as for select, or - to answer each line of stdin as it arrives.",
+            show_default=False,
+        ),
+    ],
+    reading: dict[str, Any],
+    interval: Annotated[
+        float | None,
+        Option(metavar="PERCENT", help="Add the ends of an interval that is right this often."),
+    ] = None,
+    status: Annotated[
+        bool, Option("--status", help="Add a column that says ok, or what is wrong.")
+    ] = False,
+    label_delay: LabelDelay = None,
+    state: Annotated[
+        Path | None, Option(metavar="FILE", help="Resume from this file, and keep it up to date.")
+    ] = None,
+) -> None:
+    """Apply a saved model to new files, or to a live feed. Prints CSV, one line for each row."""
+    from fewer.cli.answering import Asked, answer_files, answer_lines
     from fewer.files import read_like
+    from fewer.files.request import Request
     from fewer.predictor.model_file import ModelFile
+    from fewer.predictor.predictor import ONE_ROW
 
     saved = ModelFile.load(model)
     predictor = saved.predictor
-    table = read_like(
-        files, saved.reading, predictor.kept, categories=predictor.text_columns, **reading
-    )
-    predictions = predictor.predict(table.X, table.groups)
-    table.write_predictions(predictions, predictor.target_names, sys.stdout)
+    if interval is not None:
+        predictor.engine.error_model().half_widths(interval)  # refuses before any work
+    asked = Asked(predictor, interval, status, delay_in_rows(predictor, label_delay), state)
+    wanted = saved.reading, predictor.needed, predictor.target_names if label_delay else []
+    request = Request.like(*wanted, predictor.text_columns, **reading)
+    if files == [Path("-")]:
+        return answer_lines(asked, request)
+    if Path("-") in files:
+        raise InputError("- stands for a live feed, so it can't go with files. Pass one or other.")
+    table = read_like(files, *wanted, categories=predictor.text_columns, **reading)
+    if len(table.X) == 1 and predictor.engine.remembers and not state:
+        say(ONE_ROW)
+    return answer_files(asked, table, request)
+
+
+def delay_in_rows(predictor: Predictor, label_delay: str | None) -> int | None:
+    from fewer.data.durations import to_rows
+
+    if label_delay is None:
+        return None
+    predictor.engine.error_model()
+    rows = to_rows(label_delay, predictor.timing.step, "--label-delay")
+    if rows and predictor.own_past:
+        names = dict.fromkeys(predictor.target_names[k] for k in predictor.own_past.values())
+        say(
+            f"The model also reads the past of {listed(names)}, which gets there just as late. "
+            "It will do better if you select again with that delay added to the horizon."
+        )
+    return rows

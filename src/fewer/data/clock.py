@@ -14,9 +14,9 @@ from fewer.errors import InputError, counted
 OTHER_PACE = 1.5  # steps that differ by this factor are two paces; jitter stays below it
 SAME_TIME = 5e-7  # seconds; twice what a float resolves of Unix time
 _SETTLED = 10  # steps from which a table shows its own pace
-_STRETCH = 16  # steps in a row that show a pace; lost rows and jitter never line up for so long
+STRETCH = 16  # steps in a row that show a pace; lost rows and jitter never line up for so long
 _LATE = 0.6  # of a step: a row that is later than this follows a lost one
-_LONGEST_GAP = 1000  # rows; no model remembers further back, so more would only cost time
+LONGEST_GAP = 1000  # rows; no model remembers further back, so more would only cost time
 _MOST_GAPS = 20_000_000
 
 
@@ -32,6 +32,10 @@ class Pace:
     def pause(self) -> float:
         """A longer wait starts a new recording."""
         return PAUSE * max(self.step, self.slowest) * (1 + 1e-4)
+
+    def lost_rows(self, steps: np.ndarray | float) -> np.ndarray:
+        """How many rows are missing within each of these steps; below 0 for a short one."""
+        return np.floor(steps / self.step - _LATE) * self.rows
 
     def to_data(self) -> dict[str, Any]:
         return {"step": self.step, "rows": self.rows, "slowest": self.slowest}
@@ -146,15 +150,15 @@ def find_pace(steps: np.ndarray) -> Pace | None:
     # Where most rows are lost, the usual step is a multiple of the logger's.
     short = np.quantile(moving, 0.2, method="lower")
     whole = abs(moving / short - np.round(moving / short)) < 0.1
-    if len(moving) > _STRETCH and usual > OTHER_PACE * short and whole.mean() > 0.9:
+    if len(moving) > STRETCH and usual > OTHER_PACE * short and whole.mean() > 0.9:
         usual = _rounded(short)
     return Pace(usual, round(len(steps) / len(moving)))
 
 
 def _steady_paces(steps: np.ndarray) -> np.ndarray:
     """The step of each stretch in which the rows come evenly, in rising order."""
-    stretches = np.sort(steps[: len(steps) // _STRETCH * _STRETCH].reshape(-1, _STRETCH))
-    least, middle = stretches[:, 0], stretches[:, _STRETCH // 2]
+    stretches = np.sort(steps[: len(steps) // STRETCH * STRETCH].reshape(-1, STRETCH))
+    least, middle = stretches[:, 0], stretches[:, STRETCH // 2]
     return np.sort(middle[(least > 0) & (middle < 1.25 * least)])
 
 
@@ -204,13 +208,13 @@ def make_clock(
 
 def _gaps(steps: np.ndarray, pace: Pace, sure: bool) -> np.ndarray:
     """How many rows were lost before each."""
-    lost = np.floor(np.nan_to_num(steps) / pace.step - _LATE) * pace.rows
+    lost = pace.lost_rows(np.nan_to_num(steps))
     if pace.rows == 1 and (steps == 0).any():  # a row that repeats a time stands in for the next
         repeats = np.cumsum(steps == 0)
         lost[1:] -= (repeats - np.maximum.accumulate(np.where(steps == 0, 0, repeats)))[:-1]
     if not sure and np.count_nonzero(steps < OTHER_PACE * pace.step) < 3:  # too few show no pace
         lost[:] = 0
-    return np.clip(lost, 0, _LONGEST_GAP).astype(int)
+    return np.clip(lost, 0, LONGEST_GAP).astype(int)
 
 
 def _too_soon(ordered: Ordered, pace: Pace) -> np.ndarray:
@@ -224,15 +228,15 @@ def _too_soon(ordered: Ordered, pace: Pace) -> np.ndarray:
         return fast
     first = np.maximum.accumulate(np.where(fast, 0, np.arange(count)))
     ticks = np.floor((ordered.seconds - ordered.seconds[first]) / pace.step * pace.rows + 1e-3)
-    return fast & (np.bincount(first)[first] > _STRETCH) & (np.diff(ticks, prepend=0) == 0)
+    return fast & (np.bincount(first)[first] > STRETCH) & (np.diff(ticks, prepend=0) == 0)
 
 
 def _on_gaps(steps: np.ndarray, gaps: np.ndarray, pace: Pace) -> list[str]:
     notes = []
     if gaps.any():
         notes.append(f"left gaps for {counted(gaps.sum(), 'lost row')}")
-    if long := np.count_nonzero(gaps == _LONGEST_GAP):
-        notes.append(f"cut {counted(long, 'pause')} to {_LONGEST_GAP:,} rows")
+    if long := np.count_nonzero(gaps == LONGEST_GAP):
+        notes.append(f"cut {counted(long, 'pause')} to {LONGEST_GAP:,} rows")
     if repeats := np.count_nonzero(steps == 0):
         notes.append(
             f"kept the order of {counted(repeats, 'row')} with the time of the row before "

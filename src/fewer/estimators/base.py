@@ -55,7 +55,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         >>> import fewer
         >>> X, y, _ = fewer.simulate()
         >>> model = fewer.Linear().fit(X, y)
-        >>> answer = model.start().step(X.iloc[0])
+        >>> answer = model.start().step(X.iloc[0].fillna(-80))
         >>> bool((answer.low < answer.value).all()), answer.status
         (True, '')
         """

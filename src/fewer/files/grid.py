@@ -50,6 +50,11 @@ def grid_step(origin: str, time: Time | None, request: Request) -> float:
     return step.total_seconds()
 
 
+def tick_of(seconds: np.ndarray | float, step: float) -> np.ndarray:
+    # The allowance keeps 0.3 s, which is stored as 0.2999..., in the step that starts there.
+    return np.floor((seconds + min(1e-6, step / 1000)) / step)
+
+
 def make_grid(
     origin: str,
     seconds: np.ndarray,
@@ -61,8 +66,7 @@ def make_grid(
     width: int,
 ) -> Grid:
     """Steps begin at multiples of their length, so they don't depend on which sensors are heard."""
-    # The allowance keeps 0.3 s, which is stored as 0.2999..., in the step that starts there.
-    ticks = np.floor((seconds + min(1e-6, step / 1000)) / step)
+    ticks = tick_of(seconds, step)
     order = np.lexsort((ticks,) if keys is None else (ticks, keys))
     gaps = np.diff(ticks[order], prepend=np.nan)
     if keys is not None:

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from fewer.files.cells import SWITCH
 from fewer.files.layout import HEAD_LINES, SPACES, is_value, is_word
 from fewer.files.line_header import (
     Header,
@@ -47,6 +48,7 @@ class Record:
     recording: str = ""
     is_row: bool = True  # false for a blank line or a comment, which takes no time
     is_whole: bool = True  # false if the line had too few or too many cells, and so gave nothing
+    switch: str = ""  # a long log's sensor whose number was written as a state, such as on or off
 
 
 def open_lines(path: Path, encoding: str | None) -> io.TextIOWrapper:
@@ -60,14 +62,22 @@ def open_lines(path: Path, encoding: str | None) -> io.TextIOWrapper:
 class LineReader:
     """Reads up to the header at once, and then gives a record for each line.
 
-    `known` names inputs from an earlier run, for a request that takes every column.
+    `known` names inputs from an earlier run, for a request that takes every column. Without
+    `reports_gaps`, a cell that says there is no reading is no fault.
 
     >>> [record] = LineReader(["Time;Flow;LEVEL", "20:00;4,5;51"], Request(("level",)))
     >>> record.time, record.numbers
     ('20:00', {'level': 51.0, 'Flow': 4.5})
     """
 
-    def __init__(self, lines: Iterable[str], request: Request, known: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        lines: Iterable[str],
+        request: Request,
+        known: Sequence[str] = (),
+        reports_gaps: bool = True,
+    ) -> None:
+        self._reports_gaps = reports_gaps
         self._lines = enumerate((line.strip("\ufeff\r\n") for line in lines), 1)
         self._request, self._known = request, list(known)
         self._numbers = NumberReader(request)
@@ -233,11 +243,15 @@ class LineReader:
                 # Among categories, "none" is one like any other.
                 if not numbers.is_absent(cell := cell.strip()) or cell.lower() in ("none", "nil"):
                     record.categories[name] = cell
-                else:
+                elif self._reports_gaps:
                     record.faults.append(f"{shown(name)} is missing")
             elif not math.isnan(value := numbers.read(name, cell, separator)):
                 record.numbers[name] = value
-            elif self._is_numeric(name):
+            elif header.long and (state := SWITCH.get(cell.strip().lower())):
+                record.numbers[name], record.switch = float(state), name
+            elif self._is_numeric(name) and (
+                self._reports_gaps or not numbers.is_absent(cell.strip())
+            ):
                 record.faults.append(numbers.fault(name, cell.strip()))
 
     def _is_numeric(self, name: str) -> bool:

@@ -79,12 +79,14 @@ class Table:
         """The column that a user's spelling means, or else `name` as it is."""
         return match([name], [*self.y.columns, *self.X.columns]).get(name, name)
 
-    def write_predictions(self, values: np.ndarray, names: Sequence[str], file: TextIO) -> None:
+    def write_predictions(
+        self, values: np.ndarray | pd.DataFrame, names: Sequence[str], file: TextIO
+    ) -> None:
         """Write CSV in the files' order of rows. `values` has a row for each row of `X`."""
-        answers = np.asarray(values).reshape(len(self.X), len(names))[self.clock.slot]
-        labels = [_as_text(column) for _, column in self.labels.items()]
-        header = list(_as_text(pd.Series([*self.labels.columns, *names], dtype=str)))
-        lines = pd.concat([*labels, pd.DataFrame(answers)], axis=1)
+        answers = pd.DataFrame(values).iloc[self.clock.slot].reset_index(drop=True)
+        columns = [column for frame in (self.labels, answers) for _, column in frame.items()]
+        header = [safe_text(name) for name in [*self.labels.columns, *names]]
+        lines = pd.concat([c if c.dtype.kind in "fiub" else _as_text(c) for c in columns], axis=1)
         lines.to_csv(file, header=header, index=False, lineterminator="\n")
 
 
@@ -106,11 +108,12 @@ def make_frame(
     return frame[list(names)] if len(numeric) < len(names) else frame
 
 
-def _as_text(cells: pd.Series) -> pd.Series:
+def safe_text(cell: str) -> str:
     """Spell out what could steer a terminal, and mark what a spreadsheet would run as a formula."""
-    risky = cells[cells.str.startswith(("=", "+", "-", "@", "\t", "\r"), na=False)]
-    cells = cells.copy()
-    cells[risky.index] = risky.str.replace(_FORMULA, r"'\1", regex=True)
-    risky = cells[cells.str.contains(_CONTROL, na=False)]
-    cells[risky.index] = [re.sub(_CONTROL, lambda c: ascii(c[0])[1:-1], cell) for cell in risky]
+    return re.sub(_CONTROL, lambda c: ascii(c[0])[1:-1], re.sub(_FORMULA, r"'\1", cell))
+
+
+def _as_text(cells: pd.Series) -> pd.Series:
+    risky, cells = cells.str.contains(f"^[-=+@\t]|{_CONTROL}", na=False), cells.copy()
+    cells[risky] = [safe_text(cell) for cell in cells[risky]]
     return cells

@@ -163,7 +163,7 @@ def _read(raw: RawTable, column: int, kinds: dict[int, Kind | None], request: Re
                 f"{raw.cell(0, column)}, which is not a number or a date of a known form. "
                 "Give the form with --date-format, as in %d/%m/%Y."
             )
-        return _numeric(raw, column, numbers, request)
+        return numeric_time(raw.names[column], column, numbers, request)
     nearest = sorted(kinds.keys() - {column}, key=lambda i: abs(i - column - 0.1))
     if kinds[column] == "clock":
         day = next((i for i in nearest if kinds[i] == "date" and _is_day(raw, i)), None)
@@ -189,9 +189,9 @@ def _is_day(raw: RawTable, column: int) -> bool:
     return not np.nan_to_num(dates.take_apart(raw.text(column, slice(1000))).clock).any()
 
 
-def _numeric(raw: RawTable, column: int, numbers: np.ndarray, request: Request) -> Time:
+def numeric_time(name: str, column: int, numbers: np.ndarray, request: Request) -> Time:
     """Unix time and spreadsheets' day numbers show their unit by their size; others by name."""
-    least, named = np.fmin.reduce(numbers), None if request.legacy else _unit_in(raw.names[column])
+    least, named = np.fmin.reduce(numbers), None if request.legacy else _unit_in(name)
     for unit in [1 / named] if named else [1e9, 1e6, 1e3, 1]:
         if _within(least / (unit := float(f"{unit:.12g}")), UNIX_TIME):
             return Time([column], numbers / unit, "seconds", unit)
@@ -199,7 +199,7 @@ def _numeric(raw: RawTable, column: int, numbers: np.ndarray, request: Request) 
         return Time([column], numbers * named, "seconds", 1 / named, is_stopwatch=True)
     if not _within(np.array([least, np.fmax.reduce(numbers)]), _DAY_NUMBERS):
         return Time([column], numbers, "number", is_stopwatch=True)
-    if request.legacy or not TIME_NAME.fullmatch(raw.names[column]):
+    if request.legacy or not TIME_NAME.fullmatch(name):
         return Time([column], numbers, "number")
     return Time([column], np.round(numbers * DAY, 3), "seconds", 1 / DAY)
 
@@ -229,7 +229,7 @@ def _undated(raw: RawTable, column: int, kind: Kind | None, request: Request) ->
     elif (stopwatch or TIME_NAME.fullmatch(name)) and (
         numbers := maybe_numbers(raw, column, request if request.legacy else _as_written(request))
     ) is not None:
-        time = _numeric(raw, column, numbers, request)
+        time = numeric_time(raw.names[column], column, numbers, request)
     else:
         return None
     if time.is_stopwatch and (request.legacy or request.options.tabular):

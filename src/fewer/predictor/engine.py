@@ -144,7 +144,7 @@ class Engine:
         `labels[t]` then arrives just before row t, for the prediction `back` rows before the last.
         """
         facts = None if level is None else self.error_model().facts(self.bounds, level)
-        state, answers = self.start(min(back, len(raw)) + 1), self._blank(len(raw))
+        state, answers = self.start(min(back, len(raw)) + 1), self.blank(len(raw))
         starts = as_argument(starts, bool)
         for first in range(0, len(raw), CHUNK):
             own = slice(first, first + CHUNK)
@@ -158,7 +158,7 @@ class Engine:
             )  # fmt: skip
         return answers
 
-    def _blank(self, rows: int) -> Answers:
+    def blank(self, rows: int) -> Answers:
         table = np.full((rows, 3, len(self.task.targets)), np.nan)
         return Answers(table, np.zeros((rows, len(self.watch.channels) + 1), np.uint8))
 
@@ -192,7 +192,7 @@ class Engine:
 
         Every stage is bound to its arrays here, so that a step is only a few calls of kernels.
         """
-        raw, starts, out = np.zeros((1, len(self.keys))), np.ones(1, bool), self._blank(1)
+        raw, starts, out = np.zeros((1, len(self.keys))), np.ones(1, bool), self.blank(1)
         values, terms = np.zeros((1, len(self.watch.channels))), np.zeros(self.program.width)
         scores, fresh = np.zeros((1, len(self.task.targets))), np.ones(1, bool)
         fresh = fresh if self.tabular else starts

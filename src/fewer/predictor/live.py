@@ -75,8 +75,8 @@ class Live:
         self._predictor, self._level, self._max_age = predictor, level, _rows(max_age, "max_age")
         kept = self._max_age + predictor.horizon + 1 if engine.errors else 1
         self._state = engine.start(kept) if data is None else state_from_data(engine, data, kept)
-        self._raw, self._run, out = engine.stepper(self._state, level)
-        self._table, self.flags = out.table[0], out.flags[0]  # of the last step
+        self._raw, self._run, self.answers = engine.stepper(self._state, level)  # the last step's
+        self._table, self._flags = self.answers.table[0], self.answers.flags[0]
         self._columns = [column for column, _ in engine.keys]
         self._categories = {name: predictor.categories(name) for name in predictor.text_columns}
 
@@ -96,6 +96,11 @@ class Live:
         """How many steps the recording has had."""
         return self._state.rows
 
+    @property
+    def has_answer(self) -> bool:
+        """Whether there has been a step since it was started or loaded."""
+        return not math.isnan(self._table[0, 0])
+
     def step(self, row: Row) -> LiveAnswer:
         """Answer the next row: a dict, a Series, or a sequence in the order of the kept inputs.
 
@@ -108,7 +113,7 @@ class Live:
             self._raw[:] = cells if plain else self._numbers(cells)
         except (TypeError, ValueError):
             self._raw[:] = self._numbers(cells)
-        flags = self.flags.tobytes() if self._run() else b""
+        flags = self._flags.tobytes() if self._run() else b""
         return LiveAnswer(self._predictor, self._table.tolist(), flags)
 
     def correct(self, labels: float | Row | None, age: int = 0) -> None:

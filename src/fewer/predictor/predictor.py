@@ -73,6 +73,11 @@ class Predictor:
         return self.task.horizon
 
     @property
+    def needed(self) -> list[str]:
+        """The columns that it reads: the kept ones, and targets that are forecast as changes."""
+        return list(dict.fromkeys([*self.kept, *(column for column, _ in self.engine.keys)]))
+
+    @property
     def text_columns(self) -> list[str]:
         return [name for name in self.kept if self.categories(name)]
 

@@ -24,6 +24,8 @@ def status_of(flags: Sequence[int], channels: list[Channel]) -> str:
 def statuses(flags: np.ndarray, channels: list[Channel]) -> np.ndarray:
     """Each row's, with "ok" when all is well."""
     texts, faulty = np.full(len(flags), "ok", object), flags.any(axis=1)
+    if not faulty.any():
+        return texts
     kinds, which = np.unique(flags[faulty], axis=0, return_inverse=True)
     texts[faulty] = np.array([status_of(own, channels) for own in kinds], object)[which.ravel()]
     return texts
@@ -39,6 +41,8 @@ class Tally:
 
     def add(self, flags: np.ndarray) -> "Tally":
         self.rows += len(flags)
+        if not flags.any():
+            return self
         flags = flags[flags.any(axis=1)]
         self.faulty += len(flags)
         self.clipped += int(np.count_nonzero(flags[:, -1]))
