@@ -90,16 +90,14 @@ def _carry_on(asked: Asked, feed: Feed, table: Table, request: Request) -> Answe
     """Each recording of the files goes on from the state's of the same name, if time allows."""
     pace = known_pace(request.found) or asked.predictor.timing.pace
     pace = asked.predictor.timing.pace if request.options.step else pace
-    clock, keys = LineClock(request, pace, None), np.full(len(table.X), "", object)
-    if (column := _keyed(request).options.recording) in table.labels:
-        keys[table.clock.slot] = table.labels[column].fillna("").to_numpy()
+    clock, keys = LineClock(request, pace, None), table.keys
     answers, seen = asked.predictor.engine.blank(len(table.X)), set()
     rows = table.X.assign(**table.y).to_dict("records") or [{}] * len(table.X)
     for t, row in enumerate(rows):
         readings = {name: value for name, value in row.items() if value == value}
         ticks: Iterable[Tick] = [Tick(readings, "", fresh=bool(table.clock.starts[t]))]
         if table.clock.starts[t]:
-            recording = feed.recording(keys[t])
+            recording = feed.recording("" if keys is None else keys[t])
             if recording.key not in seen:
                 seen.add(recording.key)
                 ticks = clock.place(recording.position, table.seconds[t], readings, "")

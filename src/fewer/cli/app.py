@@ -12,6 +12,7 @@ import typer
 
 import fewer
 from fewer.cli.demo import demo
+from fewer.cli.evaluate import evaluate
 from fewer.cli.export import export
 from fewer.cli.map import draw_map
 from fewer.cli.predict import predict
@@ -30,6 +31,7 @@ app = typer.Typer(
 app.command()(demo)
 app.command()(select)
 app.command()(predict)
+app.command()(evaluate)
 app.command()(screen)
 app.command("map")(draw_map)
 app.command()(stream)

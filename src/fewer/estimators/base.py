@@ -54,10 +54,8 @@ class Regressor(RegressorMixin, BaseEstimator):
 
         >>> import fewer
         >>> X, y, _ = fewer.simulate()
-        >>> model = fewer.Linear().fit(X, y)
-        >>> answer = model.start().step(X.iloc[0].fillna(-80))
-        >>> bool((answer.low < answer.value).all()), answer.status
-        (True, '')
+        >>> fewer.Linear().fit(X, y).start().step(X.iloc[0]).status
+        'silent: car_park'
         """
         check_is_fitted(self)
         if state is None:

@@ -58,6 +58,16 @@ class Table:
             frames.append(frame.rename(columns=match(frame.columns, frames[0] if frames else [])))
         return pd.concat(frames, ignore_index=True).reindex(range(len(self.clock.slot)))
 
+    @cached_property
+    def keys(self) -> np.ndarray | None:
+        """The name of each row's recording or device, if a column gives one. Empty in a gap."""
+        column = self.reading.get("recording") or self.reading.get("device")
+        if not (found := match([column] if column else [], self.labels.columns)):
+            return None
+        keys = np.full(len(self.X), "", object)
+        keys[self.clock.slot] = self.labels[found[str(column)]].fillna("").to_numpy()
+        return keys
+
     def __repr__(self) -> str:
         return f"<Table: {self.summary()}>"
 

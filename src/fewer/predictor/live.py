@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from fewer.predictor.status import status_of
 from fewer.storage import Content, StrPath
 
 MAX_AGE = 10_000  # rows: nearly three hours at one a second, for at most 400 kB a target in a file
-Row = Mapping[str, Any] | pd.Series | Sequence[Any] | np.ndarray
+Row: TypeAlias = Mapping[str, Any] | pd.Series | Sequence[Any] | np.ndarray
 
 
 class LiveAnswer:
@@ -83,10 +83,10 @@ class Live:
     @classmethod
     def load(
         cls, predictor: Predictor, path: StrPath, level: float = LEVEL, max_age: int = MAX_AGE
-    ) -> Self:
+    ) -> "Live":
         """Of a feed's several recordings, it carries on the one that had the latest row."""
 
-        def latest(recordings: list[Content]) -> Self:
+        def latest(recordings: list[Content]) -> "Live":
             return cls(predictor, recordings[-1]["state"] if recordings else None, level, max_age)
 
         return load_recordings(path, predictor.engine, latest)

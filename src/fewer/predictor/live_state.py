@@ -49,7 +49,9 @@ def _fingerprint(engine: Engine) -> int:
 
 def listed_numbers(values: np.ndarray) -> list[float | None]:
     """JSON has no NaN, so it is written as null."""
-    return np.where(np.isfinite(values), values.astype(object), None).tolist()
+    cells = values.astype(object)
+    cells[~np.isfinite(values)] = None
+    return cells.tolist()
 
 
 def state_to_data(engine: Engine, state: State) -> Content:

@@ -17,11 +17,10 @@ from fewer.errors import InputError
 from fewer.predictor.engine import LOST, Answers, Engine
 from fewer.predictor.error_model import LEVEL, ErrorModel
 from fewer.predictor.parts import Parts, TermSum
-from fewer.predictor.status import Tally
+from fewer.predictor.status import NOTICEABLE, Tally
 from fewer.predictor.watch import Watch
 from fewer.terms import Program, Term, format_sum
 
-_NOTICEABLE = 0.05  # of the rows; an input that is lost on fewer is no news in a real log
 ONE_ROW = (
     "This model remembers earlier rows, but one row alone is predicted as if it had always held. "
     "To go row by row, use `live = model.start()` and `live.step(row)`, or `fewer predict MODEL -`."
@@ -99,7 +98,7 @@ class Predictor:
         answers = self.answer(arranged, level).take(arranged.clock.slot)
         if len(answers.flags) == 1 and self.engine.remembers:
             warnings.warn(ONE_ROW, stacklevel=4)
-        if lost := Tally(self.channels).add(answers.flags).faults(LOST, _NOTICEABLE):
+        if lost := Tally(self.channels).add(answers.flags).faults(LOST, NOTICEABLE):
             logging.getLogger("fewer").warning(f"Expect more error: {'; '.join(lost)}.")
         return answers
 
@@ -156,11 +155,15 @@ class Predictor:
     def compare(self, X: Any, y: Any, groups: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """What each row should have predicted, NaN where that is unknown, and what it did."""
         arranged = self.arrange(X, groups, y)
-        labels = self.task.truth(read_targets(arranged))
-        truth = arranged.clock.once(shift(labels, arranged.clock.starts, self.horizon))
-        if np.isnan(truth).all():
-            raise InputError("No row has a value for every target, so there is nothing to score.")
+        truth = arranged.clock.once(self.truth(arranged))
         return truth, self.answer(arranged).values[arranged.clock.slot]
+
+    def truth(self, arranged: Arranged) -> np.ndarray:
+        """What each row on the clock should predict."""
+        labels = self.task.truth(read_targets(arranged))
+        if np.isnan(truth := shift(labels, arranged.clock.starts, self.horizon)).all():
+            raise InputError("No row has a value for every target, so there is nothing to score.")
+        return truth
 
     def _targets(self, arranged: Arranged) -> Columns:
         targets, names = read_targets(arranged), self.target_names

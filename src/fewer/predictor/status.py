@@ -9,6 +9,7 @@ from fewer.errors import counted, shown
 from fewer.predictor.watch import FROZEN, OUT_OF_RANGE, SILENT
 
 WORDS = {SILENT: "silent", FROZEN: "frozen", OUT_OF_RANGE: "out of range"}
+NOTICEABLE = 0.05  # of the rows; an input that is lost on fewer is no news in a real log
 CLIPPED_WORDS = "prediction clipped"
 
 
@@ -37,6 +38,7 @@ class Tally:
     def __init__(self, channels: list[Channel]) -> None:
         self._places = {channel.column: i for i, channel in enumerate(channels)}
         self._counts = np.zeros((len(WORDS), len(channels)), int)
+        self.columns = list(self._places)
         self.rows = self.faulty = self.clipped = 0
 
     def add(self, flags: np.ndarray) -> "Tally":

@@ -1,17 +1,15 @@
 """The report's charts, as the plain data that Plotly draws."""
 
 import re
-from typing import Any
 
 import numpy as np
 
 from fewer.maps.placement import Placement
 from fewer.report.map_chart import draw
-from fewer.report.style import BLUE, FAINT, GREY, INK, ORANGE, as_text
+from fewer.report.style import BLUE, FAINT, GREY, INK, ORANGE, Figure, as_text, plot, titled, trace
 from fewer.report.wording import error_of, listed, number
 from fewer.selection.result import Result, Sample
 
-Figure = dict[str, Any]
 _MAPPED = 300
 _PLOTTED_TARGETS = 4
 # Pairs of targets that are a position, such as x and y, or pos_x_m and pos_y_m.
@@ -24,29 +22,6 @@ _AXES = [
 ]
 
 
-def _figure(traces: list[Figure], height: int, x: Figure, y: Figure, **more: Any) -> Figure:
-    axis = {"gridcolor": "#edf0f3", "zeroline": False, "automargin": True}
-    layout = {
-        "height": height,
-        "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
-        "margin": {"l": 48, "r": 12, "t": 30, "b": 40},
-        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
-        "hoverlabel": {"bgcolor": "white", "align": "left"},
-        "xaxis": axis | x,
-        "yaxis": axis | y,
-    }
-    return {"data": traces, "layout": layout | more}
-
-
-def _titled(text: str, **style: Any) -> Figure:
-    return {"title": {"text": as_text(text), "standoff": 8}} | style
-
-
-def _line(x: Any, y: Any, name: str, colour: str, width: float, **style: Any) -> Figure:
-    line = {"color": colour, "width": width, "dash": style.pop("dash", "solid")}
-    return {"x": x, "y": y, "name": name, "mode": "lines", "line": line} | style
-
-
 def error_curve(s: Result) -> Figure:
     nested, sizes = s.expected_error is not None, [entry.price for entry in s.path]
     errors, traces = [error_of(entry) for entry in s.path], []
@@ -54,26 +29,26 @@ def error_curve(s: Result) -> Figure:
         low, high = ([pick(entry.fold_errors) for entry in s.path] for pick in (min, max))
         band = {"fill": "toself", "fillcolor": "rgba(31,111,178,0.12)", "hoverinfo": "skip"}
         outline = sizes + sizes[::-1], low + high[::-1]
-        traces.append(_line(*outline, "range of the folds", BLUE, 0, **band))
+        traces.append(trace(*outline, "range of the folds", BLUE, 0, **band))
     hints = [
         f"<b>{number(error)}</b> with {as_text(listed(entry.inputs, 4))}"
         for entry, error in zip(s.path, errors, strict=True)
     ]
     name = "expected error" if nested else "validation error"
     shown = {"mode": "lines+markers", "hovertext": hints, "hoverinfo": "text"}
-    traces.append(_line(sizes, errors, name, BLUE, 2.5, **shown))
+    traces.append(trace(sizes, errors, name, BLUE, 2.5, **shown))
     reach = [0, max(sizes)]
     mean = [s.baseline_error] * 2
-    traces.append(_line(reach, mean, "the mean alone", GREY, 1.5, dash="dash", hoverinfo="skip"))
+    traces.append(trace(reach, mean, "the mean alone", GREY, 1.5, dash="dash", hoverinfo="skip"))
     error = s.expected_error if nested else s.validation_error
     marker = {"size": 15, "color": ORANGE, "line": {"color": "white", "width": 2}}
     chosen = {"name": "chosen", "mode": "markers", "marker": marker, "hoverinfo": "skip"}
     traces.append({"x": [s.price], "y": [error]} | chosen)
     ticks = {"dtick": 1} if max(sizes) <= 12 and not s.prices else {}
-    x = _titled("price of the inputs" if s.prices else "number of inputs", **ticks)
+    x = titled("price of the inputs" if s.prices else "number of inputs", **ticks)
     top = 1.15 * max(s.baseline_error, min(max(errors), 2 * s.baseline_error))
     unit = "mean distance" if s.metric == "euclidean" else "RMSE / SD"
-    return _figure(traces, 380, x, _titled(unit, range=[0, top]))
+    return plot(traces, 380, x, titled(unit, range=[0, top]))
 
 
 def input_map(s: Result) -> Figure | None:
@@ -110,10 +85,10 @@ def track(s: Result) -> Figure | None:
     )
     dots = {"mode": "markers", "marker": {"size": 3.5, "color": BLUE, "opacity": 0.45}}
     traces = [
-        _line(predicted[0], predicted[1], "predicted", BLUE, 1, **dots),
-        _line(truth[0], truth[1], "true track", INK, 1.2),
+        trace(predicted[0], predicted[1], "predicted", BLUE, 1, **dots),
+        trace(truth[0], truth[1], "true track", INK, 1.2),
     ]
-    return _figure(traces, 440, _titled(names[axes[0]]), _titled(names[axes[1]], scaleanchor="x"))
+    return plot(traces, 440, titled(names[axes[0]]), titled(names[axes[1]], scaleanchor="x"))
 
 
 def series(s: Result) -> list[Figure]:
@@ -127,15 +102,15 @@ def series(s: Result) -> list[Figure]:
             ends = [float(sample.truth[:, k].min()), float(sample.truth[:, k].max())]
             dots = {"mode": "markers", "marker": {"size": 5, "opacity": 0.5, "color": BLUE}}
             traces = [
-                _line(ends, ends, "perfect", FAINT, 2),
-                _line(truth, predicted, "rows", BLUE, 1, **dots),
+                trace(ends, ends, "perfect", FAINT, 2),
+                trace(truth, predicted, "rows", BLUE, 1, **dots),
             ]
-            figures.append(_figure(traces, 380, _titled(f"true {name}"), _titled("predicted")))
+            figures.append(plot(traces, 380, titled(f"true {name}"), titled("predicted")))
         else:
             rows = _broken(sample, sample.rows + 1)
             traces = [
-                _line(rows, truth, "true", GREY, 2),
-                _line(rows, predicted, "predicted", BLUE, 1),
+                trace(rows, truth, "true", GREY, 2),
+                trace(rows, predicted, "predicted", BLUE, 1),
             ]
-            figures.append(_figure(traces, 250, _titled("row"), _titled(name)))
+            figures.append(plot(traces, 250, titled("row"), titled(name)))
     return figures

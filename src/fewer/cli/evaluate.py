@@ -1,0 +1,65 @@
+"""`fewer evaluate`"""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from fewer.cli.predict import LabelDelay, ModelPath, delay_in_rows
+from fewer.cli.reading import Files, with_reading_options
+from fewer.errors import InputError
+from fewer.report.console import say
+from fewer.storage import write_atomically
+
+if TYPE_CHECKING:
+    from fewer.files import Table
+
+
+@with_reading_options
+def evaluate(
+    model: ModelPath,
+    files: Files,
+    reading: dict[str, Any],
+    label_delay: LabelDelay = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Also write a page that plots it over time.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
+) -> None:
+    """Score a saved model on new labelled files, and say whether it still holds."""
+    if out is not None and out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--out is a web page, so it must end in .html, unlike {out}.")
+    from fewer.files import read_like
+    from fewer.predictor.model_file import ModelFile
+    from fewer.report import evaluation as report
+    from fewer.selection.evaluation import Evaluation
+    from fewer.selection.result import Result
+
+    saved = ModelFile.load(model)
+    predictor, selection = saved.predictor, Result.from_dict(saved.selection)
+    delay = delay_in_rows(predictor, label_delay)
+    wanted = saved.reading, predictor.needed, predictor.target_names
+    table = read_like(files, *wanted, categories=predictor.text_columns, **reading)
+    arranged = predictor.arrange(table.X, table.groups, table.y)
+    found = Evaluation.of(predictor, selection, arranged, _recording_names(table, files), delay)
+    if as_json:
+        print(json.dumps(report.to_data(found), allow_nan=False))
+    else:
+        report.show(found)
+    if out is not None:
+        write_atomically(out, report.render(found))
+        say(f"Wrote {out}.")
+
+
+def _recording_names(table: Table, files: list[Path]) -> list[str]:
+    """Each one's own name, or its file's, or else its number and its first time."""
+    keys, count = table.keys, int(table.groups[-1]) + 1
+    if keys is not None:
+        return keys[table.clock.starts].tolist()
+    if count == len(files) and all(map(Path.is_file, files)):
+        return list(map(str, files))
+    firsts = table.labels.fillna("").groupby(table.groups[table.clock.slot]).first()
+    return [" from ".join([str(n + 1), *firsts.iloc[n, -1:]]) for n in range(count)]

@@ -1,0 +1,198 @@
+"""`fewer evaluate` in words, as JSON and as a page."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fewer.data.ordering import UNIX_TIME
+from fewer.errors import counted
+from fewer.predictor.engine import LOST
+from fewer.predictor.status import NOTICEABLE, WORDS
+from fewer.report.console import plain, print_table
+from fewer.report.page import render_page
+from fewer.report.style import BLUE, GREY, INK, Figure, plot, titled, trace
+from fewer.report.wording import listed, number
+from fewer.selection.evaluation import FEWEST_LABELS, Evaluation, Piece, Shift
+from fewer.storage import Content
+
+_LISTED = 12  # recordings in the terminal; beyond that, those with the most error
+_POINTS, _BLOCKS, _PLOTTED_TARGETS = 3000, 60, 4
+_BAND = {"fill": "tonexty", "fillcolor": "rgba(31,111,178,0.15)", "hoverinfo": "skip"}
+
+
+def to_data(e: Evaluation) -> Content:
+    def recording(piece: Piece) -> Content:
+        rows = piece.rows.stop - piece.rows.start
+        own = {"labels": piece.labels, "error": piece.error, "bias": piece.bias}
+        return {"name": piece.name, "rows": rows} | own
+
+    flagged = {name: e.tally.of(name) for name in e.tally.columns}
+    return {
+        "error": e.error,
+        "metric": e.task.metric.name,
+        "expected_error": e.expected_error,
+        "expected_range": e.expected_range,
+        "frozen_error": e.frozen_error,
+        "target_errors": e.target_errors,
+        "bias": e.whole.bias,
+        "coverage": e.coverage,
+        "rows": len(e.truth),
+        "labels": e.whole.labels,
+        "recordings": [*map(recording, e.recordings)],
+        "shifted": {
+            shift.input: {"mean_shift": shift.mean_shift, "out_of_range": shift.out_of_range}
+            for shift in e.shifts
+        },
+        "faults": {
+            name: {WORDS[flag]: rows for flag, rows in own.items() if rows}
+            for name, own in flagged.items()
+            if any(own.values())
+        },
+        "standing": e.standing,
+        "verdict": verdict(e),
+    }
+
+
+def findings(e: Evaluation) -> Iterator[str]:
+    expected = number(e.expected_error)
+    if e.expected_range:
+        expected += ", likely between {} and {}".format(*map(number, e.expected_range))
+    yield (
+        f"Error: {number(e.error)} on {counted(e.whole.labels, 'labelled row')} "
+        f"({e.task.metric.meaning}). Expected: {expected}."
+    )
+    if e.frozen_error is not None:
+        yield f"Without the late labels, it would be {number(e.frozen_error)}."
+    for name, bias in e.whole.bias.items():
+        yield (
+            f"{name}: RMSE {number(e.target_errors[name])}, and on average {number(abs(bias))} "
+            f"too {'high' if bias > 0 else 'low'}."
+        )
+    if e.coverage is not None:
+        yield f"The 90% interval held {e.coverage:.0%} of the labels."
+    if e.shifts:
+        yield f"Shifted since training: {listed([*map(_shifted, e.shifts)], 8)}."
+    elif e.predictor.kept:
+        yield "No input has shifted since training."
+    if summary := e.tally.summary():
+        yield summary
+
+
+def _shifted(shift: Shift) -> str:
+    outside = f", out of range on {shift.out_of_range:.0%} of rows" * (shift.out_of_range >= 0.01)
+    return f"{shift.input} (mean {shift.mean_shift:+.1f} SD{outside})"
+
+
+def verdict(e: Evaluation) -> str:
+    if e.standing == "undecided":
+        return (
+            f"Too few labels to say whether the model still holds: it takes {FEWEST_LABELS}, "
+            f"and these files have {e.whole.labels}."
+        )
+    if e.standing == "holds":
+        thanks = e.frozen_error is not None and e.frozen_error > e.limit
+        return f"The model still holds{', thanks to the late labels' * thanks}."
+    times = f"{e.error / e.expected_error:,.1f} times" if e.expected_error else "more than"
+    worse = f"its error is {times} what was expected. {_advice(e)}"
+    if e.standing == "doubtful":
+        return f"The model is in doubt: {worse}"
+    return f"The model no longer holds: {worse}"
+
+
+def _advice(e: Evaluation) -> str:
+    if lost := e.tally.faults(LOST, NOTICEABLE):
+        return f"Check the sensors first: {listed(lost, 3)}."
+    if e.is_mostly_bias and e.label_delay is None and e.predictor.errors:
+        return (
+            "Most of it is a steady offset, which late labels correct: try --label-delay, "
+            "or select again with these files added."
+        )
+    return "Select again with these files added."
+
+
+def _recording_rows(e: Evaluation, pieces: list[Piece]) -> tuple[list[str], list[list[str]]]:
+    """The heads of the columns of numbers, and the rows."""
+    targets = list(e.whole.bias)[:_PLOTTED_TARGETS]
+    heads = [f"bias of {name}" if len(e.whole.bias) > 1 else "bias" for name in targets]
+    figures = [[piece.error, *map(piece.bias.get, targets)] for piece in pieces]
+    return ["labels", "error", *heads], [
+        [piece.name, f"{piece.labels:,}", *("" if n is None else number(n) for n in own)]
+        for piece, own in zip(pieces, figures, strict=True)
+    ]
+
+
+def show(e: Evaluation) -> None:
+    print(*map(plain, findings(e)), sep="\n", end="\n\n")
+    if len(pieces := e.recordings) > _LISTED:
+        print(f"The {_LISTED} of {len(pieces):,} recordings with the most error:")
+        pieces = sorted(pieces, key=lambda piece: -(piece.error or 0))[:_LISTED]
+    if len(pieces) > 1:
+        heads, rows = _recording_rows(e, pieces)
+        print_table(["recording"], [*map(plain, heads)], rows)
+    print(plain(verdict(e)))
+
+
+def render(e: Evaluation) -> str:
+    """One page that works offline."""
+    heads, rows = _recording_rows(e, e.recordings)
+    names = list(e.whole.bias)[:_PLOTTED_TARGETS]
+    return render_page(
+        "evaluation.html",
+        verdict=verdict(e),
+        findings=list(findings(e)),
+        errors=_error_chart(e),
+        series={name: _series(e, e.task.names.index(name)) for name in names},
+        heads=heads,
+        rows=rows,
+    )
+
+
+def _times(e: Evaluation, rows: np.ndarray) -> tuple[list[str] | list[int], Figure]:
+    """The rows' dates if these run forwards, or else their numbers; and the axis."""
+    seconds = e.arranged.clock.seconds
+    if UNIX_TIME[0] < seconds[0] <= seconds[-1] < UNIX_TIME[1] and (np.diff(seconds) >= 0).all():
+        return (seconds[rows] * 1e3).astype("datetime64[ms]").astype(str).tolist(), {"type": "date"}
+    return (rows + 1).tolist(), titled("row")
+
+
+def _listed(values: np.ndarray) -> list[float | None]:
+    return [None if np.isnan(value) else float(f"{value:.9g}") for value in values]
+
+
+def _error_chart(e: Evaluation) -> Figure:
+    """The error of each block of rows. Blocks hold enough labels for that to mean something."""
+    labelled = np.flatnonzero(~np.isnan(e.truth).all(axis=1))
+    blocks = np.array_split(labelled, np.clip(len(labelled) // FEWEST_LABELS, 1, _BLOCKS))
+    errors = [e.piece(slice(own[0], own[-1] + 1)).error for own in blocks]
+    x, axis = _times(e, np.array([own[len(own) // 2] for own in blocks]))
+    ends, _ = _times(e, labelled[[0, -1]])
+    traces = [trace(ends, [e.expected_error] * 2, "expected", GREY, 1.5, dash="dash")]
+    if e.expected_range:
+        low, high = ([end] * 2 for end in e.expected_range)
+        traces.append(trace(ends, low, "", BLUE, 0, showlegend=False, hoverinfo="skip"))
+        traces.append(trace(ends, high, "expected range, for a long stretch", BLUE, 0, **_BAND))
+    traces.append(trace(x, errors, "error", BLUE, 2, mode="lines+markers"))
+    return plot(traces, 280, axis, titled("error", rangemode="tozero"))
+
+
+def _series(e: Evaluation, k: int) -> Figure:
+    """Long files are thinned. Labels are thinned by themselves, since they may be rare."""
+    rows, labelled = np.arange(len(e.truth)), np.flatnonzero(~np.isnan(e.truth[:, k]))
+    rows, labelled = (own[:: -(-len(own) // _POINTS)] for own in (rows, labelled))
+    # A repeated row without numbers keeps a line from joining two recordings.
+    breaks = np.flatnonzero(np.diff(np.cumsum(e.arranged.clock.starts)[rows])) + 1
+    value, low, high = np.insert(e.answers.table[rows, :, k], breaks, np.nan, axis=0).T
+    x, axis = _times(e, np.insert(rows, breaks, rows[breaks]))
+    traces = []
+    if e.coverage is not None:
+        band = {"connectgaps": True}
+        traces.append(
+            trace(x, _listed(low), "", BLUE, 0, showlegend=False, hoverinfo="skip", **band)
+        )
+        traces.append(trace(x, _listed(high), "90% interval", BLUE, 0, **_BAND, **band))
+    dots = {"mode": "markers", "marker": {"size": 3 if len(labelled) > 300 else 6, "color": INK}}
+    traces.append(
+        trace(_times(e, labelled)[0], _listed(e.truth[labelled, k]), "true", INK, 1, **dots)
+    )
+    traces.append(trace(x, _listed(value), "predicted", BLUE, 1.2))
+    return plot(traces, 300, axis, titled(e.task.names[k]))
