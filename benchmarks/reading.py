@@ -1,4 +1,4 @@
-"""Times fewer.read against pandas.read_csv on generated logs.
+"""Times fewer.read against pandas on generated logs.
 
 Usage: python benchmarks/reading.py [ROWS]
 """
@@ -22,17 +22,21 @@ def make_log(rows, inputs):
     return frame
 
 
-def cpu_seconds(work):
-    """The least of three runs, summed over threads."""
+def cpu_seconds(work, runs=3):
+    """The least of some runs, summed over threads."""
     times = []
-    for _ in range(3):
+    for _ in range(runs):
         start = time.process_time()
         work()
         times.append(time.process_time() - start)
     return min(times)
 
 
-def main(rows=1_000_000):
+def show(name, rows, own, peer):
+    print(f"{name:28}{rows:10,}{own:7.2f}s{peer:7.2f}s{own / peer:7.1f}", flush=True)
+
+
+def one_file(folder, rows):
     log, german = make_log(rows, 8), {"sep": ";", "decimal": ","}
     cases = {
         "clean, with dates": (log, {}, {}),
@@ -41,14 +45,41 @@ def main(rows=1_000_000):
         "clean, 1,000 inputs": (make_log(rows // 100, 1000), {}, {}),
         "decimal commas, day first": (log, german, {"date_format": "%d.%m.%Y %H:%M:%S"}),
     }
+    path = folder / "log"
+    for name, (frame, dialect, saving) in cases.items():
+        frame.to_csv(path, index=False, **dialect, **saving)
+        own = cpu_seconds(partial(read, path, "level"))
+        show(name, len(frame), own, cpu_seconds(partial(pd.read_csv, path, **dialect)))
+    log.to_parquet(path)
+    own = cpu_seconds(partial(read, path, "level"))
+    show("Parquet", rows, own, cpu_seconds(partial(pd.read_parquet, path)))
+
+
+def merge_asof(paths):
+    joined, *others = (pd.read_csv(path, parse_dates=["time"]) for path in paths)
+    for other in others:
+        joined = pd.merge_asof(joined, other, on="time")
+    return joined
+
+
+def ten_files(folder, rows):
+    """A file for each sensor and one for the target, each on its own second of the step."""
+    log, paths = make_log(rows, 9), []
+    for lead, name in enumerate(reversed(log.columns[1:])):
+        paths.append(folder / f"{name}.csv")
+        own = {"time": log.time - pd.Timedelta(seconds=lead), name: log[name]}
+        pd.DataFrame(own).to_csv(paths[-1], index=False)
+    table = read(paths, "level")
+    assert np.array_equal(table.X[table.y.level.notna()], merge_asof(paths)[table.X.columns])
+    own = cpu_seconds(partial(read, paths, "level"), runs=2)
+    show("ten files, joined by time", rows, own, cpu_seconds(partial(merge_asof, paths), runs=2))
+
+
+def main(rows=1_000_000):
     print(f"{'file':28}{'rows':>10}{'fewer':>8}{'pandas':>8}{'ratio':>7}")
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "log.csv")
-        for name, (frame, dialect, saving) in cases.items():
-            frame.to_csv(path, index=False, **dialect, **saving)
-            own = cpu_seconds(partial(read, path, "level"))
-            peer = cpu_seconds(partial(pd.read_csv, path, **dialect))
-            print(f"{name:28}{len(frame):10,}{own:7.2f}s{peer:7.2f}s{own / peer:7.1f}")
+        one_file(Path(folder), rows)
+        ten_files(Path(folder), rows)
 
 
 if __name__ == "__main__":

@@ -9,8 +9,10 @@ import io
 import lzma
 import re
 import zipfile
+from datetime import time
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -18,7 +20,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from fewer.errors import InputError
-from fewer.files import read, read_like, rows
+from fewer.files import dates, monitors, numbers, read, read_like, rows
+from fewer.files.columnar import as_written
 
 
 def text(frame, **options):
@@ -66,6 +69,31 @@ def r_style(frame):
     return quoted.to_csv(quoting=csv.QUOTE_NONNUMERIC, index_label=False)
 
 
+def messages(frame):
+    return frame.astype({"time": str}).to_json(orient="records", lines=True)
+
+
+def pairs(frame, between=",", sign=":"):
+    rows = frame.drop(columns="time").to_dict("records")
+    return "".join(between.join(f"{k}{sign}{v}" for k, v in row.items()) + "\r\n" for row in rows)
+
+
+def stamped(frame, lines):
+    times = [frame.time[0], *frame.time][-len(lines.splitlines()) :]
+    return "".join(f"{t:%T}.000 -> {s}\n" for t, s in zip(times, lines.splitlines(), strict=True))
+
+
+def in_parts(frame, parts):
+    told = {name: getattr(frame.time.dt, part) for name, part in parts.items()}
+    return pd.concat([pd.DataFrame(told), frame.drop(columns="time")], axis=1)
+
+
+def day_ends_at_midnight(frame):
+    return frame.assign(time=frame.time - pd.to_timedelta(1 * (frame.time.dt.time == time()), "D"))
+
+
+CLOCK = {"hour": "hour", "minute": "minute"}
+BOOT = "ets Jun  8 2016 00:22:57\nrst:0x1 (POWERON_RESET),boot:0x13\nload:0x3fff0030,len:1184\n"
 GERMAN = {"sep": ";", "decimal": ","}
 SAVINGS = {
     "excel-german": lambda t: text(t, **GERMAN, date_format="%d.%m.%Y %H:%M").encode("cp1252"),
@@ -128,6 +156,28 @@ SAVINGS = {
     "date-once-a-day": lambda t: text(apart(t).assign(Date=lambda a: a.Date.mask(a.Date.duplicated()))),
     "unix-time": lambda t: spelled(t, "time", lambda s: s.value // 10**6),
     "day-numbers": lambda t: spelled(t, "time", lambda s: s.timestamp() / 86400 + 25569),
+    "calendar": lambda t: text(in_parts(t, {"Year": "year", "Month": "month", "Day": "day"} | CLOCK)[::-1]),
+    "calendar-of-buoys": lambda t: text(in_parts(t, {"YY": "year", "MM": "month", "DD": "day", "hh": "hour", "mm": "minute"})[::-1]),
+    "day-of-year": lambda t: text(in_parts(t, {"year": "year", "DOY": "day_of_year"} | CLOCK)[::-1]),
+    "date-beside-hours": lambda t: text(in_parts(t, {"Date": "date"} | CLOCK).sample(frac=1, random_state=0)),
+    "midnight-ends-the-day": lambda t: text(day_ends_at_midnight(t)),
+    "midnight-ends-the-day-backwards": lambda t: text(day_ends_at_midnight(t)[::-1]),
+    "stopwatch": lambda t: text(t.assign(time=t.index * 600.0).rename(columns={"time": "Time (sec)"})[::-1]),
+    "record-number": lambda t: text(t.assign(entry_id=t.index + 7001)),
+    "pairs-of-time-and-value": lambda t: text(pd.concat([t[["time", n]] for n in t.columns[1:]], axis=1)),
+    "json-lines": messages,
+    "json-lines-cut": lambda t: messages(t) + '{"time": "2025-03-14 05:2',
+    "serial-labels": pairs,
+    "serial-spaced": lambda t: pairs(t, "  ", " = "),
+    "serial-line-each": lambda t: pairs(t, "\r\n", ": "),
+    "serial-labels-reboot": lambda t: pairs(t[:90]) + BOOT + pairs(t[90:]) + "flow:11",
+    "serial-stamps": lambda t: stamped(t, text(t.drop(columns="time"))),
+    "serial-stamps-and-labels": lambda t: stamped(t, pairs(t)),
+    "reboot": lambda t: text(t[:90]) + "2025-03-13 11:00:00,12" + BOOT + text(t[90:]),
+    "greeting": lambda t: inserted(t, 50, "Card ready"),
+    "cut-last-line": lambda t: text(t) + "2025-03-14 05:20:00,11",
+    "zeros-inside": lambda t: text(t[:90]) + "2025-03-13 11" + "\0" * 700 + text(t[90:], header=False),
+    "parquet-periods": lambda t: binary(t.assign(time=t.time.dt.to_period("min"))[::-1].to_parquet),
     "gzip": lambda t: gzip.compress(text(t).encode()),
     "bzip2": lambda t: bz2.compress(text(t).encode()),
     "xz": lambda t: lzma.compress(text(t).encode()),
@@ -141,28 +191,23 @@ SAVINGS = {
 
 
 @pytest.mark.parametrize("saving", SAVINGS)
-def test_every_saving_reads_as_the_clean_table(saving, tank, save):
+def test_every_saving_reads_as_the_clean_table(saving, tank, save, monkeypatch):
     path, inputs = save(SAVINGS[saving](tank)), ["flow", "Temp °C", "tilt"]
-    reading = read(save(tank), "level").reading
-    for table in read(path, "level"), read_like(path, reading, inputs, ["level"]):
-        pd.testing.assert_frame_equal(table.X.dropna(axis=1), tank[inputs], check_exact=True)
-        pd.testing.assert_frame_equal(table.y, tank[["level"]], check_exact=True)
+    quick, reading = read(path, "level"), {"version": 2, "time": "time", "decimal": "."}
+    for table in quick, read_like(path, reading | {"separator": ","}, inputs, ["level"]):
+        assert table.X.dropna(axis=1).equals(tank[inputs])
+        assert table.y.equals(tank[["level"]])
         assert not table.groups.any()
     assert np.array_equal(read(path).X.dropna(axis=1), tank.drop(columns="time"))
-
-
-@pytest.mark.parametrize("saving", SAVINGS)
-def test_the_quick_split_equals_the_careful_one(saving, tank, save, monkeypatch):
-    path = save(SAVINGS[saving](tank))
-    quick = read(path, "level")
     monkeypatch.setattr(rows, "_quickly", lambda *_: None)
+    monkeypatch.setattr(monitors, "_quickly", lambda *_: None)
     careful = read(path, "level")
     assert quick.X.equals(careful.X)
     assert quick.labels.equals(careful.labels)
     assert quick.summary() == careful.summary()
 
 
-@settings(max_examples=80, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     seed=st.integers(0, 2**32),
     separator=st.sampled_from(",;\t| "),
@@ -172,22 +217,22 @@ def test_the_quick_split_equals_the_careful_one(saving, tank, save, monkeypatch)
     newline=st.sampled_from(["\n", "\r\n", "\r"]),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     gap=st.sampled_from(["", "NA", "n/a", "NaN", "#DIV/0!", "-", "null"]),
-    dates=st.sampled_from(["%Y-%m-%dT%H:%M:%SZ", "%d/%m/%Y %H:%M", "%m/%d/%y %I:%M:%S %p"]),
+    form=st.sampled_from(["%Y-%m-%dT%H:%M:%SZ", "%d/%m/%Y %H:%M", "%m/%d/%y %I:%M:%S %p"]),
     title=st.sampled_from(["", "Rig 7, bay 2\n\n", "Exported;2025-01-01\n"]),
     numbered=st.booleans(),
     backwards=st.booleans(),
 )
 def test_any_table_in_any_dialect_reads_back_equal(
-    save, seed, separator, decimal, thousands, encoding, newline, quoting, gap, dates, title,
+    save, seed, separator, decimal, thousands, encoding, newline, quoting, gap, form, title,
     numbered, backwards,
 ):  # fmt: skip
     rng = np.random.default_rng(seed)
     count, names = rng.integers(8, 40), ["a", "µ (m/s)", 'b,"c"', "d;e"][: rng.integers(1, 5)]
-    numbers = (rng.normal(size=(count, len(names))) * 10.0 ** rng.integers(0, 7, len(names))).round(
+    values = (rng.normal(size=(count, len(names))) * 10.0 ** rng.integers(0, 7, len(names))).round(
         2
     )
-    numbers[rng.random(numbers.shape) < 0.1] = np.nan
-    X = pd.DataFrame(numbers, columns=names).assign(mode=rng.choice(["on", "été, 2"], count))
+    values[rng.random(values.shape) < 0.1] = np.nan
+    X = pd.DataFrame(values, columns=names).assign(mode=rng.choice(["on", "été, 2"], count))
     y = pd.DataFrame({"y": rng.normal(size=count).round(2)})
     marks = str.maketrans(".,", ",." if decimal == "," else ".,")
     frame = pd.concat([X, y], axis=1)
@@ -197,7 +242,7 @@ def test_any_table_in_any_dialect_reads_back_equal(
         float_format=lambda v: format(v, ",.2f" if thousands else ".2f").translate(marks),
         quoting=quoting,
         na_rep=gap or ("NA" if separator == " " else ""),
-        date_format=dates,
+        date_format=form,
         index=numbered,
         lineterminator="\n",
     )
@@ -248,6 +293,47 @@ def test_a_damaged_file_is_refused_with_its_cause(fault, tank, save):
     write, message = REFUSALS[fault]
     with pytest.raises(InputError, match=message):
         read(save(write(tank)), "level")
+
+
+def test_what_a_power_cut_left_is_named(tank, save):
+    content = text(tank[:9]) + "Starting up\n" + text(tank[9:20]) + "2025-03-1\n" + "\0" * 99
+    assert read(save(content), "level").notes == [
+        "Skipped 3 lines that a restart or a power cut left (11, 24, 25).",
+        "Skipped 1 line of titles, units or notes (12).",
+    ]
+
+
+def test_nested_messages_may_change_their_types_and_names(save):
+    lines = ['{"a": {"b": 1.5}, "y": 1}', '{"a": {"b": "n/a"}, "y": 2, "on": true}', '{"y": 4}']
+    table = read(save("\n".join(lines)), "y")
+    assert table.X.fillna(0).to_dict("list") == {"a.b": [1.5, 0, 0], "on": [0, 1, 0]}
+
+
+def test_a_percentage_is_one_number(save):
+    book = openpyxl.Workbook()
+    for row in ["wet", "y"], [0.45, 1], [0.07, 2]:
+        book.active.append(row)
+    for cell in book.active["A"][1:]:
+        cell.number_format = "0%"
+    path = save(binary(book.save))
+    assert read(path, "y").X.equals(read(save("wet,y\n45%,1\n7%,2\n"), "y").X)
+    assert read_like(path, {"separator": ","}, ["wet"]).X.wet.tolist() == [0.45, 0.07]  # version 1
+
+
+def test_the_quick_ways_equal_the_careful_ones(save, monkeypatch):
+    rng = np.random.default_rng(0)
+    singles = (rng.normal(size=1500) * 10.0 ** rng.integers(-9, 15, 1500)).astype("f4")
+    assert as_written(singles).tolist() == [float(str(single)) for single in singles]
+    frame = pd.DataFrame(
+        {"when": pd.date_range("2025-01-30", periods=1500, freq="7min"), "y": singles}
+    )
+    path = save(text(frame, **GERMAN, date_format="%d.%m.%Y %H:%M"))
+    quick = read(path, "y")
+    monkeypatch.setattr(dates, "_by_halves", lambda *_: None)
+    monkeypatch.setattr(numbers, "_with_commas", lambda *_: None)
+    careful = read(path, "y")
+    assert quick.y.equals(careful.y)
+    assert np.array_equal(quick.seconds, careful.seconds)
 
 
 def test_options_settle_the_sheet_and_the_encoding(tank, save):

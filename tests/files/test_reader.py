@@ -215,3 +215,21 @@ HALL = {
 def test_files_as_published(pattern, targets, options, shape, recordings, shared):
     table = read(sorted((shared / "data/raw").glob(pattern)), targets, **options)
     assert (table.X.shape, table.groups.max() + 1) == (shape, recordings)
+
+
+@pytest.mark.parametrize(
+    ("names", "twin"),
+    [
+        ("counter clock-seconds", "logs/drift.csv"),
+        ("split-date midnight", "logs/late.csv"),
+        ("lost-rows.", "logs/lost-rows-as-gaps.csv"),
+        ("serial-arrow serial-labels serial-reboot cut-last nul-padded messages", "clean.csv"),
+    ],
+)
+def test_the_shared_logs(names, twin, shared):
+    expected = read(shared / "inputs" / twin, "level")
+    for name in names.split():
+        [path] = (shared / "inputs/logs").glob(name + "*")
+        table = read(path, "level")
+        assert np.array_equal(table.X, expected.X, equal_nan=True), path
+        assert table.y.equals(expected.y), path

@@ -92,7 +92,7 @@ def arrange(
     keys = recording_keys(groups, count)
     if keys is not None and like is None:
         refuse_weights(groups, keys, tabular)
-    origin = _origin(frame)
+    origin = origin_of(X)
     times = None
     if frame is not None and count and not tabular and not plain:
         times = _find_times(frame, clocks, calendar=not origin)
@@ -109,24 +109,32 @@ def arrange(
     notes = list(clock.notes)
     if like is None:
         sensors = _numeric(inputs, without=set_aside)
-        counters = roles.find_counters(sensors, clock.starts, keep, tabular)
-        set_aside |= dict.fromkeys(counters, "counter")
-        if targets is not None and not (tabular or classes):
-            readings, own = _numeric(inputs, without=set_aside).values(), _numeric(targets)
-            held = [name for name in own if roles.is_held(own[name], readings, clock.starts)]
-            timing = replace(timing, held=tuple(dict.fromkeys([*timing.held, *held])))
+        counters = [
+            n
+            for n, own in sensors.items()
+            if roles.is_counter(own, clock.starts, clock.seconds, tabular)
+        ]
+        set_aside |= roles.to_set_aside(counters, len(inputs.names) - len(set_aside), keep)
+        labels = {} if targets is None or tabular or classes else _numeric(targets)
+        readings = _numeric(inputs, without=set_aside).values()
+        held = [
+            n
+            for n, own in labels.items()
+            if n in timing.held or roles.is_held(own, readings, clock.starts)
+        ]
+        timing = replace(timing, held=tuple(held))
     if targets is not None and timing.held:
         targets = _without_repeats(targets, timing.held, clock.starts, notes)
     notes = [*origin.get("notes", []), *map(sentence, notes + roles.on_set_aside(set_aside))]
     return Arranged(inputs, targets, clock, timing, flat, set_aside, list(dict.fromkeys(notes)))
 
 
-def _origin(frame: pd.DataFrame | None) -> dict[str, Any]:
-    """What `fewer.read` found. It holds for any unbroken run of the table's rows."""
-    if frame is None or not pd.api.types.is_integer_dtype(frame.index):
+def origin_of(frame: object) -> dict[str, Any]:
+    """What `fewer.read` found. It holds for runs of the table's rows, but not for every other."""
+    if not isinstance(frame, pd.DataFrame) or not pd.api.types.is_integer_dtype(frame.index):
         return {}
     origin = frame.attrs.get(FROM_FILES, {})
-    return origin if origin and np.mean(np.diff(frame.index, prepend=-1) == 1) > 0.9 else {}
+    return origin if origin and np.sum(np.diff(frame.index) == 1) >= len(frame) // 2 else {}
 
 
 def _time_columns(frame: pd.DataFrame) -> list[int]:

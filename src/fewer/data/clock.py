@@ -152,6 +152,8 @@ def find_pace(steps: np.ndarray) -> Pace | None:
     whole = abs(moving / short - np.round(moving / short)) < 0.1
     if len(moving) > STRETCH and usual > OTHER_PACE * short and whole.mean() > 0.9:
         usual = _rounded(short)
+    single = moving[abs(moving / usual - 1) < 1 - _LATE]  # lost rows draw a quantile off centre
+    usual = _rounded(np.quantile(single, 0.5, method="lower")) if len(single) else usual
     return Pace(usual, round(len(steps) / len(moving)))
 
 

@@ -102,15 +102,18 @@ def _positions(names: list[str], wanted: list[str]) -> list[int]:
     return [names.index(name) for name in wanted]
 
 
-def pick_columns(table: Any, wanted: list[str] | None, support: np.ndarray) -> Any:
-    """Some columns, untouched: by name if there are names on both sides, else by `support`."""
+def pick_columns(table: Any, columns: list[str], named: bool, support: np.ndarray) -> Any:
+    """Some of the training `columns`, untouched: by name or label, or else by place."""
     if is_recordings(table):
-        return [pick_columns(recording, wanted, support) for recording in table]
+        return [pick_columns(recording, columns, named, support) for recording in table]
     table = as_frame(table) if type(table).__module__.startswith("pyarrow") else table
-    names, is_frame = names_of(table), hasattr(table, "columns")
-    table = table if is_frame else as_array(table, "x")
-    if names is not None and wanted is not None:
+    names, wanted = names_of(table), np.array(columns, object)[support].tolist()
+    table = table if hasattr(table, "columns") else as_array(table, "x")
+    labels = [f"x{label}" for label in getattr(table, "columns", ())]
+    if names is not None and named:
         positions = _positions(names, wanted)
+    elif labels and set(wanted) <= set(labels) <= set(columns):
+        positions = _positions(labels, wanted)
     else:
         check_width(table.shape[1], [len(support)])
         positions = np.flatnonzero(support).tolist()

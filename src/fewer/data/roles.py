@@ -30,7 +30,7 @@ def calendar_columns(names: Iterable[str]) -> dict[str, str]:
     >>> calendar_columns(["min", "Year", "Month", "Day", "flow"])
     {'year': 'Year', 'month': 'Month', 'day': 'Day'}
     """
-    names = [name for name in names if len(name) < 13]
+    names = [name for name in names if len(name) < 13 and name[-1:].isalpha()]
     found = {
         part: name
         for part, pattern in _CALENDAR.items()
@@ -82,18 +82,10 @@ def to_seconds(times: pd.Series | pd.Index) -> np.ndarray:
     return np.where(index.isna(), np.nan, whole + rest / ticks)
 
 
-def find_counters(
-    inputs: Mapping[str, np.ndarray], starts: np.ndarray, keep: Collection[str], tabular: bool
-) -> list[str]:
-    """The numeric inputs, on the clock, that only count rows or time and aren't to be kept."""
-    found = [name for name, values in inputs.items() if _is_counter(values, starts, tabular)]
-    return [name for name in found if name not in keep] if len(found) < len(inputs) else []
+def is_counter(values: np.ndarray, starts: np.ndarray, seconds: np.ndarray, tabular: bool) -> bool:
+    """Whether a column, in time order, only counts rows or time. An age restarts, and doesn't.
 
-
-def _is_counter(values: np.ndarray, starts: np.ndarray, tabular: bool) -> bool:
-    """A counter rises evenly through all recordings. An age restarts with each.
-
-    A meter's steps vary with what it measures, and a slow ramp's noise or rounding shows in its.
+    A meter's steps vary with what it measures, and a slow ramp's show its noise or its rounding.
     """
     early = np.diff(values[: 2 * _FEWEST])
     if (early == 0).any() or min(np.count_nonzero(early > 0), np.count_nonzero(early < 0)) > 3:
@@ -112,13 +104,19 @@ def _is_counter(values: np.ndarray, starts: np.ndarray, tabular: bool) -> bool:
     if tabular:  # sorted rows may well follow an evenly spaced input, but hardly 1, 2, 3
         return bool(np.mean(steps == 1) > 2 / 3)
     # Rows may be lost before or after they are counted, and a clock jitters by a few percent.
-    rates = steps / np.diff(known)[same]
-    if not any(np.mean(abs(own / np.median(own) - 1) < 0.03) > 2 / 3 for own in (steps, rates)):
+    waits = np.diff(seconds[known])[same]
+    rates = [steps, steps / waits] if (waits > 0).all() else [steps]
+    if not any(np.mean(abs(own / np.median(own) - 1) < 0.03) > 2 / 3 for own in rates):
         return False
     firsts = values[np.r_[True, ~same]]
     if len(firsts) == 1 or wraps.any():
         return True
     return bool(np.ptp(firsts) > np.median(steps) / 4 and len(np.unique(values)) == len(values))
+
+
+def to_set_aside(counters: list[str], inputs: int, keep: Collection[str]) -> dict[str, str]:
+    """Where nothing but counters are offered, a trend is what the user is after."""
+    return {name: "counter" for name in counters if name not in keep and len(counters) < inputs}
 
 
 def times_repeat(seconds: np.ndarray, sensors: np.ndarray | None = None) -> bool:
@@ -215,8 +213,8 @@ def _stays_level(
         values = pd.Series(values).ffill().bfill().to_numpy()
         early, late = (_likeness(np.diff(values[rows])[within], jumps) for rows in (fresh, last))
         if max(early, late) > best:
-            moves = np.diff(values) ** 2
-            jumps_too = moves[fresh[1:] - 1].mean() > 2 * np.delete(moves, fresh[1:] - 1).mean()
+            moves, changes = abs(np.diff(values)), fresh[1:] - 1
+            jumps_too = np.median(moves[changes]) > 2 * np.median(np.delete(moves, changes))
             best, level = max(early, late), bool(late > early or jumps_too)
     return level
 

@@ -16,6 +16,7 @@ from fewer.estimators.base import Regressor
 from fewer.estimators.models import stored_model
 from fewer.estimators.selection import Selection
 from fewer.export.footprint import Footprint
+from fewer.files.table import reading_of
 from fewer.predictor.model_file import ModelFile
 from fewer.selection.job import Outcome, Progress
 from fewer.selection.select import Interrupted, evaluate, select
@@ -76,10 +77,11 @@ class Selector(Settings, TransformerMixin, Regressor):
         )
         self._stored = settings_to_data(settings)
         try:
-            return self._hold(select(settings, X, y, groups, progress))
+            outcome = select(settings, X, y, groups, progress)
         except Interrupted as interrupted:
-            self._hold(interrupted.outcome)
+            self._hold(interrupted.outcome, reading_of(X, interrupted.outcome.predictor.timing))
             raise
+        return self._hold(outcome, reading_of(X, outcome.predictor.timing))
 
     def _hold(self, outcome: Outcome, reading: dict[str, Any] | None = None) -> Self:
         self.selection_, self.reading_ = Selection(**vars(outcome.selection)), reading
@@ -119,8 +121,8 @@ class Selector(Settings, TransformerMixin, Regressor):
 
     def transform(self, X: Any) -> Any:
         """The kept columns of X, as they are: an array, unless `set_output` asks for frames."""
-        names = self.get_feature_names_out().tolist()
-        kept = pick_columns(X, names if self.predictor_.named else None, self.get_support())
+        support, predictor = self.get_support(), self.predictor_
+        kept = pick_columns(X, predictor.columns[: len(support)], predictor.named, support)
         asked = getattr(self, "_sklearn_output_config", {})
         output = asked.get("transform", get_config()["transform_output"])
         return kept if type(kept).__module__.startswith(output) else np.asarray(kept)

@@ -85,23 +85,34 @@ def find_layout(origin: str, text: bytes, request: Request, only: str | None = N
     separators = [only] if only else list(dict.fromkeys([",", *separators, "\t", " "]))
     columns = list(request.options.columns)
     named = set(map(fold, [*request.named, *(columns or [])])) - {""}
-    splits, found = {}, []
-    for mark in separators:
+    splits: dict[str, list[TextRow]] = {mark: [] for mark in separators}
+    found = {}
+    last = "".join(lines[-2:])
+    for mark in sorted(separators, key=lambda mark: mark not in ";\t|" or mark not in last):
         splits[mark] = _rows(origin, lines, mark)
         if best := _best_header(splits[mark], mark, named, lines):
-            found.append(best)
-            if named and not columns and best[0] == (len(named), True, True, 1, True):
-                break  # no other separator can rank higher
+            found[mark] = best
+            if not columns and _is_unbeatable(best[0], named, lines):
+                break
     if not any(splits.values()):
         if text.strip() and max(map(len, lines)) > LONGEST_CELL:
             raise InputError(f"{origin} has a cell of over {LONGEST_CELL:,} characters, the limit.")
         raise InputError(f"{origin} has no rows: it is empty.")
-    layout = max(found, key=lambda best: best[0])[1] if found else None
+    ranked = [found[mark] for mark in separators if mark in found]
+    layout = max(ranked, key=lambda best: best[0])[1] if ranked else None
     if columns and not (layout and _names_itself(layout, request)):
         return _without_header(origin, splits, columns)
     if layout is None:
         raise request.headerless(origin)
     return layout
+
+
+def _is_unbeatable(rank: tuple[float, ...], named: set[str], lines: list[str]) -> bool:
+    """Whether no other separator can rank higher. A file may lack some of the named columns."""
+    if rank[1:] != (True, True, 1, True):
+        return False
+    head = "" if rank[0] == len(named) else fold("".join(lines)).replace('"', "")
+    return rank[0] >= sum(name.replace('"', "") in head for name in named)
 
 
 def _head(text: bytes) -> list[str]:

@@ -1,6 +1,8 @@
 """Gives each column of one table its role, and reads it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +41,7 @@ class Log:
 
     raw: RawTable
     path: Path
+    tabular: bool
     time: Time | None = None
     keys: Keys | None = None
     columns: dict[str, np.ndarray] = field(default_factory=dict)  # text as its place in `texts`
@@ -61,11 +64,12 @@ class Log:
     def time_names(self) -> list[str]:
         return [self.raw.names[i] or "time" for i in self.time.columns] if self.time else []
 
-    def ordered(self, tabular: bool) -> Ordered:
+    @cached_property
+    def ordered(self) -> Ordered:
         keys = self.keys.codes if self.keys else None
         if self.pivoted or not self.time:
             return self.pivoted or in_given_order(keys, len(self))
-        return in_time_order(self.time.seconds, self.time.kind, keys, restarts=not tabular)
+        return in_time_order(self.time.seconds, self.time.kind, keys, restarts=not self.tabular)
 
     def add(self, name: str, column: np.ndarray | pd.Series) -> None:
         if isinstance(column, pd.Series):
@@ -73,10 +77,22 @@ class Log:
             column, self.texts[name] = np.where(codes < 0, np.nan, codes), list(texts)
         self.columns[name] = column
 
+    def drop(self, name: str) -> None:
+        self.columns.pop(name, None)
+        self.texts.pop(name, None)
+
     def rename(self, names: dict[str, str]) -> None:
         self.columns = {names.get(name, name): own for name, own in self.columns.items()}
         self.texts = {names.get(name, name): own for name, own in self.texts.items()}
         self.readings = {names.get(name, name): own for name, own in self.readings.items()}
+
+
+def by_holders(logs: list[Log], names: Iterable[str]) -> dict[tuple[Log, ...], list[str]]:
+    """Columns in groups, by the logs that hold them."""
+    groups: dict[tuple[Log, ...], list[str]] = {}
+    for name in names:
+        groups.setdefault(tuple(log for log in logs if name in log.columns), []).append(name)
+    return groups
 
 
 @dataclass(frozen=True)
@@ -92,7 +108,7 @@ def open_log(raw: RawTable, path: Path, request: Request, alone: bool) -> tuple[
     """A log with its time and its recordings, but no inputs or targets yet."""
     position = positions(raw, request, alone)
     raw = _without_empty_rows(raw, position, request)
-    log, options = Log(raw, path), request.options
+    log, options = Log(raw, path, request.options.tabular), request.options
     recording, time_name = (position.get(name or "") for name in (options.recording, request.time))
     long = [position[name] for name in options.long if name in position]
     ignored = {name: position[name] for name in options.ignore if name in position}

@@ -23,8 +23,11 @@ def match(wanted: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     >>> match(["level", "t", "T"], ["LEVEL", "t"])
     {'level': 'LEVEL', 't': 't'}
     """
-    wanted, spelled = list(wanted), {tidy(name): name for name in known if name}
-    others = spelled.keys() - map(tidy, wanted)
+    if not (wanted := [name for name in wanted if name]):
+        return {}
+    spelled = {tidy(name): name for name in known if name}
+    exact = set(map(tidy, wanted))
+    others = set() if exact <= spelled.keys() else spelled.keys() - exact
     counts = Counter(map(fold, others))
     folded = {fold(name): spelled[name] for name in others if counts[fold(name)] == 1}
     found = {name: spelled.get(tidy(name)) or folded.get(fold(name)) for name in wanted}

@@ -11,11 +11,12 @@ from fewer.data import roles
 from fewer.data.arrange import FROM_FILES, Timing
 from fewer.data.clock import Pace
 from fewer.data.durations import Span
+from fewer.data.ordering import concatenated
 from fewer.errors import InputError, counted, shown
 from fewer.files.gathering import check_placeholders, on_lines, read_logs, share_texts
 from fewer.files.grid import grid_step
 from fewer.files.joining import join
-from fewer.files.log import Log
+from fewer.files.log import Log, by_holders
 from fewer.files.names import match
 from fewer.files.paths import Paths, class_of, find_files
 from fewer.files.request import Options, Reading, Request, as_names
@@ -85,6 +86,7 @@ def _read(paths: Paths, asked: Request) -> Table:
     if request.training:
         set_aside |= _set_clocks_aside(logs, request)
         notes += name_apart(logs, request) if run_side_by_side(logs, request) else []
+        set_aside |= _set_others_aside(logs, request)
     joins = run_side_by_side(logs, request)
     texts = share_texts(logs)
     codes = {*texts, *(request.targets if request.options.classes else ())}
@@ -93,7 +95,6 @@ def _read(paths: Paths, asked: Request) -> Table:
     merged = join(logs, names, codes, request) if joins else stack(logs, names, request)
     if request.training:
         _check_targets(merged, logs, request)
-        set_aside |= _set_others_aside(merged, logs, texts, request)
         request.found.classes = [name for name in request.targets if name in texts]
         request.found.held = _find_held(merged, codes, request)
     for name in [name for name in request.found.held if name in request.targets]:
@@ -175,8 +176,7 @@ def _set_clocks_aside(logs: list[Log], request: Request) -> dict[str, str]:
     """What names the devices is no input. Nor is a stopwatch, unless it restarts as an age does."""
     firsts = []
     for log in [log for log in logs if log.time and log.time.is_stopwatch and not log.pivoted]:
-        ordered = log.ordered(request.options.tabular)
-        own = ordered.seconds[ordered.starts]
+        own = log.ordered.seconds[log.ordered.starts]
         firsts += list(own if not log.keys or log.keys.chosen else own[:1])
     same_columns = len({frozenset(log.columns) for log in logs}) == 1
     is_age = same_columns and len(firsts) > 1 and np.ptp(firsts) == 0
@@ -186,27 +186,32 @@ def _set_clocks_aside(logs: list[Log], request: Request) -> dict[str, str]:
         devices = match([request.found.device or ""], log.raw.names).values()
         for name in [*clocks, *devices]:
             if name not in request.targets and not match([name], request.given.keep):
-                log.columns.pop(name, None)
-                log.texts.pop(name, None)
+                log.drop(name)
                 set_aside[name] = "device" if name in devices else "time"
     return set_aside
 
 
-def _set_others_aside(
-    merged: Merged, logs: list[Log], texts: dict[str, list[str]], request: Request
-) -> dict[str, str]:
-    """Free text and counters are no inputs."""
-    inputs = {name: own for name, own in merged.columns.items() if name not in request.targets}
-    set_aside = {}
-    for name in [name for name in inputs if name in texts]:
-        count, rows = len(texts[name]), sum(len(log) for log in logs if name in log.columns)
-        if count > MOST_CATEGORIES or count == rows > 1:
-            set_aside[name] = f"text with {count:,} different values"
-    numeric = {name: own for name, own in inputs.items() if name not in texts}
+def _set_others_aside(logs: list[Log], request: Request) -> dict[str, str]:
+    """Free text and counters are no inputs. A join would hide a counter, by holding its values."""
+    set_aside, counters = {}, []
+    inputs = [name for name in _all_names(logs) if name not in request.targets]
+    for holders, names in by_holders(logs, inputs).items():
+        ordered = concatenated([log.ordered for log in holders])
+        for name in names:
+            count = len({text for log in holders for text in log.texts.get(name, ())})
+            if count > MOST_CATEGORIES or count == len(ordered.rows) > 1:
+                set_aside[name] = f"text with {count:,} different values"
+            elif not count:
+                values = np.concatenate([log.columns[name] for log in holders])[ordered.rows]
+                if roles.is_counter(
+                    values, ordered.starts, ordered.seconds, request.options.tabular
+                ):
+                    counters.append(name)
     keep = match(request.given.keep, inputs).values()
-    counters = roles.find_counters(numeric, merged.clock.starts, keep, request.options.tabular)
-    set_aside |= dict.fromkeys(counters, "counter")
-    merged.columns = {name: own for name, own in merged.columns.items() if name not in set_aside}
+    set_aside |= roles.to_set_aside(counters, len(inputs) - len(set_aside), keep)
+    for log in logs:
+        for name in set_aside:
+            log.drop(name)
     return set_aside
 
 

@@ -10,7 +10,7 @@ from fewer.data.clock import find_pace
 from fewer.data.ordering import clock_changes, is_newest_first
 from fewer.errors import InputError, listed, shown
 from fewer.files.header import qualified
-from fewer.files.log import Log
+from fewer.files.log import Log, by_holders
 from fewer.files.request import Request
 
 
@@ -64,10 +64,8 @@ class Session:
         ) if log.time.kind == "clock" else seconds
 
     def all_series(self) -> list[Series]:
-        groups: dict[tuple[Log, ...], list[str]] = defaultdict(list)
-        for name in dict.fromkeys(name for log in self.logs for name in log.columns):
-            groups[tuple(log for log in self.logs if name in log.columns)].append(name)
-        return [self.series(list(logs), names) for logs, names in groups.items()]
+        names = dict.fromkeys(name for log in self.logs for name in log.columns)
+        return [self.series(list(logs), own) for logs, own in by_holders(self.logs, names).items()]
 
 
 def _joined(pieces: list[np.ndarray]) -> np.ndarray:

@@ -85,7 +85,7 @@ def _check_presence(log: Log, first: Log, names: list[str]) -> list[str]:
 
 
 def _in_order(log: Log, request: Request) -> Ordered:
-    ordered = log.ordered(request.options.tabular)
+    ordered = log.ordered
     if not request.legacy or request.options.tabular or log.keys or log.pivoted:
         return ordered
     # Models of version 1 take rows as they come, and each file's own pace tells its pauses.

@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from fewer.data.arrange import Timing, origin_of
 from fewer.data.clock import Clock
 from fewer.errors import counted, listed, sentence, together
 from fewer.files.names import match
 from fewer.files.raw import as_text
+from fewer.files.request import Findings, Reading
 
 _FORMULA = r"^([=@\t\r]|[+-](?!\d[\d.,:]*([eE][+-]?\d+)?$))"
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"  # all but tabs and line feeds
@@ -98,6 +100,21 @@ class Table:
         header = [safe_text(name) for name in [*self.labels.columns, *names]]
         lines = pd.concat([c if c.dtype.kind in "fiub" else _as_text(c) for c in columns], axis=1)
         lines.to_csv(file, header=header, index=False, lineterminator="\n")
+
+
+def reading_of(X: object, timing: Timing) -> dict[str, Any] | None:
+    """How the command line is to read files for a model that was fitted in Python."""
+    if origin := origin_of(X):
+        return dict(origin["reading"])
+    if (pace := timing.pace) is None:
+        return None
+    found = Findings(
+        usual_step=pace.step,
+        rows_per_step=pace.rows,
+        slowest_step=pace.slowest,
+        device=timing.device,
+    )
+    return Reading(found=found).to_data()
 
 
 def make_frame(
