@@ -81,7 +81,10 @@ int main(void)
         for (int k = 0; k < FEWER_MODEL_OUTPUTS; k++)
             report(outputs + k);
     }
-    (void)high;
+    /* These need flash and stack too. */
+    fewer_model_correct(&state, outputs, 1);
+    fewer_model_interval(&state, outputs, high);
+    word = fewer_model_status(&state);
     while (*unused == 0xa5)
         unused++;
     word = (uint32_t)(STACK_TOP - unused);

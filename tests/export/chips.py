@@ -36,7 +36,9 @@ def _cortex(options, board, hertz):
 
 CHIPS = {
     "m0": _cortex(["-mcpu=cortex-m0"], "microbit", 16e6),
-    "m4f": _cortex(["-mcpu=cortex-m4", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"], "mps2-an386", 25e6),
+    "m4f": _cortex(
+        ["-mcpu=cortex-m4", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"], "mps2-an386", 25e6
+    ),
     "mega": _avr("atmega2560"),
     "uno": _avr("atmega328p"),
 }

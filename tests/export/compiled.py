@@ -1,7 +1,6 @@
 """Builds an export strictly and under sanitisers, and runs it."""
 
 import subprocess
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,26 +9,33 @@ from fewer.export.source import export
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
 GCC = ["gcc", "-std=c99", *STRICT]
 SANITISERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
-# Each row in is a flag for a recording's start, then the inputs. The state starts as rubbish.
-MAIN = """
+# Each row in is a flag for a recording's start, the inputs, and labels that are `AGE` steps old
+# after it. Out come the outputs, the intervals' ends and the status. The state starts as rubbish.
+AGE = 5
+MAIN = f"""
 #include <stdio.h>
 #include <string.h>
 #include "fewer_model.h"
+#define N FEWER_MODEL_OUTPUTS
 
 int main(void)
-{
+{{
     static fewer_model_state state;
-    float row[1 + FEWER_MODEL_INPUTS], outputs[FEWER_MODEL_OUTPUTS];
-    while (fread(row, sizeof row, 1, stdin)) {
-        if (row[0]) {
+    float row[1 + FEWER_MODEL_INPUTS + N], out[4][N];
+    while (fread(row, sizeof row, 1, stdin)) {{
+        if (row[0]) {{
             memset(&state, 0xff, sizeof state);
             fewer_model_reset(&state);
-        }
-        fewer_model_step(&state, row + 1, outputs);
-        fwrite(outputs, sizeof outputs, 1, stdout);
-    }
+        }}
+        fewer_model_step(&state, row + 1, out[0]);
+        fewer_model_interval(&state, out[1], out[2]);
+        for (int k = 0; k < N; k++)
+            out[3][k] = (float)fewer_model_status(&state);
+        fwrite(out, sizeof out, 1, stdout);
+        fewer_model_correct(&state, row + 1 + FEWER_MODEL_INPUTS, {AGE});
+    }}
     return 0;
-}
+}}
 """
 
 
@@ -45,25 +51,24 @@ def build(predictor, folder, integer=False):
     (folder / "main.c").write_text(MAIN)
     call(*GCC, *SANITISERS, "main.c", "fewer_model.c", "-lm", "-o", "model", folder=folder)
 
-    def run(X, groups=None):
+    def run(X, groups=None, labels=None):
+        """With `labels`, it gives the intervals and the status too."""
         groups = np.zeros(len(X)) if groups is None else np.asarray(groups)
         columns = [np.r_[True, groups[1:] != groups[:-1]]]
         for name in predictor.kept:
             codes = {label: i for i, label in enumerate(predictor.categories(name))}
             columns.append(X[name].map(codes) if X[name].dtype == "str" else X[name])
-        rows = np.column_stack(columns).astype(np.float32)
+        none = np.full((len(X), len(predictor.task.targets)), np.nan)
+        rows = np.column_stack([*columns, none if labels is None else labels]).astype(np.float32)
         outputs = call(folder / "model", folder=folder, stdin=rows.tobytes())
-        return np.frombuffer(outputs, np.float32).reshape(len(X), -1)
+        answers = np.frombuffer(outputs, np.float32).reshape(len(X), 4, -1)
+        return answers[:, 0] if labels is None else answers
 
     return run
-
-
-def holding(predictor):
-    return replace(predictor, watch=replace(predictor.watch, stand_ins=None))
 
 
 def check(predictor, folder, X, groups=None, within=1e-3, integer=False):
     outputs = build(predictor, folder, integer)(X, groups)
     sd = [target.sd for target in predictor.task.targets]
-    assert np.abs((outputs - holding(predictor).predict(X, groups)) / sd).max() < within
+    assert np.abs((outputs - predictor.predict(X, groups)) / sd).max() < within
     return outputs

@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from export.compiled import build, check, holding
+from export.compiled import build, check
 from export.examples import (
     KINDS,
     TERMS,
@@ -50,7 +50,7 @@ def test_infinities_are_clipped_and_bad_codes_are_no_reading(tmp_path):
     wild.loc[bad, "mode"], tame.loc[bad, "mode"] = [-1, 3, 0.5, 256, 1e30, np.inf, -np.inf], np.nan
     wild.loc[[5, 9], "flow"], tame.loc[[5, 9], "flow"] = [np.inf, -np.inf], [1e99, -1e99]
     assert build(predictor, tmp_path)(wild, run) == pytest.approx(
-        holding(predictor).predict(tame, run), abs=1e-4
+        predictor.predict(tame, run), abs=1e-4
     )
 
 
@@ -121,4 +121,4 @@ def test_a_meter_is_forecast_to_the_last_digit_of_a_float(integer, tmp_path):
     predictor, X = meter()
     groups = np.arange(len(X)) // 200
     outputs = build(predictor, tmp_path, integer)(X, groups)
-    assert outputs == pytest.approx(holding(predictor).predict(X, groups), abs=0.017)
+    assert outputs == pytest.approx(predictor.predict(X, groups), abs=0.017)

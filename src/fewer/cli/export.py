@@ -3,31 +3,60 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from fewer.cli.predict import ModelPath
+from fewer.cli.reading import with_reading_options
+from fewer.errors import InputError
 from fewer.report.console import say
 
 
+@with_reading_options
 def export(
     model: ModelPath,
+    reading: dict[str, Any],
+    files: Annotated[
+        list[Path] | None,
+        Argument(metavar="[FILE]...", help="Readings on which --integer measures its rounding."),
+    ] = None,
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the two files.")] = Path("."),
     name: Annotated[
         str, Option(metavar="PREFIX", help="Of the files, and of the names in them.")
     ] = "fewer_model",
+    integer: Annotated[
+        bool, Option("--integer", help="For chips without a floating-point unit.")
+    ] = False,
     as_json: Annotated[bool, Option("--json", help="Print the sizes as JSON.")] = False,
 ) -> None:
     """Write a saved model as C source for a microcontroller."""
     from fewer.export import source
+    from fewer.export.rounding import excerpt_of
+    from fewer.files import read_like
     from fewer.predictor.model_file import ModelFile
 
-    needs = source.export(ModelFile.load(model).predictor, out, name)
+    if files and not integer:
+        raise InputError("Files serve only to measure the rounding of --integer. Leave them out.")
+    saved, rows = ModelFile.load(model), None
+    if files:
+        predictor = saved.predictor
+        text = predictor.text_columns
+        table = read_like(files, saved.reading, predictor.kept, categories=text, **reading)
+        rows = excerpt_of(predictor, predictor.arrange(table.X, table.groups))
+    done = source.export_saved(saved, out, name, integer, rows)
     if as_json:
-        print(json.dumps(asdict(needs)))
+        print(json.dumps(asdict(done)))
     else:
-        print(f"Flash: at most {needs.flash:,} bytes of code and constants (Cortex-M4, libm aside)")
-        print(f"RAM:   at most {needs.ram:,} bytes of state and stack")
-        print(f"Work:  about {needs.operations:,} floating-point operations per step")
+        kind = "integer" if integer else "floating-point"
+        print(f"Flash: at most {done.flash:,} bytes of code and constants (Cortex-M4, libm aside)")
+        print(f"       at most {done.program:,} bytes as a linked program (AVR or Cortex-M)")
+        print(f"RAM:   at most {done.ram:,} bytes of state and stack")
+        print(f"Work:  about {done.operations:,} {kind} operations per step")
+        if done.rounding:
+            print(f"Rounding {done.rounding.describe()}")
+    if done.rounding and not done.rounding.real:
+        say(
+            "This model's file holds no rows. To measure on real ones, name a file after the model."
+        )
     say(f"Saved {name}.h and {name}.c in {out}")

@@ -51,6 +51,12 @@ def select(
     max_bytes: Annotated[
         str | None, Option(metavar="SIZE", help="Flash and RAM for the exported model, as 8KB.")
     ] = None,
+    max_flash: Annotated[
+        str | None, Option(metavar="SIZE", help="A chip's flash, for a whole program, as 20KB.")
+    ] = None,
+    max_ram: Annotated[
+        str | None, Option(metavar="SIZE", help="A chip's RAM, for a whole program, as 1KB.")
+    ] = None,
     test: Annotated[
         list[Path] | None, Option(metavar="FILE", help="Data to score once, at the end.")
     ] = None,
@@ -101,7 +107,9 @@ def select(
             for name, columns in _pairs(sensor, "--sensor NAME=A,B", str)
         },
         shortlist=shortlist,
-        max_bytes=None if max_bytes is None else _bytes(max_bytes),
+        max_bytes=_bytes(max_bytes, "--max-bytes"),
+        max_flash=_bytes(max_flash, "--max-flash"),
+        max_ram=_bytes(max_ram, "--max-ram"),
         n_jobs=jobs,
         scheduler=scheduler,
         random_state=seed,
@@ -156,11 +164,13 @@ def _pairs(given: Many, usage: str, convert: Callable[[str], Any]) -> list[tuple
     return list(pairs.items())
 
 
-def _bytes(text: str) -> int:
+def _bytes(text: str | None, option: str) -> int | None:
     """
-    >>> _bytes("8KB"), _bytes("1.5k"), _bytes("900")
-    (8192, 1536, 900)
+    >>> [_bytes(text, "--max-ram") for text in ("8KB", "1.5k", "900")]
+    [8192, 1536, 900]
     """
+    if text is None:
+        return None
     if not (parts := re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([km])i?)?b?", text.strip().lower())):
-        raise InputError(f"Expected --max-bytes as 8192 or 8KB, but got {text!r}.")
+        raise InputError(f"Expected {option} as 8192 or 8KB, but got {text!r}.")
     return int(float(parts[1]) * {None: 1, "k": 1024, "m": 1024**2}[parts[2]])

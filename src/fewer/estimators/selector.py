@@ -15,8 +15,8 @@ from fewer.errors import InputError
 from fewer.estimators.base import Regressor
 from fewer.estimators.models import stored_model
 from fewer.estimators.selection import Selection
-from fewer.export.footprint import Footprint
 from fewer.files.table import reading_of
+from fewer.export.source import Export, export_saved
 from fewer.predictor.model_file import ModelFile
 from fewer.selection.job import Outcome, Progress
 from fewer.selection.select import Interrupted, evaluate, select
@@ -43,7 +43,8 @@ class Selector(Settings, TransformerMixin, Regressor):
     costs, budget : prices by name, 1 where left out, and the most that the inputs may cost.
     sensors : by name, columns that are kept, dropped and priced together.
     shortlist : search only this many inputs, those that screen best within each fold.
-    max_bytes : the most flash and RAM that the exported model may need.
+    max_flash, max_ram : the bytes of a chip, which the exported model and a small program must fit.
+    max_bytes : the most flash and RAM together that the exported model may need.
     cv : a number of folds, a splitter, or (train, test) pairs. By default, 4 folds.
     n_jobs : threads; by default, all cores.
     scheduler : the address of a Dask scheduler, or a Dask client, to train on.
@@ -130,16 +131,19 @@ class Selector(Settings, TransformerMixin, Regressor):
     def save(self, path: StrPath) -> None:
         """Write the fitted model as versioned JSON, for `fewer.load` and the command line."""
         check_is_fitted(self)
-        ModelFile(self.predictor_, self.selection_.to_dict(), self._stored, self.reading_).save(
-            path
-        )
+        self._as_file().save(path)
 
-    def export(self, folder: StrPath, name: str = "fewer_model") -> Footprint:
-        """Write the fitted model as C99, and return the flash and RAM that it needs."""
-        from fewer.export.source import export
+    def export(self, folder: StrPath, name: str = "fewer_model", integer: bool = False) -> Export:
+        """Write the fitted model as C99, and return the flash and RAM that it needs.
 
+        `integer` is for chips without a floating-point unit. The result's `rounding` says what
+        that costs, and a model that it would spoil is refused.
+        """
         check_is_fitted(self)
-        return export(self.predictor_, folder, name)
+        return export_saved(self._as_file(), folder, name, integer)
+
+    def _as_file(self) -> ModelFile:
+        return ModelFile(self.predictor_, self.selection_.to_dict(), self._stored, self.reading_)
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"scheduler": address_of(self.scheduler)}

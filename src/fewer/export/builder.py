@@ -123,6 +123,7 @@ class Builder:
             '{% include "units.c.jinja" %}',
             code=200,
             operations=2 * len(rows),
+            facts={"widest": max(map(len, slots))},
             tables=[
                 Table.of_indices("standard_slots", "The terms that drive units.", slots),
                 Table("standard_rows", "Each one's centre and factor.", instructions.dtype, rows),

@@ -22,7 +22,7 @@ LARGEST = float(np.finfo(np.float32).max)
 STEADY = 256  # SDs from zero, from where a float's rounding of the level shows in the outputs
 ONE = 2**30  # so the difference of two numbers fits in 32 bits
 FULL = 0.99  # the rest is room for rounding errors
-GRAIN = 12  # of `ONE`'s parts: a product is as coarse as if it were rounded to so many
+GRAIN = 16  # of `ONE`'s parts: a product is as coarse as if it were rounded to so many
 
 Interval = tuple[float, float]
 

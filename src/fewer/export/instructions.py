@@ -21,6 +21,8 @@ from fewer.terms.term import AVERAGES, LOG_FLOOR
 # How many training ranges a curve may leave that range by in integer arithmetic, where its worst
 # case is so far out, as with an unclipped exp, that a frame for it would leave no digits.
 _CURVE_MARGIN = 64
+# An average of more rows would stall in a float's last digits, so it keeps what rounding takes.
+_QUICK_ROWS = 16
 
 
 class Cost(NamedTuple):
@@ -34,7 +36,8 @@ _COSTS = {
     "lag": Cost(40, 40, 0),
     "mean": Cost(140, 110, 3),
     "sd": Cost(280, 360, 6, ("sqrtf",)),
-    "smooth": Cost(130, 60, 6),
+    "smooth": Cost(60, 60, 3),
+    "slow_smooth": Cost(130, 0, 6),
     "smooth_from": Cost(150, 70, 6),
     "difference": Cost(40, 40, 1),
     "weighted_difference": Cost(70, 70, 3),
@@ -115,7 +118,8 @@ class Instructions:
             case "mean":
                 return Instruction("mean", x, [1 / term.numbers[0]] * self.integer)
             case "smooth":
-                return Instruction("smooth", x, [1 / term.numbers[0]])
+                slow = not self.integer and term.numbers[0] > _QUICK_ROWS
+                return Instruction("slow_smooth" if slow else "smooth", x, [1 / term.numbers[0]])
             case "smooth_from":
                 start = x.stored(term.numbers[1])
                 if self.integer and abs(start) > 1:
@@ -190,7 +194,7 @@ class Instructions:
         addresses = dict(zip(self._kept, accumulate(self._kept.values(), initial=0), strict=False))
         code = [[ops.index(it.op), *self._operands(t, addresses)] for t, it in self._listed.items()]
         numbers = [self.numbers(it.numbers) for it in listed if it.numbers]
-        history, averages = sum(self._kept.values()), counts["smooth"] + counts["smooth_from"]
+        history, averages = sum(self._kept.values()), counts["slow_smooth"] + counts["smooth_from"]
         windows = [int(term.numbers[0]) for term in self._listed if term.op in ("mean", "sd")]
         longest = max((int(term.numbers[0]) for term in self._listed if term.op == "sd"), default=1)
         tables = [

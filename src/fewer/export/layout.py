@@ -5,6 +5,7 @@ from importlib import import_module
 import numpy as np
 
 from fewer.export.builder import Builder
+from fewer.export.errors import errors_section
 from fewer.export.instructions import Instructions
 from fewer.export.outputs import outputs_section
 from fewer.export.readings import readings_section
@@ -14,10 +15,11 @@ from fewer.predictor.predictor import Predictor
 
 
 class Layout:
-    def __init__(self, predictor: Predictor, integer: bool) -> None:
-        self._channels = predictor.channels
+    def __init__(self, predictor: Predictor, integer: bool, max_age: int) -> None:
+        self.max_age = max_age if predictor.errors else 0
+        self._channels, self.scores = predictor.channels, len(predictor.task.targets)
         self._instructions = Instructions(predictor.channels, integer)
-        self._builder = builder = Builder(self._instructions, len(predictor.task.targets))
+        self._builder = builder = Builder(self._instructions, self.scores)
         kinds: dict[str, Parts] = {}
         for weight, part in predictor.parts:
             if weight:
@@ -31,6 +33,7 @@ class Layout:
             self._instructions.section(),
             *builder.sections(),
             *own,
+            errors_section(predictor, self.max_age),
             outputs_section(predictor, builder.intercept),
         ]
 

@@ -13,7 +13,9 @@ def outputs_section(predictor: Predictor, intercept: np.ndarray) -> Section:
     task = predictor.task
     changes = bool(task.changes.any())
 
-    def row(target: Target, centre: float, intercept: float) -> dict[str, float]:
+    def row(
+        target: Target, centre: float, intercept: float, natural: np.ndarray
+    ) -> dict[str, float]:
         """What rounding takes from the centre goes to the intercept, kept in two floats."""
         check_range(target.name, target.mean, target.scale)
         level = float(FLOAT.type(centre))
@@ -22,18 +24,23 @@ def outputs_section(predictor: Predictor, intercept: np.ndarray) -> Section:
         row = {"intercept": rounded, "remainder": intercept - rounded, "centre": level}
         row |= {"scale": float(target.scale)}
         row |= {"low": float(max(target.low, -LARGEST)), "high": float(min(target.high, LARGEST))}
+        row |= {"has_floor": int(natural[0]), "has_cap": int(natural[1])}
         if changes:
             row |= {"mean": float(target.mean), "change": int(target.change)}
             row["input"] = predictor.kept.index(target.name) if target.change else 0
         return row
 
-    rows = list(map(row, task.targets, task.centre.tolist(), intercept.tolist()))
+    natural = predictor.engine.natural.T
+    rows = list(map(row, task.targets, task.centre.tolist(), intercept.tolist(), natural))
     return Section(
         '{% include "outputs.c.jinja" %}',
         code=340 + 100 * changes,
-        stack=96 + 12 * len(rows),
         operations=5 * len(rows),
         facts={"changes": changes},
         tables=[Table.of_structs("targets", "", rows)],
-        state=[Field("present", FLOAT, changes * len(rows)), Field("started", np.dtype("u1"))],
+        state=[
+            Field("present", FLOAT, changes * len(rows)),
+            Field("started", np.dtype("u1")),
+            Field("status", np.dtype("u1")),
+        ],
     )

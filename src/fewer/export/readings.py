@@ -1,10 +1,12 @@
-"""The first stage of a step: from raw inputs to the channels' slots. It works in floats."""
+"""The first stage of a step: `Watch`, from raw inputs to the channels' slots. It works in floats."""
 
-from fewer.data.channels import Channel
+import numpy as np
+
 from fewer.errors import InputError
 from fewer.export.frames import ONE, channel_frame, decimal_step
-from fewer.export.section import FLOAT, Field, Section, Table
+from fewer.export.section import FLOAT, Field, Section, Table, unsigned, whole
 from fewer.predictor.predictor import Predictor
+from fewer.predictor.watch import LEEWAY
 
 
 def check_range(name: str, mean: float, sd: float) -> None:
@@ -16,43 +18,71 @@ def check_range(name: str, mean: float, sd: float) -> None:
 
 
 def readings_section(predictor: Predictor, integer: bool) -> Section:
-    channels = predictor.channels
+    channels, watch = predictor.channels, predictor.watch
     if not channels:
         return Section("", code=0)
-    meters = sum(channel.differenced for channel in channels)
+    for channel in channels:
+        check_range(channel.column, channel.mean, channel.sd)
+    frames, unit = [channel_frame(channel, integer) for channel in channels], ONE if integer else 1
+    meters = any(channel.differenced for channel in channels)
     categories = any(channel.category is not None for channel in channels)
     decimals = any(map(decimal_step, channels))
+    stands_in = watch.stand_ins is not None
+    fades, scales = stands_in and bool(watch.pace.any()), np.array([frame.scale for frame in frames])
+    weights = np.zeros((len(channels), 0)) if watch.stand_ins is None else watch.stand_ins
+    weights = (
+        weights * scales[: weights.shape[1]] / scales[:, None] if weights.any() else weights[:, :0]
+    )
+    grains = np.abs(weights).max(axis=1, initial=1e-30) / (2**15 - 1)
 
-    def row(channel: Channel) -> dict[str, float]:
-        check_range(channel.column, channel.mean, channel.sd)
-        frame, unit = channel_frame(channel, integer), ONE if integer else 1
-        mean, low, high = (unit * frame.stored(v) for v in (channel.mean, *channel.limits))
-        row = {"level": frame.offset, "factor": unit / frame.scale, "mean": mean}
-        row |= {"low": low, "high": high}
+    def row(i: int) -> dict[str, float]:
+        channel, frame = channels[i], frames[i]
+        leeway = LEEWAY * (channel.high - channel.low)
+        points = {"mean": channel.mean, "least": channel.limits[0], "most": channel.limits[1]}
+        points |= {"too_low": channel.low - leeway, "too_high": channel.high + leeway}
+        points |= {"low": channel.low, "high": channel.high} if stands_in else {}
+        reals = {key: unit * frame.stored(point) for key, point in points.items()}
+        reals |= {"level": frame.offset, "factor": unit / frame.scale}
+        reals |= {"grain": grains[i]} if weights.size else {}
+        reals |= {"pace": watch.pace[i]} if fades else {}
         if decimals:
-            row["step"] = decimal_step(channel)
-            row["excess"] = float(FLOAT.type(frame.offset)) - frame.offset
-        row = {key: float(value) for key, value in row.items()}
-        row["input"] = predictor.kept.index(channel.column)
+            reals["step"] = decimal_step(channel)
+            reals["excess"] = float(FLOAT.type(frame.offset)) - frame.offset
+        counts = {"patience": watch.patience[i], "frozen_after": watch.frozen_after[i]}
+        counts["input"] = predictor.kept.index(channel.column)
         if categories:
             codes = predictor.categories(channel.column)
-            row["code"] = 0 if channel.category is None else codes.index(channel.category)
-            row["codes"] = len(codes)
-        return row | ({"differenced": int(channel.differenced)} if meters else {})
+            counts["code"] = 0 if channel.category is None else codes.index(channel.category)
+            counts["codes"] = len(codes)
+        counts |= {"differenced": channel.differenced} if meters else {}
+        return {k: float(v) for k, v in reals.items()} | {k: int(v) for k, v in counts.items()}
 
     return Section(
         '{% include "readings.c.jinja" %}',
-        code=200 + 104 * categories + 176 * decimals + 120 * bool(meters),
+        code=400 + 104 * categories + 176 * decimals + 120 * meters + 300 * stands_in,
         stack=80,
-        operations=(15 if decimals else 5) * len(channels),
-        facts={"categories": categories, "decimals": decimals, "meters": meters},
+        operations=(19 if decimals else 9) * len(channels),
+        facts={"categories": categories, "decimals": decimals, "meters": meters}
+        | {"stands_in": stands_in, "fades": fades, "others": weights.shape[1]},
         tables=[
             Table.of_structs(
                 "channels",
-                "A number, or one category of an input. Its mean and limits are already scaled.",
-                list(map(row, channels)),
-            )
+                "A number, or one category of an input. Its mean and its ends are already scaled.",
+                list(map(row, range(len(channels)))),
+            ),
+            Table(
+                "stand_ins",
+                "Each channel's weights for the others, in units of its grain.",
+                np.dtype("i2"),
+                list(whole(weights / grains[:, None], np.int16)),
+            ),
         ],
-        state=[Field("meters", FLOAT, meters)],
+        state=[
+            Field("last", FLOAT, len(channels)),
+            Field("offsets", FLOAT, fades * len(channels)),
+            Field("silence", unsigned(watch.patience.max() + 2), len(channels)),
+            Field("repeats", unsigned(watch.frozen_after.max()), len(channels)),
+            Field("flags", np.dtype("u1"), len(channels)),
+        ],
         library=["floorf"] * decimals,
     )

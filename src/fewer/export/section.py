@@ -70,6 +70,7 @@ class Field(NamedTuple):
     name: str
     dtype: np.dtype
     length: int | None = None
+    extent: str = ""  # the length in C, if a macro can change it; {NAME} is the macros' prefix
 
     @property
     def size(self) -> int:
@@ -77,7 +78,7 @@ class Field(NamedTuple):
 
 
 def _padded(size: int) -> int:
-    return size + -size % 4
+    return int(size + -size % 4)
 
 
 @dataclass(frozen=True)

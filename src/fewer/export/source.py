@@ -4,6 +4,7 @@ import re
 import textwrap
 import zlib
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cache
 from itertools import zip_longest
 from pathlib import Path
@@ -12,12 +13,17 @@ import jinja2
 import numpy as np
 
 from fewer.errors import InputError
-from fewer.export.footprint import Footprint
-from fewer.export.layout import Layout
+from fewer.export.footprint import NO_LIMIT, Footprint, Room
 from fewer.export.section import FLOAT, Section, Table, c_type
+from fewer.predictor.engine import CLIPPED
 from fewer.predictor.predictor import Predictor
+from fewer.predictor.watch import FROZEN, OUT_OF_RANGE, SILENT
+from fewer.export.rounding import Rounding
+from fewer.predictor.excerpt import Excerpt
+from fewer.predictor.model_file import ModelFile
 from fewer.storage import StrPath, write_atomically
 
+_FLAGS = {"SILENT": SILENT, "FROZEN": FROZEN, "OUT_OF_RANGE": OUT_OF_RANGE, "CLIPPED": CLIPPED}
 _INCLUDED = (
     "math",
     "stddef",
@@ -27,14 +33,37 @@ _INCLUDED = (
 )  # the GNU C library includes the last
 
 
+@dataclass(frozen=True)
+class Export(Footprint):
+    rounding: Rounding | None  # None for floats
+
+
+def export_saved(
+    saved: ModelFile, folder: StrPath, name: str, integer: bool, rows: Excerpt | None = None
+) -> Export:
+    """Export within the selection's limits, and only if rounding to integers does no harm."""
+    settings, rounding = saved.settings, None
+    room = Room(settings.get("max_flash"), settings.get("max_ram"), settings.get("max_bytes"))
+    if integer:
+        layout, errors = room.layout(saved.predictor, integer), saved.selection["target_errors"]
+        rounding = Rounding.measure(saved.predictor, layout, errors, rows)
+        rounding.check()
+    return Export(**vars(export(saved.predictor, folder, name, integer, room)), rounding=rounding)
+
+
 def export(
-    predictor: Predictor, folder: StrPath, name: str = "fewer_model", integer: bool = False
+    predictor: Predictor,
+    folder: StrPath,
+    name: str = "fewer_model",
+    integer: bool = False,
+    room: Room = NO_LIMIT,
 ) -> Footprint:
     """Write `name`.h and `name`.c in `folder`, and return what they need of a microcontroller."""
     _check(name)
-    layout = Layout(predictor, integer)
+    layout = room.layout(predictor, integer)
     needs = Footprint.of(layout)
     context = {"model": predictor, "layout": layout, "needs": needs, "name": name}
+    context |= {"NAME": name.upper(), "max_age": layout.max_age, "flags": _FLAGS}
     context |= {"integer": integer, "calls": [s.call for s in layout.sections if s.call]}
     bodies = [_body(section, context) for section in layout.sections if section.text]
 

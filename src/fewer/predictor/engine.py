@@ -102,8 +102,14 @@ class Engine:
     def bounds(self) -> np.ndarray:
         """The targets' floors, then their caps; infinite where they have none."""
         assert self._decoding is not None
-        limits, natural = self._decoding.T[2:4], self._decoding.T[4:6] * ~self.task.changes
+        limits, natural = self._decoding.T[2:4], self.natural & ~self.task.changes
         return np.where(natural, limits, [[-np.inf], [np.inf]])
+
+    @property
+    def natural(self) -> np.ndarray:
+        """Whether each target's low limit, then its high one, is no fault to meet."""
+        assert self._decoding is not None
+        return self._decoding.T[4:6] > 0
 
     def error_model(self) -> ErrorModel:
         if self._decoding is None:

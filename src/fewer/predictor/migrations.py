@@ -24,6 +24,7 @@ def _from_1(content: Content) -> Content:
         },
         "watch": _watch_from_1(len(old["channels"]), old["tabular"]),
         "errors": None,
+        "excerpt": None,
         "parts": [_part_from_1(part, old["channels"]) for part in old["parts"]],
     }
     required = [n for n, entry in selection["verdicts"].items() if entry["verdict"] == "required"]

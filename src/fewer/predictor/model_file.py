@@ -11,6 +11,7 @@ from fewer.data.arrange import Timing
 from fewer.data.channels import Channel
 from fewer.data.task import Numbers, Task
 from fewer.predictor.error_model import ErrorModel
+from fewer.predictor.excerpt import Excerpt
 from fewer.predictor.migrations import MIGRATIONS
 from fewer.predictor.parts import KINDS
 from fewer.predictor.predictor import Predictor
@@ -62,6 +63,7 @@ def _write(predictor: Predictor) -> Content:
         "task": predictor.task.to_data(),
         "watch": predictor.watch.to_data(),
         "errors": predictor.errors.to_data() if predictor.errors else None,
+        "excerpt": predictor.excerpt.to_data() if predictor.excerpt else None,
         "parts": [{"weight": weight} | part.to_data() for weight, part in predictor.parts],
     }
 
@@ -87,6 +89,7 @@ def _read(data: Content) -> Predictor:
         channels=channels,
         task=task,
         parts=parts,
+        excerpt=data["excerpt"] and Excerpt.from_data(data["excerpt"], len(channels)),
         watch=Watch.from_data(data["watch"], channels),
         errors=errors and ErrorModel.from_data(errors, len(channels), len(task.targets)),
     )

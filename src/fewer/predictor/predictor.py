@@ -16,6 +16,7 @@ from fewer.data.task import Task
 from fewer.errors import InputError
 from fewer.predictor.engine import LOST, Answers, Engine
 from fewer.predictor.error_model import LEVEL, ErrorModel
+from fewer.predictor.excerpt import Excerpt
 from fewer.predictor.parts import Parts, TermSum
 from fewer.predictor.status import NOTICEABLE, Tally
 from fewer.predictor.watch import Watch
@@ -41,6 +42,7 @@ class Predictor:
     watch: Watch
     errors: ErrorModel | None = None  # None for classes, and in a file of version 1
     timing: Timing = field(default_factory=Timing)
+    excerpt: Excerpt | None = None  # None in a file of version 1
 
     @staticmethod
     def of(data: Dataset, subset: Subset, parts: Parts) -> "Predictor":
@@ -57,6 +59,7 @@ class Predictor:
             tabular=data.tabular,
             watch=Watch.learn(data, data.channels_of(subset)),
             timing=data.timing,
+            excerpt=Excerpt.of(data, data.channels_of(subset)),
         )
 
     @cached_property

@@ -14,6 +14,8 @@ _COUNTS = {
     "max_inputs": ("maximum of inputs", 1),
     "shortlist": ("shortlist's length", 1),
     "max_bytes": ("maximum of bytes", 1),
+    "max_flash": ("maximum of flash", 1),
+    "max_ram": ("maximum of RAM", 1),
     "random_state": ("seed", 0),
 }
 
@@ -36,6 +38,8 @@ class Settings:
     sensors: Mapping[str, Sequence[str]] | None = None
     shortlist: int | None = None
     max_bytes: int | None = None
+    max_flash: int | None = None
+    max_ram: int | None = None
     cv: Any = None
     n_jobs: int | None = None
     scheduler: Any = None

@@ -9,7 +9,7 @@ from fewer.export.section import FLOAT, Section, Table, Values, whole
 from fewer.predictor.parts import Layer
 
 _TEXT = """
-static void add_layers(model_state *state, struct tally *tally)
+STAGE void add_layers(model_state *state, struct tally *tally)
 {
     const int8_t *inward = layer_inward;
     const number *row = layer_rows;

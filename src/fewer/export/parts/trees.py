@@ -1,4 +1,4 @@
-"""Boosted trees: 6 or 7 bytes for a split, and 2 for a leaf's share of each score."""
+"""Boosted trees: 6 bytes for a split, and 2 for a leaf's share of each score."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,72 +7,99 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewer.errors import InputError
 from fewer.export.builder import Builder
-from fewer.export.frames import LARGEST
-from fewer.export.section import Section, Table, Values, whole
+from fewer.export.frames import LARGEST, ONE
+from fewer.export.section import FLOAT, Section, Table, Values, whole
 from fewer.predictor.parts import Trees
 from fewer.terms import Term
 
+_Ramped = tuple[Term, float]  # a term, and the width of its ramps
 _GROVE = 32  # trees with leaves of a like size, which share the scale of their 16 bits
 
 _TEXT = """
-/* Splits and leaves lie in the order of a walk that takes the lower branch first. Within a ramp
- * around a threshold both branches have a share, so a tree may be walked down more than once. */
-static void add_tree(const model_state *state, struct tally *tally, size_t root,
-                     size_t size, const int16_t *leaves, size_t scores)
+/* Splits and leaves lie in the order of a walk that takes the lower branch first. Each split says
+ * how many more its lower branch has. */
+{% if integer %}
+INLINE size_t find_leaf(const number *values, const uint16_t *split, uint8_t splits)
 {
-    tree_place from = 0, next;
+    uint8_t leaf = 0;
+    while (splits) {
+        const uint16_t low = (uint16_t)SHORT(split[1]);
+        const int16_t high = (int16_t)SHORT(split[2]);
+        const number x = values[INDEX(split[0])];
+        const uint8_t lower = (uint8_t)low;
+        if ((int16_t)(x >> 16) != high ? (int16_t)(x >> 16) > high : (uint16_t)x > low) {
+            const uint8_t passed = (uint8_t)(lower + 1);
+            split += 3 * passed;
+            leaf += passed;
+            splits -= passed;
+        } else {
+            split += 3;
+            splits = lower;
+        }
+    }
+    return leaf;
+}
+{% else %}
+/* Within a threshold's ramp both branches have a share, so a tree may need several walks. */
+static void add_tree(const float *values, int32_t *counts, size_t root, uint8_t size,
+                     const int16_t *leaves, size_t scores)
+{
+    uint8_t from = 0, next;
     do {
-        tree_place leaf = 0, splits = (tree_place)size;
+        uint8_t leaf = 0, splits = size;
         size_t split = root;
-        unsigned char shared = 0;
         float share = 1;
         next = 0;
         while (splits) {
             const size_t term = INDEX(split_terms[split]);
-            const tree_place lower = INDEX(lower_splits[split]);
-            const number above = state->values[INDEX(tree_slots[term])] - NUMBER(thresholds[split]);
-            const number half = NUMBER(half_ramps[term]);
-            unsigned char up = above >= half;
-            if (!up && above > -half) {
-                const float lean = 0.5f * (float)above / (float)half;
-                up = from > leaf + lower;
-                share *= up ? 0.5f + lean : 0.5f - lean;
-                shared = 1;
-                if (!up)
-                    next = (tree_place)(leaf + lower + 1);
-            }
-            split++;
-            if (up) {
-                split += lower;
-                leaf = (tree_place)(leaf + lower + 1);
-                splits = (tree_place)(splits - lower - 1);
+            const uint8_t lower = (uint8_t)INDEX(lower_splits[split]);
+            const float beyond = values[INDEX(tree_slots[term])] - REAL(thresholds[split]);
+            const float above = 0.5f + beyond * REAL(ramp_slopes[term]);
+            if (above >= 1 || from > leaf + lower) {
+                share *= above < 1 ? above : 1;
+                split += lower + 1u;
+                leaf = (uint8_t)(leaf + lower + 1);
+                splits = (uint8_t)(splits - lower - 1);
             } else {
+                if (above > 0) {
+                    share *= 1 - above;
+                    next = (uint8_t)(leaf + lower + 1);
+                }
+                split++;
                 splits = lower;
             }
         }
-        for (size_t k = 0; k < scores; k++) {
-            const int16_t value = SHORT(leaves[leaf * scores + k]);
-            tally->counts[k] += shared ? (int32_t)(share * value) : value;
-        }
+        for (size_t k = 0; k < scores; k++)
+            counts[k] += (int32_t)(share * SHORT(leaves[leaf * scores + k]));
     } while ((from = next) != 0);
 }
+{% endif %}
 
-static void add_trees(model_state *state, struct tally *tally)
+STAGE void add_trees(model_state *state, struct tally *tally)
 {
     const int16_t *leaves = tree_leaves;
-    size_t tree = 0, root = 0;
+    const uint8_t *sizes = tree_sizes;
+    size_t root = 0;
     for (size_t n = 0; n < COUNT(groves); n++) {
-        struct groves_row grove;
-        LOAD(grove, groves[n]);
-        for (size_t t = 0; t < grove.trees; t++, tree++) {
-            const size_t size = INDEX(tree_sizes[tree]);
-            add_tree(state, tally, root, size, leaves, grove.scores);
+        const size_t scores = {{ scores or "INDEX(groves[n].scores)" }};
+        for (uint8_t trees = (uint8_t)INDEX(groves[n].trees); trees; trees--, sizes++) {
+            const uint8_t size = (uint8_t)INDEX(*sizes);
+{% if integer %}
+            const int16_t *leaf = leaves + scores * find_leaf(state->values, tree_splits + root, size);
+            for (size_t k = 0; k < scores; k++)
+                tally->counts[k] += SHORT(leaf[k]);
+            root += 3 * size;
+{% else %}
+            add_tree(state->values, tally->counts, root, size, leaves, scores);
             root += size;
-            leaves += (size + 1) * grove.scores;
+{% endif %}
+            leaves += (size + 1u) * scores;
         }
-        for (size_t k = 0; k < grove.scores; k++) {
-            add(tally->sums[grove.first_score + k], grove.factor * (float)tally->counts[k]);
+        for (size_t k = 0; k < scores; k++) {
+            float *sum = tally->sums[INDEX(groves[n].first_score) + k];
+            add(sum, REAL(groves[n].factor) * (float)tally->counts[k]);
             tally->counts[k] = 0;
         }
     }
@@ -94,7 +121,7 @@ class _Tree(NamedTuple):
 
 
 def sections(builder: Builder, parts: list[tuple[float, Trees]]) -> list[Section]:
-    terms: dict[tuple[Term, float], int] = {}  # each with the width of its ramps
+    terms: dict[_Ramped, int] = {}
     trees = [t for n, part in enumerate(parts) for t in _trees(builder, n, *part, terms)]
     if not trees:
         return []
@@ -115,35 +142,55 @@ def sections(builder: Builder, parts: list[tuple[float, Trees]]) -> list[Section
         total, unused = np.zeros((len(starts), builder.scores)), np.zeros(len(starts))
         for (_, part), weights in zip(parts, rounded, strict=True):
             table = np.column_stack([values.get(term, unused) for term in part.program.terms])
-            total += replace(part, weights=weights).run(table, starts, part.start())
-            total -= part.intercept
+            sharp = replace(part, weights=weights, ramps=part.ramps / ONE)
+            total += sharp.run(table, starts, part.start()) - part.intercept
         return total
 
-    instructions, most = builder.instructions, max(len(tree.splits) for tree in trees)
-    slots = [instructions.slot(term) for term, _ in terms]
-    halves = [ramp / 2 / abs(instructions.frame(term).scale) for term, ramp in terms]
-    columns, thresholds, lower = zip(*(zip(*t.splits, strict=True) for t in trees), strict=True)
-    tables = [
-        Table.of_structs("groves", "Trees that share their scores and their scale.", groves),
-        Table.of_indices("tree_slots", "The terms that trees split on.", [slots]),
-        Table("half_ramps", "", instructions.dtype, [instructions.numbers(halves)]),
-        Table.of_indices("tree_sizes", "In splits.", [[len(tree.splits) for tree in trees]]),
-        Table.of_indices("split_terms", "", columns),
-        Table("thresholds", "", instructions.dtype, list(map(instructions.numbers, thresholds))),
-        Table.of_indices("lower_splits", "How many splits each lower branch has.", lower),
-        Table("tree_leaves", "", np.dtype("i2"), leaves),
-    ]
+    sizes, widths = [len(tree.splits) for tree in trees], {len(tree.scores) for tree in trees}
+    if max(sizes) >= 255:
+        raise InputError(f"A tree of {max(sizes)} splits is too large to export.")
+    splits = (_integer_splits if builder.integer else _float_splits)(builder, trees, list(terms))
     return [
         Section(
-            f"typedef {'uint8_t' if most < 255 else 'size_t'} tree_place;\n{_TEXT}",
+            _TEXT,
             code=520,
             stack=112,
             operations=sum(3 * len(t.splits).bit_length() + len(t.scores) for t in trees),
             call="add_trees",
-            tables=tables,
+            facts={"scores": min(widths) if len(widths) == 1 else None},
+            tables=[
+                Table.of_structs("groves", "Trees that share their scores and a scale.", groves),
+                Table.of_indices("tree_sizes", "In splits.", [sizes]),
+                *splits,
+                Table("tree_leaves", "", np.dtype("i2"), leaves),
+            ],
             twin=twin,
         )
     ]
+
+
+def _float_splits(builder: Builder, trees: list[_Tree], terms: list[_Ramped]) -> list[Table]:
+    instructions = builder.instructions
+    slots = [instructions.slot(term) for term, _ in terms]
+    slopes = [abs(instructions.frame(term).scale) / ramp for term, ramp in terms]
+    columns, thresholds, lower = zip(*(zip(*t.splits, strict=True) for t in trees), strict=True)
+    return [
+        Table.of_indices("tree_slots", "The terms that trees split on.", [slots]),
+        Table("ramp_slopes", "", FLOAT, [slopes]),
+        Table.of_indices("split_terms", "", columns),
+        Table("thresholds", "", FLOAT, thresholds),
+        Table.of_indices("lower_splits", "", lower),
+    ]
+
+
+def _integer_splits(builder: Builder, trees: list[_Tree], terms: list[_Ramped]) -> list[Table]:
+    """Ramps are there for floats to agree with `predict`. They add no accuracy, and are left out."""
+    slots, rows = [builder.instructions.slot(term) for term, _ in terms], []
+    for tree in trees:
+        words = [(slots[s.term], int(ONE * s.threshold) & ~0xFF | s.lower) for s in tree.splits]
+        rows.append([n for slot, word in words for n in (slot, word & 0xFFFF, word >> 16 & 0xFFFF)])
+    about = "A slot, and a threshold's halves. Its last byte counts the lower branch's splits."
+    return [Table("tree_splits", about, np.dtype("u2"), rows)]
 
 
 def _groves(trees: list[_Tree]) -> Iterator[list[_Tree]]:
@@ -153,7 +200,7 @@ def _groves(trees: list[_Tree]) -> Iterator[list[_Tree]]:
 
 
 def _trees(
-    builder: Builder, number: int, weight: float, part: Trees, terms: dict[tuple[Term, float], int]
+    builder: Builder, number: int, weight: float, part: Trees, terms: dict[_Ramped, int]
 ) -> Iterator[_Tree]:
     instructions, (_, count) = builder.instructions, part.parents.shape
     weights, ramps = weight * part.weights, part.ramps.tolist()
@@ -167,8 +214,10 @@ def _trees(
         least, most = instructions.worst.of(term)
         if thresholds[s] - ramp > most or thresholds[s] + ramp < least:
             return walk(leaf if thresholds[s] > most else s + 1, s + 1)
-        frame, lower, upper = instructions.frame(term), walk(leaf, s + 1), walk(s + 1, s + 1)
-        if frame.scale < 0:
+        lower, upper = walk(leaf, s + 1), walk(s + 1, s + 1)
+        if not lower[0] and not upper[0] and (weights[lower[1]] == weights[upper[1]]).all():
+            return lower
+        if (frame := instructions.frame(term)).scale < 0:
             lower, upper = upper, lower
         limit = 1 if builder.integer else LARGEST
         threshold = min(max(frame.stored(thresholds[s]), -limit), limit)

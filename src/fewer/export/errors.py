@@ -1,0 +1,47 @@
+"""`ErrorModel` in C: intervals, and the correction by late labels. It works in floats."""
+
+import numpy as np
+
+from fewer.export.frames import LARGEST
+from fewer.export.section import FLOAT, Field, Section, Table, unsigned
+from fewer.predictor import error_model
+from fewer.predictor.predictor import Predictor
+
+_FILTER = 12  # floats of state for each target
+
+
+def errors_section(predictor: Predictor, max_age: int) -> Section:
+    """A label may be `max_age` steps old. With 0, the correction is left out."""
+    text, errors = '{% include "errors.c.jinja" %}', predictor.errors
+    if errors is None:
+        return Section(text, code=40, stack=8)
+    targets, bounds = len(errors.rms), np.clip(predictor.engine.bounds, -LARGEST, LARGEST)
+    columns = {"rms": errors.rms, "half_width": errors.half_widths()}
+    columns |= {"floor": bounds[0], "cap": bounds[1]}
+    columns |= {"share": errors.share, "fading": errors.fading} if max_age else {}
+    rows = [{key: float(column[k]) for key, column in columns.items()} for k in range(targets)]
+    ring = f"2 * {targets} * ({{NAME}}_MAX_AGE + {predictor.horizon + 1})"
+    correction = [
+        Field("filters", FLOAT, _FILTER * targets),
+        Field("past", FLOAT, 2 * targets * (max_age + predictor.horizon + 1), ring),
+        Field("place", unsigned(2**16 - 1)),
+        Field("rows", unsigned(2**16 - 1)),
+    ]
+    return Section(
+        text,
+        code=300 + 1700 * bool(max_age),
+        stack=120,
+        operations=20 * targets * bool(max_age),
+        facts={"constants": error_model},
+        tables=[
+            Table.of_structs("errors", "How each target's errors behave.", rows),
+            Table(
+                "widening",
+                "What a channel's loss adds to their squares.",
+                FLOAT,
+                [*errors.widening],
+            ),
+        ],
+        state=[Field("outputs", FLOAT, targets), *(correction if max_age else [])],
+        library=["sqrtf"],
+    )

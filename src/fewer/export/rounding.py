@@ -1,0 +1,86 @@
+"""What integer arithmetic costs in accuracy. It is worked out in Python, so it needs no compiler."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewer.data.arrange import Arranged
+from fewer.data.channels import expand
+from fewer.errors import InputError
+from fewer.export.layout import Layout
+from fewer.jit import as_argument
+from fewer.predictor.excerpt import Excerpt
+from fewer.predictor.predictor import Predictor
+from fewer.predictor.watch import watch_rows
+
+MOST_GROWTH = 0.02  # of the model's error
+_HARMLESS = 1e-4  # of a target's SD: a float's own rounding, which even a perfect fit must bear
+_MOST_ROWS = 20_000  # more change no digit of the result, and take memory
+
+
+@dataclass(frozen=True)
+class Rounding:
+    rows: int  # that it was measured on
+    real: bool  # whether they were readings, rather than made up from the training ranges
+    rms: dict[str, float]  # of the difference from `predict`, in each target's units
+    growth: float  # the most that any target's error grows by, as a share of that error
+
+    @staticmethod
+    def measure(
+        predictor: Predictor, layout: Layout, errors: dict[str, float], rows: Excerpt | None = None
+    ) -> "Rounding":
+        """`errors` is each target's expected RMSE. Without `rows`, the model's own serve."""
+        real = rows or predictor.excerpt
+        rows, task = real or _made_up(predictor), predictor.task
+        exact = task.decode(_scores(predictor, rows))
+        rounded = task.decode(layout.rounded(rows.values, rows.starts))
+        rms = np.sqrt(np.mean((rounded - exact) ** 2, axis=0))
+        # Rounding is unrelated to the model's own errors, so their squares add up.
+        own = np.array([errors.get(target.name, 0) for target in task.targets])
+        with np.errstate(all="ignore"):
+            growth = np.where(rms <= _HARMLESS * task.scale, 0, np.hypot(1, rms / own) - 1)
+        by_target = dict(zip(task.names, rms.tolist(), strict=True))
+        return Rounding(len(exact), real is not None, by_target, float(growth.max()))
+
+    def describe(self) -> str:
+        sizes = ", ".join(f"{rms:.2g} in {name!r}" for name, rms in self.rms.items())
+        rows = f"{self.rows:,} {'real' if self.real else 'made-up'} rows"
+        return f"adds {self.growth:.2%} to the error (an RMS of {sizes}, on {rows})"
+
+    def check(self) -> None:
+        if not self.growth <= MOST_GROWTH:
+            raise InputError(
+                f"Rounding to integers would spoil this model: it {self.describe()}, and "
+                f"{MOST_GROWTH:.0%} is allowed. Export it with floats, or select a model with "
+                "smaller weights, such as one with a larger ridge."
+            )
+
+
+def excerpt_of(predictor: Predictor, arranged: Arranged) -> Excerpt:
+    """New rows, as the model's terms get them."""
+    watch, starts = predictor.watch, arranged.clock.starts[:_MOST_ROWS]
+    if not len(starts):
+        raise InputError("There are no rows to measure the rounding on.")
+    raw = as_argument(expand(arranged.inputs, predictor.engine.keys)[:_MOST_ROWS], np.float64)
+    values = np.empty((len(starts), len(watch.channels)))
+    flags = np.empty(values.shape, np.uint8)
+    watch_rows(*watch.arguments(watch.start()), raw, starts | predictor.tabular, values, flags)
+    return Excerpt(values, starts)
+
+
+def _made_up(predictor: Predictor, rows: int = 400) -> Excerpt:
+    """For a file of version 1, which holds no rows: waves within each channel's range."""
+    facts = np.array([(c.mean, c.sd, c.low, c.high) for c in predictor.channels])
+    mean, sd, low, high = facts.reshape(-1, 4).T
+    paces = np.random.default_rng(0).uniform(0.02, 0.3, len(mean))
+    waves = np.sqrt(2) * np.sin(np.outer(np.arange(rows), paces))
+    return Excerpt(np.clip(mean + sd * waves, low, high), np.arange(rows) == 0)
+
+
+def _scores(predictor: Predictor, rows: Excerpt) -> np.ndarray:
+    position = {channel.term: i for i, channel in enumerate(predictor.channels)}
+    scores = np.zeros((len(rows.starts), len(predictor.task.targets)))
+    for weight, part in predictor.parts:
+        own = rows.values[:, [position[reading] for reading in part.readings]]
+        scores += weight * part.predict(own, rows.starts)
+    return scores
