@@ -82,7 +82,9 @@ int main(void)
             report(outputs + k);
     }
     /* These need flash and stack too. */
+#ifdef FEWER_MODEL_MAX_AGE
     fewer_model_correct(&state, outputs, 1);
+#endif
     fewer_model_interval(&state, outputs, high);
     word = fewer_model_status(&state);
     while (*unused == 0xa5)

@@ -51,25 +51,31 @@ class Run(NamedTuple):
     ram: int  # with the deepest that the stack went
 
 
-def emulate(folder, name, readings):
-    """Step the export in `folder` through one recording."""
+def _said(folder, *command):
+    done = subprocess.run(
+        command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=120
+    )
+    text = (done.stdout + done.stderr).decode(errors="replace")
+    assert done.returncode == 0, text
+    return text
 
-    def said(*command):
-        done = subprocess.run(
-            command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=120
-        )
-        text = (done.stdout + done.stderr).decode(errors="replace")
-        assert done.returncode == 0, text
-        return text
 
+def link(folder, name, readings):
+    """Build the program, and give its bytes of flash, less the readings, and of static RAM."""
     chip, bits = CHIPS[name], np.ascontiguousarray(readings, np.float32).view(np.uint32).ravel()
     rows = f"static const uint32_t rows[] PROGMEM = {{{', '.join(map(hex, bits))}}};\n"
     Path(folder, "rows.h").write_text(rows)
     sources = [HERE / "chip.c", "fewer_model.c", "-I.", "-lm"]
-    said(f"{chip.tools}-gcc", *_SMALL, *chip.options, *sources, "-o", "chip.elf")
-    code, data, zeroed = map(int, said(f"{chip.tools}-size", "chip.elf").split()[6:9])
-    printed = re.findall(r"=([0-9a-f]{8})", said(*chip.emulator, "chip.elf"))
+    _said(folder, f"{chip.tools}-gcc", *_SMALL, *chip.options, *sources, "-o", "chip.elf")
+    code, data, zeroed = map(int, _said(folder, f"{chip.tools}-size", "chip.elf").split()[6:9])
+    return code + data - bits.nbytes, data + zeroed
+
+
+def emulate(folder, name, readings):
+    """Step the export in `folder` through one recording."""
+    chip, (flash, static) = CHIPS[name], link(folder, name, readings)
+    printed = re.findall(r"=([0-9a-f]{8})", _said(folder, *chip.emulator, "chip.elf"))
     *words, stack = np.frombuffer(bytes.fromhex("".join(printed)), "<u4")
     steps = np.array(words).reshape(len(readings), -1)
     outputs, work = steps[:, 1:].copy().view(np.float32), steps[:, 0] * chip.tick
-    return Run(outputs, work, code + data - bits.nbytes, data + zeroed + int(stack))
+    return Run(outputs, work, flash, static + int(stack))

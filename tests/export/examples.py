@@ -136,9 +136,10 @@ def every_part(seed=0, trees=40, units=24):
 
     columns = random.integers(len(terms), size=(trees, 7))
     thresholds = values[random.integers(len(X), size=columns.shape), columns]
+    thresholds += spread[columns] * random.normal(0, 0.02, columns.shape)
     thresholds[::5, -1] = thresholds[3] = 1e300  # splits that no row passes
     parents = random.integers(np.arange(7) + 1, size=columns.shape)
-    forest = Trees(*readout(8 * trees, 0.05), parents, columns, thresholds, 0.2 * spread)
+    forest = Trees(*readout(8 * trees, 0.05), parents, columns, thresholds, 0.02 * spread)
     forest.weights[: 8 * 10, 0] = 0
     inward = random.integers(-127, 128, (len(terms), units)).astype(np.int8)
     inward[:, 0] = 0

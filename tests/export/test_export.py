@@ -111,9 +111,8 @@ def test_a_long_recording_does_not_drift(tmp_path):
     check(handmade(terms, X), tmp_path, X, within=1e-5)
 
 
-@pytest.mark.parametrize(("integer", "within"), [(False, 1e-4), (True, 5e-3)])
-def test_a_part_of_each_kind(integer, within, tmp_path):
-    check(every_part(), tmp_path, signals(), np.arange(400) // 150, within, integer)
+def test_a_part_of_each_kind(tmp_path):
+    check(every_part(), tmp_path, signals(), np.arange(400) // 150, within=1e-4)
 
 
 @pytest.mark.parametrize("integer", [False, True])

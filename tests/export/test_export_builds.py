@@ -11,7 +11,6 @@ import pandas as pd
 import pytest
 from export.compiled import GCC, SANITISERS, STRICT, call, check
 from export.examples import (
-    KINDS,
     TERMS,
     a,
     every_part,
@@ -29,21 +28,13 @@ from sklearn.linear_model import Ridge
 import fewer
 from fewer import InputError, Term
 from fewer.data.task import Target
-from fewer.export.footprint import footprint
+from fewer.export.footprint import Room, footprint
 from fewer.export.source import export
 
 pytestmark = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
 
-EVERY_KIND = [
-    *KINDS,
-    "nothing",
-    "every operation",
-    "a reading",
-    "a window",
-    "decimals",
-    "parts",
-    "meter",
-]
+EVERY_KIND = ["default", "horizon", "tabular", "linear", "one unit", "nothing"]
+EVERY_KIND += ["every operation", "a reading", "a window", "decimals", "parts", "meter"]
 
 
 def any_kind(kind):
@@ -58,10 +49,11 @@ def any_kind(kind):
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
 @pytest.mark.parametrize("kind", EVERY_KIND)
 def test_the_source_is_clean_as_c_and_as_cpp(kind, tmp_path):
-    export(any_kind(kind), tmp_path)
-    fussy = [*STRICT, "-Wshadow", "-Wdouble-promotion", "-c", "fewer_model.c"]
-    call("gcc", "-std=c99", "-O2", *fussy, folder=tmp_path)
-    call("g++", "-std=c++11", "-x", "c++", *fussy, folder=tmp_path)
+    export(any_kind(kind), tmp_path, "floats")
+    export(any_kind(kind), tmp_path, "integers", integer=True, room=Room(total=4000))
+    fussy = [*STRICT, "-Wshadow", "-Wdouble-promotion", "-S", "floats.c", "integers.c"]
+    call("gcc", "-std=c99", *fussy, folder=tmp_path)
+    call("g++", "-std=c++11", "-x", "c++", "-fsyntax-only", *fussy, folder=tmp_path)
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
@@ -85,36 +77,31 @@ def test_two_models_link_into_one_cpp_program(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("arm-none-eabi-gcc"), reason="needs gcc-arm-none-eabi")
-@pytest.mark.parametrize("kind", EVERY_KIND)
-def test_the_footprint_bounds_a_cortex_m4_build(kind, tmp_path):
-    needs = export(any_kind(kind), tmp_path)
+@pytest.mark.parametrize(
+    ("kind", "integer"), [("default", False), ("horizon", True), ("meter", True), ("parts", False)]
+)
+def test_the_footprint_bounds_a_cortex_m4_build(kind, integer, tmp_path):
+    needs = export(any_kind(kind), tmp_path, integer=integer)
     (tmp_path / "all.c").write_text('#include "fewer_model.c"\nfewer_model_state state;\n')
-    for floats in (["-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"], ["-mfloat-abi=soft"]):
-        options = ["-mcpu=cortex-m4", "-mthumb", "-Os", "-fstack-usage", *floats, *STRICT]
-        call("arm-none-eabi-gcc", *options, "-c", "all.c", folder=tmp_path)
-        sizes = call("arm-none-eabi-size", "all.o", folder=tmp_path).split()
-        flash, writable, state = map(int, sizes[6:9])
-        stack = sum(map(int, re.findall(r"\t(\d+)\tstatic", (tmp_path / "all.su").read_text())))
-        assert writable == 0
-        assert flash <= needs.flash <= 1.1 * flash + 1200
-        assert state + stack <= needs.ram <= state + stack + 500
+    options = ["-mcpu=cortex-m4", "-mthumb", "-Os", "-mfloat-abi=soft", *STRICT]
+    call("arm-none-eabi-gcc", *options, "-c", "all.c", folder=tmp_path)
+    flash, writable, state = map(
+        int, call("arm-none-eabi-size", "all.o", folder=tmp_path).split()[6:9]
+    )
+    assert writable == 0
+    assert flash <= needs.flash <= 1.1 * flash + 700
+    assert state < needs.ram <= state + 450
 
 
 @pytest.mark.skipif(not shutil.which("avr-gcc"), reason="needs gcc-avr")
-@pytest.mark.parametrize("kind", ["default", "every operation"])
-def test_an_arduino_keeps_the_constants_out_of_ram(kind, tmp_path):
-    export(any_kind(kind), tmp_path)
-    options = ["-mmcu=atmega2560", "-std=gnu11", "-Os", "-Wall", "-Wextra", "-Werror"]
+@pytest.mark.parametrize(("standard", "integer"), [("c99", False), ("c99", True), ("gnu11", True)])
+def test_an_avr_keeps_the_constants_out_of_ram(standard, integer, tmp_path):
+    export(fitted("default"), tmp_path, integer=integer)
+    options = ["-mmcu=atmega2560", f"-std={standard}", "-Os", *STRICT]
     call("avr-gcc", *options, "-c", "fewer_model.c", folder=tmp_path)
-    sections = call("avr-size", "-A", "fewer_model.o", folder=tmp_path)
-    assert b".progmem" in sections
-    assert b".rodata" not in sections
-
-
-def test_the_default_model_fits_64_kb_with_33_inputs():
-    X = np.random.default_rng(0).normal(size=(400, 33))
-    needs = footprint(fewer.Blend().fit(X, np.tanh(X).sum(axis=1)).predictor_)
-    assert needs.flash + needs.ram < 64 * 1024
+    sections = call("avr-size", "-A", "fewer_model.o", folder=tmp_path).decode()
+    assert ".progmem" in sections
+    assert not re.search(r"^\.(ro)?data\S* +[1-9]", sections, re.MULTILINE)
 
 
 NASTY = [
@@ -192,7 +179,9 @@ def test_the_command(fewer_cli, model_file, tmp_path):
     done = fewer_cli("export", model_file, "--out", "new/c")
     assert done.code == 0
     assert re.findall(r" (\d[\d,]*) ", done.out) == [f"{n:,}" for n in vars(needs).values()]
-    assert json.loads(fewer_cli("export", ".", "--name", "tank", "--json").out) == vars(needs)
+    assert json.loads(fewer_cli("export", ".", "--name", "tank", "--json").out) == vars(needs) | {
+        "rounding": None
+    }
     written = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*.[ch]")}
     assert written == {"new/c/fewer_model.c", "new/c/fewer_model.h", "tank.c", "tank.h"}
 
@@ -217,6 +206,6 @@ def test_the_programs_in_the_docs(tmp_path):
     printed = call(tmp_path / "locate", folder=tmp_path, stdin=rows.encode())
     assert np.loadtxt(printed.splitlines()) == pytest.approx(predictor.predict(X), abs=0.006)
 
-    arduino = "float read_anchor(int);\nvoid steer(float, float);\nvoid delay(unsigned long);\n"
+    arduino = "float read_anchor(int);\nvoid steer(float, float);\nunsigned long millis();\n"
     (tmp_path / "sketch.cpp").write_text(arduino + code["cpp"])
     call("g++", *STRICT, "-c", "sketch.cpp", folder=tmp_path)

@@ -9,13 +9,23 @@ import numpy as np
 from fewer.errors import InputError
 from fewer.export.frames import GRAIN, ONE
 from fewer.export.instructions import Instructions
-from fewer.export.section import FLOAT, Field, Section, Table, Values, whole
+from fewer.export.section import (
+    FLOAT,
+    Code,
+    Field,
+    Section,
+    Table,
+    Values,
+    whole,
+)
 from fewer.terms import Term
 
 # SDs from its centre at which an integer's standardised term stops, unless training saw a reading
 # further out. With 16 bits, that leaves a thousandth of an SD.
 _REACH = 32
 _MOST_COUNTS = 2**15 - 1
+_STANDARDISING = Code(100, 110, 250, 280)
+_SUM = Code(80, 400, 200, 230)
 
 
 class Weights(NamedTuple):
@@ -121,7 +131,7 @@ class Builder:
                 rows.append(instructions.numbers([frame.stored(centre), factor]))
         return Section(
             '{% include "units.c.jinja" %}',
-            code=200,
+            code=[_STANDARDISING],
             operations=2 * len(rows),
             facts={"widest": max(map(len, slots))},
             tables=[
@@ -147,7 +157,7 @@ class Builder:
 
         return Section(
             '{% include "sum.c.jinja" %}',
-            code=90,
+            code=[_SUM],
             operations=(2 if self.integer else 5) * weights.rows.size,
             call="add_terms",
             tables=[

@@ -3,18 +3,28 @@
 import numpy as np
 
 from fewer.export.frames import LARGEST
-from fewer.export.section import FLOAT, Field, Section, Table, unsigned
+from fewer.export.section import (
+    FLOAT,
+    SQRTF,
+    Code,
+    Field,
+    Section,
+    Table,
+    unsigned,
+)
 from fewer.predictor import error_model
 from fewer.predictor.predictor import Predictor
 
 _FILTER = 12  # floats of state for each target
+_INTERVALS = Code(170, 190, 450, 500)
+_CORRECTION = Code(1950, 2160, 4810, 4570)
 
 
 def errors_section(predictor: Predictor, max_age: int) -> Section:
     """A label may be `max_age` steps old. With 0, the correction is left out."""
     text, errors = '{% include "errors.c.jinja" %}', predictor.errors
     if errors is None:
-        return Section(text, code=40, stack=8)
+        return Section(text)
     targets, bounds = len(errors.rms), np.clip(predictor.engine.bounds, -LARGEST, LARGEST)
     columns = {"rms": errors.rms, "half_width": errors.half_widths()}
     columns |= {"floor": bounds[0], "cap": bounds[1]}
@@ -29,8 +39,8 @@ def errors_section(predictor: Predictor, max_age: int) -> Section:
     ]
     return Section(
         text,
-        code=300 + 1700 * bool(max_age),
-        stack=120,
+        code=[_INTERVALS, SQRTF] + [_CORRECTION] * bool(max_age),
+        stack=240 if max_age else 120,
         operations=20 * targets * bool(max_age),
         facts={"constants": error_model},
         tables=[
@@ -43,5 +53,4 @@ def errors_section(predictor: Predictor, max_age: int) -> Section:
             ),
         ],
         state=[Field("outputs", FLOAT, targets), *(correction if max_age else [])],
-        library=["sqrtf"],
     )

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from fewer.export.layout import Layout
 from fewer.predictor.predictor import Predictor
@@ -13,29 +12,8 @@ _RING_BYTES, _FEWEST_AGES = 512, 8
 # Below these limits, the correction by late labels would crowd out the model, and is left out.
 _TIGHT_FLASH, _TIGHT_RAM = 12 * 1024, 1000
 
-
-class _Chip(NamedTuple):
-    """Bounds that follow the templates. Tests hold them against the compilers, at -Os."""
-
-    code: float  # its bytes for each of a Cortex-M4's
-    base: int  # start-up code, a small main, and arithmetic in software
-    library: dict[str, int]  # what each of libm's functions adds
-
-
-_CHIPS = [
-    _Chip(
-        2.1,
-        2400,
-        {"sqrtf": 140, "floorf": 130, "logf": 420, "expf": 450, "tanhf": 560, "powf": 850},
-    ),  # AVR
-    _Chip(
-        1.1,
-        5400,
-        {"sqrtf": 360, "floorf": 160, "logf": 900, "expf": 900, "tanhf": 1100, "powf": 2300},
-    ),  # Cortex-M0
-]
-_STACK = 200  # of a step itself, and of the C library below its deepest stage
-_MAIN_RAM = 48  # besides the arrays of inputs and outputs
+_STACK = 96  # of a step itself, besides 12 bytes for each score
+_MAIN_RAM = 32  # of a small main, besides its arrays of inputs and outputs
 
 
 @dataclass(frozen=True)
@@ -55,12 +33,12 @@ class Footprint:
     def of(layout: Layout) -> "Footprint":
         sections = layout.sections
         constants = sum(table.size for section in sections for table in section.tables)
-        code, calls = sum(s.code for s in sections), {name for s in sections for name in s.library}
-        linked = [c.code * code + c.base + sum(c.library[name] for name in calls) for c in _CHIPS]
+        code = {piece for section in sections for piece in section.code}
+        avr = sum(piece.avr_integer if layout.integer else piece.avr for piece in code)
         stack = _STACK + 12 * layout.scores + max(section.stack for section in sections)
         return Footprint(
-            flash=constants + code,
-            program=constants + math.ceil(max(linked)),
+            flash=constants + sum(piece.m4 for piece in code),
+            program=constants + max(avr, sum(piece.m0 for piece in code)),
             ram=sum(field.size for field in layout.state) + stack,
             operations=sum(section.operations for section in sections),
         )

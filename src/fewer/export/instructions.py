@@ -14,7 +14,21 @@ import numpy as np
 from fewer.data.channels import Channel
 from fewer.errors import InputError
 from fewer.export.frames import FULL, GRAIN, ONE, Bounds, Frame, channel_frame
-from fewer.export.section import FLOAT, Field, Section, Table, Values, unsigned, whole
+from fewer.export.section import (
+    EXPF,
+    FLOAT,
+    LOGF,
+    POWF,
+    SQRTF,
+    TANHF,
+    Code,
+    Field,
+    Section,
+    Table,
+    Values,
+    unsigned,
+    whole,
+)
 from fewer.terms import Program, Term
 from fewer.terms.term import AVERAGES, LOG_FLOOR
 
@@ -26,34 +40,34 @@ _QUICK_ROWS = 16
 
 
 class Cost(NamedTuple):
-    float_code: int  # bytes, once for each kind that a model uses
-    integer_code: int
     operations: int
-    library: tuple[str, ...] = ()
+    code: list[Code]
 
 
 _COSTS = {
-    "lag": Cost(40, 40, 0),
-    "mean": Cost(140, 110, 3),
-    "sd": Cost(280, 360, 6, ("sqrtf",)),
-    "smooth": Cost(60, 60, 3),
-    "slow_smooth": Cost(130, 0, 6),
-    "smooth_from": Cost(150, 70, 6),
-    "difference": Cost(40, 40, 1),
-    "weighted_difference": Cost(70, 70, 3),
-    "product": Cost(70, 90, 5),
-    "steady_product": Cost(100, 90, 5),
-    "clip": Cost(40, 50, 2),
-    "abs": Cost(50, 50, 3),
-    "power": Cost(60, 70, 4, ("powf",)),
-    "sqrt": Cost(50, 60, 3, ("sqrtf",)),
-    "log": Cost(50, 60, 3, ("logf",)),
-    "exp": Cost(70, 80, 4, ("expf",)),
-    "tanh": Cost(50, 60, 3, ("tanhf",)),
-    "steady_log": Cost(140, 150, 7, ("logf",)),
-    "steady_power": Cost(200, 210, 12, ("logf", "tanhf")),
+    "lag": Cost(0, [Code(50, 60, 130, 140)]),
+    "mean": Cost(3, [Code(90, 100, 230, 250)]),
+    "sd": Cost(6, [Code(200, 220, 510, 1100), SQRTF]),
+    "smooth": Cost(3, [Code(50, 60, 130, 140)]),
+    "slow_smooth": Cost(6, [Code(80, 90, 200, 230)]),
+    "smooth_from": Cost(6, [Code(80, 90, 200, 230)]),
+    "difference": Cost(1, [Code(50, 60, 130, 140)]),
+    "weighted_difference": Cost(3, [Code(50, 60, 130, 140)]),
+    "product": Cost(5, [Code(50, 250, 130, 140)]),
+    "steady_product": Cost(5, [Code(80, 90, 200, 230)]),
+    "clip": Cost(2, [Code(50, 60, 130, 140)]),
+    "abs": Cost(3, [Code(50, 60, 130, 140)]),
+    "power": Cost(4, [Code(50, 60, 130, 140), POWF]),
+    "sqrt": Cost(3, [Code(50, 60, 130, 140), SQRTF]),
+    "log": Cost(3, [Code(50, 60, 130, 140), LOGF]),
+    "exp": Cost(4, [Code(50, 60, 130, 140), EXPF]),
+    "tanh": Cost(3, [Code(50, 110, 130, 140), TANHF]),
+    "steady_log": Cost(7, [Code(100, 120, 250, 280), LOGF]),
+    "steady_power": Cost(12, [Code(150, 160, 380, 420), LOGF, TANHF]),
 }
-_CODE = 240
+_TERMS = Code(90, 100, 230, 250)
+_HISTORY = Code(120, 130, 290, 330)
+_CURVES = Code(90, 530, 230, 250)
 
 
 class Instruction(NamedTuple):
@@ -210,18 +224,18 @@ class Instructions:
             Field("remainders", self.dtype, 0 if integer else averages),
             Field("window_sums", np.dtype(np.uint32), 3 * counts["sd"] if integer else 0),
         ]
-        sizes = [_COSTS[op].integer_code if integer else _COSTS[op].float_code for op in ops]
+        pieces = [piece for op in ops for piece in _COSTS[op].code] + [_TERMS] * bool(listed)
+        pieces += [_HISTORY] * bool(history) + [_CURVES] * any(it.reals for it in listed)
         work = sum(_COSTS[it.op].operations for it in listed) + (0 if integer else 3 * sum(windows))
         return Section(
             '{% include "terms.c.jinja" %}' if listed else "",
-            code=(_CODE + sum(sizes)) * bool(listed),
-            stack=96,
+            code=pieces,
+            stack=230 * bool(listed),
             operations=work,
             call="run_terms" if listed else "",
             facts={"ops": ops, "history": history, "dropped": _dropped_bits(longest)},
             tables=tables,
             state=state,
-            library=[name for op in ops for name in _COSTS[op].library],
         )
 
     def _operands(self, term: Term, addresses: dict[int, int]) -> list[int]:

@@ -18,6 +18,7 @@ class Layout:
     def __init__(self, predictor: Predictor, integer: bool, max_age: int) -> None:
         self.max_age = max_age if predictor.errors else 0
         self._channels, self.scores = predictor.channels, len(predictor.task.targets)
+        self.integer = integer
         self._instructions = Instructions(predictor.channels, integer)
         self._builder = builder = Builder(self._instructions, self.scores)
         kinds: dict[str, Parts] = {}

@@ -5,8 +5,18 @@ import numpy as np
 from fewer.data.task import Target
 from fewer.export.frames import LARGEST
 from fewer.export.readings import check_range
-from fewer.export.section import FLOAT, Field, Section, Table
+from fewer.export.section import (
+    FLOAT,
+    Code,
+    Field,
+    Section,
+    Table,
+)
 from fewer.predictor.predictor import Predictor
+
+_OUTPUTS = Code(230, 3740, 2050, 2120)  # with start-up code, a small main, and floats in software
+_CHANGES = Code(80, 90, 200, 230)
+_SEVERAL = Code(260, 300, 670, 740)  # loops that one target needs none of
 
 
 def outputs_section(predictor: Predictor, intercept: np.ndarray) -> Section:
@@ -34,7 +44,7 @@ def outputs_section(predictor: Predictor, intercept: np.ndarray) -> Section:
     rows = list(map(row, task.targets, task.centre.tolist(), intercept.tolist(), natural))
     return Section(
         '{% include "outputs.c.jinja" %}',
-        code=340 + 100 * changes,
+        code=[_OUTPUTS] + [_CHANGES] * changes + [_SEVERAL] * (len(rows) > 1),
         operations=5 * len(rows),
         facts={"changes": changes},
         tables=[Table.of_structs("targets", "", rows)],

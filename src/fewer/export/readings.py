@@ -1,12 +1,27 @@
-"""The first stage of a step: `Watch`, from raw inputs to the channels' slots. It works in floats."""
+"""The first stage of a step: `Watch`, from raw inputs to the channels' slots, in floats."""
 
 import numpy as np
 
 from fewer.errors import InputError
 from fewer.export.frames import ONE, channel_frame, decimal_step
-from fewer.export.section import FLOAT, Field, Section, Table, unsigned, whole
+from fewer.export.section import (
+    FLOAT,
+    FLOORF,
+    Code,
+    Field,
+    Section,
+    Table,
+    unsigned,
+    whole,
+)
 from fewer.predictor.predictor import Predictor
 from fewer.predictor.watch import LEEWAY
+
+_READINGS = Code(330, 360, 840, 940)
+_CATEGORIES = Code(270, 240, 310, 330)
+_METERS = Code(80, 90, 200, 230)
+_DECIMALS = Code(130, 150, 340, 370)
+_STAND_INS = Code(230, 250, 580, 650)
 
 
 def check_range(name: str, mean: float, sd: float) -> None:
@@ -20,7 +35,7 @@ def check_range(name: str, mean: float, sd: float) -> None:
 def readings_section(predictor: Predictor, integer: bool) -> Section:
     channels, watch = predictor.channels, predictor.watch
     if not channels:
-        return Section("", code=0)
+        return Section("")
     for channel in channels:
         check_range(channel.column, channel.mean, channel.sd)
     frames, unit = [channel_frame(channel, integer) for channel in channels], ONE if integer else 1
@@ -28,11 +43,11 @@ def readings_section(predictor: Predictor, integer: bool) -> Section:
     categories = any(channel.category is not None for channel in channels)
     decimals = any(map(decimal_step, channels))
     stands_in = watch.stand_ins is not None
-    fades, scales = stands_in and bool(watch.pace.any()), np.array([frame.scale for frame in frames])
-    weights = np.zeros((len(channels), 0)) if watch.stand_ins is None else watch.stand_ins
-    weights = (
-        weights * scales[: weights.shape[1]] / scales[:, None] if weights.any() else weights[:, :0]
-    )
+    fades = stands_in and bool(watch.pace.any())
+    weights = np.zeros((len(channels), 0))
+    if watch.stand_ins is not None and watch.stand_ins.any():
+        scales = np.array([frame.scale for frame in frames])
+        weights = watch.stand_ins * scales / scales[:, None]
     grains = np.abs(weights).max(axis=1, initial=1e-30) / (2**15 - 1)
 
     def row(i: int) -> dict[str, float]:
@@ -57,10 +72,12 @@ def readings_section(predictor: Predictor, integer: bool) -> Section:
         counts |= {"differenced": channel.differenced} if meters else {}
         return {k: float(v) for k, v in reals.items()} | {k: int(v) for k, v in counts.items()}
 
+    pieces = {_READINGS: True, _CATEGORIES: categories, _METERS: meters, _STAND_INS: stands_in}
+    pieces |= {_DECIMALS: decimals, FLOORF: decimals}
     return Section(
         '{% include "readings.c.jinja" %}',
-        code=400 + 104 * categories + 176 * decimals + 120 * meters + 300 * stands_in,
-        stack=80,
+        code=[piece for piece, used in pieces.items() if used],
+        stack=190,
         operations=(19 if decimals else 9) * len(channels),
         facts={"categories": categories, "decimals": decimals, "meters": meters}
         | {"stands_in": stands_in, "fades": fades, "others": weights.shape[1]},
@@ -84,5 +101,4 @@ def readings_section(predictor: Predictor, integer: bool) -> Section:
             Field("repeats", unsigned(watch.frozen_after.max()), len(channels)),
             Field("flags", np.dtype("u1"), len(channels)),
         ],
-        library=["floorf"] * decimals,
     )

@@ -1,4 +1,4 @@
-"""What integer arithmetic costs in accuracy. It is worked out in Python, so it needs no compiler."""
+"""What integer arithmetic costs in accuracy. Python works it out, without a compiler."""
 
 from dataclasses import dataclass
 

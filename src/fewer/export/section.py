@@ -1,6 +1,6 @@
 """A section is one stage of the C step: its text, its constants, its state and what it costs."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -81,15 +81,36 @@ def _padded(size: int) -> int:
     return int(size + -size % 4)
 
 
+@dataclass(frozen=True, eq=False)
+class Code:
+    """The most bytes that a piece of C compiles to at -Os. A model pays for each piece once.
+
+    The figures follow the templates, and tests hold them against the compilers.
+    """
+
+    m4: int  # on a Cortex-M4, without what it calls in the C library
+    m0: int  # on a Cortex-M0, with that
+    avr: int
+    avr_integer: int
+
+
+# The C library's functions.
+SQRTF = Code(0, 960, 120, 120)
+FLOORF = Code(0, 530, 120, 120)
+LOGF = Code(0, 940, 390, 390)
+EXPF = Code(0, 850, 510, 510)
+TANHF = Code(0, 1190, 600, 600)
+POWF = Code(0, 2830, 1020, 1020)
+
+
 @dataclass(frozen=True)
 class Section:
     text: str  # a Jinja template of C, which sees `facts` and its own `tables`
-    code: int  # bytes, at most, from arm-none-eabi-gcc -Os for a Cortex-M4
-    stack: int = 0
+    code: Sequence[Code] = ()
+    stack: int = 0  # bytes, with all that it calls
     operations: int = 0  # of arithmetic, in a step
     call: str = ""  # the function that each step runs, with the state and the tally of the scores
     facts: Mapping[str, object] = field(default_factory=dict)
     tables: Sequence[Table] = ()
     state: Sequence[Field] = ()
-    library: Iterable[str] = ()  # what it calls in libm
     twin: Twin | None = None  # what it adds to the scores in integer arithmetic

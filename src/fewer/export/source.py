@@ -14,13 +14,13 @@ import numpy as np
 
 from fewer.errors import InputError
 from fewer.export.footprint import NO_LIMIT, Footprint, Room
+from fewer.export.rounding import Rounding
 from fewer.export.section import FLOAT, Section, Table, c_type
 from fewer.predictor.engine import CLIPPED
-from fewer.predictor.predictor import Predictor
-from fewer.predictor.watch import FROZEN, OUT_OF_RANGE, SILENT
-from fewer.export.rounding import Rounding
 from fewer.predictor.excerpt import Excerpt
 from fewer.predictor.model_file import ModelFile
+from fewer.predictor.predictor import Predictor
+from fewer.predictor.watch import FROZEN, OUT_OF_RANGE, SILENT
 from fewer.storage import StrPath, write_atomically
 
 _FLAGS = {"SILENT": SILENT, "FROZEN": FROZEN, "OUT_OF_RANGE": OUT_OF_RANGE, "CLIPPED": CLIPPED}

@@ -5,9 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from fewer.export.builder import Builder, Standardised, Weights
-from fewer.export.section import FLOAT, Section, Table, Values, whole
+from fewer.export.section import (
+    FLOAT,
+    Code,
+    Section,
+    Table,
+    Values,
+    whole,
+)
 from fewer.predictor.parts import Layer
 
+_CODE = Code(170, 180, 420, 530)
 _TEXT = """
 STAGE void add_layers(model_state *state, struct tally *tally)
 {
@@ -60,8 +68,8 @@ def sections(builder: Builder, parts: list[tuple[float, Layer]]) -> list[Section
     return [
         Section(
             _TEXT,
-            code=220,
-            stack=64,
+            code=[_CODE],
+            stack=150,
             operations=sum(2 * u.inward.size + 5 * u.weights.rows.size for u in layers),
             call="add_layers",
             tables=tables,

@@ -10,7 +10,15 @@ from dataclasses import replace
 import numpy as np
 
 from fewer.export.builder import Builder
-from fewer.export.section import FLOAT, Field, Section, Table, Values, whole
+from fewer.export.section import (
+    FLOAT,
+    Code,
+    Field,
+    Section,
+    Table,
+    Values,
+    whole,
+)
 from fewer.predictor.network import SETTLING, TANH_LIMIT, TANH_P, TANH_Q, Network
 from fewer.predictor.parts import NetworkReadout
 
@@ -20,6 +28,9 @@ _DRIVE = _STEPS * 2**16
 _WEIGHT = 256 * _DRIVE / _STATE  # a weight of 1, where C drops 8 bits of its product with a state
 _TANH = np.rint(_STATE * np.tanh(np.arange(257) / _STEPS)).clip(0, _STATE - 1).astype(np.int64)
 _SETTLED = {False: 1e-4, True: 1e-3}  # how near sweeps must get the scores, by whether in integers
+_CODE = Code(450, 490, 1150, 1290)
+_MEMORY = Code(360, 400, 930, 1040)
+_SPARSE = Code(60, 70, 160, 180)
 
 
 def sections(builder: Builder, parts: list[tuple[float, NetworkReadout]]) -> list[Section]:
@@ -61,8 +72,8 @@ def sections(builder: Builder, parts: list[tuple[float, NetworkReadout]]) -> lis
     return [
         Section(
             '{% include "network.c.jinja" %}',
-            code=560 + 460 * bool(diagonals) + 80 * sparse,
-            stack=160,
+            code=[_CODE] + [_MEMORY] * bool(diagonals) + [_SPARSE] * sparse,
+            stack=230,
             operations=sum(n.inward.size * (1 if n.sparse else 2) for n in networks)
             + each * len(rows),
             call="add_networks",

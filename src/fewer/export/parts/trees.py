@@ -10,13 +10,20 @@ import numpy as np
 from fewer.errors import InputError
 from fewer.export.builder import Builder
 from fewer.export.frames import LARGEST, ONE
-from fewer.export.section import FLOAT, Section, Table, Values, whole
+from fewer.export.section import (
+    FLOAT,
+    Code,
+    Section,
+    Table,
+    Values,
+    whole,
+)
 from fewer.predictor.parts import Trees
 from fewer.terms import Term
 
 _Ramped = tuple[Term, float]  # a term, and the width of its ramps
 _GROVE = 32  # trees with leaves of a like size, which share the scale of their 16 bits
-
+_CODE = Code(350, 390, 910, 1020)
 _TEXT = """
 /* Splits and leaves lie in the order of a walk that takes the lower branch first. Each split says
  * how many more its lower branch has. */
@@ -87,9 +94,9 @@ STAGE void add_trees(model_state *state, struct tally *tally)
         for (uint8_t trees = (uint8_t)INDEX(groves[n].trees); trees; trees--, sizes++) {
             const uint8_t size = (uint8_t)INDEX(*sizes);
 {% if integer %}
-            const int16_t *leaf = leaves + scores * find_leaf(state->values, tree_splits + root, size);
+            const size_t leaf = find_leaf(state->values, tree_splits + root, size);
             for (size_t k = 0; k < scores; k++)
-                tally->counts[k] += SHORT(leaf[k]);
+                tally->counts[k] += SHORT(leaves[leaf * scores + k]);
             root += 3 * size;
 {% else %}
             add_tree(state->values, tally->counts, root, size, leaves, scores);
@@ -153,8 +160,8 @@ def sections(builder: Builder, parts: list[tuple[float, Trees]]) -> list[Section
     return [
         Section(
             _TEXT,
-            code=520,
-            stack=112,
+            code=[_CODE],
+            stack=170,
             operations=sum(3 * len(t.splits).bit_length() + len(t.scores) for t in trees),
             call="add_trees",
             facts={"scores": min(widths) if len(widths) == 1 else None},
@@ -184,7 +191,7 @@ def _float_splits(builder: Builder, trees: list[_Tree], terms: list[_Ramped]) ->
 
 
 def _integer_splits(builder: Builder, trees: list[_Tree], terms: list[_Ramped]) -> list[Table]:
-    """Ramps are there for floats to agree with `predict`. They add no accuracy, and are left out."""
+    """Ramps let floats agree with `predict`. They add no accuracy, and are left out."""
     slots, rows = [builder.instructions.slot(term) for term, _ in terms], []
     for tree in trees:
         words = [(slots[s.term], int(ONE * s.threshold) & ~0xFF | s.lower) for s in tree.splits]
