@@ -1,6 +1,7 @@
 """The status, the intervals and the correction in C, against a live model in Python."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -20,6 +21,9 @@ def test_c_serves_as_python_does(horizon, integer, tmp_path):
     y["level"] += np.sin(np.arange(len(y)) / 30)  # a bias for the correction to follow
     keep = ["flow", "heat", "mode", "twin"]
     model = fewer.Selector("linear", horizon=horizon, keep=keep, nested=False).fit(X, y, run)
+    task = model.predictor_.task
+    narrow = tuple(replace(target, high=target.mean + 3.3 * target.sd) for target in task.targets)
+    model.predictor_ = replace(model.predictor_, task=replace(task, targets=narrow))
     X, y = X[:500].copy(), y[:500].copy()
     X.loc[:6, "twin"] = X.loc[100:160, "flow"] = X.loc[140:150, "mode"] = np.nan
     X.loc[200:240, "heat"], X.loc[300:303, ["flow", "heat", "twin"]] = 1.25, 50.0

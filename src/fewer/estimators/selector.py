@@ -15,8 +15,8 @@ from fewer.errors import InputError
 from fewer.estimators.base import Regressor
 from fewer.estimators.models import stored_model
 from fewer.estimators.selection import Selection
-from fewer.files.table import reading_of
 from fewer.export.source import Export, export_saved
+from fewer.files.table import reading_of
 from fewer.predictor.model_file import ModelFile
 from fewer.selection.job import Outcome, Progress
 from fewer.selection.select import Interrupted, evaluate, select

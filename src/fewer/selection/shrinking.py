@@ -1,7 +1,7 @@
 """Selects, and shrinks the model if it must fit a size."""
 
 from fewer.errors import InputError
-from fewer.export.footprint import footprint
+from fewer.export.footprint import Room, footprint
 from fewer.search.constraints import Constraints
 from fewer.selection.job import Job, Outcome, Progress
 from fewer.selection.settings import Settings
@@ -40,6 +40,7 @@ class Shrinking:
         best = min(fitting, key=_error)
         assert best.selection.size is not None
         best.selection.size.update(
+            vars(footprint(best.predictor, room=Room(total=self._limit))),
             limit=int(self._limit),
             unlimited_bytes=_bytes(unlimited),
             unlimited_error=_error(unlimited),
@@ -52,11 +53,11 @@ class Shrinking:
         return next(filter(self._fits, known), None)
 
     def _fits(self, outcome: Outcome) -> bool:
-        return self._limit is None or _bytes(outcome) <= self._limit
+        return self._limit is None or _bytes(outcome, self._limit) <= self._limit
 
 
-def _bytes(outcome: Outcome) -> int:
-    return footprint(outcome.predictor).total
+def _bytes(outcome: Outcome, limit: int | None = None) -> int:
+    return footprint(outcome.predictor, room=Room(total=limit)).total
 
 
 def _error(outcome: Outcome) -> float:
