@@ -42,10 +42,14 @@ class Channel:
         """Whether zero lies so far from the readings that it is a poor origin for terms."""
         return abs(self.mean) > 30 * self.sd
 
+    @property
+    def level(self) -> float:
+        """The mean, if it would cost a formula or a float its digits; else 0."""
+        return self.mean if self.far and self.category is None else 0.0
+
     @cached_property
     def base(self) -> Term:
-        """The reading, less its level if that would cost a formula or a float its digits."""
-        return self.term.scaled(self.mean) if self.far and self.category is None else self.term
+        return self.term.scaled(self.level)
 
     @property
     def limits(self) -> tuple[float, float]:

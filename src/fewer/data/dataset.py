@@ -1,5 +1,6 @@
 """The training data as plain arrays, validated once."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,12 +15,15 @@ from fewer.data.clock import Clock
 from fewer.data.columns import Columns
 from fewer.data.durations import Span, to_rows
 from fewer.data.metrics import METRICS, Metric
+from fewer.data.sources import Source
 from fewer.data.task import Numbers, Task
 from fewer.errors import InputError, suggestion
 from fewer.jit import as_argument, frozen, kernel
 from fewer.terms import Term
 
 FEWEST_ROWS = 8
+# With more categories than this, each is too rare for its own past to be learnt from.
+_REMEMBERED_CATEGORIES = 6
 Subset = frozenset[int]  # positions in `Dataset.inputs`
 
 
@@ -84,6 +88,15 @@ class Dataset:
 
     def channels_of(self, subset: Iterable[int]) -> list[int]:
         return sorted(channel for i in subset for channel in self.inputs[i].channels)
+
+    def sources_of(self, subset: Iterable[int]) -> list[Source]:
+        """The subset's channels as they are now."""
+        channels = [(i, self.channels[i]) for i in self.channels_of(subset)]
+        widths = Counter(channel.column for _, channel in channels)
+        return [
+            Source(i, c, remembered=not self.tabular and widths[c.column] <= _REMEMBERED_CATEGORIES)
+            for i, c in channels
+        ]
 
     def columns_of(self, subset: Iterable[int]) -> list[str]:
         """The subset's column names, in the user's order."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from fewer.data.sources import Source
 from fewer.errors import InputError
 from fewer.models.dictionary import Dictionary
 from fewer.models.dictionary.member import TermMember
@@ -24,18 +25,20 @@ class Blend(Model):
     filters: int = 11
     tabular: bool = False
 
-    def prepare(self, problem: Problem, channels: list[int], spread: Spread) -> list[list[Member]]:
+    def prepare(
+        self, problem: Problem, sources: list[Source], spread: Spread
+    ) -> list[list[Member]]:
         if self.terms < 0 or self.filters < 1:
             raise InputError("A blend needs 0 or more terms, and 1 or more filters.")
         places: list[list[Member]] = [
-            [FilterMember.prepare(problem, channels, self.filters, spread)]
+            [FilterMember.prepare(problem, sources, self.filters, spread)]
         ]
         if self.terms:
-            pool = make_pool(problem, channels, spread, rich=False)
+            pool = make_pool(problem, sources, spread, rich=False)
             places.append([TermMember(pool, "forward", self.terms, sparing=False)])
         if self.networks:
             reservoir = Reservoir(units=self.units, networks=self.networks)
-            places += reservoir.prepare(problem, channels, spread)
+            places += reservoir.prepare(problem, sources, spread)
         return places
 
     def smaller(self) -> Iterator[Model]:

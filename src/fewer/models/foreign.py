@@ -9,6 +9,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
 
 from fewer.data.folds import Plan
+from fewer.data.sources import Source
 from fewer.errors import InputError
 from fewer.predictor.parts.foreign import Foreign
 from fewer.terms import Program
@@ -36,7 +37,9 @@ class Wrapped(Model, Member):
     def smaller(self) -> Iterator[Model]:
         raise InputError(f"{self.name} can't be exported, so max_bytes can't apply to it.")
 
-    def prepare(self, problem: Problem, channels: list[int], spread: Spread) -> list[list[Member]]:
+    def prepare(
+        self, problem: Problem, sources: list[Source], spread: Spread
+    ) -> list[list[Member]]:
         settings = self.regressor.get_params()
         unseeded = [k for k, v in settings.items() if k.endswith("random_state") and v is None]
         return [

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewer.data.folds import Plan
+from fewer.data.sources import Source
 from fewer.predictor.parts import TermSum
 from fewer.terms import Program
 from fewer.training.model import Abilities, Fit, Member, Model
@@ -25,7 +26,9 @@ class Linear(Model):
     def abilities(self) -> Abilities:
         return Abilities(least_squares=True)
 
-    def prepare(self, problem: Problem, channels: list[int], spread: Spread) -> list[list[Member]]:
+    def prepare(
+        self, problem: Problem, sources: list[Source], spread: Spread
+    ) -> list[list[Member]]:
         return [[LinearMember()]]
 
 

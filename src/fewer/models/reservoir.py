@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fewer.data.dataset import Dataset
 from fewer.data.folds import Plan
+from fewer.data.sources import Source
 from fewer.errors import InputError
 from fewer.predictor.network import DIAGONALS, Network, dense
 from fewer.predictor.parts import NetworkReadout
@@ -48,7 +48,9 @@ class Reservoir(Model):
             raise InputError(f"ranking must be 'occlusion' or 'esnigma', not {self.ranking!r}.")
         return Abilities(esnigma=True, ranks_by_esnigma=self.ranking == "esnigma")
 
-    def prepare(self, problem: Problem, channels: list[int], spread: Spread) -> list[list[Member]]:
+    def prepare(
+        self, problem: Problem, sources: list[Source], spread: Spread
+    ) -> list[list[Member]]:
         tabular = problem.data.tabular
         sizes = _options("units", self.units, UNITS, lambda n: n >= 1 and n == int(n))
         leaks = _options("leak", self.leak, LEAKS, lambda a: a == "mixed" or 0 < a <= 1)
@@ -64,7 +66,7 @@ class Reservoir(Model):
             draws = [_draw(seed, n, int(units), width) for n in range(self.networks)]
             if leak != "mixed":
                 draws = [replace(draw, leaks=np.full(int(units), leak)) for draw in draws]
-            return NetworkMember(draws, scale, radius, np.array(ridges, float))
+            return NetworkMember(sources, draws, scale, radius, np.array(ridges, float))
 
         return [
             [member(*settings) for settings in product(sizes, [1.0] if tabular else leaks, scales)]
@@ -115,6 +117,7 @@ def _draw(seed: int, number: int, units: int, channels: int) -> Draw:
 class NetworkMember(Member):
     """The mean of one network for each draw, each with its own readout."""
 
+    sources: list[Source]
     draws: list[Draw]
     input_scale: float
     radius: float
@@ -132,20 +135,26 @@ class NetworkMember(Member):
         return replace(self, draws=draws)
 
     def fit(self, problem: Problem, plan: Plan, channels: list[int], near: int | None) -> Fit:
-        data = problem.data
-        program = Program([data.channels[i].term for i in channels])
-        networks = [self._network(draw, data, channels) for draw in self.draws]
+        wanted = set(channels)
+        sources = [source for source in self.sources if source.position in wanted]
+        program = Program([source.term for source in sources])
+        networks = [self._network(draw, sources, problem.data.tabular) for draw in self.draws]
         fits = [self._fit(problem, plan, program, network, near) for network in networks]
         parts = [(1 / len(fits), part) for fit in fits for _, part in fit.parts]
         return Fit(parts, np.mean([fit.scores for fit in fits], axis=0), fits[0].setting)
 
-    def _network(self, draw: Draw, data: Dataset, channels: list[int]) -> Network:
-        remembers = slice(None if self.radius or not data.tabular else 0)
+    def _network(self, draw: Draw, sources: list[Source], tabular: bool) -> Network:
+        remembers = slice(None if self.radius or not tabular else 0)
+        weights = draw.input_weights[[source.position for source in sources]]
+        for own, source in zip(weights, sources, strict=True):
+            if turn := source.delay + source.slowness:
+                # A channel's other sources drive the units with its weights in another order.
+                np.random.default_rng(turn).shuffle(own)
         return Network(
-            centre=np.array([data.channels[i].mean for i in channels]),
-            spread=np.array([data.channels[i].sd for i in channels]),
-            input_weights=draw.input_weights[channels],
-            gain=self.input_scale / 127 * (3 / len(channels)) ** 0.5,
+            centre=np.array([source.channel.mean for source in sources]),
+            spread=np.array([source.sd for source in sources]),
+            input_weights=weights,
+            gain=self.input_scale / 127 * (3 / len(sources)) ** 0.5,
             shifts=draw.shifts[remembers],
             diagonals=(self.radius * draw.diagonals[remembers]).astype(np.float32),
             bias=draw.bias.astype(np.float32),

@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from fewer.data.folds import Plan
+from fewer.data.sources import Source
 from fewer.predictor.parts import Parts
 from fewer.training.problem import Problem, Spread
 
@@ -59,8 +60,10 @@ class Model(ABC):
         return Abilities()
 
     @abstractmethod
-    def prepare(self, problem: Problem, channels: list[int], spread: Spread) -> list[list[Member]]:
-        """Do the work that all subsets of `channels`, in all plans, have in common.
+    def prepare(
+        self, problem: Problem, sources: list[Source], spread: Spread
+    ) -> list[list[Member]]:
+        """Do the work that all subsets of these sources' channels, in all plans, have in common.
 
         Gives, for each place in the ensemble, the members that tuning chooses among.
         """

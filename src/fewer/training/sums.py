@@ -52,12 +52,22 @@ class Features:
             if i >= skipped:
                 yield np.subtract(block, self._shift, out=block)
 
+    def at(self, rows: np.ndarray) -> np.ndarray:
+        """The features of some rows, given in order."""
+        ends = np.searchsorted(rows, CHUNK * np.arange(1, len(self._problem.chunks)))
+        picked = zip(self, np.split(rows % CHUNK, ends), strict=True)
+        return np.concatenate([block[own] for block, own in picked])
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        """All blocks. Small features are computed only once."""
+        width = self._network.units if self._network else 2 * self._program.width
+        if not self._kept and 4 * width * len(self._problem.data) < _KEEP_BYTES:
+            self._kept = list(self.blocks())
+        return iter(self._kept or self.blocks())
+
     def moments(self, double: bool = False) -> np.ndarray:
-        width = self._network.units if self._network else self._program.width
-        small = 4 * width * len(self._problem.data) < _KEEP_BYTES
-        self._kept = list(self.blocks()) if small else []
         chunks = range(len(self._problem.chunks))
-        return sum_moments(self._problem, chunks, self._kept or self.blocks(), double)
+        return sum_moments(self._problem, chunks, self, double)
 
     def readout(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The slopes and the intercept of the last of a plan's fits, on the unshifted features."""
@@ -65,7 +75,7 @@ class Features:
         return slopes, weights[-1, -1] - self._shift @ slopes
 
     def left_out(self, plan: Plan, weights: np.ndarray) -> np.ndarray:
-        return score_left_out(self._problem, plan, self._kept or self.blocks(), weights)
+        return score_left_out(self._problem, plan, self, weights)
 
 
 def sum_moments(

@@ -10,6 +10,7 @@ import numpy as np
 
 from fewer.data.dataset import Subset
 from fewer.data.folds import Plan
+from fewer.data.sources import Source
 from fewer.predictor.parts import Parts
 from fewer.training.blending import blend_weights
 from fewer.training.model import Fit, Lenders, Member, Model
@@ -35,14 +36,25 @@ class Step:
 
 
 class Ensemble:
-    """A model that is prepared for subsets of `inputs`, and held by the workers."""
+    """A model that is prepared for subsets of `inputs`, and held by the workers.
+
+    `memory` has the delayed and slow sources that it may use besides the present readings.
+    """
 
     def __init__(
-        self, model: Model, problem: Problem, inputs: Subset, workers: Workers, spread: Spread
+        self,
+        model: Model,
+        problem: Problem,
+        inputs: Subset,
+        workers: Workers,
+        spread: Spread,
+        memory: Sequence[Source] = (),
     ) -> None:
         self.problem, self.inputs, self.spread = problem, inputs, spread
         self.abilities, self.workers = model.abilities, workers.count
-        places = model.prepare(problem, problem.data.channels_of(inputs), spread) if inputs else []
+        sources = problem.data.sources_of(inputs)
+        sources += [s for s in memory if s.position in {source.position for source in sources}]
+        places = model.prepare(problem, sources, spread) if inputs else []
         self.places: list[list[Shared]] = [[*map(workers.share, members)] for members in places]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from fewer.data.sources import Source
 from fewer.errors import InputError
 from fewer.models.dictionary.member import METHODS, TermMember
 from fewer.models.dictionary.pool import make_pool
@@ -24,12 +25,14 @@ class Dictionary(Model):
     def abilities(self) -> Abilities:
         return Abilities(ignores_inputs=True)
 
-    def prepare(self, problem: Problem, channels: list[int], spread: Spread) -> list[list[Member]]:
+    def prepare(
+        self, problem: Problem, sources: list[Source], spread: Spread
+    ) -> list[list[Member]]:
         if self.method not in METHODS:
             raise InputError(f"method must be one of {', '.join(METHODS)}, not {self.method!r}.")
         if self.max_terms < 1:
             raise InputError(f"max_terms must be at least 1, not {self.max_terms}.")
-        pool = make_pool(problem, channels, spread, rich=True, own=self.terms)
+        pool = make_pool(problem, sources, spread, rich=True, own=self.terms)
         return [[TermMember(pool, self.method, self.max_terms, sparing=True)]]
 
     def smaller(self) -> Iterator[Model]:

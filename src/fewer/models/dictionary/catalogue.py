@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from fewer.data.channels import Channel
+from fewer.data.sources import Source
 from fewer.terms import Term
 
 # Ways to look back, in order of use, since wide data starts with only the first few.
@@ -20,30 +21,31 @@ _SD_WINDOWS = (4, 16)
 
 @dataclass(frozen=True)
 class Signal:
-    """A channel, seen now or through a lag or a moving average."""
+    """A source, seen as it is or through a lag or a moving average."""
 
-    channel: Channel
+    source: Source
     look: int
     rich: bool  # whether to offer the terms that mainly make a formula exact and short
+
+    @property
+    def channel(self) -> Channel:
+        return self.source.channel
 
     @cached_property
     def linear(self) -> Term:
         view, rows = LOOKS[self.look]
-        return view(self.channel.base, rows)
-
-    @cached_property
-    def _level(self) -> float:
-        """What `linear` has had taken off."""
-        return self.channel.mean if self.channel.base != self.channel.term else 0.0
+        return view(self.source.base, rows)
 
     @cached_property
     def clipped(self) -> Term:
         """Curves are trusted only within the training range."""
-        return self.linear.clip(self.channel.low - self._level, self.channel.high - self._level)
+        return self.linear.clip(
+            self.channel.low - self.channel.level, self.channel.high - self.channel.level
+        )
 
     @cached_property
     def _centre(self) -> float:
-        centre = self.channel.mean - self._level
+        centre = self.channel.mean - self.channel.level
         return centre if abs(centre) > 0.25 * self.channel.sd else 0.0
 
     @cached_property
@@ -75,7 +77,8 @@ class Signal:
         return curves
 
     def spreads(self) -> list[Term]:
-        return [self.clipped.sd(rows) for rows in _SD_WINDOWS if self.channel.category is None]
+        wanted = self.channel.category is None and self.source.remembered and not self.look
+        return [self.clipped.sd(rows) for rows in _SD_WINDOWS if wanted]
 
     def products(self, other: "Signal") -> list[Term]:
         if self.channel.column == other.channel.column and self.channel.category is not None:

@@ -13,6 +13,7 @@ import numpy as np
 
 from fewer.data.dataset import Dataset
 from fewer.data.sampling import sample_rows
+from fewer.data.sources import Source
 from fewer.errors import InputError, suggestion
 from fewer.linalg.least_squares import LeastSquares
 from fewer.linalg.stepwise import forward
@@ -37,12 +38,13 @@ class Pool:
 
 
 def make_pool(
-    problem: Problem, channels: list[int], spread: Spread, rich: bool, own: Sequence[Term] = ()
+    problem: Problem, sources: list[Source], spread: Spread, rich: bool, own: Sequence[Term] = ()
 ) -> Pool:
     data, cells = problem.data, problem.folds.plan.cells
-    looks = range(1 if data.tabular else len(LOOKS))
-    signals = [Signal(data.channels[i], look, rich) for look in looks for i in channels]
-    core = _core(data, signals, len(channels), _CORE * (1 + rich)) + _usable(data, channels, own)
+    channels = sorted({source.position for source in sources})
+    looks = range(len(LOOKS))
+    signals = [Signal(s, look, rich) for look in looks for s in sources if s.remembered or not look]
+    core = _core(signals, len(sources), _CORE * (1 + rich)) + _usable(data, channels, own)
     nominations = spread(_nominate, [(channels, signals, cell) for cell in cells])
     place = {term: i for i, term in enumerate(dict.fromkeys(chain(core, *nominations)))}
     nominated = np.zeros((len(cells), len(place)), bool)
@@ -73,13 +75,13 @@ def _usable(data: Dataset, channels: list[int], own: Sequence[Term]) -> list[Ter
     return [term for term in own if {data.position[r] for r in term.readings} <= {*channels}]
 
 
-def _core(data: Dataset, signals: list[Signal], width: int, room: int) -> list[Term]:
+def _core(signals: list[Signal], width: int, room: int) -> list[Term]:
     """Whole tiers of terms, simplest first, for as long as they fit."""
     now = signals[:width]
     terms = [signal.linear for signal in signals[: max(room // width, 1) * width]]
     for tier in (
         (term for signal in now for term in signal.curves()),
-        (term for signal in now if not data.tabular for term in signal.spreads()),
+        (term for signal in now for term in signal.spreads()),
         (term for a, b in combinations(now, 2) for term in a.products(b)),
     ):
         more = list(islice(tier, room + 1))
@@ -93,7 +95,7 @@ def _nominate(
 ) -> list[Term]:
     """Fit a sample of the cell, and look for curves and products in what is left over."""
     data, mask = problem.data, problem.folds.mask((cell,))
-    rows, starts = sample_rows(data, mask)
+    rows, starts = sample_rows(data, mask, max(signal.source.delay for signal in signals))
     scored, readings = mask[rows], [data.channels[i].term for i in channels]
     table = data.table(channels, rows)
 
@@ -112,7 +114,7 @@ def _nominate(
         squared, pairs = _promising(candidates[factors], residuals)
         curved = [signals[i] for i in [*strong, *(factors[k] for k in squared)]]
         new = [term for s in curved for term in [s.linear, *s.curves()]]
-        new += [term for s in curved if not data.tabular and not s.look for term in s.spreads()]
+        new += [term for s in curved for term in s.spreads()]
         for a, b in pairs:
             first, second = (signals[i] for i in sorted((factors[a], factors[b])))
             new += [first.linear, second.linear, *first.products(second)]

@@ -1,0 +1,52 @@
+"""What models build their terms on: a channel now, after a dead time, or through a slow filter."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fewer.data.channels import Channel
+from fewer.terms import Term
+
+
+@dataclass(frozen=True)
+class Source:
+    position: int  # of the channel, in the dataset
+    channel: Channel
+    delay: int = 0  # rows
+    slowness: int = 0  # the rows of an exponential average that begins at the training mean
+    share: float = 1.0  # how much of the channel's SD is left after that average
+    remembered: bool = True  # whether models should also look at its recent past
+
+    @property
+    def sd(self) -> float:
+        return self.share * self.channel.sd
+
+    @cached_property
+    def term(self) -> Term:
+        """In the user's units."""
+        return self._seen(self.channel.term, self.channel.mean)
+
+    @cached_property
+    def base(self) -> Term:
+        """The same, less a level that would cost a formula or a float its digits."""
+        return self._seen(self.channel.base, self.channel.mean - self.channel.level)
+
+    def _seen(self, term: Term, mean: float) -> Term:
+        term = term.lag(self.delay)
+        return term.smooth_from(self.slowness, mean) if self.slowness else term
+
+
+def term_bank(
+    sources: Sequence[Source], looks: Callable[[Term], list[Term]], most: int
+) -> tuple[list[Term], np.ndarray]:
+    """The terms that `looks` makes of each source, and for each its source's place.
+
+    Where that would be more than `most` terms, each source gets only its first few.
+    """
+    remembered = sum(source.remembered for source in sources)
+    each = max((most - len(sources)) // max(remembered, 1) + 1, 1)
+    banks = [looks(s.base)[:each] if s.remembered else [s.base] for s in sources]
+    places = np.repeat(np.arange(len(sources)), [len(bank) for bank in banks])
+    return [term for bank in banks for term in bank], places

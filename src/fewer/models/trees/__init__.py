@@ -1,0 +1,1 @@
+"""Boosted trees: the blend's member for thresholds, switches and calendars."""
