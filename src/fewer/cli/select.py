@@ -40,6 +40,9 @@ def select(
         Metric, Option(help="RMSE over SD, mean distance, or mean absolute error.")
     ] = Metric.relative,
     horizon: Annotated[str, Option(metavar="H", help="Predict H rows ahead, or a time: 1h.")] = "0",
+    max_lag: Annotated[
+        str | None, Option(metavar="ROWS", help="How far back to look. Default: from the data.")
+    ] = None,
     max_inputs: Annotated[int | None, Option(metavar="K", help="Keep at most K inputs.")] = None,
     keep: Annotated[Many, Option(metavar="COL", help="Keep this input. Repeatable.")] = None,
     cost: Annotated[Many, Option(metavar="COL=PRICE", help="A price; 1 if left out.")] = None,
@@ -95,6 +98,7 @@ def select(
         search.value,
         metric=metric.value,
         horizon=int(horizon) if horizon.isdecimal() else horizon,
+        max_lag=max_lag,
         tabular=bool(reading.get("tabular")),
         tolerance=tolerance,
         nested=not quick,

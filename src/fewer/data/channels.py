@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -152,6 +152,18 @@ def learn_channels(
     channels = [Channel(*key, *fact) for key, fact in zip(keys, facts.T.tolist(), strict=True)]
     whole = len(spiky) == 0 and (counts == len(raw)).all()
     return channels, raw if whole else fill(raw, channels, starts)
+
+
+def seen_on(
+    channels: Sequence[Channel], values: np.ndarray, rows: np.ndarray
+) -> tuple[list[Channel], np.ndarray]:
+    """The channels as if training had seen only `rows` of their values, and all values clipped."""
+    facts = _describe(frozen(values[rows]))[1].T.tolist()
+    seen = [
+        replace(channel, mean=mean, sd=sd if high > low else channel.sd, low=low, high=high)
+        for channel, (mean, sd, low, high) in zip(channels, facts, strict=True)
+    ]
+    return seen, values.clip(*np.array([channel.limits for channel in seen]).T)
 
 
 def last_known(raw: np.ndarray, starts: np.ndarray, before: np.ndarray) -> np.ndarray:

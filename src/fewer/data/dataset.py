@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 from typing import Any
@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from fewer.data.arrange import Arranged, Timing, arrange
-from fewer.data.channels import Channel, learn_channels, refuse_infinity
+from fewer.data.channels import Channel, last_known, learn_channels, refuse_infinity, seen_on
 from fewer.data.clock import Clock
 from fewer.data.columns import Columns
 from fewer.data.durations import Span, to_rows
+from fewer.data.labels import aligned, check_labels, same_rows, shift
 from fewer.data.metrics import METRICS, Metric
 from fewer.data.sources import Source
 from fewer.data.task import Numbers, Task
@@ -21,7 +22,6 @@ from fewer.errors import InputError, suggestion
 from fewer.jit import as_argument, frozen, kernel
 from fewer.terms import Term
 
-FEWEST_ROWS = 8
 # With more categories than this, each is too rare for its own past to be learnt from.
 _REMEMBERED_CATEGORIES = 6
 Subset = frozenset[int]  # positions in `Dataset.inputs`
@@ -43,7 +43,7 @@ class Dataset:
     values: np.ndarray  # a column per channel, in the user's units, without gaps
     channels: list[Channel]
     inputs: list[Input]
-    targets: np.ndarray  # already shifted by the horizon; NaN on rows that aren't scored
+    targets: np.ndarray  # already shifted by the horizon; NaN where there is no label
     task: Task
     starts: np.ndarray  # true on each recording's first row
     clock: Clock  # each row's time, and its position in the user's table
@@ -56,17 +56,52 @@ class Dataset:
     timing: Timing
     notes: list[str]  # on what was set aside, moved or left out
     missing: np.ndarray | None = None  # where `values` had no reading; None if nowhere
+    present: np.ndarray | None = None  # under a horizon, each target's last known value, or NaN
+    levels: np.ndarray | None = None  # what no input explains of the targets, with a mean of zero
 
     def __len__(self) -> int:
         return len(self.values)
 
     @cached_property
     def labelled(self) -> np.ndarray:
-        return ~np.isnan(self.targets[:, 0])
+        """Which rows have a label for some target."""
+        return np.asarray(self.known.any(axis=1))
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        return ~np.isnan(self.targets)
+
+    @cached_property
+    def label_groups(self) -> list[list[int]]:
+        return same_rows(self.known)
+
+    @cached_property
+    def recordings(self) -> np.ndarray:
+        """Each row's, counted from 0."""
+        return np.cumsum(self.starts) - 1
+
+    @property
+    def ages(self) -> np.ndarray:
+        """How many rows of its recording come before each row."""
+        return np.arange(len(self)) - np.flatnonzero(self.starts)[self.recordings]
+
+    @property
+    def step(self) -> float | None:
+        """The seconds between rows."""
+        return self.timing.step
 
     @property
     def everything(self) -> Subset:
         return frozenset(range(len(self.inputs)))
+
+    @property
+    def changing_inputs(self) -> Subset:
+        """Those that hold a target which is forecast as a change."""
+        return self.inputs_of(target.name for target in self.task.targets if target.change)
+
+    def inputs_of(self, columns: Iterable[str]) -> Subset:
+        wanted = set(columns)
+        return frozenset(i for i, each in enumerate(self.inputs) if wanted & {*each.columns})
 
     @property
     def target_names(self) -> list[str]:
@@ -77,9 +112,50 @@ class Dataset:
         return self.task.horizon
 
     @cached_property
+    def aims(self) -> np.ndarray:
+        """What models should predict: the targets, less any levels that they can't know."""
+        return self.targets if self.levels is None else self.targets - self.levels
+
+    @cached_property
     def scores(self) -> np.ndarray:
         """The true scores, which models are fitted to."""
-        return self.task.encode(self.targets)
+        return self.task.encode(self.aims, self.present)
+
+    def present_at(self, rows: np.ndarray) -> np.ndarray | None:
+        """What "no change" forecasts on these rows: before a target's first value, its mean."""
+        if self.present is None:
+            return None
+        means = [target.mean for target in self.task.targets]
+        return np.where(np.isnan(self.present[rows]), means, self.present[rows])
+
+    def callers_rows(self, mask: np.ndarray, ahead: bool = False) -> np.ndarray:
+        """Where some rows or, if `ahead`, their labels are in the user's table."""
+        rows = np.flatnonzero(mask) + self.horizon * ahead
+        sources = self.clock.source[rows]
+        return sources[sources >= 0]
+
+    def relabelled(self, targets: np.ndarray, *notes: str) -> "Dataset":
+        targets = aligned(targets)
+        task = self.task.relearned(targets, self.present)
+        return replace(self, targets=targets, task=task, notes=[*self.notes, *notes])
+
+    def for_targets(self, which: list[int]) -> "Dataset":
+        present, levels = (a if a is None else a[:, which] for a in (self.present, self.levels))
+        task, targets = self.task.of(which), self.targets[:, which]
+        return replace(self, targets=targets, task=task, present=present, levels=levels)
+
+    def only(self, subset: Subset, rows: np.ndarray | None = None) -> "Dataset":
+        """With just these inputs, and as if their means and ranges came from `rows`."""
+        own = self.channels_of(subset)
+        channels, values = [self.channels[i] for i in own], np.take(self.values, own, axis=1)
+        if rows is not None:
+            channels, values = seen_on(channels, values, rows)
+        inputs = [
+            replace(each, channels=tuple(map(own.index, each.channels)))
+            for each in map(self.inputs.__getitem__, sorted(subset))
+        ]
+        missing = self.missing if self.missing is None else self.missing[:, own]
+        return replace(self, values=values, channels=channels, inputs=inputs, missing=missing)
 
     @cached_property
     def position(self) -> dict[Term, int]:
@@ -152,8 +228,10 @@ def make_dataset(
     elif leaked := [name for name in targets.names if name in table.names]:
         raise InputError(f"The target {leaked[0]!r} is also among the inputs. Drop it from X.")
     starts = arranged.clock.starts
-    shifted = shift(targets.numbers, starts, horizon)
-    _check_targets(shifted, targets.names, horizon)
+    shifted = aligned(shift(targets.numbers, starts, horizon))
+    check_labels(shifted, targets.names, horizon)
+    unknown = np.full(len(targets.names), np.nan)
+    present = last_known(targets.numbers, starts, unknown) if horizon else None
     channels, values = learn_channels(table, None if tabular else starts, shifted)
     inputs, unusable = _make_inputs(table.names, channels, sensors or {})
     task = Numbers.learn(targets.names, shifted, metric, horizon)
@@ -162,6 +240,7 @@ def make_dataset(
         values, channels, inputs, shifted, task, starts, arranged.clock, table.names, features,
         table.named, arranged.flat, unusable, bool(tabular), arranged.timing, arranged.notes,
         _missing(table, channels),
+        present,
     )  # fmt: skip
 
 
@@ -202,31 +281,6 @@ def with_targets(table: Columns, targets: Columns) -> Columns:
     names = table.names + [targets.names[i] for i in new]
     numbers = np.column_stack([table.numbers, targets.numbers[:, new]])
     return Columns(names, numbers, table.labels, table.named)
-
-
-def shift(targets: np.ndarray, starts: np.ndarray, horizon: int) -> np.ndarray:
-    """Each row's targets `horizon` rows later in its recording; NaN unless all are known."""
-    recording, kept = np.cumsum(starts), max(len(targets) - horizon, 0)
-    shifted = np.full(targets.shape, np.nan)
-    same = recording[horizon:] == recording[:kept]
-    shifted[:kept][same] = targets[horizon:][same]
-    shifted[np.isnan(shifted).any(axis=1)] = np.nan
-    return shifted
-
-
-def _check_targets(targets: np.ndarray, names: list[str], horizon: int) -> None:
-    known = targets[~np.isnan(targets).any(axis=1)]
-    if len(known) < FEWEST_ROWS:
-        ahead = f" at a horizon of {horizon}" if horizon else ""
-        raise InputError(
-            f"Too few rows: {len(known)} sample(s) have a value for every target{ahead}, "
-            f"and a fit needs at least {FEWEST_ROWS}."
-        )
-    for name, column in zip(names, known.T, strict=True):
-        if column.min() == column.max():
-            raise InputError(f"The target {name!r} is constant, so there is nothing to predict.")
-        if np.abs(column).max() > 1e150:
-            raise InputError(f"The target {name!r} holds numbers too large to square.")
 
 
 def _make_inputs(

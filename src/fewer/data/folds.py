@@ -4,19 +4,25 @@ Rows that every split treats alike form a *cell*. Sums are kept per cell, so tha
 set, in any outer fold, is a sum of a few small matrices.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from fewer.data.dataset import Dataset
+from fewer.data.labels import FEWEST_ROWS
 from fewer.errors import InputError
 
 FOLDS = 4
 Cells = tuple[int, ...]
 Split = tuple[Cells, Cells]  # to train on, and to validate on
-_UNEVEN = 2.0  # the largest fold may have this many times the rows of the smallest
+Masks = tuple[np.ndarray, np.ndarray]  # the same, as rows
+_UNEVEN = (
+    2.0  # neighbours stay together while the largest fold has at most twice the smallest's rows
+)
+# A fold of whole recordings is of use from this part of an even share. Below it, a fold says
+# little, or the others' model has next to nothing to learn from.
+_USEFUL = 0.3
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,11 @@ class Plan:
         return tuple(cell for _, test in self.splits for cell in test)
 
     @property
+    def scored_fits(self) -> tuple[Split, ...]:
+        """The fits by which a search in this plan is judged."""
+        return self.fits[-1:] if self.held_out else self.splits
+
+    @property
     def scored(self) -> Cells:
         """The cells on which a search in this plan is judged."""
         return self.held_out or self.validated
@@ -41,15 +52,19 @@ class Plan:
         """The splits, then the fit on all cells, which predicts the held-out ones."""
         return (*self.splits, (self.cells, self.held_out))
 
+    def among(self, cells: Cells) -> "Plan":
+        """The plan where only these cells have labels."""
+        splits = [(_within(train, cells), _within(test, cells)) for train, test in self.splits]
+        held_out = _within(self.held_out, cells)
+        return Plan(_within(self.cells, cells), tuple(filter(all, splits)), held_out)
+
     def outer(self) -> list["Plan"]:
         """A plan without each of the splits' validation rows."""
         plans = []
         for train, test in self.splits:
-            inner = [(_within(a, train), _within(b, train)) for a, b in self.splits]
-            splits = [split for split in inner if all(split)]
-            if not splits:
-                splits = [(tuple(c for c in train if c != cell), (cell,)) for cell in train]
-            plans.append(Plan(train, tuple(splits), test))
+            splits = self.among(train).splits
+            splits = splits or tuple((tuple(c for c in train if c != own), (own,)) for own in train)
+            plans.append(Plan(train, splits, test))
         return plans
 
 
@@ -61,10 +76,8 @@ def _within(cells: Cells, others: Cells) -> Cells:
 class Folds:
     cell: np.ndarray  # each row's; -1 where a row isn't scored
     plan: Plan
-
-    @cached_property
-    def count(self) -> int:
-        return len(self.plan.cells)
+    count: int  # of cells
+    cv: int | list[Masks]  # what they were made from: the most folds, or the user's splits
 
     def mask(self, cells: Cells) -> np.ndarray:
         wanted = np.zeros(self.count + 1, bool)
@@ -74,22 +87,43 @@ class Folds:
     def rows(self, cells: Cells) -> np.ndarray:
         return np.flatnonzero(self.mask(cells))
 
+    def within(self, rows: np.ndarray) -> "Folds":
+        """The same cells, where only `rows` have labels."""
+        cell = np.where(rows, self.cell, -1)
+        plan = self.plan.among(tuple(np.unique(cell[cell >= 0]).tolist()))
+        return replace(self, cell=cell, plan=plan)
+
 
 def make_folds(data: Dataset, cv: Any = None, seed: int = 0, groups: Any = None) -> Folds:
     """Folds from a count, a scikit-learn splitter, or (train, test) pairs of row positions."""
     if cv is None or isinstance(cv, int | np.integer):
         if cv is not None and cv < 2:
             raise InputError(f"cv must be at least 2, not {cv}.")
-        fold = _default_folds(data, int(min(cv or FOLDS, data.labelled.sum() // 2)), seed)
-        splits = [((fold != k) & (fold >= 0), fold == k) for k in range(fold.max() + 1)]
-    elif isinstance(cv, float | str):
+        return split_rows(data, int(cv or FOLDS), seed)
+    if isinstance(cv, float | str):
         raise InputError(f"cv must be a whole number, a splitter or a list of splits, not {cv!r}.")
+    if hasattr(cv, "split"):
+        cv = cv.split(np.empty((len(data.clock.slot), 0)), None, groups)
+    return split_rows(data, [(_as_mask(data, a), _as_mask(data, b)) for a, b in cv], seed)
+
+
+def split_rows(data: Dataset, cv: int | list[Masks], seed: int) -> Folds:
+    if isinstance(cv, int):
+        fold = _default_folds(data, min(cv, int(data.labelled.sum()) // 2), seed)
+        splits = [((fold != k) & (fold >= 0), fold == k) for k in range(fold.max() + 1)]
     else:
-        if hasattr(cv, "split"):
-            cv = cv.split(np.empty((len(data.clock.slot), 0)), None, groups)
-        splits = [(_as_mask(data, train), _as_mask(data, test)) for train, test in cv]
-    _check(splits)
-    return _into_cells(data, splits)
+        splits = [(train & data.labelled, test & data.labelled) for train, test in cv]
+        splits = [(_apart(data, train, test), test) for train, test in splits]
+    _check(splits, data.horizon)
+    cell, plan = _into_cells(data, splits)
+    folds = Folds(cell, plan, len(plan.cells), cv)
+    for targets in data.label_groups if len(data.label_groups) > 1 else []:
+        if not folds.within(data.known[:, targets[0]]).plan.splits:
+            raise InputError(
+                f"All labels of {data.target_names[targets[0]]!r} lie in one fold, so it can't be "
+                "validated beside the other targets. Select for it by itself."
+            )
+    return folds
 
 
 def _as_mask(data: Dataset, positions: Any) -> np.ndarray:
@@ -98,13 +132,30 @@ def _as_mask(data: Dataset, positions: Any) -> np.ndarray:
         mask[positions] = True
     except IndexError as error:
         raise InputError(f"cv names rows that X doesn't have: {error}.") from None
-    return mask[data.clock.source] & data.labelled
+    return mask[data.clock.source]
 
 
-def _check(splits: list[tuple[np.ndarray, np.ndarray]]) -> None:
+def _apart(data: Dataset, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+    """Without the training rows whose labels lie among a validation row's, or the reverse."""
+    tested, rows = np.flatnonzero(test), np.arange(len(data))
+    if not data.horizon or not len(tested):
+        return train
+    after = np.searchsorted(tested, rows)
+    for nearest in tested[np.maximum(after - 1, 0)], tested[np.minimum(after, len(tested) - 1)]:
+        near = (np.abs(nearest - rows) <= data.horizon) & (nearest != rows)
+        train = train & ~(near & (data.recordings[nearest] == data.recordings))
+    return train
+
+
+def _check(splits: list[Masks], horizon: int) -> None:
     if not splits:
         raise InputError("cv gave no splits. If it is a generator, it may be used up.")
     for k, (train, test) in enumerate(splits, 1):
+        if horizon and (train.sum() < 2 or not test.any()):
+            raise InputError(
+                f"A horizon of {horizon:,} rows is too long for this data: folds must lie that far "
+                f"apart, which leaves fold {k} with nothing. Shorten the horizon, or add rows."
+            )
         if train.sum() < 2 or not test.any():
             raise InputError(
                 f"The score of fold {k} is undefined: it has {train.sum()} rows with a target "
@@ -116,7 +167,7 @@ def _check(splits: list[tuple[np.ndarray, np.ndarray]]) -> None:
         raise InputError("cv validates some rows twice. Use folds that don't overlap, as KFold's.")
 
 
-def _into_cells(data: Dataset, splits: list[tuple[np.ndarray, np.ndarray]]) -> Folds:
+def _into_cells(data: Dataset, splits: list[Masks]) -> tuple[np.ndarray, Plan]:
     rows = np.flatnonzero(data.labelled)
     code = np.zeros(len(rows), int)
     for train, test in splits:
@@ -132,13 +183,13 @@ def _into_cells(data: Dataset, splits: list[tuple[np.ndarray, np.ndarray]]) -> F
         return tuple(np.flatnonzero(np.bincount(cell[mask])).tolist())
 
     plan = Plan(cells(data.labelled), tuple((cells(train), cells(test)) for train, test in splits))
-    return Folds(cell, plan)
+    return cell, plan
 
 
 def _default_folds(data: Dataset, count: int, seed: int) -> np.ndarray:
     """Each row's fold; -1 for rows without targets, and for a horizon's rows at fold edges."""
     rows = np.flatnonzero(data.labelled)
-    recording = np.cumsum(data.starts)[rows]
+    recording = data.recordings[rows]
     sizes = np.unique(recording, return_counts=True)[1]
     own = _whole_recordings(sizes, count)
     if own is None and data.tabular and len(sizes) == 1:
@@ -157,15 +208,18 @@ def _default_folds(data: Dataset, count: int, seed: int) -> np.ndarray:
 
 
 def _whole_recordings(sizes: np.ndarray, count: int) -> np.ndarray | None:
-    """Balanced folds of whole recordings: neighbours together if possible, else any."""
-    packed, loads = np.empty(len(sizes), int), np.zeros(count)
-    for i in np.argsort(-sizes, kind="stable"):
-        packed[i] = loads.argmin()
-        loads[packed[i]] += sizes[i]
-    for fold in _blocks(sizes, count, reach=np.inf), np.repeat(packed, sizes):
-        rows = np.bincount(fold, minlength=count)
-        if rows.max() <= _UNEVEN * rows.min():
-            return fold
+    """As many useful folds of whole recordings as there can be, up to `count`."""
+    neighbours = _blocks(sizes, count, reach=np.inf)
+    rows = np.bincount(neighbours, minlength=count)
+    if rows.max() <= _UNEVEN * rows.min():
+        return neighbours
+    for folds in range(min(count, len(sizes)), 1, -1):
+        packed, loads = np.empty(len(sizes), int), np.zeros(folds)
+        for i in np.argsort(-sizes, kind="stable"):
+            packed[i] = loads.argmin()
+            loads[packed[i]] += sizes[i]
+        if loads.min() >= max(_USEFUL * loads.mean(), FEWEST_ROWS / 2):
+            return np.repeat(packed, sizes)
     return None
 
 

@@ -20,9 +20,13 @@ class Metric:
 
 def labelled_mean(values: np.ndarray) -> np.ndarray:
     """Of each column, over the rows that have a number; NaN where none has."""
+    # NumPy adds along the first axis slowly where the others are short, and einsum doesn't.
+    sums = np.einsum("i...->...", values)
+    if len(values) and not np.isnan(sums).any():
+        return sums / len(values)
     known = ~np.isnan(values)
     with np.errstate(invalid="ignore"):
-        return np.where(known, values, 0).T.sum(axis=1) / known.T.sum(axis=1)
+        return np.where(known, values, 0).sum(axis=0) / known.sum(axis=0)
 
 
 def _relative(truth: np.ndarray, predictions: np.ndarray, sd: np.ndarray) -> float:

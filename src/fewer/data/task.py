@@ -61,6 +61,7 @@ class Task(ABC):
     """`present` is each target's last known value on each row, for forecasts of a change."""
 
     kind: ClassVar[str]  # its name in a model file
+    continuous: ClassVar[bool] = False  # whether a label can be wild, drift, or have an offset
 
     targets: tuple[Target, ...]  # one for each score
     metric: Metric
@@ -97,7 +98,7 @@ class Task(ABC):
 
     def encode(self, truth: np.ndarray, present: np.ndarray | None = None) -> np.ndarray:
         if present is not None:
-            truth = truth - present * self.changes
+            truth = truth - np.where(self.changes, present, 0)
         return (truth - self.centre) / self.scale
 
     @abstractmethod
@@ -108,9 +109,16 @@ class Task(ABC):
     def decode(self, scores: np.ndarray, present: np.ndarray | None = None) -> np.ndarray:
         """The predictions."""
 
-    @abstractmethod
-    def learned_from(self, scores: np.ndarray) -> Self:
-        """The task of a model that was trained on only these rows of encoded truth."""
+    def score_limits(self, scores: np.ndarray) -> np.ndarray:
+        """The least and greatest scores of a model that was trained on only these true ones."""
+        return np.outer([-np.inf, np.inf], np.ones(len(self.targets)))
+
+    def relearned(self, truth: np.ndarray, present: np.ndarray | None) -> Self:
+        """The task once some labels have been left out."""
+        return self
+
+    def of(self, targets: Sequence[int]) -> Self:
+        return replace(self, targets=tuple(self.targets[k] for k in targets))
 
     def error(self, truth: np.ndarray, predictions: np.ndarray) -> float:
         """The figure that users read."""
@@ -145,6 +153,7 @@ class Task(ABC):
 @dataclass(frozen=True, eq=False)
 class Numbers(Task):
     kind = "numbers"
+    continuous = True
 
     @classmethod
     def learn(
@@ -154,14 +163,15 @@ class Numbers(Task):
         metric: Metric,
         horizon: int,
         present: np.ndarray | None = None,
+        changes: np.ndarray | None = None,
     ) -> Self:
-        """`present` has numbers in the columns of the targets to be forecast as changes."""
+        """`changes` marks the targets that are to be forecast as changes from `present`."""
         targets = []
         for k, name in enumerate(names):
             known = ~np.isnan(truth[:, k])
             labels = aims = truth[known, k]
-            mean, sd = float(labels.mean()), float(labels.std())
-            change, scale = present is not None and not np.isnan(present[:, k]).all(), sd
+            mean, sd = float(labels.mean()), float(labels.std()) or 1.0
+            change, scale = changes is not None and bool(changes[k]), sd
             if present is not None and change:
                 aims = labels - present[known, k]
                 scale = float(np.sqrt(np.mean(aims**2))) or sd
@@ -183,15 +193,17 @@ class Numbers(Task):
 
     def decode(self, scores: np.ndarray, present: np.ndarray | None = None) -> np.ndarray:
         predictions = np.clip(scores * self.scale + self.centre, *self.limits)
-        return predictions if present is None else predictions + present * self.changes
+        return predictions if present is None else predictions + np.where(self.changes, present, 0)
 
-    def learned_from(self, scores: np.ndarray) -> Self:
-        targets = []
-        for target, column in zip(self.targets, (scores * self.scale + self.centre).T, strict=True):
-            known = column[~np.isnan(column)]
-            low, high = _limits(known, target.change) if len(known) else (target.low, target.high)
-            targets.append(replace(target, low=low, high=high))
-        return replace(self, targets=tuple(targets))
+    def score_limits(self, scores: np.ndarray) -> np.ndarray:
+        limits = super().score_limits(scores)
+        for k, target in enumerate(self.targets):
+            if len(known := scores[~np.isnan(scores[:, k]), k]):
+                limits[:, k] = _limits(known, target.change)
+        return limits
+
+    def relearned(self, truth: np.ndarray, present: np.ndarray | None) -> Self:
+        return self.learn(self.names, truth, self.metric, self.horizon, present, self.changes)
 
 
 def _limits(aims: np.ndarray, change: bool) -> tuple[float, float]:

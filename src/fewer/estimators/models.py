@@ -8,6 +8,7 @@ from fewer.data.dataset import Dataset, make_dataset
 from fewer.data.folds import make_folds
 from fewer.estimators.base import Regressor
 from fewer.models import blend, dictionary, linear, reservoir
+from fewer.pilot.study import study
 from fewer.predictor.predictor import Predictor
 from fewer.search.ranking import esnigma_scores
 from fewer.selection.estimate import Estimate
@@ -26,7 +27,9 @@ class _Alone(Regressor):
         data = make_dataset(X, y, groups, tabular=self.tabular)
         problem, inputs = Problem(data, make_folds(data)), data.everything
         with start_workers() as workers:
-            ensemble = Ensemble(self, problem, inputs, workers, problem.spread_over(workers))
+            problem = study(problem, self, workers, max_lag=None, may_change=False)
+            data = problem.data
+            ensemble = Ensemble(self, problem, inputs, workers, problem.memory(problem.plan))
             [step] = Trainer(ensemble, problem.folds.plan, inputs).train([inputs])
         estimate = Estimate.of(problem, [problem.folds.plan], [step])
         predictor = Predictor.of(data, inputs, step.parts or [])
@@ -112,7 +115,7 @@ class Linear(linear.Linear, _Alone):
 
 
 class Blend(blend.Blend, _Alone):
-    """The default: a weighted mean of reservoirs, linear filters and a dictionary.
+    """The default: a weighted mean of linear filters, a dictionary, a reservoir, trees and layers.
 
     Parameters
     ----------
@@ -121,6 +124,8 @@ class Blend(blend.Blend, _Alone):
     terms : the length of the dictionary's formula; 0 for none.
     filters : how many linear filters each input gets, from 1 to 11.
     tabular : whether rows are independent.
+    trees : how many boosted trees; 0 for none.
+    hidden : the number of units in each of two trained layers; 0 for none.
     """
 
 

@@ -33,8 +33,11 @@ class Selector(Settings, TransformerMixin, Regressor):
     ----------
     model : "auto", "reservoir", "dictionary" or "linear", a model object, or any regressor.
     search : "guided", "esnigma", "hill-climb", "forward", "backward", "floating" or "exact".
-    metric : "relative" (RMSE over the targets' SDs) or "euclidean" (mean distance).
+    metric : "relative" (RMSE over the targets' SDs), "euclidean" (mean distance), "mae", or a
+        function (truth, predictions) where less is better.
     horizon : how far ahead to predict, in rows or as "1h". The targets' past is then an input.
+    max_lag : how far back to look for dead times and slow responses; by default, a tenth of
+        the rows, up to 2,000. This and `horizon` may be durations, such as "1h".
     tabular : whether rows are independent, not a time series.
     tolerance : how many percent more error a smaller subset may have.
     nested : whether to repeat the search inside outer folds, which gives the expected error.

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from fewer.data.channels import expand, learn_channels
 from fewer.data.columns import Columns, to_columns
-from fewer.data.dataset import FEWEST_ROWS
+from fewer.data.labels import FEWEST_ROWS
 from fewer.errors import InputError
 
 SLACK = 1e-3  # a matrix may have been rounded for print

@@ -5,22 +5,25 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import get_tags
 
 from fewer.data.folds import Plan
 from fewer.data.sources import Source
 from fewer.errors import InputError
-from fewer.predictor.parts.foreign import Foreign
+from fewer.models.past import past_terms
+from fewer.predictor.parts.foreign import Foreign, as_given
 from fewer.terms import Program
 from fewer.training.model import Fit, Member, Model
 from fewer.training.problem import Problem, Spread
+from fewer.training.sums import Features
 from fewer.workers import stopping
 
 
 @dataclass(eq=False)
-class Wrapped(Model, Member):
-    """The regressor gets each row's readings, with gaps filled and a column per category."""
+class Wrapped(Model):
+    """The regressor gets the readings, with gaps filled and a column per category. On a time
+    series it also gets each input's past."""
 
     regressor: Any
 
@@ -42,25 +45,38 @@ class Wrapped(Model, Member):
     ) -> list[list[Member]]:
         settings = self.regressor.get_params()
         unseeded = [k for k, v in settings.items() if k.endswith("random_state") and v is None]
-        return [
-            [Wrapped(clone(self.regressor).set_params(**dict.fromkeys(unseeded, problem.seed)))]
-        ]
+        seeded = clone(self.regressor).set_params(**dict.fromkeys(unseeded, problem.seed))
+        # Only a step inside another estimator can pick columns by name. The others get arrays,
+        # since some refuse names that users give their columns.
+        nested = any(isinstance(value, BaseEstimator) for value in settings.values())
+        return [[_ForeignMember(seeded, sources, by_name=nested and problem.data.named)]]
+
+
+@dataclass(frozen=True, eq=False)
+class _ForeignMember(Member):
+    regressor: Any
+    sources: list[Source]
+    by_name: bool
 
     def fit(self, problem: Problem, plan: Plan, channels: list[int], near: int | None) -> Fit:
-        data = problem.data
-        table = np.take(data.values, channels, axis=1)
-        program = Program([data.channels[i].term for i in channels])
-        to_scores = np.diag(1 / data.task.scale), -data.task.centre / data.task.scale
-        together = len(data.target_names) > 1 and get_tags(self.regressor).target_tags.multi_output
-        scores = np.zeros(data.targets.shape)
+        data, task = problem.data, problem.data.task
+        named = past_terms([source for source in self.sources if source.position in channels])
+        program, names = Program(list(named.values())), list(named) if self.by_name else None
+        table = Features(problem, program, shift=np.zeros(1)).at(np.arange(len(data)))
+        aims, scores = data.scores * task.scale + task.centre, np.zeros(data.scores.shape)
+        to_scores = np.diag(1 / task.scale), -task.centre / task.scale
+        together = len(task.targets) > 1 and get_tags(self.regressor).target_tags.multi_output
         for cells in plan.fits:
             stopping.check()
-            train, test = map(problem.folds.mask, cells)
-            targets = [data.targets[train]] if together else data.targets[train].T
-            fitted = [clone(self.regressor).fit(table[train], target) for target in targets]
-            part = Foreign(program, *to_scores, fitted)
-            if test.any():
-                scores[test] = part.predict(table[test], data.starts[test])
+            train, test = map(problem.rows, cells)
+            given, targets = (
+                as_given(table[train], names),
+                [aims[train]] if together else aims[train].T,
+            )
+            fitted = [clone(self.regressor).fit(given, target) for target in targets]
+            part = Foreign(program, *to_scores, fitted, names)
+            if len(test):
+                scores[test] = part.run(table[test], data.starts[test], part.start())
         if not np.isfinite(scores).all():
-            raise InputError(f"A fold's score is undefined: {self.name} predicted NaN or infinity.")
+            raise InputError(f"A fold's score is undefined: {part.name} predicted NaN or infinity.")
         return Fit([(1.0, part)], scores)

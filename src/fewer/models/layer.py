@@ -18,6 +18,9 @@ from fewer.workers import stopping
 
 _MOST_TERMS = 160
 _MOST_ROWS = 50_000  # about as many as the steps ever visit
+_FAINTEST = (
+    0.02  # of its source's SD: a term that moves less is mostly rounding, and isn't magnified
+)
 _BATCH = 64
 _RATE = 0.01
 _HUBER = 1.0  # a residual beyond this many SDs of the target pulls no harder
@@ -25,6 +28,8 @@ _HUBER = 1.0  # a residual beyond this many SDs of the target pulls no harder
 
 @dataclass(frozen=True, eq=False)
 class LayerMember(Member):
+    has_settings = False
+
     sources: list[Source]
     units: int
     chain: tuple[int, ...]  # the rows of exponential averages, each of the one before it
@@ -41,13 +46,13 @@ class LayerMember(Member):
 
     def fit(self, problem: Problem, plan: Plan, channels: list[int], near: int | None) -> Fit:
         sources = [source for source in self.sources if source.position in channels]
-        terms, places = term_bank(sources, self._looks, _MOST_TERMS)
+        terms, places = term_bank(sources, self._looks, _MOST_TERMS, held=True)
         program, folds = Program(terms), problem.folds
         features, rows = Features(problem, program, shift=np.zeros(1)), folds.rows(plan.cells)
         rows = rows[:: -(-len(rows) // _MOST_ROWS)]
         values = features.at(rows)
         centre = values.mean(axis=0)
-        spread = np.maximum(values.std(axis=0), [FLOOR * sources[k].sd for k in places])
+        spread = np.maximum(values.std(axis=0), [_FAINTEST * sources[k].sd for k in places])
         z = as_argument((values - centre) / spread, np.float32)
         truth, parts = as_argument(problem.data.scores[rows], np.float32), []
         for train, _ in plan.fits:
@@ -93,7 +98,6 @@ class LayerMember(Member):
         return Layer(program, weights, bypass[-1], centre, spread, whole, gains, hidden[-1])
 
 
-FLOOR = 0.02
 _NONE = np.zeros(0)
 
 
@@ -148,7 +152,7 @@ def _train(
 
 
 @kernel
-def _dot(left: np.ndarray, right: np.ndarray) -> float:
+def _dot(left: np.ndarray, right: np.ndarray) -> np.float32:
     a = b = c = d = np.float32(0)
     for j in range(0, len(right) - 3, 4):
         a, b = a + left[j] * right[j], b + left[j + 1] * right[j + 1]

@@ -24,7 +24,7 @@ class Linear(Model):
 
     @property
     def abilities(self) -> Abilities:
-        return Abilities(least_squares=True)
+        return Abilities(least_squares=True, remembers=False)
 
     def prepare(
         self, problem: Problem, sources: list[Source], spread: Spread

@@ -11,7 +11,8 @@ import numpy as np
 from fewer.data.arrange import Arranged, Timing, arrange
 from fewer.data.channels import Channel, expand, refuse_infinity
 from fewer.data.columns import Columns, check_width, names_of
-from fewer.data.dataset import Dataset, Subset, read_targets, shift, with_targets
+from fewer.data.dataset import Dataset, Subset, read_targets, with_targets
+from fewer.data.labels import shift
 from fewer.data.task import Task
 from fewer.errors import InputError
 from fewer.predictor.engine import LOST, Answers, Engine

@@ -10,6 +10,7 @@ _ORDER = [
     "required",
     "needed",
     "replaceable",
+    "undecided",
     "redundant",
     "no sign of use",
     "constant",

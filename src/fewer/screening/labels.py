@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewer.data.dataset import FEWEST_ROWS, Dataset
+from fewer.data.dataset import Dataset
+from fewer.data.labels import FEWEST_ROWS
 from fewer.screening.timeline import Timeline, standardise
 
 

@@ -20,7 +20,7 @@ class LinearFit:
         self.rows = int(mask.sum())
         level, sd = np.nan_to_num([(c.mean, c.sd) for c in data.channels]).T
         self._scale = np.divide(1, sd, out=np.zeros_like(sd), where=sd > 0)
-        targets = self._centred(data.scores)
+        targets = self._centred(np.nan_to_num(data.scores))
         self.total = float(np.vdot(targets, targets))
         cross, squares = _sums(frozen(data.values), level.copy(), np.column_stack([mask, targets]))
         self.cross = np.nan_to_num(cross[1:] * self._scale)

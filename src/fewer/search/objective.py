@@ -34,7 +34,7 @@ class Objective:
         self.mask = ensemble.problem.folds.mask(plan.cells)  # the rows that it learns from
         self._trainer = Trainer(ensemble, plan, inputs)
         self.memo: dict[Subset, Step] = {}
-        self._occlusion = Occlusion(self.data, self.mask, self.spread)
+        self._occlusion = Occlusion(self.data, self.mask, ensemble.delay, self.spread)
         self._on_training = on_training
 
     @property
@@ -50,7 +50,7 @@ class Objective:
                 yield self.memo[subset]
             else:
                 step = next(fresh)
-                self.memo[subset] = replace(step, parts=None, scores=None)
+                self.memo[subset] = replace(step, parts=None, scores=None, validation=None)
                 self._on_training()
                 yield step
 
@@ -64,6 +64,10 @@ class Objective:
     def swapped(self, step: Step, swaps: Sequence[tuple[int, int]]) -> Iterator[Step]:
         """The step with each (old, new) swap of inputs. These aren't remembered or counted."""
         return self._trainer.swap(step, swaps)
+
+    def without_each(self, step: Step, inputs: Sequence[int]) -> Iterator[Step]:
+        """The step less each of these inputs. These aren't remembered or counted either."""
+        return self._trainer.without_each(step, inputs)
 
     def removable(self, subset: Subset) -> Subset:
         """The inputs that can go and still leave an allowed subset within reach."""

@@ -17,12 +17,12 @@ _SLIGHT = 1e-3  # a harm below this share of the squared error is as good as non
 class Occlusion:
     """Replaces each input by its linear prediction from the others, and sees what that costs."""
 
-    def __init__(self, data: Dataset, mask: np.ndarray, spread: Spread) -> None:
-        self.data, self._mask, self._spread = data, mask, spread
+    def __init__(self, data: Dataset, mask: np.ndarray, delay: int, spread: Spread) -> None:
+        self.data, self._mask, self._delay, self._spread = data, mask, delay, spread
 
     @cached_property
     def sample(self) -> tuple[np.ndarray, np.ndarray]:
-        return sample_rows(self.data, self._mask)
+        return sample_rows(self.data, self._mask, self._delay)
 
     def weakest(self, step: Step, prices: np.ndarray, removable: Subset) -> Iterator[int]:
         """The `removable` inputs, from the least harm for its price on.

@@ -3,12 +3,16 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, wait
 from dataclasses import replace
+from typing import TypeVar
 
+from fewer.data.dataset import Subset
 from fewer.search.objective import Objective
 from fewer.search.searches import Search
 from fewer.training.trainer import Step
 from fewer.workers.parallel import thread_pool
 from fewer.workers.stopping import new_flag
+
+T = TypeVar("T")
 
 
 class SearchRun:
@@ -37,6 +41,12 @@ class SearchRun:
         finally:
             self.trainings = objective.trainings
 
+    def offer(self, subsets: Sequence[Subset]) -> None:
+        """Trains subsets that were found elsewhere, and keeps any that beat its own."""
+        usable = [s for s in subsets if s <= self.objective.known and self._limits.allows(s)]
+        for step in self.objective.steps(filter(None, usable)):
+            self._record(step)
+
     def _record(self, step: Step) -> None:
         price = self.price(step)
         # A search that stops itself only ever moves on, even where a free input keeps the price.
@@ -47,7 +57,9 @@ class SearchRun:
             self.too_large = True
             return
         # An outer fold's models are never used again, and could be large.
-        best = self.best | {price: replace(step, parts=None) if self.is_outer else step}
+        best = self.best | {
+            price: replace(step, parts=None, validation=None) if self.is_outer else step
+        }
         if len(best) > len(self.objective.everything):
             best = {p: s for p, s in best.items() if not any(best[q] < s for q in best if q < p)}
         self.best = dict(sorted(best.items()))
@@ -77,16 +89,17 @@ class SearchRun:
         return self.best[max((p for p in self.best if p <= price), default=min(self.best))]
 
 
-def run_all(tasks: Sequence[Callable[[], None]], together: bool) -> None:
+def run_all(tasks: Sequence[Callable[[], T]], together: bool) -> list[T]:
     """These threads only wait for the workers, and leave the main thread free for Ctrl-C."""
     stopped = new_flag()
-    pool = thread_pool(len(tasks) if together else 1, "fewer-search", stopped)
+    pool = thread_pool(max(len(tasks), 1) if together else 1, "fewer-search", stopped)
     try:
-        pending = {pool.submit(task) for task in tasks}
+        pending = set(futures := [pool.submit(task) for task in tasks])
         while pending:
             done, pending = wait(pending, timeout=0.2, return_when=FIRST_EXCEPTION)
             for future in done:
                 future.result()
+        return [future.result() for future in futures]
     finally:
         stopped[0] = True
         pool.shutdown(wait=False, cancel_futures=True)

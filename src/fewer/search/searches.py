@@ -20,6 +20,7 @@ class Search:
     steps: Steps
     model: str = "blend"  # what the model "auto" means with it
     stops_itself: bool = False  # its last step is its answer
+    is_final: bool = False  # its subsets are the paper's, or proven, and so are never changed
     trusts_ranking: bool = False  # it never tries an alternative, so swaps may improve its answer
     needs_esnigma: bool = False
     # Refuses too large a job: (inputs, limits, least squares or not, more rows than columns or not)
@@ -38,12 +39,14 @@ SEARCHES = {
     search.name: search
     for search in (
         Search("guided", spending(guided), trusts_ranking=True),
-        Search("esnigma", esnigma, "reservoir", stops_itself=True, needs_esnigma=True),
-        Search("hill-climb", hill_climb, stops_itself=True),
+        Search(
+            "esnigma", esnigma, "reservoir", stops_itself=True, is_final=True, needs_esnigma=True
+        ),
+        Search("hill-climb", hill_climb, stops_itself=True, is_final=True),
         Search("forward", classic.forward),
         Search("backward", spending(classic.backward)),
         Search("floating", classic.floating),
-        Search("exact", exact, "linear", check_size=check_feasible),
+        Search("exact", exact, "linear", is_final=True, check_size=check_feasible),
     )
 }
 

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from fewer.data.folds import Plan
 from fewer.search.run import SearchRun
 from fewer.selection.estimate import Estimate
+from fewer.selection.evidence import Support
 from fewer.training.problem import Problem
 from fewer.training.trainer import Step
 
@@ -16,8 +18,9 @@ class Answer:
     problem: Problem
     runs: list[SearchRun]
     steps: list[Step]
-    beats_mean: bool = False
-    swaps: list[tuple[int, int]] = field(default_factory=list)
+    beats_baseline: bool = False
+    support: dict[int, Support] = field(default_factory=dict)  # for each kept input
+    swaps: list[tuple[int, int]] = field(default_factory=list)  # (kept, its substitute)
 
     @property
     def chosen(self) -> Step:
@@ -27,14 +30,31 @@ class Answer:
     def nested(self) -> bool:
         return len(self.runs) > 1
 
+    @property
+    def judges(self) -> list[Plan]:
+        """The outer folds' plans or, without them, that on all rows."""
+        return [run.plan for run in self.runs[self.nested :]]
+
     @cached_property
     def estimate(self) -> Estimate:
-        """From the outer folds, or without them from validation."""
-        judges = slice(self.nested, None)
-        return Estimate.of(self.problem, [r.plan for r in self.runs[judges]], self.steps[judges])
+        return Estimate.of(self.problem, self.judges, self.steps[self.nested :])
+
+    @property
+    def loses_to_no_change(self) -> bool:
+        task, estimate = self.estimate.task, self.estimate
+        if estimate.naive_error is None or not task.continuous or task.changes.all():
+            return False
+        return estimate.naive_error < estimate.error
+
+    def validation(self, step: Step) -> Estimate:
+        """Of a step on all rows, from the folds that guided its search."""
+        return Estimate.of(self.problem, [self.problem.plan], [step])
+
+    def with_steps(self, steps: list[Step]) -> "Answer":
+        return replace(self, steps=steps)
 
     def at(self, price: float) -> "Answer":
-        return replace(self, steps=[run.at(price) for run in self.runs])
+        return self.with_steps([run.at(price) for run in self.runs])
 
     def without_inputs(self) -> "Answer":
-        return replace(self, steps=[run.baseline for run in self.runs])
+        return self.with_steps([run.baseline for run in self.runs])

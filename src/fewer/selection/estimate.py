@@ -7,9 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from fewer.data.folds import Plan
+from fewer.data.metrics import labelled_mean
 from fewer.data.task import Task
 from fewer.training.problem import Problem
 from fewer.training.trainer import Step
+
+# A fifth stretch of data falls outside the range of four folds two times in five. Widened by
+# this factor each way, the range is missed about half as often. Fewer folds need more.
+_WIDER = 1.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,37 +26,97 @@ class Estimate:
     folds: np.ndarray  # which fit made the prediction
     recordings: np.ndarray
     truth: np.ndarray  # NaN where a target has no label
-    predictions: np.ndarray
+    present: np.ndarray | None  # under a horizon, what "no change" forecasts
+    scores: np.ndarray
+    # Where the targets have levels that no input explains: those, less the fit's mean level.
+    unexplained: np.ndarray | None = None
 
     @staticmethod
     def of(problem: Problem, plans: Sequence[Plan], steps: Sequence[Step]) -> "Estimate":
         """From a step for each outer plan or, without outer folds, one on all rows."""
-        data, own = problem.data, [problem.folds.rows(plan.scored) for plan in plans]
-        rows, order = np.unique(np.concatenate(own), return_index=True)
-        folds = np.repeat(np.arange(len(own)), [len(each) for each in own])[order]
-        scores = np.concatenate([np.asarray(step.scores, float) for step in steps])[order]
-        recordings, predictions = np.cumsum(data.starts)[rows] - 1, data.task.decode(scores)
-        return Estimate(data.task, rows, folds, recordings, data.targets[rows], predictions)
+        data, fits = problem.data, [fit for plan in plans for fit in plan.scored_fits]
+        fold, scores = np.full(len(data), -1), np.zeros(data.targets.shape)
+        for k, (_, test) in enumerate(fits):
+            fold[problem.rows(test)] = k
+        for plan, step in zip(plans, steps, strict=True):
+            scores[problem.rows(plan.scored)] = step.scores
+        rows = np.flatnonzero(fold >= 0)
+        folds, scores, unexplained = fold[rows], scores[rows], None
+        if data.levels is not None:
+            known = np.array([data.levels[problem.rows(train)].mean(axis=0) for train, _ in fits])
+            scores, unexplained = (
+                scores + (known / data.task.scale)[folds],
+                data.levels[rows] - known[folds],
+            )
+        present = None if data.present is None else data.present_at(rows)
+        truth, recordings = data.targets[rows], data.recordings[rows]
+        return Estimate(data.task, rows, folds, recordings, truth, present, scores, unexplained)
+
+    @cached_property
+    def predictions(self) -> np.ndarray:
+        return self.task.decode(self.scores, self.present)
+
+    @cached_property
+    def true_scores(self) -> np.ndarray:
+        return self.task.encode(self.truth, self.present)
 
     @cached_property
     def residuals(self) -> np.ndarray:
-        """Predictions less the truth, in the unit of the scores."""
-        return (self.predictions - self.truth) / self.task.scale
+        """Predictions less the truth, in the unit of the scores, and without unexplained levels."""
+        return (self.predictions - self._aims) / self.task.scale
 
     @cached_property
-    def _masks(self) -> list[np.ndarray]:
-        return [self.folds == fold for fold in np.unique(self.folds)]
+    def squares(self) -> np.ndarray:
+        """Each row's mean squared residual."""
+        return labelled_mean(((self.residuals * self.task.importance) ** 2).T)
 
     @cached_property
-    def fold_errors(self) -> list[float]:
-        return [self.task.error(self.truth[own], self.predictions[own]) for own in self._masks]
+    def _aims(self) -> np.ndarray:
+        return self.truth if self.unexplained is None else self.truth - self.unexplained
+
+    @cached_property
+    def _by_fold(self) -> list[np.ndarray]:
+        return [np.flatnonzero(self.folds == k) for k in range(self.folds.max() + 1)]
 
     @cached_property
     def error(self) -> float:
-        return float(np.mean(self._masks, axis=1) @ self.fold_errors)
+        """Over all rows at once, exactly as on test data."""
+        return self.task.error(self.truth, self.predictions)
+
+    @cached_property
+    def fold_errors(self) -> list[float]:
+        return [self.task.error(self.truth[own], self.predictions[own]) for own in self._by_fold]
+
+    @cached_property
+    def fold_losses(self) -> np.ndarray:
+        """What a search makes least, in each fold."""
+        losses = [self.task.loss(self._aims[own], self.predictions[own]) for own in self._by_fold]
+        return np.array(losses)
 
     @cached_property
     def target_errors(self) -> dict[str, float]:
-        each = [self.task.target_errors(self.truth[m], self.predictions[m]) for m in self._masks]
-        shares = np.mean(self._masks, axis=1)
-        return {name: float(shares @ [own[name] for own in each]) for name in self.task.names}
+        return self.task.target_errors(self.truth, self.predictions)
+
+    @property
+    def range(self) -> list[float]:
+        """Where the error on a new stretch of data is likely to fall."""
+        wider = _WIDER ** (3 / min(max(len(self.fold_errors) - 1, 1), 3))
+        return [min(self.fold_errors) / wider, max(self.fold_errors) * wider]
+
+    @property
+    def naive_error(self) -> float | None:
+        """Under a horizon, that of forecasting no change."""
+        return None if self.present is None else self.task.error(self.truth, self.present)
+
+    def mean_error(self, problem: Problem, plans: Sequence[Plan]) -> float:
+        """The error of predicting, in each fold, the mean of its training rows."""
+        targets, fits = problem.data.targets, [fit for plan in plans for fit in plan.scored_fits]
+        means = np.array([labelled_mean(targets[problem.rows(train)]) for train, _ in fits])
+        means = np.where(np.isnan(means), labelled_mean(targets), means)
+        return self.task.error(self.truth, means[self.folds])
+
+    def settled(self, rows: int) -> np.ndarray:
+        """Which rows lie beyond a recording's first `rows`, or beyond its first quarter."""
+        first = self.rows[np.searchsorted(self.recordings, self.recordings)]
+        last = self.rows[np.searchsorted(self.recordings, self.recordings, "right") - 1]
+        return self.rows - first >= np.minimum(rows, (last - first) // 4)

@@ -71,6 +71,8 @@ class Result:
     naive_error: float | None = None
     effects: dict[str, Entry] = field(default_factory=dict)
     late_labels: Entry | None = None
+    memory: dict[str, Entry] = field(default_factory=dict)
+    step: float | None = None
     notes: list[str] = field(default_factory=list)
     sample: Sample | None = field(default=None, compare=False)
 
@@ -84,7 +86,8 @@ class Result:
             "path": [Entry(entry) for entry in content["path"]],
             "verdicts": {name: Entry(entry) for name, entry in content["verdicts"].items()},
         }
-        entries["effects"] = {n: Entry(entry) for n, entry in content.get("effects", {}).items()}
+        for key in "effects", "memory":
+            entries[key] = {name: Entry(entry) for name, entry in content.get(key, {}).items()}
         entries["size"] = content["size"] and Entry(content["size"])
         entries["late_labels"] = (late := content.get("late_labels")) and Entry(late)
         return cls(**content | entries)

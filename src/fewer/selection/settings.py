@@ -27,6 +27,7 @@ class Settings:
     _: KW_ONLY
     metric: str | Function = "relative"
     horizon: Span = 0
+    max_lag: Span | None = None
     tabular: bool = False
     tolerance: float = 2.0
     nested: bool = True

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from fewer.selection.estimate import Estimate
+from fewer.search.run import SearchRun
+from fewer.selection.answer import Answer
 
-TIE = 1e-6  # of the baseline's error: below this, a difference is rounding
-_VALIDATION_VETO, _NESTED_VETO = 2, 5  # in tolerances
-_BLOCKS = 8
-_CONVINCING_T = 2.1
-_CONVINCING_R2 = 0.6
+TIE = 1e-6  # of the baseline's loss: below this, a difference is rounding
+# In tolerances. Validation is steady, so a small excess there is real; the outer folds are noisy.
+_VALIDATION_VETO, _NESTED_VETO = 2, 5
+_CLEARLY = 0.99  # of the validation loss: outer folds that get below this found something better
+_BORROWED = 2  # of their subsets, for each size
 
 
 def choose_size(
@@ -33,19 +34,33 @@ def choose_size(
     return min(within({p: (nested[p] * validation[p]) ** 0.5 for p in sound}, 1))
 
 
-def beats_mean(model: Estimate, mean: Estimate, tabular: bool) -> bool:
-    """Whether the gain over the mean is large, or steady enough not to be luck.
+def sized(answer: Answer, tolerance: float) -> Answer:
+    """Each run's subset of the size that it would choose.
 
-    On drifting series some subset always beats the mean a little, and neighbouring rows agree,
-    so the evidence is counted in a few long blocks.
+    A fold that helped to choose the size would flatter it, so each outer fold's size is chosen
+    by the other folds. Their losses are averaged, so that no one wild fold drowns the rest.
     """
-    ours, theirs = ((s.residuals**2).sum(axis=1) for s in (model, mean))
-    explained, gains = 1 - ours.sum() / theirs.sum(), theirs - ours
-    if not tabular:
-        count = min(_BLOCKS, len(gains))
-        blocks = zip(
-            np.array_split(gains, count), np.array_split(ours + theirs, count), strict=True
-        )
-        gains = np.array([gain.sum() / max(size.sum(), 1e-300) for gain, size in blocks])
-    steady = gains.mean() * np.sqrt(len(gains) - 1) > _CONVINCING_T * gains.std()
-    return bool(explained >= _CONVINCING_R2 or (explained > 0 and steady))
+    main = answer.runs[0]
+    losses = {price: answer.at(price).estimate.fold_losses for price in main.best}
+
+    def choose(run: SearchRun, judges: np.ndarray) -> float:
+        validation = {price: run.at(price).loss for price in losses}
+        if not judges.any():
+            return choose_size(validation, validation, tolerance, main.baseline.loss)
+        nested = {price: float(own[judges].mean()) for price, own in losses.items()}
+        return choose_size(nested, validation, tolerance, main.baseline.loss)
+
+    folds = np.arange(len(answer.runs) - 1)
+    prices = [choose(run, folds != k) for k, run in enumerate(answer.runs, -1)]
+    return answer.with_steps([run.at(p) for run, p in zip(answer.runs, prices, strict=True)])
+
+
+def borrow_subsets(answer: Answer) -> None:
+    """Where the outer folds did better than the search on all rows, it tries their subsets."""
+    main, *outer = answer.runs
+    for price, step in list(main.best.items()) if outer else []:
+        theirs = answer.at(price)
+        if theirs.estimate.fold_losses.mean() < _CLEARLY * step.loss:
+            others = [own.subset for own in theirs.steps[1:] if own.subset != step.subset]
+            commonest = sorted(dict.fromkeys(others), key=lambda own: -others.count(own))
+            main.offer(commonest[:_BORROWED])

@@ -5,89 +5,114 @@ from dataclasses import asdict
 import numpy as np
 
 from fewer.data.dataset import Dataset, Subset
+from fewer.data.sources import Source
 from fewer.errors import InputError
 from fewer.export.footprint import footprint
 from fewer.predictor.predictor import Predictor
-from fewer.search.constraints import Constraints
 from fewer.search.ranking import esnigma_scores
 from fewer.selection.answer import Answer
+from fewer.selection.effects import effects
 from fewer.selection.estimate import Estimate
 from fewer.selection.result import Entry, Result, Sample
 from fewer.selection.settings import Settings
+from fewer.selection.verdicts import leak_notes, verdicts
 from fewer.training.model import Model
-from fewer.training.trainer import Step
 
 _SHOWN_ROWS = 2400
 _SAMPLED_VALUES = 200_000
-_REDUNDANT = 0.8  # the correlation with a kept input from which a dropped one repeats it
+_NO_CHANGE = 'Nothing reliably beats "no change", so that is what the model forecasts.'
 
 
 def summarise(
-    answer: Answer, predictor: Predictor, model: Model, limits: Constraints, settings: Settings
+    answer: Answer, predictor: Predictor, model: Model, required: Subset, settings: Settings
 ) -> Result:
     main, (chosen, *outer) = answer.runs[0], answer.steps
-    data, final = answer.problem.data, answer.estimate
-
-    def entry(step: Step) -> Entry:
-        price = main.price(step)
-        estimate = final if step is chosen else answer.at(price).estimate
-        return Entry(
-            inputs=data.columns_of(step.subset),
-            price=price,
-            validation_error=step.loss,
-            expected_error=estimate.error if outer else None,
-            fold_errors=estimate.fold_errors if outer else None,
-            target_errors=estimate.target_errors,
-        )
-
-    path = main.best | ({main.price(chosen): chosen} if chosen.subset else {})
+    problem, estimate, limits = answer.problem, answer.estimate, main.objective.limits
+    data, memory = problem.data, problem.memory(problem.plan)
     stand_ins = {old: [j for i, j in answer.swaps if i == old] for old, _ in answer.swaps}
     substitutes = {
         name: data.columns_of(others)
         for old, others in stand_ins.items()
-        for name in data.inputs[old].columns
+        for name in data.columns_of([old])
     }
     kept_by_fold = [set(data.columns_of(step.subset)) for step in outer]
-    sample = _sample(data, final)
-    scores = esnigma_scores(data, chosen) if model.abilities.esnigma and chosen.subset else {}
+    stability = {
+        name: np.mean([name in kept for kept in kept_by_fold or [set()]]) for name in data.columns
+    }
+    prices = zip(data.inputs, limits.prices.tolist(), strict=True)
+    sample, mean_error = _sample(data, estimate), estimate.mean_error(problem, answer.judges)
+    scores = esnigma_scores(data, chosen) if model.abilities.esnigma and chosen.parts else {}
+    no_change = bool(data.changing_inputs) and not answer.beats_baseline
     return Result(
         kept=predictor.kept,
         dropped=[name for name in data.columns if name not in predictor.kept],
         model=model.name,
         search=settings.search,
         trainings=main.trainings,
-        path=[entry(path[price]) for price in sorted(path)],
-        expected_error=final.error if outer else None,
-        stability=(
-            {n: sum(n in kept for kept in kept_by_fold) / len(outer) for n in data.columns}
-            if outer
-            else None
-        ),
+        path=_path(answer),
+        expected_error=estimate.error if outer else None,
+        expected_range=estimate.range if outer else None,
+        naive_error=estimate.naive_error,
+        stability={name: float(share) for name, share in stability.items()} if outer else None,
         substitutes=substitutes,
-        verdicts=_verdicts(data, chosen.subset, limits.keep, substitutes, sample),
+        verdicts=verdicts(answer, required, substitutes, sample),
+        effects=effects(data, chosen.subset, predictor.parts, memory),
+        memory=_memory(memory, predictor.kept),
         finished=True,
-        beats_mean=answer.beats_mean,
+        beats_mean=estimate.error < mean_error if no_change else answer.beats_baseline,
         metric=data.task.metric.name,
         tolerance=float(settings.tolerance),
-        validation_error=chosen.loss,
-        baseline_error=answer.without_inputs().estimate.error,
-        target_errors=final.target_errors,
+        validation_error=answer.validation(chosen).error,
+        baseline_error=mean_error,
+        target_errors=estimate.target_errors,
         horizon=data.horizon,
         rows=len(data),
         recordings=int(data.starts.sum()),
+        step=data.step,
         price=main.price(chosen),
-        prices=(
-            {each.name: float(p) for each, p in zip(data.inputs, limits.prices, strict=True)}
-            if limits.priced
-            else None
-        ),
+        prices={each.name: price for each, price in prices} if limits.priced else None,
         sensors={i.name: list(i.columns) for i in data.inputs if i.columns != (i.name,)},
         formula=predictor.formula(),
         esnigma_scores={data.inputs[i].name: value for i, value in scores.items()} or None,
         size=_size(predictor),
+        notes=[*data.notes, *leak_notes(answer), *[_NO_CHANGE] * (no_change and not chosen.parts)],
         sample=sample,
-        notes=list(data.notes),
     )
+
+
+def _path(answer: Answer) -> list[Entry]:
+    main, chosen, data = answer.runs[0], answer.chosen, answer.problem.data
+    steps, entries = main.best | ({main.price(chosen): chosen} if chosen.subset else {}), []
+    for price, step in sorted(steps.items()):
+        own = answer if step is chosen else answer.at(price)
+        estimate, validation = own.estimate, answer.validation(step)
+        # Where the outer folds had other subsets, their error may be less than this one has.
+        if step is not chosen and any(other.subset != step.subset for other in own.steps):
+            estimate = max(estimate, validation, key=lambda each: each.error)
+        entries.append(
+            Entry(
+                inputs=data.columns_of(step.subset),
+                price=price,
+                validation_error=validation.error,
+                expected_error=estimate.error if answer.nested else None,
+                fold_errors=estimate.fold_errors if answer.nested else None,
+                target_errors=estimate.target_errors,
+            )
+        )
+    return entries
+
+
+def _memory(memory: tuple[Source, ...], kept: list[str]) -> dict[str, Entry]:
+    """For each kept column with a long memory, the rows of its dead times and slow filters."""
+    by_column = {name: [s for s in memory if s.channel.column == name] for name in kept}
+    return {
+        name: Entry(
+            delays=sorted({s.delay for s in own} - {0}),
+            averages=sorted({s.slowness for s in own} - {0}),
+        )
+        for name, own in by_column.items()
+        if own
+    }
 
 
 def _size(predictor: Predictor) -> Entry | None:
@@ -116,32 +141,3 @@ def _sample(data: Dataset, estimate: Estimate) -> Sample:
         names=names,
         readings=data.standardised([channels[name] for name in names], sampled),
     )
-
-
-def _verdicts(
-    data: Dataset,
-    kept: Subset,
-    forced: Subset,
-    substitutes: dict[str, list[str]],
-    sample: Sample,
-) -> dict[str, Entry]:
-    kept_names, forced_names = data.columns_of(kept), data.columns_of(forced)
-    alike = np.abs(sample.correlations(kept_names)) >= _REDUNDANT
-    repeats = dict(zip(sample.names, alike.T, strict=True))
-
-    def verdict(name: str) -> Entry:
-        if name in data.unusable:
-            return Entry(verdict=data.unusable[name], others=[])
-        if name in forced_names:
-            return Entry(verdict="required", others=[])
-        if name in kept_names:
-            others = substitutes.get(name, [])
-            return Entry(verdict="replaceable" if others else "needed", others=others)
-        others = [
-            other
-            for other, close in zip(kept_names, repeats[name], strict=True)
-            if close or name in substitutes.get(other, [])
-        ]
-        return Entry(verdict="redundant" if others else "no sign of use", others=others)
-
-    return {name: verdict(name) for name in data.columns}

@@ -95,7 +95,7 @@ def _swaps(objective: Objective, step: Step, each: int = _TRIED) -> list[tuple[i
         (old, new)
         for old, likely in likely_stand_ins(objective, step.subset).items()
         for new in likely[:each]
-        if new in objective.known and old not in objective.limits.keep
+        if new in objective.known and objective.limits.allows(step.subset - {old} | {new})
     ]
 
 

@@ -2,15 +2,34 @@
 
 import numpy as np
 
+# Among six members, 1/MSE gives the weak ones too much say. With this power, one whose RMSE is
+# a tenth above the best's gets two fifths of its weight.
+_POWER = 5
+_NEGLIGIBLE = 0.03  # a member with less weight doesn't earn its place on a chip
 
-def blend_weights(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """Half by non-negative least squares, which is sharp, and half by 1/MSE, which is steady."""
-    errors = scores - truth
-    gram = errors @ errors.T / len(truth) + 1e-12 * np.eye(len(errors))
+
+def blend_weights(errors: np.ndarray) -> np.ndarray:
+    """From each member's validation errors, in a row.
+
+    Half go by non-negative least squares, which is sharp, and half by 1/MSE, which is steady.
+    """
+    gram = errors @ errors.T / errors.shape[1] + 1e-14 * np.eye(len(errors))
     gram += 1e-9 * np.diag(gram.diagonal())
-    sharp, used = np.zeros(len(gram)), list(range(len(gram)))
-    while (own := np.linalg.solve(gram[used][:, used], np.ones(len(used)))).min() < 0:
-        del used[own.argmin()]
-    sharp[used] = own
-    steady = 1 / gram.diagonal()
-    return (sharp / sharp.sum() + steady / steady.sum()) / 2
+    steady = (gram.diagonal().min() / gram.diagonal()) ** _POWER
+    weights = (least_error_weights(gram) + steady / steady.sum()) / 2
+    weights[weights < _NEGLIGIBLE] = 0
+    return weights / weights.sum()
+
+
+def least_error_weights(gram: np.ndarray) -> np.ndarray:
+    """The non-negative w that sums to one and has the least w'Gw.
+
+    With so few members, solving for every subset is exact, and quicker than importing a solver.
+    """
+    count = len(gram)
+    used = np.arange(1, 2**count)[:, None] >> np.arange(count) & 1
+    systems = np.where(used[:, :, None] & used[:, None], gram, np.eye(count))
+    solved = np.linalg.solve(systems, used[:, :, None].astype(float))[:, :, 0]
+    # On each subset the least w'Gw is 1 / sum(v), where Gv = 1.
+    best = solved[np.argmax(np.where((solved >= 0).all(axis=1), solved.sum(axis=1), 0))]
+    return best / best.sum()

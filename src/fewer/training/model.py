@@ -24,6 +24,8 @@ class Fit(NamedTuple):
 class Member(ABC):
     """A way to fit, with fixed settings but for a list of cheap ones that it picks from itself."""
 
+    has_settings: ClassVar[bool] = True  # whether there is such a list
+
     @abstractmethod
     def fit(self, problem: Problem, plan: Plan, channels: list[int], near: int | None) -> Fit:
         """Make each of the plan's fits. `near` is the setting that tuning found, if any."""
@@ -44,6 +46,7 @@ class Abilities:
     least_squares: bool = False  # its training residual is that of least squares on the inputs
     esnigma: bool = False  # it has the paper's score
     ranks_by_esnigma: bool = False
+    remembers: bool = True  # it looks at earlier rows, and so can use delayed and slow sources
     ignores_inputs: bool = False  # a fit may leave out some of those that it is offered
 
 
@@ -58,6 +61,11 @@ class Model(ABC):
     @property
     def abilities(self) -> Abilities:
         return Abilities()
+
+    @property
+    def scout(self) -> "Model":
+        """The model that the search trains: this one, or a lighter one that sees what it sees."""
+        return self
 
     @abstractmethod
     def prepare(

@@ -1,14 +1,15 @@
 """What every training of one selection has in common."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fewer.data.dataset import Dataset
-from fewer.data.folds import Folds
+from fewer.data.folds import Cells, Folds, Plan, split_rows
+from fewer.data.sources import Source
 from fewer.predictor.parts.base import CHUNK
 from fewer.workers.parallel import Workers
 
@@ -21,6 +22,35 @@ class Problem:
     data: Dataset
     folds: Folds
     seed: int = 0
+    memories: dict[Plan, tuple[Source, ...]] = field(default_factory=dict)  # what each plan found
+
+    @property
+    def plan(self) -> Plan:
+        """The one that learns from all rows."""
+        return self.folds.plan
+
+    def memory(self, plan: Plan) -> tuple[Source, ...]:
+        """The delayed and slow sources that a search in this plan may use."""
+        return self.memories.get(plan, ())
+
+    def rows(self, cells: Cells) -> np.ndarray:
+        if cells not in self._rows:
+            self._rows[cells] = self.folds.rows(cells)
+        return self._rows[cells]
+
+    @cached_property
+    def _rows(self) -> dict[Cells, np.ndarray]:
+        return {}
+
+    def on(self, data: Dataset) -> "Problem":
+        """With other labels, and so with folds that are made anew."""
+        return Problem(data, split_rows(data, self.folds.cv, self.seed), self.seed)
+
+    @cached_property
+    def groups(self) -> list["Problem"]:
+        """One for each group of targets that are labelled on the same rows."""
+        each = [self.data.for_targets(targets) for targets in self.data.label_groups]
+        return [Problem(data, self.folds.within(data.labelled), self.seed) for data in each]
 
     def spread_over(self, workers: Workers) -> Spread:
         shared = workers.share(self)

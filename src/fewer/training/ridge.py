@@ -6,6 +6,7 @@ import numpy as np
 
 from fewer.data.folds import Cells, Plan
 from fewer.linalg.cholesky import solve_ridges
+from fewer.training.typical import fold_weights
 
 RIDGES = 10 ** np.arange(-5, 1.5, 0.8)  # times the features' sum of squares
 # Ridges whose squared validation errors are within a few percent can't be told apart by four
@@ -39,7 +40,9 @@ def ridge_fits(
         squared_errors(moments, test, weights)
         for (_, test), weights in zip(plan.splits, tried, strict=True)
     ]
-    total = np.maximum(np.sum(errors, axis=0), np.finfo(float).tiny)
+    sizes = np.array([rows[list(test)].sum() for _, test in plan.splits])
+    factors = fold_weights(np.maximum(np.min(errors, axis=1), 0) / sizes)
+    total = np.maximum(factors / factors.max() @ errors, np.finfo(float).tiny)
     # Ridges that validate nearly as well as the best share its say, which steadies the choice.
     say = np.exp(-np.minimum(total - total.min(), total.min()) / (_NEARLY * total.min()))
     used = np.flatnonzero(say > 0.05)

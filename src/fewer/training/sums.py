@@ -50,7 +50,7 @@ class Features:
             if self._shift is None:
                 self._shift = block[:: 1 + len(block) // 64].mean(axis=0)
             if i >= skipped:
-                yield np.subtract(block, self._shift, out=block)
+                yield np.subtract(block, self._shift, out=block) if self._shift.any() else block
 
     def at(self, rows: np.ndarray) -> np.ndarray:
         """The features of some rows, given in order."""

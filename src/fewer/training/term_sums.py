@@ -7,6 +7,7 @@ import numpy as np
 
 from fewer.data.folds import Plan
 from fewer.predictor.parts import TermSum
+from fewer.predictor.parts.base import CHUNK
 from fewer.terms import Program, Term
 from fewer.training.model import Fit
 from fewer.training.problem import Problem, Spread
@@ -34,6 +35,8 @@ class TermSums:
             shift = program.run(first, data.starts[:256]).mean(axis=0)
         keep = 8 * len(terms) * len(data) < _KEEP_BYTES
         step = max(-(-chunks // _SPANS), 2)
+        if max(term.memory for term in terms) > step * CHUNK / 4:
+            step = chunks  # run-ups would cost more than working side by side saves
         spans = [range(first, min(first + step, chunks)) for first in range(0, chunks, step)]
         tasks = [(program, shift, span, keep) for span in spans]
         sums, lows, highs, blocks = zip(*spread(_sum, tasks), strict=True)

@@ -3,18 +3,21 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
+from itertools import compress, islice
 from typing import Any
 
 import numpy as np
 
 from fewer.data.dataset import Subset
 from fewer.data.folds import Plan
+from fewer.data.metrics import labelled_mean
 from fewer.data.sources import Source
 from fewer.predictor.parts import Parts
 from fewer.training.blending import blend_weights
+from fewer.training.label_groups import prepare_by_group
 from fewer.training.model import Fit, Lenders, Member, Model
-from fewer.training.problem import Problem, Spread
+from fewer.training.problem import Problem
+from fewer.training.typical import fold_weights
 from fewer.workers.parallel import Workers
 
 _BATCH_BYTES = 100_000_000  # of scores in flight
@@ -29,6 +32,7 @@ class Step:
     loss: float  # on the plan's validation rows
     parts: Parts | None = field(default=None, repr=False)
     scores: np.ndarray | None = field(default=None, repr=False)  # on the plan's scored rows
+    validation: np.ndarray | None = field(default=None, repr=False)  # the scores that gave `loss`
     lenders: Lenders = field(default_factory=dict, repr=False)
 
     def __lt__(self, other: "Step") -> bool:
@@ -47,15 +51,19 @@ class Ensemble:
         problem: Problem,
         inputs: Subset,
         workers: Workers,
-        spread: Spread,
         memory: Sequence[Source] = (),
     ) -> None:
-        self.problem, self.inputs, self.spread = problem, inputs, spread
+        self.problem, self.inputs, self.spread = problem, inputs, problem.spread_over(workers)
         self.abilities, self.workers = model.abilities, workers.count
         sources = problem.data.sources_of(inputs)
         sources += [s for s in memory if s.position in {source.position for source in sources}]
-        places = model.prepare(problem, sources, spread) if inputs else []
+        self.delay = max((source.delay for source in sources), default=0)
+        places = prepare_by_group(model, problem, sources, self.spread) if inputs else []
         self.places: list[list[Shared]] = [[*map(workers.share, members)] for members in places]
+        # A lone member's setting is left to each training, where it can follow the subset.
+        self.to_tune = [
+            len(members) > 1 or (members[0].has_settings and len(places) > 1) for members in places
+        ]
 
 
 def _fit(problem: Problem, member: Member, lenders: Lenders, *rest: Any) -> Fit:
@@ -71,23 +79,33 @@ class Trainer:
 
     def __init__(self, ensemble: Ensemble, plan: Plan, inputs: Subset) -> None:
         self.problem, self.plan, self.inputs = ensemble.problem, plan, inputs
-        self._places, self._spread = ensemble.places, ensemble.spread
+        self._places, self._to_tune, self._spread = (
+            ensemble.places,
+            ensemble.to_tune,
+            ensemble.spread,
+        )
         self._workers, self._data = ensemble.workers, ensemble.problem.data
-        folds = self.problem.folds
-        self._validated, self._scored = folds.rows(plan.validated), folds.rows(plan.scored)
+        data, rows = self._data, self.problem.rows
+        self._grouped = len(data.label_groups) > 1
+        self._task, self._validated = data.task, rows(plan.validated)
+        self._aims, self._present = data.aims[self._validated], data.present_at(self._validated)
+        # A fit is held to the range of its own training rows, as a saved model is.
+        self._limits = [
+            (rows(test), data.task.score_limits(data.scores[rows(train)]))
+            for train, test in plan.fits
+        ]
 
     @cached_property
     def _tuned(self) -> list[tuple[Shared, int | None]]:
         """The best member for each place, and its setting."""
-        if [len(members) for members in self._places] == [1]:
-            return [(self._places[0][0], None)]
-        channels = self._data.channels_of(self.inputs)
-        tasks = [(member, self.plan, channels) for members in self._places for member in members]
-        fits, tuned = iter(self._spread(_try, tasks)), []
-        for members in self._places:
-            tried = zip(members, fits, strict=False)
-            member, fit = min(tried, key=lambda pair: self._loss(pair[1].scores))
-            tuned.append((member, fit.setting))
+        channels, places = self._data.channels_of(self.inputs), self._places
+        tasks = [(m, self.plan, channels) for own in compress(places, self._to_tune) for m in own]
+        fits, tuned = iter(self._spread(_try, tasks)), list[tuple[Shared, int | None]]()
+        for members, tunes in zip(places, self._to_tune, strict=True):
+            if tunes:
+                tried = list(islice(fits, len(members)))
+                best = int(np.argmin((self._errors(tried) ** 2).sum(axis=1)))
+            tuned.append((members[best], tried[best].setting) if tunes else (members[0], None))
         return tuned
 
     def train(self, subsets: Sequence[Subset]) -> Iterator[Step]:
@@ -104,6 +122,11 @@ class Trainer:
             return step.lenders | {own: step.lenders.get(lent, lent) for lent, own in pairs}
 
         return self._train([(step.subset - {a} | {b}, lenders(a, b)) for a, b in swaps])
+
+    def without_each(self, step: Step, inputs: Sequence[int]) -> Iterator[Step]:
+        if len(step.subset) == 1:
+            return self.train([frozenset()] * len(inputs))
+        return self._train([(step.subset - {i}, step.lenders) for i in inputs])
 
     def _train(self, orders: list[tuple[Subset, Lenders]]) -> Iterator[Step]:
         """All members of several subsets run in parallel."""
@@ -122,30 +145,39 @@ class Trainer:
                 yield replace(step, lenders=lenders)
 
     def _blend(self, subset: Subset, fits: list[Fit]) -> Step:
-        scores, weights = np.array([fit.scores for fit in fits]), np.ones(1)
-        if len(fits) > 1:
-            validated = np.take(scores, self._validated, axis=1).reshape(len(fits), -1)
-            weights = blend_weights(validated, self._data.scores[self._validated].ravel())
-        parts = [
-            (weight * share, part)
-            for weight, fit in zip(weights.tolist(), fits, strict=True)
-            for share, part in fit.parts
-        ]
-        return self._step(subset, parts, np.tensordot(weights, scores, 1))
+        if len(fits) == 1:
+            return self._step(subset, fits[0].parts, fits[0].scores)
+        weights = blend_weights(self._errors(fits))
+        used = [(weight, fit) for weight, fit in zip(weights.tolist(), fits, strict=True) if weight]
+        parts = [(weight * share, part) for weight, fit in used for share, part in fit.parts]
+        return self._step(subset, parts, np.sum([w * fit.scores for w, fit in used], axis=0))
+
+    def _errors(self, fits: list[Fit]) -> np.ndarray:
+        """A row of validation errors for each fit, scaled so that the folds count about alike."""
+        folds = []
+        for rows, limits in self._limits[:-1]:
+            scores = np.array([np.take(fit.scores, rows, axis=0) for fit in fits]).clip(*limits)
+            errors = (scores - np.take(self._data.scores, rows, axis=0)) * self._task.importance
+            errors = errors.reshape(len(fits), -1)
+            folds.append(errors[:, ~np.isnan(errors[0])] if self._grouped else errors)
+        factors = fold_weights(np.array([np.mean(own**2, axis=1).min() for own in folds]))
+        scaled = zip(folds, np.sqrt(factors / factors.max()), strict=True)
+        return np.hstack([own * factor for own, factor in scaled])
 
     def _baseline(self) -> Step:
-        """Without inputs, each fit predicts its own training mean."""
-        moments, folds = self.problem.score_moments, self.problem.folds
-        scores = np.zeros(self._data.scores.shape)
+        """Without inputs, each fit predicts its own training mean, or else no change."""
+        scores, rows = np.zeros(self._data.scores.shape), self.problem.rows
         for train, test in self.plan.fits:
-            rows, *sums = moments[list(train), 0].sum(axis=0)
-            scores[folds.rows(test)] = np.array(sums) / rows
+            means = np.nan_to_num(labelled_mean(self._data.scores[rows(train)]))
+            scores[rows(test)] = np.where(self._task.changes, 0, means)
         return self._step(frozenset(), [], scores)
 
     def _step(self, subset: Subset, parts: Parts, scores: np.ndarray) -> Step:
-        kept = np.take(scores, self._scored, axis=0).astype(np.float32)
-        return Step(subset, self._loss(scores), parts, kept)
-
-    def _loss(self, scores: np.ndarray) -> float:
-        data, rows = self._data, self._validated
-        return data.task.loss(data.targets[rows], data.task.decode(scores[rows]))
+        for rows, limits in self._limits:
+            scores[rows] = np.take(scores, rows, axis=0).clip(*limits)
+        validation = np.take(scores, self._validated, axis=0)
+        loss = self._task.loss(self._aims, self._task.decode(validation, self._present))
+        scored = validation = validation.astype(np.float32)
+        if self.plan.held_out:
+            scored = scores[self.problem.rows(self.plan.held_out)].astype(np.float32)
+        return Step(subset, loss, parts, scored, validation)

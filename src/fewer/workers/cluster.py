@@ -78,6 +78,7 @@ class Cluster:
         self._client = (
             scheduler if isinstance(scheduler, distributed.Client) else _connect(scheduler)
         )
+        self._shared: dict[int, tuple[object, distributed.Future]] = {}
         self._own, self._closed = self._client is not scheduler, False
         self._installed = _inspector()()
         try:
@@ -107,8 +108,11 @@ class Cluster:
 
     def share(self, value: object) -> distributed.Future:
         # As a task, not scattered: the scheduler holds a copy, so a dead worker loses nothing.
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-            return self._client.submit(_Task(_itself, (value,)), pure=False)
+        if id(value) not in self._shared:
+            with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+                future = self._client.submit(_Task(_itself, (value,)), pure=False)
+            self._shared[id(value)] = value, future  # while it is held, its id can't be reused
+        return self._shared[id(value)][1]
 
     def map(self, function: Callable[..., T], tasks: Sequence[tuple[object, ...]]) -> list[T]:
         if self._closed:

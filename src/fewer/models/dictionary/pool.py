@@ -40,14 +40,14 @@ class Pool:
 def make_pool(
     problem: Problem, sources: list[Source], spread: Spread, rich: bool, own: Sequence[Term] = ()
 ) -> Pool:
-    data, cells = problem.data, problem.folds.plan.cells
+    data, cells = problem.data, problem.plan.cells
     channels = sorted({source.position for source in sources})
     looks = range(len(LOOKS))
     signals = [Signal(s, look, rich) for look in looks for s in sources if s.remembered or not look]
     core = _core(signals, len(sources), _CORE * (1 + rich)) + _usable(data, channels, own)
     nominations = spread(_nominate, [(channels, signals, cell) for cell in cells])
     place = {term: i for i, term in enumerate(dict.fromkeys(chain(core, *nominations)))}
-    nominated = np.zeros((len(cells), len(place)), bool)
+    nominated = np.zeros((problem.folds.count, len(place)), bool)
     for cell, terms in zip(cells, nominations, strict=True):
         nominated[cell, [place[term] for term in core + terms]] = True
     terms = list(place)

@@ -33,19 +33,28 @@ class Effort:
     thresholds: int  # for each term
     tried: int  # splits in each node
 
+    @staticmethod
+    def of(trees: int) -> "Effort":
+        """Few trees must take long strides, and then gain little from more rows or leaves."""
+        if trees > 60:
+            return Effort(trees, 12, min(16 / trees, 0.2), rows=8192, thresholds=31, tried=48)
+        return Effort(trees, 8, min(10 / trees, 0.5), rows=2048, thresholds=15, tried=32)
+
 
 def _looks(x: Term) -> list[Term]:
     """In order of use, since wide data gets only the first few."""
     quick, short, medium, long, longest = (x.smooth(rows) for rows in (2, 4, 16, 64, 256))
-    surprise = x - short
+    surprise, last = x - short, x.lag(1)
     return [
-        *(x, short, medium, surprise, abs(surprise).smooth(16), quick, long),
-        *(x - medium, quick.lag(4), short.lag(12), longest),
+        *(x, short, x - last, medium, surprise, abs(surprise).smooth(16), last, quick, long),
+        *(x - medium, x.lag(2), quick.lag(4), short.lag(12), longest),
     ]
 
 
 @dataclass(frozen=True, eq=False)
 class TreeMember(Member):
+    has_settings = False
+
     effort: Effort
     terms: list[Term]
     owners: np.ndarray  # each term's channel
@@ -59,9 +68,9 @@ class TreeMember(Member):
     @staticmethod
     def prepare(problem: Problem, sources: list[Source], effort: Effort) -> "TreeMember":
         terms, places = term_bank(sources, _looks, _MOST_TERMS)
-        features, folds = Features(problem, Program(terms), shift=np.zeros(1)), problem.folds
-        rows = [folds.rows((cell,)) for cell in range(folds.count)]
-        seen = features.at(_evenly(folds.rows(folds.plan.cells), _SORTED)).T
+        features = Features(problem, Program(terms), shift=np.zeros(1))
+        rows = [problem.rows((cell,)) for cell in range(problem.folds.count)]
+        seen = features.at(_evenly(problem.rows(problem.plan.cells), _SORTED)).T
         ramps = RAMP * np.maximum(seen.std(axis=1), [1e-3 * sources[k].sd for k in places])
         thresholds = find_thresholds(np.sort(as_argument(seen, float)), ramps, effort.thresholds)
         thresholds = np.column_stack([thresholds, np.full(len(terms), np.inf)])
@@ -69,7 +78,7 @@ class TreeMember(Member):
         for i, block in enumerate(features):
             bins[:, i * CHUNK : (i + 1) * CHUNK] = to_bins(as_argument(block.T, float), thresholds)
         bins = np.take(bins, np.concatenate(rows), axis=1)
-        share, sampled = min(effort.rows / len(folds.rows(folds.plan.cells)), 1), []
+        share, sampled = min(effort.rows / len(problem.rows(problem.plan.cells)), 1), []
         for first, own in zip(np.cumsum([0, *map(len, rows)]), rows, strict=False):
             picked = _evenly(first + np.arange(len(own)), round(share * len(own)))
             sampled.append(np.pad(picked, (0, -len(picked) % WORD), constant_values=-1))
@@ -104,7 +113,7 @@ class TreeMember(Member):
             as_argument((truth[sampled] - level).T * real, np.float32),
             effort.trees, effort.leaves, effort.rate, min(effort.tried, 2 * len(own)),
             int(np.clip(_LEAF_SHARE * real.sum(), 3, _LEAF_ROWS)),
-            _dice(seed, effort.rows + WORD * len(self.rows)),
+            _dice(seed, 2 ** len(sampled).bit_length()),
         )  # fmt: skip
         splits[:, :, 1] = own[splits[:, :, 1]]
         return splits, values, level
@@ -112,13 +121,11 @@ class TreeMember(Member):
     def _part(self, splits: np.ndarray, values: np.ndarray, level: np.ndarray) -> Trees:
         parents, terms, cuts = splits.transpose(2, 0, 1)
         used, columns = np.unique(terms, return_inverse=True)
-        thresholds, leaves = self.thresholds[terms, cuts], values.copy()
-        # A node that found no split has an empty new leaf. Both get one value, wherever it cuts.
-        for tree, s in np.argwhere(np.isinf(thresholds)):
-            leaves[tree, s + 1], thresholds[tree, s] = leaves[tree, parents[tree, s]], 0
+        # A node that found no split cuts beyond any value, but at a number that JSON can hold.
+        thresholds = np.minimum(self.thresholds[terms, cuts], 1e300)
         return Trees(
             Program([self.terms[i] for i in used]),
-            leaves.reshape(-1, len(level)),
+            values.reshape(-1, len(level)),
             level,
             parents=parents,
             columns=columns.reshape(terms.shape),

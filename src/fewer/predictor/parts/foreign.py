@@ -4,11 +4,16 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from fewer.errors import InputError
 from fewer.predictor.parts.base import Part
 from fewer.storage import Content
 from fewer.terms import Program
+
+
+def as_given(values: np.ndarray, names: list[str] | None) -> np.ndarray | pd.DataFrame:
+    return values if names is None else pd.DataFrame(values, columns=names)
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,13 +23,15 @@ class Foreign(Part):
     kind = "foreign"
 
     estimators: list[Any]
+    names: list[str] | None  # of the terms, if the estimators take a data frame
 
     @property
     def name(self) -> str:
         return type(self.estimators[0]).__name__
 
     def run(self, values: np.ndarray, starts: np.ndarray, memory: np.ndarray) -> np.ndarray:
-        answers = np.column_stack([estimator.predict(values) for estimator in self.estimators])
+        given = as_given(values, self.names)
+        answers = np.column_stack([estimator.predict(given) for estimator in self.estimators])
         return answers @ self.weights + self.intercept
 
     def _own_data(self) -> Content:

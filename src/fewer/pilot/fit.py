@@ -1,0 +1,76 @@
+"""A model on all inputs, for the sake of its out-of-fold residuals."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from fewer.data.dataset import Dataset, Subset
+from fewer.data.folds import Plan
+from fewer.data.sampling import sample_rows
+from fewer.data.sources import Source
+from fewer.models.filters import Filters
+from fewer.training.model import Model
+from fewer.training.problem import Problem
+from fewer.training.trainer import Ensemble, Trainer
+from fewer.workers.parallel import Workers
+
+LINEAR = Filters(each=7, most=240)  # takes about as long as one training of the default model
+_MOST_INPUTS = 80
+
+
+class Pilot:
+    def __init__(
+        self,
+        problem: Problem,
+        workers: Workers,
+        model: Model = LINEAR,
+        memory: Sequence[Source] = (),
+    ) -> None:
+        self.problem, self.data, self.memory = problem, problem.data, tuple(memory)
+        self._workers, self._model = workers, model
+
+    @cached_property
+    def inputs(self) -> Subset:
+        remembered = {source.position for source in self.memory}
+        own = {i for i, each in enumerate(self.data.inputs) if remembered & {*each.channels}}
+        return _strongest(self.data) | own
+
+    @cached_property
+    def _ensemble(self) -> Ensemble:
+        return Ensemble(self._model, self.problem, self.inputs, self._workers, self.memory)
+
+    def residuals_in(self, plan: Plan) -> np.ndarray:
+        """The true scores less the fit's, on the plan's validation rows. All else is NaN."""
+        plan = replace(plan, held_out=())
+        [step] = Trainer(self._ensemble, plan, self.inputs).train([self.inputs])
+        residuals, rows = np.full(self.data.scores.shape, np.nan), self.problem.rows(plan.scored)
+        residuals[rows] = self.data.scores[rows] - step.scores
+        return residuals
+
+    @cached_property
+    def residuals(self) -> np.ndarray:
+        return self.residuals_in(self.problem.plan)
+
+    def of(self, model: Model) -> "Pilot":
+        return Pilot(self.problem, self._workers, model, self.memory)
+
+    def on(self, data: Dataset) -> "Pilot":
+        """The same pilot on changed data, with folds made anew."""
+        return Pilot(self.problem.on(data), self._workers, self._model, self.memory)
+
+    def remembering(self, memory: Sequence[Source]) -> "Pilot":
+        return Pilot(self.problem, self._workers, self._model, memory)
+
+
+def _strongest(data: Dataset) -> Subset:
+    """Of very many inputs, those that correlate most with the targets."""
+    if len(data.inputs) <= _MOST_INPUTS:
+        return data.everything
+    rows, _ = sample_rows(data, data.labelled)
+    values = data.standardised(data.channels_of(data.everything), rows)
+    strength = (((values - values.mean(axis=0)).T @ np.nan_to_num(data.scores[rows])) ** 2).sum(1)
+    of_channel = dict(zip(data.channels_of(data.everything), strength, strict=True))
+    merit = [-max(of_channel[c] for c in each.channels) for each in data.inputs]
+    return frozenset(np.argsort(merit, kind="stable")[:_MOST_INPUTS].tolist())

@@ -1,0 +1,182 @@
+"""Finds dead times and slow responses, beyond the 30 rows or so that every model remembers.
+
+Long memory also fits drift. So a candidate must show in how the residuals *change*, which drift
+can't fake, and must then lower the validation error.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from fewer.data.dataset import Dataset
+from fewer.data.folds import Plan
+from fewer.data.metrics import labelled_mean
+from fewer.data.sources import Source
+from fewer.pilot.fit import Pilot
+from fewer.terms import Program, Term
+
+_LONGEST, _SHARE = 2000, 0.1  # rows, and of the rows: a longer lag leaves too few to test it on
+_SHORTEST = 3  # the linear filters have every lag below this
+_SLOWNESS = (64, 128, 256, 512, 1024, 2048)
+_STANDS_OUT = 5.0  # standard errors: chance gives this once in two million tries
+# What is left of the squared validation error, at most. A slow filter is held to more, since it
+# has few independent values, and one lucky swing can improve a whole fold.
+_DELAY_LEAVES, _SLOW_LEAVES = 0.96, 0.8
+_CHANGES_LEFT = (
+    0.6  # of the squared changes: in smooth series, any further lag lowers them a little
+)
+_MOST_FOUND, _MOST_FAILED = 12, 2
+_MOST_ROWS, _MOST_SIGNALS = 2**16, 3  # that are searched: more would only take time
+_BRIEF = 8  # rows: a start this short is part of every recording, and stays in the errors
+_UNKNOWABLE = 3.0  # times the other rows' squared error
+Candidate = tuple[float, list[Source]]  # with its evidence, in standard errors
+
+
+def usual_reach(data: Dataset) -> int:
+    return min(int(_SHARE * len(data)), _LONGEST)
+
+
+def find_memory(
+    pilot: Pilot, plan: Plan, reach: int, channels: Collection[int] | None = None
+) -> tuple[Source, ...]:
+    """The delayed and slow sources that the plan's own rows show, one after another."""
+    data = pilot.data
+    sources = [s for s in data.sources_of(data.everything) if s.remembered]
+    sources = [s for s in sources if channels is None or s.position in channels]
+    if not sources or reach < _SHORTEST:
+        return ()
+    residuals = pilot.residuals if plan == pilot.problem.plan else pilot.residuals_in(plan)
+    first = int(np.argmin(np.isnan(residuals).all(axis=1)))
+    rows = np.arange(first, min(first + _MOST_ROWS, len(data)))
+    values = data.standardised([source.position for source in sources], rows)
+    for _ in range(_MOST_FOUND):
+        signals = _signals(residuals[rows])
+        found = [
+            *_delays(sources, values, signals, reach),
+            *_slow(sources, values, signals, data.starts[rows], reach),
+        ]
+        known = {(s.position, s.delay, s.slowness) for s in pilot.memory}
+        for _, offered in sorted(found, key=lambda candidate: -candidate[0])[:_MOST_FAILED]:
+            if new := [s for s in offered if (s.position, s.delay, s.slowness) not in known]:
+                trial = pilot.remembering([*pilot.memory, *new])
+                if _helps(residuals, after := trial.residuals_in(plan), bool(new[0].slowness)):
+                    pilot, residuals = trial, after
+                    break
+        else:
+            break
+    return tuple(sorted(pilot.memory, key=lambda s: (s.position, s.slowness, s.delay)))
+
+
+def _signals(residuals: np.ndarray) -> np.ndarray:
+    """The targets' residuals or, of many targets, their main directions."""
+    if residuals.shape[1] <= _MOST_SIGNALS:
+        return residuals
+    filled = np.nan_to_num(residuals)
+    mixed = filled @ np.linalg.eigh(filled.T @ filled)[1][:, -_MOST_SIGNALS:]
+    return np.where(np.isnan(residuals).all(axis=1, keepdims=True), np.nan, mixed)
+
+
+def _helps(before: np.ndarray, after: np.ndarray, slow: bool) -> bool:
+    """For some target. Under heavy drift, a delay's gain only shows in the residuals' changes."""
+
+    def left(old: np.ndarray, new: np.ndarray) -> float:
+        return float((new @ new + 1e-12 * len(new) + 1e-300) / (old @ old + 1e-300))
+
+    for old, new in zip(before.T, after.T, strict=True):
+        old, new = old[~np.isnan(old)], new[~np.isnan(old)]
+        if left(old, new) < (_SLOW_LEAVES if slow else _DELAY_LEAVES):
+            return True
+        if not slow and left(np.diff(old), np.diff(new)) < _CHANGES_LEFT:
+            return True
+    return False
+
+
+def _delays(
+    sources: list[Source], values: np.ndarray, signals: np.ndarray, reach: int
+) -> Iterator[Candidate]:
+    """Each source's best lag, by its cross-correlation with the whitened residuals."""
+    reach = min(reach, len(values) - 1)
+    size = -(-(len(values) + reach) // 2 ** (step := max(reach.bit_length(), 8))) * 2**step
+    spectra = np.fft.rfft(np.ascontiguousarray(values.T, np.float32), size).conj()
+    for signal in signals.T if reach >= _SHORTEST else []:
+        whitened = np.fft.rfft(_whitened_twice(signal).astype(np.float32), size)
+        matches = np.fft.irfft(spectra * whitened, size)
+        chance = np.sqrt(np.einsum("ij,ij->i", matches, matches) / size) + 1e-30
+        scores = np.abs(matches[:, _SHORTEST : reach + 1]) / chance[:, None]
+        for k in np.flatnonzero(scores.max(axis=1) > _STANDS_OUT):
+            yield scores[k].max(), [replace(sources[k], delay=_SHORTEST + int(scores[k].argmax()))]
+
+
+def _whitened_twice(signal: np.ndarray) -> np.ndarray:
+    """Forwards and then backwards, which correlates as if both series had the same filter.
+
+    That is the test of generalised least squares, and it takes out drift. Gaps become zeros.
+    """
+    known, twice = ~np.isnan(signal), np.zeros(len(signal))
+    if known.sum() > 2 * _BRIEF:
+        own = signal[known] - signal[known].mean()
+        past = np.column_stack([own[1:-1], own[:-2]])
+        taps = np.r_[1, -np.linalg.lstsq(past.T @ past, past.T @ own[2:])[0]]
+        twice[known] = np.convolve(np.convolve(own, taps, "valid"), taps[::-1])
+    return twice
+
+
+def _slow(
+    sources: list[Source], values: np.ndarray, signals: np.ndarray, starts: np.ndarray, reach: int
+) -> Iterator[Candidate]:
+    """Each source's best slow filter, with its two neighbours, which between them fit any other."""
+    program = Program([Term.of(str(k)).smooth_from(4, 0) for k in range(len(sources))])
+    allowed = [rows for rows in _SLOWNESS if rows < 1.5 * reach]
+    scores, fits, shares = np.zeros((3, len(allowed), len(sources)))
+    for i, slowness in enumerate(allowed):
+        block = round(slowness / 3.5)  # an average over four blocks forgets in about 3.5
+        count = len(values) // block
+        if count < _BRIEF:
+            continue
+        drive, means = (
+            labelled_mean(own[: count * block].reshape(count, block, -1).swapaxes(0, 1))
+            for own in (values, signals)
+        )
+        fresh = starts[: count * block].reshape(count, block).any(axis=1) | (np.arange(count) == 0)
+        ends = program.run(drive, fresh)
+        filtered = (ends + np.where(fresh[:, None], 0, np.roll(ends, 1, axis=0))) / 2
+        shares[i], fits[i] = ends.std(axis=0), _correlations(filtered, means)[0]
+        moved, moves = (np.diff(own, axis=0)[~fresh[1:]] for own in (filtered, means))
+        likeness, pairs = _correlations(moved, moves)
+        scores[i] = likeness * np.sqrt(pairs)
+    for k in np.flatnonzero(scores.max(axis=0, initial=0) > _STANDS_OUT):
+        best = int(fits[:, k].argmax())
+        offered = [
+            # Rounded, so that folds which agree on the filters share their preparation.
+            replace(sources[k], slowness=allowed[i], share=round(shares[i, k], 2), remembered=False)
+            for i in range(max(best - 1, 0), min(best + 2, len(allowed)))
+            if shares[i, k] > 0.005
+        ]
+        yield scores[:, k].max(), offered
+
+
+def _correlations(columns: np.ndarray, signals: np.ndarray) -> tuple[np.ndarray, int]:
+    """Each column's greatest absolute correlation with a signal, and on how many rows."""
+    known = ~np.isnan(signals).all(axis=1)
+    if known.sum() < _BRIEF:
+        return np.zeros(columns.shape[1]), 0
+    both = [np.nan_to_num(own[known] - labelled_mean(own[known])) for own in (columns, signals)]
+    left, right = (own / (np.linalg.norm(own, axis=0) + 1e-30) for own in both)
+    return np.abs(left.T @ right).max(axis=1), int(known.sum())
+
+
+def without_unseen_past(pilot: Pilot) -> Pilot:
+    """Drops the first labels of each recording, where they answer to readings from before it."""
+    data, delay = pilot.data, max((source.delay for source in pilot.memory), default=0)
+    if delay < _BRIEF:
+        return pilot
+    early, squares = data.ages < delay, labelled_mean(pilot.residuals.T**2)
+    ours, others = (squares[own & ~np.isnan(squares)] for own in (early, ~early))
+    if not 0 < len(ours) < len(others) or ours.mean() < _UNKNOWABLE * others.mean():
+        return pilot
+    note = (
+        f"The first {delay:,} rows of a recording depend on readings from before it. They were "
+        "left out of the fit and the errors, and predictions on them are rough."
+    )
+    return pilot.on(data.relabelled(np.where(early[:, None], np.nan, data.targets), note))

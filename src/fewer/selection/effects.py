@@ -1,0 +1,89 @@
+"""How the prediction responds to a step in each kept input."""
+
+import numpy as np
+
+from fewer.data.dataset import Dataset, Subset
+from fewer.data.sources import Source
+from fewer.predictor.parts import Parts
+from fewer.selection.result import Entry
+
+_STRETCHES = 16  # of real rows, so that the response is that of the plant's usual states
+_BEFORE, _AFTER = 8, 48  # rows around the step, beyond any dead time and slow response
+_STEP = 0.5  # SDs: small enough to be local, and large enough to cross the trees' thresholds
+_ONE_WAY = 0.6  # the mean response over the mean of its size: four stretches in five agree
+_POINTS = 60
+
+
+def effects(
+    data: Dataset, kept: Subset, parts: Parts, memory: tuple[Source, ...]
+) -> dict[str, Entry]:
+    """For each kept column: its `delay` and `direction`, and the response for a chart."""
+    channels = {data.channels[c].column: c for c in reversed(data.channels_of(kept))}
+    spans = {
+        c: max((s.delay + 3 * s.slowness for s in memory if s.position == c), default=0)
+        for c in channels.values()
+    }
+    found: dict[int, Entry] = {}
+    for span in set(spans.values()):
+        own = [c for c in spans if spans[c] == span]
+        responses = _responses(data, own, parts, 1 if data.tabular else span + _AFTER)
+        found |= {c: _describe(data, c, r) for c, r in zip(own, responses, strict=True)}
+    return {column: found[channels[column]] for column in data.columns_of(kept)}
+
+
+def _responses(data: Dataset, channels: list[int], parts: Parts, after: int) -> np.ndarray:
+    """The scores' response to a rise, by channel, stretch, row and score."""
+    before, count = (0, _STRETCHES**2) if data.tabular else (_BEFORE, _STRETCHES)
+    labelled, length = np.flatnonzero(data.labelled), before + after
+    firsts = labelled[np.arange(count) * len(labelled) // count]
+    rows = ((firsts[:, None] + np.arange(length)) % len(data)).ravel()
+    ages, steps = np.tile(np.arange(length), count), {}
+    for k, c in enumerate(channels):
+        channel, values = data.channels[c], data.values[rows, c]
+        # Towards the mean, which stays within the range that the model knows.
+        signs = np.where(values.reshape(count, length).mean(axis=1) > channel.mean, -1, 1)
+        stepped = ages == before if channel.differenced else ages >= before
+        added = np.repeat(signs, length) * stepped * _step(data, c)
+        steps[channel.term] = k, signs, added[:, None]
+    total = np.zeros((len(channels), count, length, data.scores.shape[1]))
+    for weight, part in parts:
+        moved = [(i, *steps[r]) for i, r in enumerate(part.readings) if r in steps]
+        if moved:
+            table = data.table([data.position[r] for r in part.readings], rows)
+            found = part.effects(table, ages == 0, [([i], added) for i, _, _, added in moved])
+            for (_, k, signs, _), effect in zip(moved, found, strict=True):
+                total[k] += weight * effect.reshape(count, length, -1) * signs[:, None, None]
+    return total[:, :, before:]
+
+
+def _step(data: Dataset, c: int) -> float:
+    """A switch or a category goes all the way. Other steps are round numbers."""
+    channel, sample = data.channels[c], data.values[:: 1 + len(data) // 1000, c]
+    if np.isin(sample, [channel.low, channel.high]).all():
+        return channel.high - channel.low or channel.sd
+    return float(f"{_STEP * channel.sd:.1g}")
+
+
+def _describe(data: Dataset, c: int, responses: np.ndarray) -> Entry:
+    channel, task = data.channels[c], data.task
+    k = int(np.argmax(((responses * task.importance) ** 2).sum(axis=(0, 1))))
+    target, step = task.targets[k], _step(data, c)
+    own = responses[:, :, k] * target.scale + step * (
+        target.change and target.name == channel.column
+    )
+    size, mean = np.abs(own).mean(axis=0), own.mean(axis=0)
+    # The delay is the time until half of the effect is there, which for a dead time is itself.
+    delay = int(np.argmax(size >= size.max() / 2))
+    totals = own[:, delay:].sum(axis=1)
+    one_way = abs(totals.sum()) > _ONE_WAY * np.abs(totals).sum() and channel.category is None
+    shown = np.linspace(0, len(mean) - 1, min(_POINTS, len(mean))).round().astype(int)
+    shown = np.union1d(shown, [max(delay - 1, 0), delay])
+    return Entry(
+        delay=delay,
+        direction=int(np.sign(totals.sum())) if one_way else 0,
+        target=target.name,
+        step=step,
+        category=channel.category,
+        rows=shown.tolist(),
+        response=[float(f"{value:.4g}") for value in mean[shown]],
+    )

@@ -1,0 +1,159 @@
+"""Whether a gain is more than luck, in ways that drift and offsets can't fake.
+
+Two series that wander will often fit each other, even on rows that the fit never saw. But their
+*changes* stay unrelated, and a machine's offset has no changes at all. So predictions and labels
+are compared as differences between neighbouring blocks of rows, at several block lengths.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewer.data.labels import same_rows
+from fewer.selection.estimate import Estimate
+
+_BLOCKS = (1, 4, 16, 64, 256)  # rows; slow relations only rise above the noise in long blocks
+_FEWEST = 6  # differences, for a block length to be tried
+_GROUPS = 32  # of neighbouring differences, which are taken to be independent of each other
+_STRETCHES = 12  # the same for the residuals themselves, which stay alike for longer
+# All in standard errors. The best of five block lengths passes the first by chance about once in
+# 200 times. The second is the usual 5% test, for independent rows.
+_RELATED, _MEASURABLE = 3.1, 2.0
+_STEADY = 3.5  # a gain in the residuals themselves: a search finds 2.5 by luck among a few inputs
+# Of the squared changes, what is left with an input that plainly helps. Less gain may only mean
+# that the other inputs are fitted better, once something has soaked up the drift.
+_PLAINLY = 0.5
+_FOLLOWS, _QUICK = 0.25, 0.5  # shares of the squared changes that are missed, and of the error
+_SETTLING = 64  # rows after a start in which a target may still be far from rest
+_NOTICEABLE = 0.05  # of the targets' variance: the least effect that a user would call a use
+
+
+def beats_baseline(model: Estimate, baseline: Estimate, tabular: bool) -> bool:
+    gains = baseline.squares - model.squares
+    if gains.sum() <= 0:
+        return False
+    if tabular:
+        return _score(gains, len(gains)) > _MEASURABLE
+    if model.task.changes.any() and _score(gains, _STRETCHES) > _STEADY:
+        return True  # a steady rise has no changes of its own, and yet beats "no change"
+    pairs = _differences(model, model.true_scores, model.scores)
+    return any(_correlation_score(*pair) > _RELATED for pair in pairs)
+
+
+@dataclass(frozen=True)
+class Support:
+    """What one input does for a model, from retraining without it."""
+
+    measurable: bool  # whether leaving it out hurts by more than luck
+    spurious: bool  # whether it only helps with recordings' starts, or fits a drift by luck
+    in_changes: float  # the best evidence that it helps with changes, in standard errors
+
+    @staticmethod
+    def of(model: Estimate, without: Estimate, readings: np.ndarray | None) -> "Support":
+        """`readings` are the input's on the scored rows, or None if rows are independent."""
+        gains = without.squares - model.squares
+        if readings is None:
+            return Support(_score(gains, len(gains)) > _MEASURABLE, False, 0.0)
+        settled, in_changes, plainly = model.settled(_SETTLING), 0.0, False
+        for ours, theirs in _differences(model, model.residuals, without.residuals, settled):
+            score = _score(theirs**2 - ours**2, _GROUPS)
+            in_changes = max(in_changes, score)
+            plainly |= score > _RELATED and ours @ ours < _PLAINLY * (theirs @ theirs)
+        in_levels = _score(gains[settled], _STRETCHES)
+        measurable = bool(gains[settled].sum() > 0 and max(in_levels, in_changes) > _MEASURABLE)
+        proven = (
+            plainly or not _would_show(model, settled) or _moves_with(without, readings, settled)
+        )
+        return Support(measurable and proven, not proven, in_changes)
+
+
+def _moves_with(without: Estimate, readings: np.ndarray, settled: np.ndarray) -> bool:
+    """Whether the input's own changes match those of what the other inputs leave unexplained."""
+    return any(
+        abs(_correlation_score(*pair)) > _RELATED
+        for residuals in without.residuals.T
+        for channel in readings.T
+        for pair in _differences(without, residuals[:, None], channel[:, None], settled)
+    )
+
+
+def _would_show(model: Estimate, settled: np.ndarray) -> bool:
+    """Whether an input that really helps would show in the changes of the settled rows.
+
+    It would where the model follows quick changes closely, and the error is mostly a slow drift
+    or the recordings' starts. In noisy data many inputs help a little, and none can prove it.
+    """
+    pairs = _differences(model, model.residuals, model.true_scores, rows=settled)
+    missed, moves = next(pairs, (np.ones(1), np.ones(1)))
+    quick = np.mean(missed**2) / 2  # a difference has the noise of two rows
+    return bool(
+        missed @ missed < _FOLLOWS * (moves @ moves) and quick < _QUICK * model.squares.mean()
+    )
+
+
+def could_tell(estimate: Estimate, tabular: bool) -> bool:
+    """Whether there is enough data for a noticeable effect to have shown."""
+    unexplained = estimate.squares.mean() / max(np.nanvar(estimate.true_scores), 1e-300)
+    rows = len(estimate.rows) / (1 if tabular else 2)  # differences have twice the noise
+    return bool(_RELATED**2 * min(unexplained, 1) / rows < _NOTICEABLE)
+
+
+def _differences(
+    estimate: Estimate, first: np.ndarray, second: np.ndarray, rows: np.ndarray | None = None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each block length, how both tables' block means change, within a recording and a fold.
+
+    Last come the changes from one recording to the next, for runs that each hold a steady state.
+    Targets that are labelled alike are strung together.
+    """
+    known = ~np.isnan(first) if rows is None else ~np.isnan(first) & rows[:, None]
+    for targets in same_rows(known):
+        at = np.flatnonzero(known[:, targets[0]])
+        at = at[np.argsort(estimate.folds[at], kind="stable")]
+        folds, both = estimate.folds[at], np.stack([first[at][:, targets], second[at][:, targets]])
+        fresh = (np.diff(folds, prepend=-1) != 0) | (
+            np.diff(estimate.recordings[at], prepend=-1) != 0
+        )
+        stretches = np.cumsum(fresh)
+        ages = np.arange(len(at)) - np.searchsorted(stretches, stretches)
+        for begins, within in [*((ages % n == 0, stretches) for n in _BLOCKS), (fresh, folds)]:
+            firsts = np.flatnonzero(begins)
+            if (neighbours := np.diff(within[firsts]) == 0).sum() >= _FEWEST:
+                sizes = np.diff(firsts, append=len(at))[:, None]
+                changes = np.diff(np.add.reduceat(both, firsts, axis=1) / sizes, axis=1)
+                ours, theirs = changes[:, neighbours]
+                yield (ours - ours.mean(axis=0)).ravel(), (theirs - theirs.mean(axis=0)).ravel()
+
+
+def _grouped(values: np.ndarray, count: int) -> np.ndarray:
+    count = min(count, len(values))
+    return np.add.reduceat(values, np.arange(count) * len(values) // count)
+
+
+def _score(gains: np.ndarray, groups: int) -> float:
+    """How surely the mean gain is above zero."""
+    if len(gains) < 2:
+        return 0.0
+    sums = _grouped(gains, groups)
+    return _as_normal(sums.mean() / (sums.std(ddof=1) + 1e-300) * np.sqrt(len(sums)), len(sums))
+
+
+def _correlation_score(first: np.ndarray, second: np.ndarray) -> float:
+    """Fisher's z over its jackknife error, so that one great event is not evidence by itself."""
+    groups = min(_GROUPS, len(first) // 2)
+    sums = np.array([_grouped(p, groups) for p in (first * second, first**2, second**2)])
+    cross, left, right = sums.sum(axis=1, keepdims=True) - np.column_stack([np.zeros(3), sums])
+    correlations = cross / np.sqrt(np.maximum(left * right, 1e-300))
+    whole, *without_each = np.arctanh(correlations.clip(-0.9999, 0.9999))
+    # Few groups often agree by luck, so the error is never less than independent pairs have.
+    error = max(np.std(without_each) * np.sqrt(groups - 1), 1 / np.sqrt(len(first)))
+    return _as_normal(whole / error, groups)
+
+
+def _as_normal(t: float, groups: int) -> float:
+    """Student's t as the normal score with the same tail, by Wallace's approximation."""
+    free, t = groups - 1, float(np.clip(t, -1e100, 1e100))
+    return float(
+        np.sign(t) * (8 * free + 1) / (8 * free + 3) * np.sqrt(free * np.log1p(t * t / free))
+    )

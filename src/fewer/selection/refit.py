@@ -1,0 +1,32 @@
+"""Fits the full model on a subset that a lighter one found."""
+
+from dataclasses import replace
+
+from fewer.data.folds import Plan
+from fewer.training.model import Model
+from fewer.training.problem import Problem
+from fewer.training.trainer import Ensemble, Step, Trainer
+from fewer.workers.parallel import Workers
+
+
+def refit(model: Model, problem: Problem, plan: Plan, step: Step, workers: Workers) -> Step:
+    """The model is prepared and tuned anew, on just these inputs and the plan's own rows.
+
+    So in an outer fold, not even a mean or a range of the held-out rows reaches it.
+    """
+    if not step.subset or step.parts == []:
+        return step
+    rows = problem.folds.mask(plan.cells) if plan.held_out else None
+    data = problem.data.only(step.subset, rows)
+    place = {old: new for new, old in enumerate(problem.data.channels_of(step.subset))}
+    memory = [
+        replace(
+            source, position=place[source.position], channel=data.channels[place[source.position]]
+        )
+        for source in problem.memory(plan)
+        if source.position in place
+    ]
+    narrow = Problem(data, replace(problem.folds, plan=plan), problem.seed)
+    ensemble = Ensemble(model, narrow, data.everything, workers, memory)
+    [fitted] = Trainer(ensemble, plan, data.everything).train([data.everything])
+    return replace(fitted, subset=step.subset)

@@ -1,0 +1,57 @@
+"""Last changes to one run's subset, once its size is chosen."""
+
+from dataclasses import replace
+
+from fewer.search.run import SearchRun
+from fewer.selection import swaps
+from fewer.selection.estimate import Estimate
+from fewer.selection.evidence import Support
+from fewer.selection.sizing import TIE
+from fewer.training.problem import Problem
+from fewer.training.trainer import Step
+
+
+def worst_loss(run: SearchRun, step: Step, tolerance: float) -> float:
+    """The most loss that counts as no real loss. Under 1% is the folds' luck."""
+    return step.loss * (1 + max(tolerance, 1) / 100) + TIE * run.baseline.loss
+
+
+def settled(run: SearchRun, step: Step, tolerance: float) -> Step:
+    """With better or cheaper stand-ins, and without inputs that do nothing."""
+    objective, search, new = run.objective, run.search, step
+    limits, abilities = objective.limits, objective.abilities
+    if search.trusts_ranking:
+        new = swaps.improved(objective, new)
+    if limits.priced:
+        # The choice of size has judged every price, but a search that stops itself has not.
+        doubted = {i for i in new.subset if search.stops_itself or limits.prices[i] == 0}
+        worst = worst_loss(run, new, tolerance)
+        new = swaps.without_idle(objective, new, worst, frozenset(doubted))
+        new = swaps.cheapened(objective, new, worst)
+    if abilities.ignores_inputs:
+        new = swaps.without_unused(objective, new)
+    return new if new is not step and run.has_room(new) else step
+
+
+def supported(problem: Problem, run: SearchRun, step: Step) -> tuple[Step, dict[int, Support]]:
+    """What each input does for the step, after dropping those that only seem to help."""
+    objective, data, tabular = run.objective, problem.data, problem.data.tabular
+    plan, prunes = replace(run.plan, held_out=()), not (tabular or run.search.is_final)
+
+    def validation(step: Step) -> Estimate:
+        return Estimate.of(problem, [plan], [replace(step, scores=step.validation)])
+
+    support: dict[int, Support] = {}
+    step, doubted = objective.whole(step), sorted(step.subset)
+    while doubted:
+        whole = validation(step)
+        without = dict(zip(doubted, objective.without_each(step, doubted), strict=True))
+        for i, own in without.items():
+            readings = None if tabular else data.table(data.channels_of([i]), whole.rows)
+            support[i] = Support.of(whole, validation(own), readings)
+        removable = objective.removable(step.subset) if prunes else frozenset()
+        doubted = [i for i in doubted if support[i].spurious and i in removable]
+        if doubted:
+            doubted.remove(worst := min(doubted, key=lambda i: support[i].in_changes))
+            step = without[worst]
+    return step, {i: support[i] for i in step.subset}
