@@ -1,6 +1,6 @@
 """How a model's errors behave, which gives its intervals and its correction by late labels.
 
-In units of its RMS, the error is noise, plus a bias that fades, plus a level that hardly does.
+In units of its RMS, the error is noise, plus a bias that fades, plus a level that stays.
 A Kalman filter follows the last two. It stands at the row of the latest label.
 """
 
@@ -15,7 +15,7 @@ from fewer.storage import Content
 
 LEVEL = 90.0  # percent; the interval that labels keep honest
 # The level follows drift that training never showed. So small a variance costs nothing on the
-# public tasks, and lets a dozen labels halve an offset.
+# public tasks, and lets some twenty labels halve an offset. Only its certainty fades.
 DRIFT_VARIANCE, DRIFT_FADING = 0.05, 0.9995
 DRIFT_CAUTION = 4.0  # where no bias was found, the level counts from 2 SDs on
 # A label this many half-widths off is believed only if the next agrees. It then frees the level
@@ -138,7 +138,7 @@ def _advance(facts: np.ndarray, state: np.ndarray, k: int) -> float:
     state[k, DRIFT_LEFT] *= DRIFT_FADING
     state[k, SINCE] = min(state[k, SINCE] + 1, NEVER)
     f, g = state[k, BIAS_LEFT], state[k, DRIFT_LEFT]
-    offer = f * state[k, BIAS] + g * state[k, DRIFT]
+    offer = f * state[k, BIAS] + state[k, DRIFT]
     if facts[k, 1] > 0:
         return offer
     doubtful = DRIFT_CAUTION * (DRIFT_VARIANCE + g * g * (state[k, DRIFT_VAR] - DRIFT_VARIANCE))
@@ -188,7 +188,7 @@ def learn_label(
     state[k, WIDTH] = min(max(width, NARROWEST), WIDEST)
 
     f, g = fading**gap, DRIFT_FADING**gap
-    bias, drift = f * state[k, BIAS], g * state[k, DRIFT]
+    bias, drift = f * state[k, BIAS], state[k, DRIFT]
     bias_var = share + f * f * (state[k, BIAS_VAR] - share)
     drift_var = DRIFT_VARIANCE + g * g * (state[k, DRIFT_VAR] - DRIFT_VARIANCE)
     covar = f * g * state[k, COVAR]

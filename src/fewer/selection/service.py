@@ -57,14 +57,14 @@ class Service:
 def _quantiles(sizes: np.ndarray) -> np.ndarray:
     """Of the errors' sizes, widened by as much as one stretch of the data differs from the next.
 
-    The plain quantiles fall short on a new stretch: 90% covers 88% on the public tasks, and 91%
-    with this. Where the errors are alike throughout, it adds a few percent to the width.
+    The plain quantiles fall short on a new stretch: on the public tasks, by three points at 90%.
     """
     sizes = sizes[~np.isnan(sizes)]
     if len(sizes) < _STRETCHES:
         return np.interp(_LEVELS, [0, 90, 100], [0, 1.645, 4])  # as if they were normal
     each = [np.quantile(own, 0.9) for own in np.array_split(sizes, _STRETCHES)]
-    unlike = np.minimum(np.log(np.fmax(each, 1e-6)).std(ddof=1), 1)
+    chance = 0.8 * _STRETCHES / len(sizes)  # the variance of those logs, for independent errors
+    unlike = np.sqrt(np.clip(np.log(np.fmax(each, 1e-6)).var(ddof=1) - chance, 0, 1))
     ranks = np.minimum(_LEVELS / 100 * (1 + 1 / len(sizes)), 1)  # a new error is one more
     return np.fmax(np.quantile(sizes, ranks), 1e-6) * np.exp(unlike / 2)
 

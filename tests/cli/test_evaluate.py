@@ -1,0 +1,75 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from column import column, sensor
+
+import fewer
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+@pytest.fixture
+def evaluate(fewer_cli):
+    sensor().save("model.json")
+
+    def run(*tables, options=()):
+        for k, table in enumerate(tables):
+            table.to_csv(f"day{k}.csv", index=False)
+        arguments = ["evaluate", "model.json", *(f"day{k}.csv" for k in range(len(tables)))]
+        found = json.loads(fewer_cli(*arguments, "--json", *options).out)
+        assert fewer_cli(*arguments, *options).out.splitlines()[-1] == found["verdict"]
+        return found
+
+    return run
+
+
+def day(seed=1, rows=600):
+    X, y = column(seed, rows)
+    return X.assign(purity=y)
+
+
+def test_a_sound_model_holds(evaluate):
+    found, model = evaluate(day(1), day(2)), fewer.load("model.json")
+    assert (found["verdict"], found["shifted"]) == ("The model still holds.", {})
+    assert found["expected_range"][0] < found["error"] < found["expected_range"][1]
+    assert 0.86 < found["coverage"] < 0.97
+    for k, own in enumerate(found["recordings"]):
+        table = day(k + 1)
+        assert own["name"] == f"day{k}.csv"
+        assert own["error"] == pytest.approx(model.evaluate(table, table.purity))
+        assert own["bias"]["purity"] == pytest.approx(np.mean(model.predict(table) - table.purity))
+
+
+def test_the_verdict_names_the_likely_cause(evaluate):
+    drifted = day().assign(heat=day().heat + 8)
+    found = evaluate(drifted)
+    assert (found["standing"], list(found["shifted"])) == ("fails", ["heat"])
+    assert found["bias"]["purity"] == pytest.approx(1.6, abs=0.2)
+    assert "--label-delay" in found["verdict"]
+    taught = evaluate(drifted, options=["--label-delay", 1])
+    assert taught["frozen_error"] == found["error"] > 5 * taught["error"]
+    found = evaluate(day().assign(flow=day().flow.where(day().index < 100)))
+    assert found["faults"]["flow"] == {"silent": 497}
+    assert "Check the sensors first: 'flow' was silent" in found["verdict"]
+
+
+def test_a_few_labels_decide_nothing(evaluate):
+    found = evaluate(day().assign(purity=day().purity[::100]), day().assign(purity=np.nan))
+    assert (found["standing"], found["recordings"][1]["error"]) == ("undecided", None)
+
+
+def test_a_file_of_version_1_is_scored_without_coverage(fewer_cli):
+    ran = fewer_cli("evaluate", STORED / "model-1.json", STORED / "model-1-input.csv", "--json")
+    found = json.loads(ran.out)
+    assert (found["standing"], found["coverage"], len(found["recordings"])) == ("holds", None, 2)
+
+
+def test_the_page_plots_it_and_keeps_names_as_text(evaluate, open_page):
+    name = "<img src=x onerror=alert(1)>"
+    table = day(rows=100).assign(unit=[name] * 50 + ["south"] * 50)
+    evaluate(table, options=["--recording", "unit", "--out", "page.html"])
+    page = open_page("page.html")
+    assert page.locator(".chart.drawn").count() == 2
+    assert page.locator("td").first.inner_text() == name

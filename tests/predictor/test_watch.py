@@ -1,0 +1,109 @@
+import numpy as np
+import pandas as pd
+import pytest
+from column import column, rmse, sensor
+from planted import drift
+
+import fewer
+from fewer.data.channels import fill
+from fewer.data.dataset import make_dataset
+from fewer.predictor.watch import FROZEN, SILENT, Watch, watch_rows
+
+
+def learn(X, **options):
+    data = make_dataset(X, np.arange(len(X)) % 7, **options)
+    return Watch.learn(data, range(len(data.channels)))
+
+
+def watched(watch, X):
+    raw = np.array(X, float, order="C")
+    values, flags = np.empty(raw.shape), np.empty(raw.shape, np.uint8)
+    watch_rows(*watch.arguments(watch.start()), raw, np.arange(len(X)) == 0, values, flags)
+    return values, flags
+
+
+def statuses(model, X):
+    live = model.start()
+    return pd.Series([live.step(row).status for row in X.to_dict("records")])
+
+
+def related(seed=0, rows=2000):
+    random = np.random.default_rng(seed)
+    return drift(random, rows, 4, 0.9) @ random.normal(size=(4, 4)) * [1, 10, 0.1, 1] + 50
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_short_gaps_are_filled_as_in_training(seed):
+    watch, X = learn(related(seed)), 3 * related(seed, 200) - 100
+    X[np.random.default_rng(seed).random(X.shape) < np.arange(200)[:, None] % 4 / 4] = np.nan
+    expected = fill(X, watch.channels, np.arange(200) == 0)
+    np.testing.assert_array_equal(watched(watch, X)[0], expected)
+
+
+@pytest.mark.parametrize("lost", [[1], [0, 2]])
+def test_stand_ins_settle_on_the_regression_on_the_others(lost):
+    X = related()
+    others, new = np.delete(np.arange(4), lost), np.tile(X[77], (400, 1))
+    new[10:, lost] = np.nan
+    z = (X - X.mean(axis=0)) / X.std(axis=0)
+    gram = z.T @ z / len(z) + 0.012 * np.eye(4)
+    slopes = np.linalg.solve(gram[np.ix_(others, others)], gram[np.ix_(others, lost)])
+    values, flags = watched(learn(X), new)
+    settled = ((values[-1] - X.mean(axis=0)) / X.std(axis=0))[lost]
+    np.testing.assert_allclose(settled, z[77, others] @ slopes, atol=1e-4)
+    np.testing.assert_array_equal(values[:13], np.tile(X[77], (13, 1)))
+    assert np.flatnonzero(flags[:, lost[0]] & SILENT)[0] == 13
+
+
+def test_what_is_usual_for_an_input_is_no_fault():
+    X = related()
+    X[np.arange(2000) % 20 > 0, 0] = np.nan  # a slow sensor
+    X[500:700, 1] = np.nan  # one outage, which isn't usual
+    X[:, 2] = np.where(np.arange(2000) % 100 < 60, 0, X[:, 2])  # no sun at night
+    X[:, 3] = np.arange(2000) // 50 % 2  # a switch
+    watch = learn(X)
+    X[1000:, 3] = 1
+    flags = watched(watch, X)[1]
+    assert np.argwhere(flags).tolist() == [[t, 1] for t in range(503, 700)]
+    X[1500:, 1:3] = X[1499, 1:3]
+    first = (watched(watch, X)[1] & FROZEN).argmax(axis=0)
+    assert first.tolist() == [0, 1509, 1619, 0]
+
+
+def test_in_a_table_the_others_stand_in_at_once_unless_training_had_gaps():
+    X = related()
+    X[::5, 0] = np.nan
+    watch = learn(X, tabular=True)
+    assert watched(watch, [X[0]])[0][0, 0] == pytest.approx(np.nanmean(X[:, 0]))
+    assert watch.stand_ins[1].any()
+
+
+def test_a_dead_sensor_costs_what_the_selection_said_and_widens_the_interval(caplog):
+    model, (X, y) = sensor(), column(1)
+    dead, selection = X.assign(heat=X.heat.where(X.index < 50)), model.selection_
+    error = rmse(model.predict(dead), y)
+    assert "'heat' was silent on 1,147 rows" in caplog.text
+    assert error < 0.5 * rmse(model.predict(dead.ffill()), y)
+    assert error / y.std() == pytest.approx(selection.effects["heat"].error_if_lost, rel=0.25)
+    low, high = model.predict_interval(dead)
+    assert (high - low)[-1] > 3 * (high - low)[0]
+    assert 0.82 < y.between(low, high).mean() < 0.97
+
+
+def test_each_fault_has_its_words():
+    X, _ = column(1, 100)
+    X.loc[20:29, "heat"], X.loc[40:59, "flow"] = np.nan, X.flow[40]
+    X.loc[55, "heat"], X.loc[80:82, ["flow", "heat"]] = 110, 1000
+    found = statuses(sensor(), X)
+    assert found[[22, 23, 30, 49, 50, 55, 82]].tolist() == [
+        *("", "silent: heat", "", "", "frozen: flow", "frozen: flow; out of range: heat"),
+        "out of range: flow, heat; prediction clipped",
+    ]
+    assert (statuses(sensor(), column(1, 500)[0]) == "").mean() > 0.98
+
+
+def test_a_floor_is_no_fault_and_bounds_the_interval():
+    X = pd.DataFrame({"sun": np.random.default_rng(0).normal(size=300)})
+    model = fewer.Linear().fit(X, X.sun.clip(0))
+    assert model.predict(X).min() == model.predict_interval(X)[0].min() == 0
+    assert set(statuses(model, X)) == {""}
