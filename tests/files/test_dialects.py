@@ -283,6 +283,7 @@ REFUSALS = {
     "cut-workbook": (lambda t: workbook(A=t)[:3000], "damaged"),
     "cut-parquet": (lambda t: binary(t.to_parquet)[:3000], "damaged"),
     "old-workbook": (lambda t: b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600), "xlsx"),
+    "json-array": (lambda t: t.drop(columns="time").to_json(orient="records"), "JSON Lines"),
     "wide": (lambda t: "level" + ",a" * 50_000, "limit is 50,000"),
     "huge-cell": (lambda t: cell(t, "flow", "x" * 100_001), "line 59.*100,000"),
 }  # fmt: skip
@@ -298,7 +299,7 @@ def test_a_damaged_file_is_refused_with_its_cause(fault, tank, save):
 def test_what_a_power_cut_left_is_named(tank, save):
     content = text(tank[:9]) + "Starting up\n" + text(tank[9:20]) + "2025-03-1\n" + "\0" * 99
     assert read(save(content), "level").notes == [
-        "Skipped 3 lines that a restart or a power cut left (11, 24, 25).",
+        "Skipped 3 damaged lines (11, 24, 25), as a restart or a power cut leaves.",
         "Skipped 1 line of titles, units or notes (12).",
     ]
 

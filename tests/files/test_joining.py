@@ -108,6 +108,31 @@ def test_each_recording_joins_its_own_labels_and_the_shared_weather(tank, save):
         assert table.labels.line.tolist() == both.line.tolist()
 
 
+@pytest.mark.parametrize("layout", ["pairs", "values first", "qualities", "remarks", "day numbers"])
+def test_a_historians_pairs_are_joined(layout, tank, save):
+    blocks = []
+    for name, every in ("level", 1), ("tilt", 4), ("flow", 2):
+        block = tank[["time", name]][::every].reset_index(drop=True)
+        if layout == "day numbers":
+            block["time"] = (block.time - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)
+        block = block.rename(columns={"time": f"{name} time"})
+        blocks.append(block.assign(Quality="Good") if layout == "qualities" else block)
+    frame = pd.concat(blocks, axis=1)
+    frame = frame.iloc[:, ::-1] if layout == "values first" else frame
+    path = save(frame.assign(Remarks="fine") if layout == "remarks" else frame)
+    table = read(path, "level")
+    assert table.y.level.equals(tank.level)
+    assert table.X.flow.equals(tank.flow.mask(tank.index % 2 > 0).ffill())
+    assert read_like(path, table.reading, ["tilt"]).X.tilt.equals(table.X.tilt)
+
+
+def test_a_time_of_arrival_or_of_operation_makes_no_pairs(tank, save):
+    tank.insert(3, "received", tank.time + pd.Timedelta(seconds=3))
+    tank.insert(2, "run time", np.sqrt(tank.index).values.round(3))
+    assert read(save(tank), "level").X.equals(tank[["flow", "run time", "Temp °C", "tilt"]])
+    assert read(save(tank.drop(columns="run time")), "level").X.tilt.equals(tank.tilt)
+
+
 def test_a_long_log_joins_a_lab_file(tank, save):
     paths = save(tank.drop(columns="level").melt("time")), save(tank[["time", "level"]][::3])
     table = read(paths, "level", long="variable:value", step=600)

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from fewer.errors import InputError, counted, shown, suggestion
-from fewer.files.header import named_after_file, no_column, split_pairs
+from fewer.files.header import named_after_file, no_column
 from fewer.files.log import Log, open_log, read_wide
 from fewer.files.names import match
+from fewer.files.pairs import split_pairs
 from fewer.files.pivot import read_long
 from fewer.files.placeholders import find_placeholder, report
 from fewer.files.raw import RawTable
@@ -121,8 +122,8 @@ def on_lines(logs: list[Log]) -> list[str]:
             raw.damaged[_MOST_LINES:]
         )
         where = f" in {raw.origin}" if len(raws) > 1 else ""
-        count = counted(len(raw.damaged), "line")
-        notes.append(f"skipped {count} that a restart or a power cut left{where} ({lines})")
+        count = counted(len(raw.damaged), "damaged line")
+        notes.append(f"skipped {count}{where} ({lines}), as a restart or a power cut leaves")
     if skipped := [line for raw in raws for line in raw.skipped]:
         few = len(raws) == 1 and len(skipped) <= _MOST_LINES
         which = f" ({', '.join(map(str, skipped))})" if few else ""

@@ -11,30 +11,11 @@ from fewer.files.cells import TIME_NAME
 from fewer.files.layout import is_value
 from fewer.files.names import match
 from fewer.files.paths import stem
-from fewer.files.raw import RawTable, matches
+from fewer.files.raw import RawTable
 from fewer.files.request import Request
-from fewer.files.timing import kind_of, runs_one_way
+from fewer.files.timing import first_times, kind_of
 
 _PROBE = 200  # rows
-
-
-def split_pairs(raw: RawTable, request: Request) -> list[RawTable]:
-    """A historian writes each sensor beside a time of its own. Each such pair is a table."""
-    used = [i for i, column in enumerate(raw.columns) if column.null_count < len(column)]
-    for width in (2, 3):  # the third is a reading's quality
-        blocks = [used[i : i + width] for i in range(0, len(used), width)]
-        if len(blocks) < 2 or len(used) % width or request.options.long:
-            continue
-        if all(_is_pair(raw, block, request) for block in blocks):
-            return [raw.select(block[:2]) for block in blocks]
-    return [raw]
-
-
-def _is_pair(raw: RawTable, block: list[int], request: Request) -> bool:
-    time, value, *quality = block
-    if not runs_one_way(raw, time, request) or kind_of(raw, value, request) or not raw.names[value]:
-        return False
-    return all(len(raw.text(i, slice(_PROBE)).unique()) < 5 for i in quality)
 
 
 def qualified(path: Path, name: str, alone: bool) -> str:
@@ -119,9 +100,9 @@ def _pivot_with(raw: RawTable, name: str, request: Request) -> str | None:
         values = [
             (len(rows.text(i).unique()), i)
             for i in columns
-            if not (kind_of(rows, i, request) or runs_one_way(raw, i, request))
+            if not kind_of(rows, i, request)
+            and first_times(rows, i, request) is None
             and is_value(rows.text(i)[0].as_py())
-            and matches(rows.text(i), r"\d").any()
         ]
         return f"{raw.names[sensor]}:{raw.names[max(values)[1]] if values else 'VALUE'}"
     return None

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from fewer.errors import InputError
+from fewer.errors import InputError, counted, listed
 from fewer.files.cells import LONGEST_CELL, NO_VALUE, check_width
-from fewer.files.names import counted, fold, listed, tidy
+from fewer.files.names import fold, tidy
 from fewer.files.request import Request
 
 HEAD_LINES = 1000

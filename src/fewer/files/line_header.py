@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from fewer.errors import InputError, suggestion
+from fewer.errors import InputError, listed, shown, suggestion
 from fewer.files.cells import TIME_NAME
 from fewer.files.layout import SPACES, TextLayout, find_layout, is_value, least_width, parse
-from fewer.files.names import fold, listed, match, shown
+from fewer.files.names import fold, match
 from fewer.files.request import Request
 
 ORIGIN = "The input"

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 
+from fewer.errors import shown
 from fewer.files.cells import NO_VALUE, NUMBER, RESPELLINGS, UNIT
-from fewer.files.names import shown
 from fewer.files.request import Request
 
 _NO_VALUE = re.compile(NO_VALUE)

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from fewer.errors import counted, shown
 from fewer.files.cells import SWITCH
 from fewer.files.layout import HEAD_LINES, SPACES, is_value, is_word
 from fewer.files.line_header import (
@@ -28,7 +29,7 @@ from fewer.files.line_header import (
 )
 from fewer.files.line_numbers import NumberReader
 from fewer.files.messages import read_message, split_stamp
-from fewer.files.names import counted, match, shown, tidy
+from fewer.files.names import match, tidy
 from fewer.files.request import Request
 
 _HEADLESS_ROWS = 3  # lines of numbers that show that no header will come; a title may have two

@@ -4,8 +4,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
-from fewer.errors import counted, listed, shown  # noqa: F401
-
 
 def tidy(name: str) -> str:
     """A name without the spaces around it, or line breaks inside it."""

@@ -8,9 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewer.errors import InputError
+from fewer.errors import InputError, shown
 from fewer.files.cells import NO_VALUE, NUMBER, RESPELLINGS, UNIT
-from fewer.files.names import shown
 from fewer.files.raw import RawTable, matches
 from fewer.files.request import Ambiguous, Request
 

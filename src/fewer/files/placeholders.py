@@ -6,8 +6,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from fewer.errors import InputError
-from fewer.files.names import listed
+from fewer.errors import InputError, listed
 
 _NINES = re.compile(r"-?9{3,}(\.9+)?")
 _CUSTOMARY = {-32768, -32767, -200, -127, -99.99, -99.9, -99, 99.9, 99.99, 255, 32767, 65535}

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from fewer.errors import InputError
+from fewer.errors import InputError, counted
 from fewer.files.cells import LONGEST_CELL, check_width
 from fewer.files.layout import (
     SPACES,
@@ -21,7 +21,7 @@ from fewer.files.layout import (
     least_width,
     parse,
 )
-from fewer.files.names import counted, fold
+from fewer.files.names import fold
 from fewer.files.raw import RawTable
 
 _FOOTER_LINES = 30

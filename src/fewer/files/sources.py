@@ -20,11 +20,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fewer.errors import InputError, suggestion
+from fewer.errors import InputError, listed, suggestion
 from fewer.files.columnar import read_parquet
 from fewer.files.layout import find_layout
 from fewer.files.monitors import add_stamps, holds_messages, read_messages, take_stamps
-from fewer.files.names import listed, match, tidy
+from fewer.files.names import match, tidy
 from fewer.files.raw import RawTable
 from fewer.files.request import Request
 from fewer.files.rows import split
@@ -53,6 +53,8 @@ def open_file(path: Path, request: Request) -> RawTable:
         if data.startswith(b"PK\x03\x04"):
             return _workbook(origin, data, request)
     text, wiped = _without_zeros(_decode(origin, data, request))
+    if re.match(rb"\s*\[\s*\{", text):
+        raise InputError(f"{origin} is one JSON array. Save it as JSON Lines, an object a line.")
     text, stamps = take_stamps(text)
     if holds_messages(text):
         raw = read_messages(origin, text)
@@ -71,6 +73,8 @@ def _without_zeros(text: bytes) -> tuple[bytes, list[int]]:
     whole = text.rstrip(b"\0\x1a")
     lines = whole.split(b"\n") if b"\0" in whole else []
     wiped = [i for i, line in enumerate(lines, 1) if b"\0" in line]
+    if len(wiped) > 2 + len(lines) / 100:  # so many are the padding of cells
+        return whole, []
     wiped += [whole.count(b"\n") + 1] if len(whole) < len(text) and whole.endswith(b"\n") else []
     # What precedes them on a line was cut off, and what follows them was written afresh.
     return b"\n".join(line.rpartition(b"\0")[2] for line in lines) or whole, wiped

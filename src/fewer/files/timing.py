@@ -2,6 +2,7 @@
 
 import logging
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ _STOPWATCH = re.compile(
     r"|(?P<alone>ms|millis|micros|(?:milli|micro)?seconds|secs?)(?:\(\)|[ _]elapsed)?",
     re.I,
 )
+_DAY_OF_1970 = 25_569
 _DAY_NUMBERS = (30_000, 60_000)  # as spreadsheets count them, from 1982 to 2064
 
 
@@ -69,16 +71,17 @@ def kind_of(raw: RawTable, column: int, request: Request, named: bool = False) -
     return "clock" if (clocks | matches(text, dates.DOTTED_CLOCK)).mean() > 0.5 else None
 
 
-def runs_one_way(raw: RawTable, column: int, request: Request) -> bool:
-    """Whether a column looks like the times of a log, going by its first cells."""
+def first_times(raw: RawTable, column: int, request: Request) -> np.ndarray | None:
+    """The times in a column's first cells, if they run one way and seldom repeat."""
     start = raw.select([column]).take(np.arange(min(len(raw), 3 * _SAMPLE)))
-    if kind_of(start, 0, request):
-        cells = start.text(0).filter(~matches(start.text(0), NO_VALUE))
-        return 2 * len(cells.unique()) > len(cells)
-    if not re.search(r"(?i)(^|[\W_])(time|timestamp|ts)([\W_\d]|$)", start.names[0]):
-        return False
-    numbers = pd.to_numeric(start.text(0).to_pandas().str.replace(",", "."), errors="coerce")
-    return _is_one_way(numbers.to_numpy(float, na_value=np.nan))
+    kinds = {0: kind_of(start, 0, request)}
+    for form in request.found.date_format, "%d/%m/%Y":  # for so few days, either order will do
+        trial = Request(given=request.given, found=replace(request.found, date_format=form))
+        with suppress(InputError):
+            seconds = _read(start, 0, kinds, trial).seconds
+            seconds = seconds[~np.isnan(seconds)]
+            return seconds if _is_one_way(seconds) and 2 * len({*seconds}) > len(seconds) else None
+    return None
 
 
 def _is_one_way(seconds: np.ndarray) -> bool:
@@ -201,7 +204,7 @@ def numeric_time(name: str, column: int, numbers: np.ndarray, request: Request) 
         return Time([column], numbers, "number", is_stopwatch=True)
     if request.legacy or not TIME_NAME.fullmatch(name):
         return Time([column], numbers, "number")
-    return Time([column], np.round(numbers * DAY, 3), "seconds", 1 / DAY)
+    return Time([column], np.round((numbers - _DAY_OF_1970) * DAY, 3), "date", 1 / DAY)
 
 
 def _unit_in(name: str) -> float | None:

@@ -8,7 +8,7 @@ import jinja2
 from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
-from fewer.files.names import counted
+from fewer.errors import counted
 
 
 @cache

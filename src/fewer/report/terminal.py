@@ -7,7 +7,7 @@ from rich import box
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from fewer.files.names import counted
+from fewer.errors import counted
 from fewer.report import wording
 from fewer.report.console import console, plain, say
 from fewer.report.wording import error_of, listed, number
