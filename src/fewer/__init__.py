@@ -6,6 +6,7 @@ from typing import Any
 # Names load on first use, so that `fewer --help` imports no numerical library.
 _HOMES = {
     "Blend": "estimators.models",
+    "ClassSelector": "estimators.selector",
     "Dictionary": "estimators.models",
     "Forecaster": "streaming",
     "InputError": "errors",

@@ -12,6 +12,7 @@ import pandas as pd
 import typer
 
 from fewer.cli.checkpoint import Checkpoint
+from fewer.data.classes import Classes
 from fewer.files.line_clock import GridClock, LineClock, Tick
 from fewer.files.lines import FaultLog, LineReader, open_lines
 from fewer.files.request import Request
@@ -34,19 +35,25 @@ class Asked:
     status: bool
     label_delay: int | None
     state: Path | None
+    probabilities: bool = False
 
     @property
     def names(self) -> list[str]:
         """Of the printed columns, after those of the recording and the time."""
         targets = self.predictor.target_names
         ends = [f"{name}_{end}" for name in targets for end in ("low", "high") if self.level]
+        if self.probabilities:
+            ends = [f"p_{target.name}" for target in self.predictor.task.targets]
         return targets + ends + ["status"] * self.status
 
     def columns(self, answers: Answers) -> list[np.ndarray]:
-        table, channels = answers.table, self.predictor.channels
+        table, channels, task = answers.table, self.predictor.channels, self.predictor.task
+        values = [*table[:, 0].T]
+        if isinstance(task, Classes):
+            values = [task.answers(answers.values), *values * self.probabilities]
         ends = [end for own in table[:, 1:].T for end in own] if self.level else []
         return [
-            *table[:, 0].T,
+            *values,
             *ends,
             *([statuses(answers.flags, channels)] if self.status else []),
         ]

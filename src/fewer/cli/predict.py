@@ -46,6 +46,9 @@ def predict(
     status: Annotated[
         bool, Option("--status", help="Add a column that says ok, or what is wrong.")
     ] = False,
+    probabilities: Annotated[
+        bool, Option("--probabilities", help="Add p_CLASS for each class.")
+    ] = False,
     label_delay: LabelDelay = None,
     state: Annotated[
         Path | None, Option(metavar="FILE", help="Resume from this file, and keep it up to date.")
@@ -62,7 +65,12 @@ def predict(
     predictor = saved.predictor
     if interval is not None:
         predictor.engine.error_model().half_widths(interval)  # refuses before any work
-    asked = Asked(predictor, interval, status, delay_in_rows(predictor, label_delay), state)
+    if probabilities and predictor.task.continuous:
+        raise InputError(
+            "--probabilities is for classes, but this model predicts numbers. Try --interval 90."
+        )
+    delay = delay_in_rows(predictor, label_delay)
+    asked = Asked(predictor, interval, status, delay, state, probabilities)
     wanted = saved.reading, predictor.needed, predictor.target_names if label_delay else []
     request = Request.like(*wanted, predictor.text_columns, **reading)
     if files == [Path("-")]:

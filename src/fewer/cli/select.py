@@ -6,6 +6,7 @@ import shlex
 import sys
 from collections.abc import Callable
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -43,6 +44,15 @@ def select(
     max_lag: Annotated[
         str | None, Option(metavar="ROWS", help="How far back to look. Default: from the data.")
     ] = None,
+    classes: Annotated[
+        bool, Option("--classes", help="The target's numbers are codes. Text needs no option.")
+    ] = False,
+    per_recording: Annotated[
+        bool, Option("--per-recording", help="One class for each whole recording.")
+    ] = False,
+    balanced: Annotated[
+        bool, Option("--balanced", help="Rare classes count as much as common ones.")
+    ] = False,
     max_inputs: Annotated[int | None, Option(metavar="K", help="Keep at most K inputs.")] = None,
     keep: Annotated[Many, Option(metavar="COL", help="Keep this input. Repeatable.")] = None,
     cost: Annotated[Many, Option(metavar="COL=PRICE", help="A price; 1 if left out.")] = None,
@@ -78,7 +88,8 @@ def select(
     """Choose the inputs to keep, fit the small model, and write a run folder."""
     from fewer.files import read, read_like
 
-    table = read(files, target_names(targets, reading), keep=keep or (), **reading)
+    classes = classes or per_recording or balanced
+    table = read(files, target_names(targets, reading), keep=keep or (), classes=classes, **reading)
     say(table.summary())
     names = list(table.y.columns)
     if test:
@@ -90,10 +101,14 @@ def select(
     from fewer.report import terminal
     from fewer.report.report import render
     from fewer.selection import select as run
-    from fewer.selection.settings import Settings
+    from fewer.selection.settings import ClassSettings, Settings
     from fewer.selection.stored_settings import settings_to_data
 
-    settings = Settings(
+    kind: Callable[..., Settings] = Settings
+    if classes or any(dtype.kind not in "fiub" for dtype in table.y.dtypes):
+        weight = "balanced" if balanced else None
+        kind = partial(ClassSettings, per_recording=per_recording, class_weight=weight)
+    settings = kind(
         model.value,
         search.value,
         metric=metric.value,

@@ -11,6 +11,7 @@ import numpy as np
 
 from fewer.data.arrange import Arranged, Timing, arrange
 from fewer.data.channels import Channel, last_known, learn_channels, refuse_infinity, seen_on
+from fewer.data.classes import Classes, Labelling
 from fewer.data.clock import Clock
 from fewer.data.columns import Columns
 from fewer.data.durations import Span, to_rows
@@ -209,9 +210,10 @@ def make_dataset(
     tabular: bool = False,
     sensors: Mapping[str, Sequence[str]] | None = None,
     keep: Collection[str] = (),
+    classes: Labelling | None = None,
 ) -> Dataset:
     """Validate the user's data, put its recordings in order, and fill its gaps."""
-    arranged = arrange(X, y, groups, tabular=tabular, keep=keep)
+    arranged = arrange(X, y, groups, tabular=tabular, classes=bool(classes), keep=keep)
     horizon = to_rows(horizon, arranged.timing.step, "--horizon")
     if horizon and tabular:
         raise InputError("A horizon needs rows in time order, so it can't go with tabular data.")
@@ -223,18 +225,19 @@ def make_dataset(
             "while a minimum of 1 is required."
         )
     targets = _named_apart(table, targets)
-    if horizon:
-        table = with_targets(table, targets)
-    elif leaked := [name for name in targets.names if name in table.names]:
+    if not horizon and (leaked := [name for name in targets.names if name in table.names]):
         raise InputError(f"The target {leaked[0]!r} is also among the inputs. Drop it from X.")
     starts = arranged.clock.starts
-    shifted = aligned(shift(targets.numbers, starts, horizon))
-    check_labels(shifted, targets.names, horizon)
-    unknown = np.full(len(targets.names), np.nan)
-    present = last_known(targets.numbers, starts, unknown) if horizon else None
+    if classes:
+        task: Task = Classes.learn(targets, y, starts, horizon, classes)
+    else:
+        task = _numbers_task(targets, starts, metric, horizon)
+    truth = task.truth(targets)
+    shifted, unknown = aligned(task.aimed(truth, starts)), np.full(truth.shape[1], np.nan)
+    present = last_known(truth, starts, unknown) if horizon else None
+    table = with_targets(table, task.as_input(targets)) if horizon else table
     channels, values = learn_channels(table, None if tabular else starts, shifted)
     inputs, unusable = _make_inputs(table.names, channels, sensors or {})
-    task = Numbers.learn(targets.names, shifted, metric, horizon)
     unusable |= dict.fromkeys(arranged.set_aside, "set aside")
     return Dataset(
         values, channels, inputs, shifted, task, starts, arranged.clock, table.names, features,
@@ -242,6 +245,17 @@ def make_dataset(
         _missing(table, channels),
         present,
     )  # fmt: skip
+
+
+def _numbers_task(targets: Columns, starts: np.ndarray, metric: Metric, horizon: int) -> Numbers:
+    for name, labels in targets.labels.items():
+        raise InputError(
+            f"The target {name!r} holds text such as {''.join(labels[:1])!r}. "
+            "For classes, use fewer.ClassSelector."
+        )
+    shifted = aligned(shift(targets.numbers, starts, horizon))
+    check_labels(shifted, targets.names, horizon)
+    return Numbers.learn(targets.names, shifted, metric, horizon)
 
 
 def _missing(table: Columns, channels: list[Channel]) -> np.ndarray | None:
@@ -252,11 +266,6 @@ def _missing(table: Columns, channels: list[Channel]) -> np.ndarray | None:
 def read_targets(arranged: Arranged) -> Columns:
     if (targets := arranged.targets) is None:
         raise InputError("fewer requires y to be passed, but the target y is None.")
-    for name, labels in targets.labels.items():
-        raise InputError(
-            f"The target {name!r} holds text such as {''.join(labels[:1])!r}. "
-            "fewer predicts numbers, not classes."
-        )
     if not targets.names:
         raise InputError("y has no columns, so there is nothing to predict.")
     refuse_infinity(targets.numbers, targets.names)
@@ -267,7 +276,7 @@ def _named_apart(table: Columns, targets: Columns) -> Columns:
     """pandas hands a column's name on to what is computed from it. Such a target becomes "y"."""
     names = list(targets.names)
     for k, name in enumerate(targets.names):
-        if name in table.names:
+        if name in table.names and name not in targets.labels:
             column = table.numbers[:, table.names.index(name)]
             if (np.abs(column - targets.numbers[:, k]) > 0).any():
                 options = (f"y{n or ''}" for n in count())
@@ -280,7 +289,7 @@ def with_targets(table: Columns, targets: Columns) -> Columns:
     new = [i for i, name in enumerate(targets.names) if name not in table.names]
     names = table.names + [targets.names[i] for i in new]
     numbers = np.column_stack([table.numbers, targets.numbers[:, new]])
-    return Columns(names, numbers, table.labels, table.named)
+    return Columns(names, numbers, targets.labels | table.labels, table.named)
 
 
 def _make_inputs(

@@ -19,6 +19,13 @@ def shift(targets: np.ndarray, starts: np.ndarray, horizon: int) -> np.ndarray:
     return shifted
 
 
+def at_ends(targets: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Each recording's greatest label of each target, on its last row alone."""
+    ends, firsts = np.full(targets.shape, np.nan), np.flatnonzero(starts)
+    ends[np.r_[firsts[1:], len(starts)] - 1] = np.fmax.reduceat(targets, firsts)
+    return ends
+
+
 def same_rows(known: np.ndarray) -> list[list[int]]:
     """The columns of a mask, in groups that are true on the very same rows."""
     groups: dict[bytes, list[int]] = {}

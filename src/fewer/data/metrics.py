@@ -58,6 +58,27 @@ METRICS = {
 }
 
 
+def _missed(truth: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    """For classes: the truth on the rows that get a wrong answer, and 0 on the others."""
+    return truth * (predictions.argmax(axis=1)[:, None] != np.arange(truth.shape[1]))
+
+
+def _wrong(truth: np.ndarray, predictions: np.ndarray, sd: np.ndarray) -> float:
+    return float(labelled_mean(_missed(truth, predictions)).sum())
+
+
+def _balanced(truth: np.ndarray, predictions: np.ndarray, sd: np.ndarray) -> float:
+    missed, shares = labelled_mean(_missed(truth, predictions)), labelled_mean(truth)
+    return float(np.mean(missed[shares > 0] / shares[shares > 0]))
+
+
+WRONG = Metric("wrong", "the share of wrong answers", _wrong)
+BALANCED = Metric(
+    "balanced", "the share of wrong answers, with each class counting alike", _balanced
+)
+BUILT_IN = METRICS | {metric.name: metric for metric in (WRONG, BALANCED)}
+
+
 @dataclass(frozen=True)
 class _Own:
     """A user's function gets the rows that have every label, and one target as a flat array."""
@@ -97,4 +118,4 @@ def find_metric(metric: str | Function) -> Metric:
 
 def stored_metric(name: str) -> Metric:
     """The metric that a model file names."""
-    return METRICS.get(name) or _own(name, None)
+    return BUILT_IN.get(name) or _own(name, None)

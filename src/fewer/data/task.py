@@ -13,6 +13,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from fewer.data.columns import Columns
+from fewer.data.labels import shift
 from fewer.data.metrics import Metric, labelled_mean, stored_metric
 from fewer.errors import InputError
 from fewer.storage import Content
@@ -108,6 +109,18 @@ class Task(ABC):
     @abstractmethod
     def decode(self, scores: np.ndarray, present: np.ndarray | None = None) -> np.ndarray:
         """The predictions."""
+
+    def aimed(self, truth: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        """What each row should predict, from each row's own truth."""
+        return shift(truth, starts, self.horizon)
+
+    def as_input(self, labels: Columns) -> Columns:
+        """The target columns as inputs, which they are under a horizon."""
+        return labels
+
+    def calibrated(self, scores: np.ndarray, truth: np.ndarray) -> Self:
+        """The task that decodes these out-of-fold scores best."""
+        return self
 
     def score_limits(self, scores: np.ndarray) -> np.ndarray:
         """The least and greatest scores of a model that was trained on only these true ones."""

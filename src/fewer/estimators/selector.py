@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn import get_config
@@ -10,9 +10,10 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from fewer.data.classes import Classes
 from fewer.data.columns import pick_columns
 from fewer.errors import InputError
-from fewer.estimators.base import Regressor
+from fewer.estimators.base import Classifier, Predicting, Regressor
 from fewer.estimators.models import stored_model
 from fewer.estimators.selection import Selection
 from fewer.export.source import Export, export_saved
@@ -20,49 +21,16 @@ from fewer.files.table import reading_of
 from fewer.predictor.model_file import ModelFile
 from fewer.selection.job import Outcome, Progress
 from fewer.selection.select import Interrupted, evaluate, select
-from fewer.selection.settings import Settings
+from fewer.selection.settings import ClassSettings, Settings
 from fewer.selection.stored_settings import settings_to_data
 from fewer.storage import StrPath
 from fewer.workers.parallel import address_of
 
 
-class Selector(Settings, TransformerMixin, Regressor):
-    """Chooses the inputs to keep, and fits a small model on them.
+class _Selecting(Settings, TransformerMixin, Predicting):
+    """What selectors for numbers and for classes share."""
 
-    Parameters
-    ----------
-    model : "auto", "reservoir", "dictionary" or "linear", a model object, or any regressor.
-    search : "guided", "esnigma", "hill-climb", "forward", "backward", "floating" or "exact".
-    metric : "relative" (RMSE over the targets' SDs), "euclidean" (mean distance), "mae", or a
-        function (truth, predictions) where less is better.
-    horizon : how far ahead to predict, in rows or as "1h". The targets' past is then an input.
-    max_lag : how far back to look for dead times and slow responses; by default, a tenth of
-        the rows, up to 2,000. This and `horizon` may be durations, such as "1h".
-    tabular : whether rows are independent, not a time series.
-    tolerance : how many percent more error a smaller subset may have.
-    nested : whether to repeat the search inside outer folds, which gives the expected error.
-    min_inputs, max_inputs : limits on the number of inputs. A `Pipeline` may need at least 1.
-    keep : inputs that must be kept.
-    costs, budget : prices by name, 1 where left out, and the most that the inputs may cost.
-    sensors : by name, columns that are kept, dropped and priced together.
-    shortlist : search only this many inputs, those that screen best within each fold.
-    max_flash, max_ram : the bytes of a chip, which the exported model and a small program must fit.
-    max_bytes : the most flash and RAM together that the exported model may need.
-    cv : a number of folds, a splitter, or (train, test) pairs. By default, 4 folds.
-    n_jobs : threads; by default, all cores.
-    scheduler : the address of a Dask scheduler, or a Dask client, to train on.
-    random_state : the seed.
-
-    After `fit`, `selection_` holds the result.
-
-    >>> import fewer
-    >>> X, y, run = fewer.simulate()
-    >>> selector = fewer.Selector().fit(X, y, groups=run)
-    >>> "broken" in " ".join(selector.selection_.kept)
-    False
-    >>> selector.predict(X[selector.selection_.kept], groups=run).shape == y.shape
-    True
-    """
+    _settings_type: ClassVar[type[Settings]] = Settings
 
     selection_: Selection
     reading_: dict[str, Any] | None  # how the command line read the training files
@@ -76,7 +44,7 @@ class Selector(Settings, TransformerMixin, Regressor):
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
-        settings = Settings(
+        settings = self._settings_type(
             **self.get_params(deep=False) | {"cv": self._cv(), "random_state": seed}
         )
         self._stored = settings_to_data(settings)
@@ -162,10 +130,69 @@ class Selector(Settings, TransformerMixin, Regressor):
         return tags
 
 
-def load(path: StrPath) -> Selector:
+class Selector(_Selecting, Regressor):
+    """Chooses the inputs to keep, and fits a small model on them.
+
+    Parameters
+    ----------
+    model : "auto", "reservoir", "dictionary" or "linear", a model object, or any regressor.
+    search : "guided", "esnigma", "hill-climb", "forward", "backward", "floating" or "exact".
+    metric : "relative" (RMSE over the targets' SDs), "euclidean" (mean distance), "mae", or a
+        function (truth, predictions) where less is better.
+    horizon : how far ahead to predict, in rows or as "1h". The targets' past is then an input.
+    max_lag : how far back to look for dead times and slow responses; by default, a tenth of
+        the rows, up to 2,000. This and `horizon` may be durations, such as "1h".
+    tabular : whether rows are independent, not a time series.
+    tolerance : how many percent more error a smaller subset may have.
+    nested : whether to repeat the search inside outer folds, which gives the expected error.
+    min_inputs, max_inputs : limits on the number of inputs. A `Pipeline` may need at least 1.
+    keep : inputs that must be kept.
+    costs, budget : prices by name, 1 where left out, and the most that the inputs may cost.
+    sensors : by name, columns that are kept, dropped and priced together.
+    shortlist : search only this many inputs, those that screen best within each fold.
+    max_flash, max_ram : the bytes of a chip, which the exported model and a small program must fit.
+    max_bytes : the most flash and RAM together that the exported model may need.
+    cv : a number of folds, a splitter, or (train, test) pairs. By default, 4 folds.
+    n_jobs : threads; by default, all cores.
+    scheduler : the address of a Dask scheduler, or a Dask client, to train on.
+    random_state : the seed.
+
+    After `fit`, `selection_` holds the result.
+
+    >>> import fewer
+    >>> X, y, run = fewer.simulate()
+    >>> selector = fewer.Selector().fit(X, y, groups=run)
+    >>> "broken" in " ".join(selector.selection_.kept)
+    False
+    >>> selector.predict(X[selector.selection_.kept], groups=run).shape == y.shape
+    True
+    """
+
+
+class ClassSelector(ClassSettings, _Selecting, Classifier):
+    """Chooses the inputs that tell the class, and fits a small model on them.
+
+    It takes the parameters of `Selector`, but for `metric`, and `model` may be any classifier.
+    Every error is the share of wrong answers.
+
+    Parameters
+    ----------
+    per_recording : whether each whole recording has one class. Otherwise each row has its own,
+        and the model follows a change of class in an unbroken stream.
+    class_weight : "balanced" lets rare classes count as much as common ones. A dict gives each
+        class a weight.
+
+    After `fit`, `classes_` holds the classes in sorted order, and `selection_` the result.
+    """
+
+    _settings_type = ClassSettings
+
+
+def load(path: StrPath) -> Selector | ClassSelector:
     """The fitted selector that `Selector.save` or `fewer select` wrote."""
     saved = ModelFile.load(path)
-    selector = Selector(**saved.settings).set_params(model=stored_model(saved.settings["model"]))
+    kind = ClassSelector if isinstance(saved.predictor.task, Classes) else Selector
+    selector = kind(**saved.settings).set_params(model=stored_model(saved.settings["model"]))
     selector._stored = saved.settings
     outcome = Outcome(Selection.from_dict(saved.selection), saved.predictor)
     return selector._hold(outcome, saved.reading)

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from fewer.data.classes import Classes
 from fewer.data.columns import label_text
 from fewer.errors import InputError, counted, listed, shown
 from fewer.predictor.error_model import LEVEL
@@ -34,7 +35,16 @@ class LiveAnswer:
 
     @property
     def value(self) -> Any:
+        if isinstance(task := self._predictor.task, Classes):
+            return task.classes[self._table[0].index(max(self._table[0]))]
         return self._shaped(self._table[0])
+
+    @property
+    def probabilities(self) -> np.ndarray:
+        """For classes, one row of `predict_proba`."""
+        if not isinstance(self._predictor.task, Classes):
+            raise InputError("Probabilities are for classes, but this model predicts numbers.")
+        return np.array(self._table[0])
 
     @property
     def low(self) -> float | np.ndarray:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from fewer.data.arrange import Timing
 from fewer.data.channels import Channel
+from fewer.data.classes import Classes
 from fewer.data.task import Numbers, Task
 from fewer.predictor.error_model import ErrorModel
 from fewer.predictor.excerpt import Excerpt
@@ -18,7 +19,7 @@ from fewer.predictor.predictor import Predictor
 from fewer.predictor.watch import Watch
 from fewer.storage import Content, StrPath, load_document, save_document
 
-_TASKS: dict[str, type[Task]] = {task.kind: task for task in (Numbers,)}
+_TASKS: dict[str, type[Task]] = {task.kind: task for task in (Numbers, Classes)}
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ import numpy as np
 
 from fewer.data.arrange import Arranged, Timing, arrange
 from fewer.data.channels import Channel, expand, refuse_infinity
+from fewer.data.classes import Classes
 from fewer.data.columns import Columns, check_width, names_of
 from fewer.data.dataset import Dataset, Subset, read_targets, with_targets
-from fewer.data.labels import shift
 from fewer.data.task import Task
 from fewer.errors import InputError
 from fewer.predictor.engine import LOST, Answers, Engine
@@ -120,7 +120,7 @@ class Predictor:
             check_width(width := len(table.names), [self.features, len(self.columns)])
             table = table.renamed(self.columns[:width])
         if past and targets:
-            table = with_targets(table, targets)
+            table = with_targets(table, self.task.as_input(targets))
         for name in self.kept:
             if name not in table.names:
                 raise InputError(f"The model uses the past of {name!r}, so pass it as y.")
@@ -165,7 +165,7 @@ class Predictor:
     def truth(self, arranged: Arranged) -> np.ndarray:
         """What each row on the clock should predict."""
         labels = self.task.truth(read_targets(arranged))
-        if np.isnan(truth := shift(labels, arranged.clock.starts, self.horizon)).all():
+        if np.isnan(truth := self.task.aimed(labels, arranged.clock.starts)).all():
             raise InputError("No row has a value for every target, so there is nothing to score.")
         return truth
 
@@ -179,7 +179,10 @@ class Predictor:
         return Columns(names, targets.numbers[:, order], targets.labels, True)
 
     def formula(self) -> str | None:
-        """One equation per target, if the model is a single sum of terms."""
+        """One equation per target, if the model is a single sum of terms.
+
+        For classes there is one per class. The greatest wins, and their softmax is the chances.
+        """
         scores = len(self.task.targets)
         match self.parts:
             case []:
@@ -188,6 +191,12 @@ class Predictor:
                 part = only
             case _:
                 return None
+        if isinstance(task := self.task, Classes):
+            terms, logits = part.program.terms, (part.weights * task.sharpness).T
+            each = zip(
+                task.class_names, logits, part.intercept * task.sharpness + task.bias, strict=True
+            )
+            return "\n".join(format_sum(name, terms, *own) for name, *own in each)
         equations = []
         for k, target in enumerate(self.task.targets):
             terms, weights = [*part.program.terms], [*target.scale * part.weights[:, k]]

@@ -50,7 +50,8 @@ class Estimate:
             )
         present = None if data.present is None else data.present_at(rows)
         truth, recordings = data.targets[rows], data.recordings[rows]
-        return Estimate(data.task, rows, folds, recordings, truth, present, scores, unexplained)
+        task = data.task.calibrated(scores, truth)
+        return Estimate(task, rows, folds, recordings, truth, present, scores, unexplained)
 
     @cached_property
     def predictions(self) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fewer.data.arrange import Arranged
 from fewer.data.channels import expand
-from fewer.data.metrics import METRICS, labelled_mean
+from fewer.data.metrics import BUILT_IN, METRICS, labelled_mean
 from fewer.data.task import Task
 from fewer.predictor.engine import Answers
 from fewer.predictor.error_model import LEVEL
@@ -66,7 +66,7 @@ class Evaluation:
         label_delay: int | None = None,
     ) -> Self:
         task, (expected, limits) = predictor.task, _expected(selection)
-        if task.metric.name not in METRICS:  # the user's own function, which no file holds
+        if task.metric.name not in BUILT_IN:  # the user's own function, which no file holds
             task, limits = replace(task, metric=METRICS["relative"]), None
             expected = float(np.sqrt(np.mean(([*selection.target_errors.values()] / task.sd) ** 2)))
         truth = predictor.truth(arranged)

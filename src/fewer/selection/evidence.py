@@ -48,13 +48,15 @@ class Support:
     measurable: bool  # whether leaving it out hurts by more than luck
     spurious: bool  # whether it only helps with recordings' starts, or fits a drift by luck
     in_changes: float  # the best evidence that it helps with changes, in standard errors
+    costs: dict[str, float]  # by how much each target's error grows without it
 
     @staticmethod
     def of(model: Estimate, without: Estimate, readings: np.ndarray | None) -> "Support":
         """`readings` are the input's on the scored rows, or None if rows are independent."""
         gains = without.squares - model.squares
+        costs = {name: without.target_errors[name] - e for name, e in model.target_errors.items()}
         if readings is None:
-            return Support(_score(gains, len(gains)) > _MEASURABLE, False, 0.0)
+            return Support(_score(gains, len(gains)) > _MEASURABLE, False, 0.0, costs)
         settled, in_changes, plainly = model.settled(_SETTLING), 0.0, False
         for ours, theirs in _differences(model, model.residuals, without.residuals, settled):
             score = _score(theirs**2 - ours**2, _GROUPS)
@@ -65,7 +67,7 @@ class Support:
         proven = (
             plainly or not _would_show(model, settled) or _moves_with(without, readings, settled)
         )
-        return Support(measurable and proven, not proven, in_changes)
+        return Support(measurable and proven, not proven, in_changes, costs)
 
 
 def _moves_with(without: Estimate, readings: np.ndarray, settled: np.ndarray) -> bool:

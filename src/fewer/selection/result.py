@@ -5,6 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from fewer.data.classes import Class
+
 
 class Entry(dict[str, Any]):
     """A JSON object whose keys can also be read as attributes."""
@@ -74,6 +76,10 @@ class Result:
     memory: dict[str, Entry] = field(default_factory=dict)
     step: float | None = None
     notes: list[str] = field(default_factory=list)
+    classes: list[Class] | None = None
+    confusion: list[list[int]] | None = None
+    per_recording: bool = False
+    missed_without: dict[str, dict[str, float]] | None = None
     sample: Sample | None = field(default=None, compare=False)
 
     def to_dict(self) -> dict[str, Any]:

@@ -79,6 +79,7 @@ def _pose(s: Settings, model: Model, X: Any, y: Any, groups: Any) -> tuple[Probl
         tabular=s.tabular or model.tabular,
         sensors=s.sensors,
         keep=s.keep or (),
+        classes=s.labelling(),
     )
     limits = make_constraints(data, s.keep, s.costs, s.budget, s.min_inputs, s.max_inputs)
     seed = int(s.random_state)

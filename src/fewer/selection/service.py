@@ -33,6 +33,7 @@ class Service:
 
     @classmethod
     def learn(cls, data: Dataset, estimate: Estimate, predictor: Predictor) -> Self:
+        predictor = replace(predictor, task=estimate.task)  # calibrated, for classes
         lost, widening = _without_each(data, estimate, predictor)
         if not isinstance(data.task, Numbers):
             return cls(predictor, lost, None)

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Any
 
+from fewer.data.classes import ClassWeight, Labelling
 from fewer.data.durations import Span
 from fewer.data.metrics import Function
 from fewer.errors import InputError
@@ -45,6 +46,28 @@ class Settings:
     n_jobs: int | None = None
     scheduler: Any = None
     random_state: Any = 0
+
+    def labelling(self) -> Labelling | None:
+        """None where the targets are numbers."""
+        return None
+
+
+@dataclass(eq=False, repr=False)
+class ClassSettings(Settings):
+    _: KW_ONLY
+    per_recording: bool = False
+    class_weight: ClassWeight = None
+
+    def labelling(self) -> Labelling:
+        if self.metric != Settings.metric:
+            raise InputError(
+                "With classes, the error is the share of wrong answers. Leave the metric out."
+            )
+        if self.per_recording and self.tabular:
+            raise InputError(
+                "Tabular rows are independent, so they can't share a class per recording."
+            )
+        return Labelling(bool(self.per_recording), self.class_weight)
 
 
 def check_settings(settings: Settings) -> None:

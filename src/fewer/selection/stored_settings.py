@@ -20,7 +20,7 @@ _NOT_STORED = ("n_jobs", "scheduler")
 
 def settings_to_data(settings: Settings) -> Content:
     """The keys are `Selector`'s public parameters. What is code is stored as its name alone."""
-    given = {f.name: getattr(settings, f.name) for f in fields(Settings)}
+    given = {f.name: getattr(settings, f.name) for f in fields(settings)}
     data = {name: value for name, value in given.items() if name not in _NOT_STORED}
     data["metric"] = find_metric(settings.metric).name
     if not isinstance(settings.model, str | Model | None):

@@ -1,9 +1,10 @@
 """Puts a finished search into the user's names and units."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 
+from fewer.data.classes import Classes
 from fewer.data.dataset import Dataset, Subset
 from fewer.data.sources import Source
 from fewer.errors import InputError
@@ -43,7 +44,7 @@ def summarise(
     sample, mean_error = _sample(data, estimate), estimate.mean_error(problem, answer.judges)
     scores = esnigma_scores(data, chosen) if model.abilities.esnigma and chosen.parts else {}
     no_change = bool(data.changing_inputs) and not answer.beats_baseline
-    return Result(
+    result = Result(
         kept=predictor.kept,
         dropped=[name for name in data.columns if name not in predictor.kept],
         model=model.name,
@@ -77,6 +78,26 @@ def summarise(
         size=_size(predictor),
         notes=[*data.notes, *leak_notes(answer), *[_NO_CHANGE] * (no_change and not chosen.parts)],
         sample=sample,
+    )
+    return _with_classes(result, answer)
+
+
+def _with_classes(result: Result, answer: Answer) -> Result:
+    data, estimate = answer.problem.data, answer.estimate
+    if not isinstance(task := estimate.task, Classes):
+        return result
+    return replace(
+        result,
+        classes=list(task.classes),
+        confusion=task.confusion(estimate.truth, estimate.predictions).tolist(),
+        per_recording=task.per_recording,
+        missed_without={
+            data.inputs[i].name: {
+                name: float(np.clip(missed + own.costs.get(name, 0), 0, 1))
+                for name, missed in estimate.target_errors.items()
+            }
+            for i, own in answer.support.items()
+        },
     )
 
 
