@@ -3,6 +3,7 @@
 import numpy as np
 
 from fewer.data.task import Target
+from fewer.errors import InputError
 from fewer.export.frames import LARGEST
 from fewer.export.readings import check_range
 from fewer.export.section import (
@@ -21,6 +22,8 @@ _SEVERAL = Code(260, 300, 670, 740)  # loops that one target needs none of
 
 def outputs_section(predictor: Predictor, intercept: np.ndarray) -> Section:
     task = predictor.task
+    if not task.continuous:
+        raise InputError("A model of classes can't be exported.")
     changes = bool(task.changes.any())
 
     def row(
