@@ -42,6 +42,7 @@ def calendar(X):
         lambda X: X.set_axis(TIMES - TIMES[0]),
         lambda X: X.assign(when=TIMES),
         lambda X: X.assign(when=TIMES).convert_dtypes(dtype_backend="pyarrow"),
+        lambda X: X.assign(day=TIMES.date, hour=TIMES.time),
         calendar,
     ],
 )

@@ -158,6 +158,8 @@ SAVINGS = {
     "day-numbers": lambda t: spelled(t, "time", lambda s: s.timestamp() / 86400 + 25569),
     "calendar": lambda t: text(in_parts(t, {"Year": "year", "Month": "month", "Day": "day"} | CLOCK)[::-1]),
     "calendar-of-buoys": lambda t: text(in_parts(t, {"YY": "year", "MM": "month", "DD": "day", "hh": "hour", "mm": "minute"})[::-1]),
+    "month-names": lambda t: text(in_parts(t, {"year": "year", "day": "day"} | CLOCK).assign(month="Mar")[::-1]),
+    "calendar-beside-time": lambda t: text(in_parts(t, {"year": "year", "month": "month", "day": "day", "at": "time"})[::-1]),
     "day-of-year": lambda t: text(in_parts(t, {"year": "year", "DOY": "day_of_year"} | CLOCK)[::-1]),
     "date-beside-hours": lambda t: text(in_parts(t, {"Date": "date"} | CLOCK).sample(frac=1, random_state=0)),
     "midnight-ends-the-day": lambda t: text(day_ends_at_midnight(t)),

@@ -10,7 +10,14 @@ import pandas as pd
 from fewer.data import roles
 from fewer.data.clock import Clock, Pace, make_clock
 from fewer.data.columns import Columns, as_frame, is_time, to_columns
-from fewer.data.ordering import Kind, in_given_order, in_time_order, mend_midnights
+from fewer.data.ordering import (
+    DAY,
+    Kind,
+    in_given_order,
+    in_time_order,
+    mend_midnights,
+    runs_one_way,
+)
 from fewer.data.pairing import by_index, is_flat, recording_keys, refuse_weights, stack_recordings
 from fewer.errors import InputError, counted, listed, sentence, shown
 
@@ -153,22 +160,41 @@ def _blanked(frame: pd.DataFrame, columns: list[int]) -> pd.DataFrame:
 def _find_times(frame: pd.DataFrame, clocks: list[int], calendar: bool) -> _Times | None:
     """From the index, a column of dates, or columns such as year, month and day."""
     levels = [frame.index.get_level_values(i) for i in range(frame.index.nlevels)]
-    sources: list[tuple[pd.Index | pd.Series, list[Any]]] = [
-        (level, []) for level in levels if is_time(level)
-    ]
-    sources += [(frame.iloc[:, i], [frame.columns[i]]) for i in clocks]
-    for times, names in sources:
-        seconds = roles.to_seconds(times)
-        # A date on a few rows, or one for many, such as that of a calibration, is not the time.
-        if np.isnan(seconds).mean() < 0.5 and (not names or times.nunique() > len(times) / 50):
-            zoned = getattr(times.dtype, "tz", None) is not None
-            return _Times(seconds, "zoned" if zoned else "date", names)
+    for level in [level for level in levels if is_time(level)]:
+        if np.isnan(seconds := roles.to_seconds(level)).mean() < 0.5:
+            return _Times(seconds, _kind(level), [])
+    columns = [frame.iloc[:, i] for i in clocks]
+    every = [_Times(roles.to_seconds(own), _kind(own), [own.name]) for own in columns]
+    every = [own for own in every if np.isnan(own.seconds).mean() < 0.5]
+    dates = [own for own in every if own.kind != "clock"]
+    hours = [own for own in every if own.kind == "clock"]
+    if (
+        dates
+        and hours
+        and not (dates[0].seconds % DAY > 0).any()
+        and roles.times_repeat(dates[0].seconds)
+    ):
+        return _Times(
+            dates[0].seconds + hours[0].seconds, "date", dates[0].columns + hours[0].columns
+        )
+    # One date for many rows, such as that of a calibration, is not the time; nor is any duration.
+    likely = [own for own in dates if len(pd.unique(own.seconds)) > len(frame) / 50]
+    likely += [own for own in hours if runs_one_way(own.seconds)]
+    return likely[0] if likely else _from_calendar(frame) if calendar else None
+
+
+def _kind(times: pd.Index | pd.Series) -> Kind:
+    if times.dtype.kind == "m" or pd.api.types.infer_dtype(times).startswith("time"):
+        return "clock"
+    return "zoned" if getattr(times.dtype, "tz", None) else "date"
+
+
+def _from_calendar(frame: pd.DataFrame) -> _Times | None:
     numeric = [n for n, t in frame.dtypes.items() if isinstance(n, str) and t.kind in "fiu"]
-    holders = roles.calendar_columns(numeric if calendar and frame.columns.is_unique else [])
+    holders = roles.calendar_columns(numeric if frame.columns.is_unique else [])
     parts = {part: frame[name].to_numpy(float, na_value=np.nan) for part, name in holders.items()}
-    if "year" in parts and (dates := roles.calendar_seconds(parts)) is not None:
-        return _Times(dates, "date", list(holders.values()))
-    return None
+    used, seconds = roles.calendar_time(parts) if "year" in parts else ([], np.empty(0))
+    return _Times(seconds, "date", [holders[part] for part in used]) if used else None
 
 
 def _put_on_clock(

@@ -170,7 +170,7 @@ def _decode(name: str, column: pd.Series, labels: dict[str, list[str]]) -> np.nd
 def is_time(column: pd.Series | pd.Index) -> bool:
     if column.dtype.kind in "mMfiub":
         return column.dtype.kind in "mM"
-    return types.infer_dtype(column, skipna=True).startswith(("date", "timedelta", "period"))
+    return types.infer_dtype(column, skipna=True).startswith(("date", "time", "period"))
 
 
 def label_text(label: Any) -> str:

@@ -80,6 +80,12 @@ def is_newest_first(seconds: np.ndarray) -> bool:
     return bool(np.count_nonzero(later < earlier) > np.count_nonzero(later > earlier))
 
 
+def runs_one_way(seconds: np.ndarray) -> bool:
+    """Whether nine steps in ten agree, which leaves room for midnights and late rows."""
+    steps = np.sign(np.diff(seconds[~np.isnan(seconds)]))
+    return bool(steps.any() and abs(steps.sum()) >= 0.8 * np.count_nonzero(steps))
+
+
 def _oldest_first(
     rows: np.ndarray, seconds: np.ndarray, kind: Kind
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -50,31 +50,41 @@ def calendar_columns(names: Iterable[str]) -> dict[str, str]:
     return {part: found[part] for part in parts}
 
 
-def calendar_seconds(parts: Mapping[str, np.ndarray]) -> np.ndarray | None:
-    """Seconds from 1970, or from midnight if there is no year. None unless they are real times."""
-    seconds = np.zeros(len(next(iter(parts.values()))))
-    for part, (unit, most) in _CLOCK.items():
-        if part in parts:
-            if ((parts[part] < 0) | (parts[part] > most)).any():
-                return None
-            seconds += unit * parts[part]
-    if "year" in parts:
+def calendar_time(
+    parts: Mapping[str, np.ndarray], days: np.ndarray | None = None
+) -> tuple[list[str], np.ndarray]:
+    """The parts that tell a time, and its seconds: from 1970, or else from midnight.
+
+    `days` are dates from another column. Hours count only if the dates repeat, since in a daily
+    table "hr" and "min" are more likely humidity and a minimum.
+    """
+    used, seconds = [], np.zeros(len(next(iter(parts.values())))) if days is None else days
+    if days is None and "year" in parts:
         year = parts["year"] + np.select([parts["year"] < 69, parts["year"] < 100], [2000, 1900])
         date = {"year": year, "month": parts.get("month", 1), "day": parts.get("day", 1)}
-        days = to_seconds(pd.to_datetime(pd.DataFrame(date), errors="coerce"))
-        if (np.isnan(days) & ~np.isnan(sum(date.values()))).any():
-            return None
-        seconds += days + DAY * (parts.get("day of year", 1) - 1)
-    return None if np.isnan(seconds).mean() > 0.5 else seconds
+        seconds = to_seconds(pd.to_datetime(pd.DataFrame(date), errors="coerce"))
+        unreal = np.isnan(seconds) & ~np.isnan(sum(date.values()))
+        if unreal.any() or np.isnan(seconds).mean() > 0.5:
+            return [], seconds
+        seconds = seconds + DAY * (parts.get("day of year", 1) - 1)
+        used = [part for part in parts if part not in _CLOCK]
+    for part, (unit, most) in _CLOCK.items():
+        if part not in parts or ((parts[part] < 0) | (parts[part] > most)).any():
+            break
+        if part == "hour" and np.ptp(parts[part]) and not times_repeat(seconds):
+            break
+        used, seconds = [*used, part], seconds + unit * parts[part]
+    return used, seconds
 
 
 def to_seconds(times: pd.Series | pd.Index) -> np.ndarray:
-    """Dates as seconds from 1970, and durations as seconds. NaN for no time."""
+    """Dates as seconds from 1970, and durations or times of day as seconds. NaN for no time."""
     index = pd.Index(times)
     index = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
     if not isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex):  # Arrow's, or Python's objects
+        index = index.astype(str) if (kind := pd.api.types.infer_dtype(index)) == "time" else index
         zoned = any(getattr(time, "tzinfo", None) for time in index[:1])
-        durations = pd.api.types.infer_dtype(index).startswith("timedelta")
+        durations = kind.startswith("time")
         index = pd.to_timedelta(index) if durations else pd.to_datetime(index, utc=zoned)
         index = pd.TimedeltaIndex(index) if durations else pd.DatetimeIndex(index)
     ticks = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}[index.unit]

@@ -103,13 +103,18 @@ def midnight(text: str, order: str) -> float:
     elif not (parts[0] + parts[1]).isdigit():
         order = "dmy" if parts[0].isdigit() else "mdy"
     year, month, day = (parts[order.index(letter)] for letter in "ymd")
-    names = [i for i, name in enumerate(_MONTHS.split(), 1) if name.startswith(month)]
     try:
-        number = names[0] if names and len(month) > 2 else int(month)
+        number = month_number(month) or int(month)
         century = {2: 2000 if int(year) < 69 else 1900, 4: 0}[len(year)]
         return float(DAY * (date(century + int(year), number, int(day)) - date(1970, 1, 1)).days)
     except (ValueError, KeyError, OverflowError):
         return np.nan
+
+
+def month_number(name: str) -> int | None:
+    """From three letters or more of a month's name, in lower case."""
+    numbers = (i for i, month in enumerate(_MONTHS.split(), 1) if month.startswith(name))
+    return next(numbers, None) if len(name) > 2 else None
 
 
 def is_date(text: str) -> bool:

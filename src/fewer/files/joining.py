@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from fewer.data.clock import OTHER_PACE, SAME_TIME, Clock, Pace, find_pace, make_clock
-from fewer.data.ordering import PAUSE, Ordered, concatenated
+from fewer.data.ordering import Ordered, concatenated
 from fewer.errors import InputError, counted, shown
 from fewer.files.grid import check_size, gather, grid_step, time_stamps
 from fewer.files.log import Log
@@ -100,10 +100,10 @@ def _latest(readings: np.ndarray, times: np.ndarray) -> np.ndarray:
     return np.searchsorted(readings, times + SAME_TIME, side="right") - 1
 
 
-def _current(readings: np.ndarray, step: float, times: np.ndarray) -> np.ndarray:
+def _current(readings: np.ndarray, lifetime: float, times: np.ndarray) -> np.ndarray:
     """As `_latest`, but a reading stands only until its sensor has paused."""
     latest = _latest(readings, times)
-    return np.where(times - readings[latest] > PAUSE * step, -1, latest)
+    return np.where(times - readings[latest] > lifetime, -1, latest)
 
 
 def _fastest(every: list[Series], request: Request) -> list[Series]:
@@ -137,7 +137,7 @@ def _row_times(
     lead, inputs = _leader(session, every, request), [s for s in every if _is_input(s, request)]
     times = lead.seconds[np.diff(lead.seconds, prepend=-np.inf) > SAME_TIME]
     if inputs and lead not in inputs:  # a label without any reading teaches nothing
-        times = times[np.any([_current(s.seconds, s.step, times) >= 0 for s in inputs], axis=0)]
+        times = times[np.any([_current(s.seconds, s.lifetime, times) >= 0 for s in inputs], axis=0)]
     for series in _fastest(every, request):
         if series is not lead and not np.array_equal(series.seconds, times):
             edges = np.r_[-np.inf, times, np.inf]
@@ -183,7 +183,7 @@ def _sample(
     columns, times = {}, clock.seconds
     for series in every:
         averaged = step is not None and series.step < step / OTHER_PACE
-        current = _current(series.seconds, series.step, times)
+        current = _current(series.seconds, series.lifetime, times)
         for name, values in series.columns.items():
             seconds, known = series.seconds, ~np.isnan(values)
             if averaged and step:
@@ -196,7 +196,7 @@ def _sample(
             elif known.all() or not known.any():
                 columns[name] = np.where(current < 0, np.nan, values[current])
             else:
-                latest = _current(seconds[known], series.step, times)
+                latest = _current(seconds[known], series.lifetime, times)
                 columns[name] = np.where(latest < 0, np.nan, values[known][latest])
     return columns
 
@@ -228,7 +228,7 @@ def _apart(logs: list[Log], name: str) -> InputError:
     spans = []
     for log in own, other:
         assert log.time is not None
-        ends = time_stamps(np.array([log.time.seconds.min(), log.time.seconds.max()]), log.time)
+        ends = time_stamps(np.array(log.period), log.time)
         spans.append(f"{log.origin} runs from {ends[0]} to {ends[1]}")
     return InputError(
         f"{shown(name)} can't be joined by time: {spans[0]}, but {spans[1]}. Files with other "

@@ -65,6 +65,11 @@ class Log:
         return [self.raw.names[i] or "time" for i in self.time.columns] if self.time else []
 
     @cached_property
+    def period(self) -> tuple[float, float]:
+        """Its first and last time, or NaN."""
+        return (self.time.seconds.min(), self.time.seconds.max()) if self.time else (np.nan, np.nan)
+
+    @cached_property
     def ordered(self) -> Ordered:
         keys = self.keys.codes if self.keys else None
         if self.pivoted or not self.time:

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from fewer.data.clock import find_pace
-from fewer.data.ordering import clock_changes, is_newest_first
+from fewer.data.ordering import PAUSE, clock_changes, is_newest_first
 from fewer.errors import InputError, listed, shown
 from fewer.files.header import qualified
 from fewer.files.log import Log, by_holders
@@ -21,6 +21,12 @@ class Series:
     seconds: np.ndarray
     columns: dict[str, np.ndarray]
     step: float  # between readings; infinite if there is only one
+
+    @property
+    def lifetime(self) -> float:
+        """How long a reading stands. Changes of state come in bursts, with long waits between."""
+        mean = (self.seconds[-1] - self.seconds[0]) / len(self.seconds)
+        return PAUSE * (mean if mean > PAUSE * self.step else self.step)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +85,8 @@ def run_side_by_side(logs: list[Log], request: Request) -> bool:
     if request.legacy:
         return False
     if request.found.leaders and not request.training:
+        if not every:  # a model without inputs still answers for the joined rows
+            return len(logs) > 1
         return bool(partial or (request.options.step and all(log.time for log in logs)))
     targets = set(request.targets)
     if not partial or (targets and all(targets <= log.columns.keys() for log in logs)):
@@ -96,10 +104,8 @@ def run_side_by_side(logs: list[Log], request: Request) -> bool:
 
 def overlap(log: Log, other: Log) -> bool:
     """Whether two logs share most of the shorter one's time."""
-    if not (log.time and other.time):
-        return False
-    (a, b), (c, d) = ((own.min(), own.max()) for own in (log.time.seconds, other.time.seconds))
-    return bool(min(b, d) - max(a, c) > min(b - a, d - c) / 2)
+    (a, b), (c, d) = log.period, other.period
+    return bool(log.time and other.time and min(b, d) - max(a, c) > min(b - a, d - c) / 2)
 
 
 def by_folder(logs: list[Log]) -> list[list[Log]]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from fewer.data import roles
 from fewer.data.durations import UNITS
-from fewer.data.ordering import DAY, UNIX_TIME, Kind
+from fewer.data.ordering import DAY, UNIX_TIME, Kind, runs_one_way
 from fewer.errors import InputError, counted, shown
 from fewer.files import dates
 from fewer.files.cells import NO_VALUE, TIME_NAME
@@ -80,13 +80,8 @@ def first_times(raw: RawTable, column: int, request: Request) -> np.ndarray | No
         with suppress(InputError):
             seconds = _read(start, 0, kinds, trial).seconds
             seconds = seconds[~np.isnan(seconds)]
-            return seconds if _is_one_way(seconds) and 2 * len({*seconds}) > len(seconds) else None
+            return seconds if runs_one_way(seconds) and 2 * len({*seconds}) > len(seconds) else None
     return None
-
-
-def _is_one_way(seconds: np.ndarray) -> bool:
-    steps = np.sign(np.diff(seconds[~np.isnan(seconds)]))
-    return bool(steps.any() and abs(steps.sum()) >= 0.8 * np.count_nonzero(steps))
 
 
 def find_time(
@@ -128,25 +123,36 @@ def _with_calendar(raw: RawTable, time: Time | None, request: Request) -> Time |
     holders = roles.calendar_columns(name for name in raw.names if name not in taken)
     if not holders or request.given.time:
         return time
-    if time and time.kind == "date" and not (time.seconds % DAY > 0).any():
-        holders = {part: holders[part] for part in ("hour", "minute", "second") if part in holders}
-        holders = holders if roles.times_repeat(time.seconds) else {}
-    elif time and time.kind == "clock" and "year" in holders:
-        holders = {p: name for p, name in holders.items() if p not in ("hour", "minute", "second")}
-    elif time and time.is_stopwatch and "year" in holders:
-        time = None
-    elif time or not ("year" in holders or "minute" in holders):
+    days = time if time and time.kind == "date" and not (time.seconds % DAY > 0).any() else None
+    clock = time if time and time.kind == "clock" else None
+    if not days and (time and not (clock or time.is_stopwatch)):
         return time
+    holders = {
+        p: n for p, n in holders.items() if not (clock and p in ("hour", "minute", "second"))
+    }
     columns = {part: raw.names.index(name) for part, name in holders.items()}
-    numbers = {part: maybe_numbers(raw, i, _as_written(request)) for part, i in columns.items()}
+    numbers = {part: _calendar_numbers(raw, i, request) for part, i in columns.items()}
     parts = {part: own for part, own in numbers.items() if own is not None}
-    seconds = roles.calendar_seconds(parts) if columns and len(parts) == len(columns) else None
-    if seconds is None or not (time or "year" in parts or _is_one_way(seconds)):
+    if not parts or len(parts) < len(columns):
         return time
-    request.found.calendar = request.found.calendar or not time
-    if time:
-        return Time([*time.columns, *columns.values()], time.seconds + seconds, "date")
-    return Time(list(columns.values()), seconds, "date" if "year" in parts else "clock")
+    used, seconds = roles.calendar_time(parts, days.seconds if days else None)
+    told = [columns[part] for part in used]
+    if days:
+        return Time(days.columns + told, seconds, "date") if used else days
+    if "year" in used and clock:
+        return Time(clock.columns + told, seconds + clock.seconds, "date")
+    if "year" in used or (not time and "minute" in used and runs_one_way(seconds)):
+        request.found.calendar = True
+        return Time(told, seconds, "date" if "year" in used else "clock")
+    return time
+
+
+def _calendar_numbers(raw: RawTable, column: int, request: Request) -> np.ndarray | None:
+    if (numbers := maybe_numbers(raw, column, _as_written(request))) is not None:
+        return numbers
+    names = raw.text(column).dictionary_encode()
+    months = [dates.month_number(name.lower()) for name in names.dictionary.to_pylist()]
+    return np.array(months, float)[np.asarray(names.indices)] if all(months) else None
 
 
 def _merit(raw: RawTable, column: int) -> tuple[bool, bool]:
@@ -237,7 +243,7 @@ def _undated(raw: RawTable, column: int, kind: Kind | None, request: Request) ->
         return None
     if time.is_stopwatch and (request.legacy or request.options.tabular):
         return None
-    return time if _is_one_way(time.seconds) else None
+    return time if runs_one_way(time.seconds) else None
 
 
 def _complete(raw: RawTable, time: Time) -> Time:
