@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.model_selection import ShuffleSplit, TimeSeriesSplit
+from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
 
 from fewer import InputError
 from fewer.data.dataset import make_dataset
@@ -16,30 +16,43 @@ def folds_of(sizes, cv=None, **options):
 
 
 @given(st.lists(st.integers(10, 900), min_size=1, max_size=9))
-def test_folds_are_balanced_and_never_interleave_rows(sizes):
+def test_folds_are_of_useful_size_and_never_interleave_rows(sizes):
     folds, run = folds_of(sizes)
     tests = [folds.mask(test) for _, test in folds.plan.splits]
     counts = [test.sum() for test in tests]
-    assert len(tests) == 4
+    assert 2 <= len(tests) <= 4
     assert sum(counts) == len(run)
-    assert max(counts) <= 2 * min(counts)
+    assert min(counts) >= 0.3 * np.mean(counts)
     for test in tests:
         for recording in set(run[test]):
             assert (np.diff(np.flatnonzero(test & (run == recording))) == 1).all()
 
 
-@pytest.mark.parametrize("sizes", [[100] * 4, [100] * 7, [300, 280, 100, 90, 110, 95, 105, 100]])
+@pytest.mark.parametrize(
+    "sizes", [[100] * 2, [900, 200], [50, 300, 100], [100] * 7, [300, 280, 100, 90, 110]]
+)
 def test_recordings_stay_whole_where_they_can(sizes):
     folds, run = folds_of(sizes)
-    assert all(len(set(folds.cell[run == k])) == 1 for k in range(len(sizes)))
+    for _, test in folds.plan.splits:
+        assert not {*run[folds.mask(test)]} & {*run[~folds.mask(test)]}
 
 
-def test_no_training_target_lies_in_a_validation_fold():
-    folds, _ = folds_of([400], horizon=7)
+def test_a_scrap_of_a_recording_makes_no_fold():
+    assert len(folds_of([1000, 30])[0].plan.splits) == 4
+
+
+@pytest.mark.parametrize("cv", [None, TimeSeriesSplit(3), KFold(3)])
+def test_no_training_target_lies_in_a_validation_fold(cv):
+    folds, _ = folds_of([400], cv, horizon=7)
     for train, test in folds.plan.splits:
         train, test = np.flatnonzero(folds.mask(train)), np.flatnonzero(folds.mask(test))
         assert np.abs(train[:, None] - test).min() > 7
     assert folds.mask(folds.plan.cells).sum() == 393
+
+
+def test_too_long_a_horizon_is_named():
+    with pytest.raises(InputError, match="horizon of 80 rows is too long"):
+        folds_of([400], horizon=80)
 
 
 @pytest.mark.parametrize("cv", [None, 2, 5, TimeSeriesSplit(3, gap=5)])

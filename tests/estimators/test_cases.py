@@ -166,7 +166,7 @@ def test_an_undefined_score_is_an_error():
             return np.full(len(X), np.nan if X.shape[1] == 3 else 0.0)
 
     with pytest.raises(InputError, match="undefined: Broken predicted NaN"):
-        Selector(Broken()).fit(X, y)
+        Selector(Broken(), tabular=True).fit(X, y)
 
 
 def test_a_cv_generator_is_read_once_and_reused():

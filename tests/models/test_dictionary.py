@@ -48,7 +48,7 @@ def test_users_can_add_terms():
     X, _, run = clear_cut()
     own = [Term.custom("wave", lambda a: np.sin(5 * a), "a"), Term.of("b").lag(50)]
     y = 2 * np.sin(5 * X.a) + lagged(X.b, 50, run) + 1
-    assert Dictionary(own).fit(X, y.rename("y"), run).formula() == "y = 2*wave(a) + 1*b[t-50] + 1"
+    assert Dictionary(own).fit(X, y.rename("y"), run).formula() == "y = 1*b[t-50] + 2*wave(a) + 1"
 
 
 def test_an_input_that_no_term_uses_is_not_kept():

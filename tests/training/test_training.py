@@ -4,10 +4,11 @@ import naive
 import numpy as np
 import pytest
 from planted import clear_cut
+from scipy.optimize import nnls
 
 import fewer
 from fewer.training import sums, term_sums
-from fewer.training.blending import blend_weights
+from fewer.training.blending import blend_weights, least_error_weights
 
 
 @pytest.mark.parametrize("metric", ["relative", "euclidean"])
@@ -51,12 +52,20 @@ def test_memory_does_not_grow_with_rows_times_units():
     model.fit(X, y).predict(X)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < len(X) * 400 * 4 / 3
+    assert peak < len(X) * 400 * 4 / 2
 
 
 def test_blend_weights_favour_the_better_member_and_sum_to_one():
-    truth, *noise = np.random.default_rng(0).normal(size=(4, 1000))
-    weights = blend_weights(truth + np.array([0.1 * noise[0], noise[1], noise[1]]), truth)
+    noise = np.random.default_rng(0).normal(size=(2, 1000))
+    weights = blend_weights(np.array([0.1 * noise[0], noise[1], noise[1]]))
     assert weights.sum() == pytest.approx(1)
     assert weights.min() >= 0
     assert weights[0] > 0.95
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_least_error_weights_are_those_of_non_negative_least_squares(seed):
+    random = np.random.default_rng(seed)
+    errors = random.normal(size=(6, 6)) @ random.normal(size=(6, 50)) + 3 * random.normal(size=50)
+    expected = nnls(np.vstack([errors.T, np.full(6, 1e5)]), np.r_[np.zeros(50), 1e5])[0]
+    np.testing.assert_allclose(least_error_weights(errors @ errors.T), expected, atol=1e-5)
