@@ -63,6 +63,32 @@ def test_a_target_known_on_few_rows():
     assert result["error"][2] == pytest.approx(0, abs=1e-9)
 
 
+@pytest.mark.parametrize("tabular", [False, True])
+def test_each_target_uses_all_its_labels(tabular):
+    X, time = np.random.default_rng(0).normal(size=(2000, 3)), np.arange(2000)
+    y = np.where(time[:, None] % 20 == [0, 7], X[:, :2], np.nan)  # no row has both
+    result = fewer.screen(X, y, tabular=tabular)
+    assert relevant(result) == ["x0", "x1"]
+    assert result["error"][:2].tolist() == pytest.approx([0.5, 0.5], abs=0.03)
+
+
+@pytest.mark.parametrize("tabular", [False, True])
+def test_classes_as_text_or_as_codes(tabular):
+    random = np.random.default_rng(0)
+    codes = random.integers(3, size=120).repeat(8)
+    X = random.normal(size=(960, 3))
+    X[:, 1] += 2 * (codes == 1)  # no straight line through the codes shows the middle one
+    result = fewer.screen(X, np.array(["lie", "run", "sit"])[codes], tabular=tabular)
+    assert relevant(result) == ["x1"]
+    pd.testing.assert_frame_equal(fewer.screen(X, codes, tabular=tabular, classes=True), result)
+
+
+def test_recordings_sorted_by_class_are_told_from_drift():
+    random, run = np.random.default_rng(0), np.arange(900) // 30
+    X = np.column_stack([walks(rows=900, columns=12), random.normal(size=900) + (run // 10 == 1)])
+    assert relevant(fewer.screen(X, run // 10, run, classes=True)) == ["x12"]
+
+
 def test_an_input_that_is_set_once_per_recording():
     random, groups = np.random.default_rng(0), np.arange(800) // 20
     X = random.normal(size=(40, 3))[groups]

@@ -14,6 +14,10 @@ def screen(
     files: Files,
     reading: dict[str, Any],
     targets: Targets = None,
+    classes: Annotated[
+        bool,
+        typer.Option("--classes", help="The target's numbers are codes. Text needs no option."),
+    ] = False,
     max_lag: Annotated[
         str | None,
         typer.Option(
@@ -28,11 +32,17 @@ def screen(
     from fewer.files import read
     from fewer.report.screening import print_screen, screen_as_dict
 
-    table = read(files, target_names(targets, reading), **reading)
+    table = read(files, target_names(targets, reading), classes=classes, **reading)
     say(table.summary())
     tabular = reading.get("tabular", False)
     result = screening.screen(
-        table.X, table.y, table.groups, tabular=tabular, max_lag=max_lag, random_state=seed
+        table.X,
+        table.y,
+        table.groups,
+        tabular=tabular,
+        classes=classes,
+        max_lag=max_lag,
+        random_state=seed,
     )
     if as_json:
         print(json.dumps(screen_as_dict(result), allow_nan=False))

@@ -211,6 +211,7 @@ def make_dataset(
     sensors: Mapping[str, Sequence[str]] | None = None,
     keep: Collection[str] = (),
     classes: Labelling | None = None,
+    text_is_classes: bool = False,
 ) -> Dataset:
     """Validate the user's data, put its recordings in order, and fill its gaps."""
     arranged = arrange(X, y, groups, tabular=tabular, classes=bool(classes), keep=keep)
@@ -228,8 +229,8 @@ def make_dataset(
     if not horizon and (leaked := [name for name in targets.names if name in table.names]):
         raise InputError(f"The target {leaked[0]!r} is also among the inputs. Drop it from X.")
     starts = arranged.clock.starts
-    if classes:
-        task: Task = Classes.learn(targets, y, starts, horizon, classes)
+    if classes or (text_is_classes and targets.labels):
+        task: Task = Classes.learn(targets, y, starts, horizon, classes or Labelling())
     else:
         task = _numbers_task(targets, starts, metric, horizon)
     truth = task.truth(targets)

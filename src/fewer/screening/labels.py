@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewer.data.dataset import Dataset
-from fewer.data.labels import FEWEST_ROWS
+from fewer.data.labels import FEWEST_ROWS, same_rows
 from fewer.screening.timeline import Timeline, standardise
 
 
@@ -16,12 +16,9 @@ class Labels(NamedTuple):
 
 def group_labels(data: Dataset, rows: np.ndarray) -> list[Labels]:
     """Reads the targets on the mask `rows` alone, and leaves out those with too few there."""
-    whole, known = Timeline.of(data.starts), rows & ~np.isnan(data.targets.T)
-    groups: dict[bytes, list[int]] = {}
-    for target, mask in enumerate(known):
-        if mask.sum() >= FEWEST_ROWS:
-            groups.setdefault(mask.tobytes(), []).append(target)
+    whole, known = Timeline.of(data.starts), data.known & rows[:, None]
     return [
-        Labels(whole.take(mask := known[group[0]]), standardise(data.targets[mask][:, group]))
-        for group in groups.values()
+        Labels(whole.take(mask), standardise(data.targets[mask][:, group]))
+        for group in same_rows(known)
+        if (mask := known[:, group[0]]).sum() >= FEWEST_ROWS
     ]

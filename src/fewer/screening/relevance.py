@@ -4,12 +4,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from fewer.data.classes import Labelling
 from fewer.data.dataset import Dataset, make_dataset
 from fewer.data.durations import Span, to_rows
 from fewer.errors import InputError
 from fewer.screening.chance import beta_test, errors_alone
 from fewer.screening.drift import score_inputs, without_stalls
 from fewer.screening.labels import Labels, group_labels
+from fewer.screening.levels import tails_of_levels
 from fewer.screening.recordings import tails_across_recordings
 from fewer.screening.redundancy import redundant_groups
 
@@ -27,6 +29,7 @@ def screen(
     groups: ArrayLike | None = None,
     *,
     tabular: bool = False,
+    classes: bool = False,
     max_lag: Span | None = None,
     random_state: int = 0,
 ) -> pd.DataFrame:
@@ -34,7 +37,8 @@ def screen(
 
     Rows are in time order, and `groups` gives each row's recording. Pass `tabular=True` if the
     rows are independent. Lags from 0 to `max_lag` are tried; by default, up to 30 rows.
-    Where the rows have times, it may be a duration such as "1h".
+    Where the rows have times, it may be a duration such as "1h". A text target holds classes,
+    and so do numbers under `classes=True`.
 
     The result's columns are `name`; `p_value`, corrected for all that was tried; the best `lag`;
     `relevant`, for a p-value below 0.05; `error`, the share of the targets' variance that the
@@ -46,7 +50,8 @@ def screen(
       name  lag  relevant
     1   x1    4      True
     """
-    data = make_dataset(X, y, groups, tabular=tabular)
+    labelling = Labelling() if classes else None
+    data = make_dataset(X, y, groups, tabular=tabular, classes=labelling, text_is_classes=True)
     max_lag = None if max_lag is None else to_rows(max_lag, data.timing.step, "--max-lag")
     if max_lag is not None and max_lag > LONGEST_LAG:
         raise InputError(
@@ -82,6 +87,7 @@ def _test(
     scores, lags, chance = score_inputs(data, groups, max_lag, FLIPS, seed)
     by_surprises = (1 + (chance >= scores[:, None]).sum(axis=1)) / (1 + FLIPS)
     across = tails_across_recordings(data, [without_stalls(data, labels) for labels in groups])
+    across = np.minimum(across, tails_of_levels(data, groups))
     across = np.maximum(across / SHARE_ACROSS, 1 / (1 + FLIPS))
     lags[(across < LEVEL) & (by_surprises >= LEVEL)] = 0  # the one lag at which those were tried
     return np.minimum(by_surprises, across), lags
