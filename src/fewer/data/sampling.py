@@ -4,19 +4,21 @@ import numpy as np
 
 from fewer.data.dataset import Dataset
 
-_STRETCHES, _STRETCH = 8, 256
+_STRETCHES = 8
 
 
-def sample_rows(data: Dataset, mask: np.ndarray, delay: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """Unbroken stretches, spread over the rows of `mask`, and which of their rows start one.
+def sample_rows(
+    data: Dataset, mask: np.ndarray, delay: int = 0, count: int = 2048
+) -> tuple[np.ndarray, np.ndarray]:
+    """`count` rows in unbroken stretches, spread over `mask`, and which of them start one.
 
     They are long enough for most of their rows to see a reading that is `delay` rows old.
     """
     marked = np.flatnonzero(mask)
     if data.tabular:
-        rows = marked[:: -(-len(marked) // (_STRETCHES * _STRETCH))]
+        rows = marked[:: -(-len(marked) // count)]
         return rows, np.arange(len(rows)) == 0
     firsts = marked[np.arange(_STRETCHES) * len(marked) // _STRETCHES]
-    stretch = np.arange(max(_STRETCH, 4 * delay))
+    stretch = np.arange(max(count // _STRETCHES, 4 * delay))
     rows = np.unique(np.minimum(firsts[:, None] + stretch, marked[-1]))
     return rows, data.starts[rows] | (np.diff(rows, prepend=-2) > 1)

@@ -33,19 +33,13 @@ class Source:
         """The same, less a level that would cost a formula or a float its digits."""
         return self._seen(self.channel.base, self.channel.mean - self.channel.level)
 
-    @cached_property
-    def held(self) -> Term:
-        """The same within the training range, for models that can't be trusted beyond it."""
-        channel = self.channel
-        return self.base.clip(channel.low - channel.level, channel.high - channel.level)
-
     def _seen(self, term: Term, mean: float) -> Term:
         term = term.lag(self.delay)
         return term.smooth_from(self.slowness, mean) if self.slowness else term
 
 
 def term_bank(
-    sources: Sequence[Source], looks: Callable[[Term], list[Term]], most: int, held: bool = False
+    sources: Sequence[Source], looks: Callable[[Term], list[Term]], most: int
 ) -> tuple[list[Term], np.ndarray]:
     """The terms that `looks` makes of each source, and for each its source's place.
 
@@ -53,7 +47,6 @@ def term_bank(
     """
     remembered = sum(source.remembered for source in sources)
     each = max((most - len(sources)) // max(remembered, 1) + 1, 1)
-    bases = [source.held if held else source.base for source in sources]
-    banks = [looks(x)[:each] if s.remembered else [x] for s, x in zip(sources, bases, strict=True)]
+    banks = [looks(s.base)[:each] if s.remembered else [s.base] for s in sources]
     places = np.repeat(np.arange(len(sources)), [len(bank) for bank in banks])
     return [term for bank in banks for term in bank], places

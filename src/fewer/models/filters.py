@@ -12,6 +12,8 @@ from fewer.training.problem import Problem, Spread
 from fewer.training.ridge import RIDGES, ridge_fits, settings_near
 from fewer.training.term_sums import TermSums
 
+_FEWEST, _MOST_ACTIVE = 44, 240  # terms in a fit, whose time grows with their cube
+
 
 def looks(x: Term) -> list[Term]:
     """In order of use, since wide data gets only the first few."""
@@ -25,15 +27,20 @@ class Filters(Model):
     kind = "filters"
 
     each: int = 11  # terms for each source
-    most: int = 1200  # terms in all: the time of a solve grows with the cube of this
+    most: int = 600  # terms in all
 
     def prepare(
         self, problem: Problem, sources: list[Source], spread: Spread
     ) -> list[list[Member]]:
-        terms, places = term_bank(sources, lambda x: looks(x)[: self.each], self.most)
+        # More terms than a quarter of the rows only fit noise, whatever the ridge.
+        active = int(np.clip(len(problem.rows(problem.plan.cells)) // 4, _FEWEST, _MOST_ACTIVE))
+        most = min(self.most, 4 * active)
+        terms, places = term_bank(sources, lambda x: looks(x)[: self.each], most)
         owners = np.array([sources[k].position for k in places])
         variances = np.array([sources[k].sd ** 2 for k in places])
-        return [[FilterMember(TermSums.compute(problem, terms, spread), owners, variances)]]
+        ranks = np.arange(len(places)) - np.searchsorted(places, places)
+        sums = TermSums.compute(problem, terms, spread)
+        return [[FilterMember(sums, owners, variances, ranks, active)]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +48,13 @@ class FilterMember(Member):
     sums: TermSums
     owners: np.ndarray  # each term's channel
     variances: np.ndarray  # of each term's source
+    ranks: np.ndarray  # each term's place among those of its source
+    active: int  # the most terms in one fit; a large subset gets the first few of each source
 
     def fit(self, problem: Problem, plan: Plan, channels: list[int], near: int | None) -> Fit:
         own = np.flatnonzero(np.isin(self.owners, channels))
+        if len(own) > self.active:
+            own = own[self.ranks[own] < max(np.sort(self.ranks[own])[self.active], 1)]
         scales = self.variances[own]
         tried = settings_near(len(RIDGES), near)
         weights, best = ridge_fits(self.sums.picked(own), plan, np.outer(RIDGES[tried], scales))

@@ -46,7 +46,7 @@ class LayerMember(Member):
 
     def fit(self, problem: Problem, plan: Plan, channels: list[int], near: int | None) -> Fit:
         sources = [source for source in self.sources if source.position in channels]
-        terms, places = term_bank(sources, self._looks, _MOST_TERMS, held=True)
+        terms, places = term_bank(sources, self._looks, _MOST_TERMS)
         program, folds = Program(terms), problem.folds
         features, rows = Features(problem, program, shift=np.zeros(1)), folds.rows(plan.cells)
         rows = rows[:: -(-len(rows) // _MOST_ROWS)]
@@ -78,7 +78,9 @@ class LayerMember(Member):
         inward[-1, self.units :] = truth[rows].mean(axis=0)
         outward = random.uniform(-1, 1, (scores, self.units)).astype(np.float32)
         outward /= np.sqrt(self.units)
-        steps = min(self.steps, 60 + len(rows))  # a few rows are soon learnt by heart
+        # A fold makes as many passes over its rows as the fit on all. Few are soon learnt.
+        share = len(rows) / min(np.count_nonzero(problem.data.labelled), _MOST_ROWS)
+        steps = int(min(self.steps * min(share, 1), 60 + len(rows))) + 2
         batches = random.choice(rows, (steps, _BATCH))
         jitter = self.noise * _normal(problem.seed)
         return _train(z, truth, batches, jitter, inward, outward, np.float32(self.decay))

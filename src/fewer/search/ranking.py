@@ -11,6 +11,9 @@ from fewer.predictor.parts import Part
 from fewer.training.problem import Problem, Spread
 from fewer.training.trainer import Step
 
+# The sample. A harm is known to a tenth from these rows, and the prediction of each channel from
+# the others needs several rows for each.
+_ROWS, _ROWS_PER_CHANNEL = 1024, 8
 _SLIGHT = 1e-3  # a harm below this share of the squared error is as good as none
 
 
@@ -22,7 +25,8 @@ class Occlusion:
 
     @cached_property
     def sample(self) -> tuple[np.ndarray, np.ndarray]:
-        return sample_rows(self.data, self._mask, self._delay)
+        rows = int(np.clip(_ROWS_PER_CHANNEL * len(self.data.channels), _ROWS, 2 * _ROWS))
+        return sample_rows(self.data, self._mask, self._delay, rows)
 
     def weakest(self, step: Step, prices: np.ndarray, removable: Subset) -> Iterator[int]:
         """The `removable` inputs, from the least harm for its price on.

@@ -75,7 +75,15 @@ class Features:
         return slopes, weights[-1, -1] - self._shift @ slopes
 
     def left_out(self, plan: Plan, weights: np.ndarray) -> np.ndarray:
-        return score_left_out(self._problem, plan, self, weights)
+        """Each cell's scores by the fit that left it out."""
+        fit_of = {cell: k for k, (_, test) in enumerate(plan.fits) for cell in test}
+        scores = np.zeros(self._problem.data.scores.shape)
+        for i, block in enumerate(self):
+            for cell, rows, _ in self._problem.chunks[i]:
+                if (k := fit_of.get(cell)) is not None:
+                    sums = thin_product(rows_of(block, rows), weights[k, :-1])
+                    scores[i * CHUNK :][rows] = sums + weights[k, -1]
+        return scores
 
 
 def sum_moments(
@@ -89,7 +97,7 @@ def sum_moments(
             size = width + problem.score_moments.shape[1]
             moments = np.zeros((problem.folds.count, size, size))
         for cell, rows, right in problem.chunks[i]:
-            left = block[rows].astype(np.float64 if double else block.dtype, copy=False)
+            left = rows_of(block, rows).astype(np.float64 if double else block.dtype, copy=False)
             moments[cell, :width, :width] += left.T @ left
             moments[cell, width:, :width] += thin_product(left.T, right).T
     moments[:, :width, width:] = moments[:, width:, :width].transpose(0, 2, 1)
@@ -98,26 +106,11 @@ def sum_moments(
     return moments
 
 
-def score_left_out(
-    problem: Problem,
-    plan: Plan,
-    blocks: Iterable[np.ndarray],
-    weights: np.ndarray,
-    limits: np.ndarray | None = None,
-) -> np.ndarray:
-    """Each cell's scores by the fit that left it out.
-
-    `limits` has each fit's least and greatest value of every feature.
-    """
-    fit_of = {cell: k for k, (_, test) in enumerate(plan.fits) for cell in test}
-    scores = np.zeros(problem.data.scores.shape)
-    for i, block in enumerate(blocks):
-        for cell, rows, _ in problem.chunks[i]:
-            if (k := fit_of.get(cell)) is not None:
-                features = block[rows] if limits is None else block[rows].clip(*limits[k])
-                sums = thin_product(features, weights[k, :-1])
-                scores[i * CHUNK :][rows] = sums + weights[k, -1]
-    return scores
+def rows_of(block: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:
+    """Terms lie term after term, where picking rows by indexing is several times slower."""
+    if isinstance(rows, slice):
+        return block[rows]
+    return np.take(block.T, rows, axis=1).T if block.flags.f_contiguous else np.take(block, rows, 0)
 
 
 def variances(moments: np.ndarray, width: int) -> np.ndarray:

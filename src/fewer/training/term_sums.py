@@ -1,20 +1,21 @@
 """The moments of many terms, summed once, so that a subset only picks rows and columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from fewer.data.folds import Plan
+from fewer.jit import as_argument, kernel
 from fewer.predictor.parts import TermSum
 from fewer.predictor.parts.base import CHUNK
 from fewer.terms import Program, Term
 from fewer.training.model import Fit
 from fewer.training.problem import Problem, Spread
-from fewer.training.sums import Features, score_left_out, sum_moments
+from fewer.training.sums import Features, rows_of, sum_moments
 
 _SPANS = 4
-_KEEP_BYTES = 64_000_000
+_KEEP_BYTES = 96_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,21 +60,69 @@ class TermSums:
         held: np.ndarray | None = None,
     ) -> Fit:
         """From each fit's weights on `which` terms. `held` terms stay in their training range."""
-        terms, shift, limits = [self.terms[i] for i in which], self.shift[which], None
-        blocks: Iterator[np.ndarray] = (block.T[which].T for block in self.blocks)
-        if not self.blocks:
-            blocks = Features(problem, Program(terms), shift=shift).blocks()
+        terms, shift = [self.terms[i] for i in which], self.shift[which]
+        limits = np.full((len(weights), 2, len(which)), np.inf) * [[-1], [1]]
         if held is not None:
             seen = [self.ranges[:, :, which][list(cells)] for cells, _ in plan.fits]
             limits = np.array([(own[:, 0].min(axis=0), own[:, 1].max(axis=0)) for own in seen])
-            limits = np.where(held[which], limits, [[-np.inf], [np.inf]])
+            limits = np.where(held[which], limits, [[-np.inf], [np.inf]]).copy()
             ends = zip(terms, held[which], (limits[-1] + shift).T, strict=True)
             terms = [term.clip(*end) if is_held else term for term, is_held, end in ends]
-        scores = score_left_out(problem, plan, blocks, weights, limits)
+        scores = self._left_out(problem, plan, which, weights, limits)
         used = np.flatnonzero(weights[-1, :-1].any(axis=1))
         slopes, program = weights[-1, used], Program([terms[k] for k in used])
         part = TermSum(program, slopes, weights[-1, -1] - shift[used] @ slopes)
         return Fit([(1.0, part)], scores, setting)
+
+    def _left_out(
+        self,
+        problem: Problem,
+        plan: Plan,
+        which: np.ndarray,
+        weights: np.ndarray,
+        limits: np.ndarray,
+    ) -> np.ndarray:
+        """Each cell's scores by the fit that left it out, with its terms held within `limits`."""
+        blocks: Iterable[np.ndarray] = self.blocks
+        if not self.blocks:
+            program = Program([self.terms[i] for i in which])
+            blocks, which = (
+                Features(problem, program, shift=self.shift[which]).blocks(),
+                np.arange(len(which)),
+            )
+        fit_of = {cell: k for k, (_, test) in enumerate(plan.fits) for cell in test}
+        scores, weights = np.zeros(problem.data.scores.shape), as_argument(weights, float)
+        for i, block in enumerate(blocks):
+            values = as_argument(block.T, float)
+            for cell, rows, _ in problem.chunks[i]:
+                if (k := fit_of.get(cell)) is not None:
+                    at = np.arange(len(block))[rows]
+                    found = _weigh(values, at[0], at[-1] + 1, which, weights[k], limits[k])
+                    scores[i * CHUNK + at] = found.T[at - at[0]]
+        return scores
+
+
+@kernel
+def _weigh(
+    values: np.ndarray,
+    first: int,
+    last: int,
+    which: np.ndarray,
+    weights: np.ndarray,
+    limits: np.ndarray,
+) -> np.ndarray:
+    """Reads the terms where they lie: copying them out would take longer than the sums do."""
+    scores = np.empty((weights.shape[1], last - first))
+    for k in range(len(scores)):
+        own = scores[k]
+        for t in range(len(own)):
+            own[t] = weights[-1, k]
+        for j in range(len(which)):
+            term, weight = values[which[j], first:last], weights[j, k]
+            low, high = limits[0, j], limits[1, j]
+            for t in range(len(own) if weight else 0):
+                own[t] += weight * min(max(term[t], low), high)
+    return scores
 
 
 def _sum(
@@ -88,8 +137,9 @@ def _sum(
         blocks = Features(problem, program, shift=shift).blocks(span, warm)
         for i, block in zip(span, blocks, strict=True):
             for cell, rows, _ in problem.chunks[i]:
-                lows[cell] = np.minimum(lows[cell], block[rows].min(axis=0))
-                highs[cell] = np.maximum(highs[cell], block[rows].max(axis=0))
+                own = rows_of(block, rows)
+                lows[cell] = np.minimum(lows[cell], own.min(axis=0))
+                highs[cell] = np.maximum(highs[cell], own.max(axis=0))
             if keep:
                 kept.append(block)
             yield block

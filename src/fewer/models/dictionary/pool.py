@@ -23,7 +23,10 @@ from fewer.training.problem import Problem, Spread
 from fewer.training.term_sums import TermSums
 from fewer.workers import stopping
 
-_CORE = 320  # terms that need no nomination; twice as many in a rich pool
+# For a rich pool and for the blend's, whose linear filters and trees have the rest:
+_CORE = {True: 640, False: 120}  # terms that need no nomination
+_SAMPLE = {True: 2048, False: 1024}  # rows from which a cell nominates
+_CURVED = {True: 10, False: 4}  # of the strongest signals, those whose curves are nominated
 _FACTORS = 600  # signals whose products are searched
 _ROUNDS, _FITTED, _PAIRS = 2, 10, 10
 
@@ -44,8 +47,8 @@ def make_pool(
     channels = sorted({source.position for source in sources})
     looks = range(len(LOOKS))
     signals = [Signal(s, look, rich) for look in looks for s in sources if s.remembered or not look]
-    core = _core(signals, len(sources), _CORE * (1 + rich)) + _usable(data, channels, own)
-    nominations = spread(_nominate, [(channels, signals, cell) for cell in cells])
+    core = _core(signals, len(sources), _CORE[rich]) + _usable(data, channels, own)
+    nominations = spread(_nominate, [(channels, signals, cell, rich) for cell in cells])
     place = {term: i for i, term in enumerate(dict.fromkeys(chain(core, *nominations)))}
     nominated = np.zeros((problem.folds.count, len(place)), bool)
     for cell, terms in zip(cells, nominations, strict=True):
@@ -91,11 +94,13 @@ def _core(signals: list[Signal], width: int, room: int) -> list[Term]:
 
 
 def _nominate(
-    problem: Problem, channels: list[int], signals: list[Signal], cell: int
+    problem: Problem, channels: list[int], signals: list[Signal], cell: int, rich: bool
 ) -> list[Term]:
     """Fit a sample of the cell, and look for curves and products in what is left over."""
     data, mask = problem.data, problem.folds.mask((cell,))
-    rows, starts = sample_rows(data, mask, max(signal.source.delay for signal in signals))
+    rows, starts = sample_rows(
+        data, mask, max(signal.source.delay for signal in signals), _SAMPLE[rich]
+    )
     scored, readings = mask[rows], [data.channels[i].term for i in channels]
     table = data.table(channels, rows)
 
@@ -112,7 +117,7 @@ def _nominate(
         strong = [i for i in chosen if i < len(signals)]
         factors = list(dict.fromkeys([*strong, *range(len(signals))]))[:_FACTORS]
         squared, pairs = _promising(candidates[factors], residuals)
-        curved = [signals[i] for i in [*strong, *(factors[k] for k in squared)]]
+        curved = [signals[i] for i in [*strong[: _CURVED[rich]], *(factors[k] for k in squared)]]
         new = [term for s in curved for term in [s.linear, *s.curves()]]
         new += [term for s in curved for term in s.spreads()]
         for a, b in pairs:

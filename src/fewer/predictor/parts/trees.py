@@ -1,5 +1,6 @@
 """Boosted regression trees over terms."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Self
@@ -7,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from fewer.jit import as_argument, kernel, lean_kernel
-from fewer.predictor.parts.base import Part, Stage, StepArrays, check_features
+from fewer.predictor.parts.base import Change, Part, Stage, StepArrays, check_features
 from fewer.storage import Content
 from fewer.terms import Program
 
@@ -43,6 +44,27 @@ class Trees(Part):
 
     def run(self, values: np.ndarray, starts: np.ndarray, memory: np.ndarray) -> np.ndarray:
         return _run(as_argument(values.T, np.float64), *self._arrays).T + self.intercept
+
+    def _effects(
+        self, values: np.ndarray, starts: np.ndarray, changes: Iterator[Change]
+    ) -> Iterator[np.ndarray]:
+        """Where a change reaches few trees, only those are run, with it and without."""
+        table, everything = np.array(values.T, order="C"), np.arange(len(self.parents))
+        whole = self._some(table, everything)
+        for which, added in changes:
+            changed = np.zeros(len(table), bool)
+            changed[which] = True
+            trees = np.flatnonzero(changed[self.columns].any(axis=1))
+            few = 2 * len(trees) < len(everything)
+            before = self._some(table, trees) if few else whole
+            table[which] += added.T
+            yield (self._some(table, trees if few else everything) - before).T
+            table[which] = values.T[which]
+
+    def _some(self, table: np.ndarray, trees: np.ndarray) -> np.ndarray:
+        parents, columns, thresholds, slopes, leaves = self._arrays
+        own = leaves.reshape(len(parents), -1, leaves.shape[1])[trees].reshape(-1, leaves.shape[1])
+        return _run(table, parents[trees], columns[trees], thresholds[trees], slopes, own)
 
     def stepper(self, row: StepArrays, weight: float) -> list[Stage]:
         """One row is quicker walked down each tree than put through every split."""
