@@ -97,4 +97,4 @@ def test_a_start_that_sweeps_cannot_reach_takes_every_pass(tmp_path):
     X, run = signals()[:60], np.arange(60) // 2
     for integer, within in (False, 1e-3), (True, 0.05):
         check(predictor, tmp_path, X, run, within, integer)
-        assert "settle(" not in (tmp_path / "fewer_model.c").read_text()
+        assert "? 1 : 24;" in (tmp_path / "fewer_model.c").read_text()

@@ -1,9 +1,10 @@
 """What an exported model needs of a microcontroller, worked out without a compiler."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fewer.export.layout import Layout
+from fewer.predictor.error_model import ErrorModel
 from fewer.predictor.predictor import Predictor
 
 # The ring of past predictions takes so many bytes, or a sixteenth of a limited RAM, at 8 for each
@@ -13,7 +14,7 @@ _RING_BYTES, _FEWEST_AGES = 512, 8
 _TIGHT_FLASH, _TIGHT_RAM = 12 * 1024, 1000
 
 _STACK = 96  # of a step itself, besides 12 bytes for each score
-_MAIN_RAM = 32  # of a small main, besides its arrays of inputs and outputs
+_MAIN_RAM = 32  # of a small main, besides its arrays of inputs, outputs and intervals
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,45 @@ class Room:
     flash: int | None = None
     ram: int | None = None
     total: int | None = None
+
+    @property
+    def limited(self) -> bool:
+        return any((self.flash, self.ram, self.total))
+
+    @property
+    def rows(self) -> float:
+        """How many rows of one term's history would fill it."""
+        return min(self.ram or math.inf, self.total or math.inf) / 4
+
+    def holds(self, predictor: Predictor) -> bool:
+        """Whether both exports fit. A model that is yet to learn its errors counts as if it had."""
+        targets = len(predictor.task.targets)
+        if predictor.errors is None and predictor.task.continuous:
+            predictor = replace(
+                predictor, errors=ErrorModel.blank(len(predictor.channels), targets)
+            )
+        main = _MAIN_RAM + 4 * (len(predictor.kept) + 3 * targets)
+        return all(
+            needs.program <= (self.flash or math.inf)
+            and needs.ram + main <= (self.ram or math.inf)
+            and needs.total <= (self.total or math.inf)
+            for needs in (footprint(predictor, integer, self) for integer in (False, True))
+        )
+
+    def __str__(self) -> str:
+        """
+        >>> print(Room(flash=20480, ram=1024))
+        20,480 bytes of flash and 1,024 bytes of RAM
+        """
+        sizes = {"": self.total, " of flash": self.flash, " of RAM": self.ram}
+        return " and ".join(f"{size:,} bytes{kind}" for kind, size in sizes.items() if size)
+
+    def needed_by(self, predictor: Predictor) -> "Room":
+        """What the model needs without a limit, of the kinds that are limited here."""
+        needs = footprint(predictor)
+        return Room(
+            self.flash and needs.program, self.ram and needs.ram, self.total and needs.total
+        )
 
     def layout(self, predictor: Predictor, integer: bool) -> Layout:
         """The ring of past predictions, which late labels need, gives way to the limits."""

@@ -17,6 +17,26 @@ from fewer.training.model import Member, Model
 from fewer.training.problem import Problem, Spread
 
 _SCOUT_TREES, _SCOUT_UNITS = 40, 64
+_FEW_FILTERS = 4  # so few serve a chip with little RAM, and so does one layer on few terms
+# Networks, units, terms, filters, trees and hidden units. Units, terms and filters take RAM, trees
+# and layers mostly flash, and which member earns its bytes depends on the data.
+_SMALLER = (
+    (1, 96, 12, 8, 80, 32),
+    (1, 96, 0, 6, 60, 24),
+    (1, 64, 8, 4, 40, 24),
+    (1, 96, 0, 3, 0, 32),
+    (1, 64, 0, 2, 0, 16),
+    (1, 64, 0, 1, 0, 0),
+    (1, 40, 0, 2, 0, 16),
+    (1, 32, 0, 2, 24, 0),
+    (1, 32, 0, 1, 0, 0),
+    (0, 1, 0, 6, 50, 0),
+    (0, 1, 0, 3, 30, 20),
+    (0, 1, 0, 2, 50, 0),
+    (0, 1, 0, 3, 0, 32),
+    (1, 12, 0, 1, 0, 0),
+    (0, 1, 0, 3, 0, 0),
+)
 
 
 @dataclass(eq=False, repr=False)
@@ -55,16 +75,21 @@ class Blend(Model):
             reservoir = Reservoir(units=self.units, networks=self.networks)
             places += reservoir.prepare(problem, sources, spread)
         if self.trees:
-            places.append(spread(TreeMember.prepare, [(sources, Effort.of(self.trees))]))
-        if self.hidden:
+            each = self.filters * 4 // 3  # trees have 14 terms where the filters have their 11
+            places.append(spread(TreeMember.prepare, [(sources, Effort.of(self.trees), each)]))
+        if self.hidden and self.filters <= _FEW_FILTERS:
+            places.append(
+                [LayerMember(sources, self.hidden, (4, 16)[: self.filters - 1], 1000, 0.1, 0.1)]
+            )
+        elif self.hidden:
             # One layer follows a clean law closely; the other is heavily damped, for noisy data.
             places.append([LayerMember(sources, self.hidden, (2, 3, 6, 12), 1500, 0.02, 0.03)])
             places.append([LayerMember(sources, self.hidden, (2, 4, 16, 32), 500, 0.3, 0.3)])
         return places
 
     def smaller(self) -> Iterator[Model]:
-        for sizes in (1, 64, 12, 6, 40), (1, 48, 8, 4, 0), (1, 16, 0, 3, 0), (0, 16, 0, 3, 0):
-            own = self.networks, self.units, self.terms, self.filters, self.trees
-            networks, units, terms, filters, trees = map(min, sizes, own)
-            yield Blend(networks, units, terms, filters, self.tabular, trees, hidden=0)
-        yield from (Dictionary(max_terms=4), Linear())
+        own = self.networks, self.units, self.terms, self.filters, self.trees, self.hidden
+        versions = (tuple(map(min, sizes, own)) for sizes in _SMALLER)
+        for networks, units, terms, filters, trees, hidden in dict.fromkeys(versions):
+            yield Blend(networks, units, terms, filters, self.tabular, trees, hidden)
+        yield from (Dictionary(max_terms=8), Dictionary(max_terms=4), Linear())

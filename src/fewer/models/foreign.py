@@ -38,7 +38,9 @@ class Wrapped(Model):
         return type(self.regressor).__name__
 
     def smaller(self) -> Iterator[Model]:
-        raise InputError(f"{self.name} can't be exported, so max_bytes can't apply to it.")
+        raise InputError(
+            f"{self.name} can't be exported, so a limit on its size can't apply to it."
+        )
 
     def prepare(
         self, problem: Problem, sources: list[Source], spread: Spread

@@ -24,6 +24,9 @@ LEAKS = (0.1, 0.5, "mixed")
 INPUT_SCALES = (0.15, 0.5)
 TABULAR_INPUT_SCALES = (0.3, 1.0, 2.0)
 _BIAS = 0.5
+# It takes at least so many links to go round the ring of units. Then a chip can settle a network in
+# a few sweeps, and step it in place. On the public tasks, longer links gain nothing.
+_HOPS = 12
 _SLOWEST_LEAK = 0.02
 _FLOAT32_RIDGE = 3e-6  # below this share of the states' sum of squares, rounding would show
 
@@ -104,7 +107,8 @@ class Draw:
 @lru_cache(maxsize=32)
 def _draw(seed: int, number: int, units: int, channels: int) -> Draw:
     random = np.random.default_rng([seed, number, units])
-    shifts = random.permutation(np.arange(min(1, units - 1), units))[:DIAGONALS]
+    longest = min(max(units // _HOPS, DIAGONALS), units - 1)
+    shifts = random.permutation(np.arange(min(1, longest), longest + 1))[:DIAGONALS]
     diagonals = random.uniform(-1, 1, (len(shifts), units))
     diagonals /= np.abs(np.linalg.eigvals(dense(shifts, diagonals))).max()
     bias = random.uniform(-_BIAS, _BIAS, units)

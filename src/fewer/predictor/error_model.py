@@ -42,6 +42,12 @@ class ErrorModel:
     quantiles: np.ndarray  # for each level, the interval's half-width, in units of `rms`
     widening: np.ndarray  # for each channel, the share that its loss adds to the squared error
 
+    @classmethod
+    def blank(cls, channels: int, targets: int) -> Self:
+        """One of the right shape, for a model whose size counts before its errors are known."""
+        ones = np.ones((channels + 1, targets))
+        return cls(ones[0], ones[0], ones[0], np.array([LEVEL]), ones[:1], ones[1:])
+
     def half_widths(self, level: float = LEVEL) -> np.ndarray:
         if not 0 < level < 100:
             raise InputError(f"The interval's level must be between 0 and 100%, not {level:g}.")

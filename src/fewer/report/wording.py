@@ -78,17 +78,29 @@ def findings(selection: Result) -> list[str]:
         lines.append(f"Expected error on new data: {number(s.expected_error)} ({own}). {mean}")
     if s.test_error is not None and s.test_target_errors:
         lines.append(f"Test error: {number(s.test_error)} ({in_own_units(s.test_target_errors)}).")
-    if s.size and "limit" in s.size:
-        lines.append(
-            f"The model was made to fit {s.size.limit:,} bytes, and needs "
-            f"{s.size.flash + s.size.ram:,}. Without that limit it would need "
-            f"{s.size.unlimited_bytes:,}, with an error of {number(s.size.unlimited_error)}."
-        )
+    if s.size and "unlimited_error" in s.size:
+        lines.append(_made_to_fit(s.size))
     if s.kept and not s.beats_mean:
         lines.append(
             "The model isn't reliably better than the mean; constraints keep these inputs."
         )
     return lines
+
+
+def _made_to_fit(size: Entry) -> str:
+    kinds = [
+        ("limit", "", size.flash + size.ram, "unlimited_bytes"),
+        ("max_flash", " of flash", size.get("program"), "unlimited_program"),
+        ("max_ram", " of RAM", size.ram, "unlimited_ram"),
+    ]
+    limited = [kind for kind in kinds if kind[0] in size]
+    limits = " and ".join(f"{size[key]:,} bytes{words}" for key, words, _, _ in limited)
+    needs = " and ".join(f"{needed:,}" for _, _, needed, _ in limited)
+    free = " and ".join(f"{size[key]:,}" for *_, key in limited)
+    return (
+        f"The model was made to fit {limits}, and needs {needs}. Without a limit it would need "
+        f"{free}, with an error of {number(size.unlimited_error)}."
+    )
 
 
 def verdict(entry: Entry) -> str:

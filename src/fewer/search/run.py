@@ -18,12 +18,9 @@ T = TypeVar("T")
 class SearchRun:
     """One search within one plan. A subset's size is its price."""
 
-    def __init__(
-        self, objective: Objective, search: Search, has_room: Callable[[Step], bool] | None
-    ) -> None:
-        self.objective, self.search, self._has_room = objective, search, has_room
+    def __init__(self, objective: Objective, search: Search) -> None:
+        self.objective, self.search = objective, search
         self.plan, self._limits = objective.plan, objective.limits
-        self.too_large = False  # whether some subset's model had no room
         self.best: dict[float, Step] = {}
         self.baseline = objective.step(frozenset())
         self.trainings = 0
@@ -47,15 +44,17 @@ class SearchRun:
         for step in self.objective.steps(filter(None, usable)):
             self._record(step)
 
+    def walk_down(self, step: Step) -> None:
+        """Goes on below where the search stopped, by dropping the weakest input each time."""
+        while weakest := self.objective.weakest(step, 1):
+            self._record(step := self.objective.step(step.subset - set(weakest)))
+
     def _record(self, step: Step) -> None:
         price = self.price(step)
         # A search that stops itself only ever moves on, even where a free input keeps the price.
         if price in self.best and not step < self.best[price] and not self.search.stops_itself:
             return
         step = self.objective.whole(step)
-        if not self.has_room(step):
-            self.too_large = True
-            return
         # An outer fold's models are never used again, and could be large.
         best = self.best | {
             price: replace(step, parts=None, validation=None) if self.is_outer else step
@@ -63,9 +62,6 @@ class SearchRun:
         if len(best) > len(self.objective.everything):
             best = {p: s for p, s in best.items() if not any(best[q] < s for q in best if q < p)}
         self.best = dict(sorted(best.items()))
-
-    def has_room(self, step: Step) -> bool:
-        return self._has_room is None or self._has_room(self.objective.whole(step))
 
     @property
     def is_outer(self) -> bool:

@@ -39,11 +39,7 @@ class Outcome(NamedTuple):
 
 
 class Job:
-    """One model's selection. It checks everything that it can before any work.
-
-    With `has_room`, only subsets whose predictor passes that test count, so the search must train
-    the model itself rather than its scout.
-    """
+    """One model's selection. It checks everything that it can before any work."""
 
     def __init__(
         self,
@@ -53,11 +49,10 @@ class Job:
         settings: Settings,
         workers: Workers,
         progress: Progress | None = None,
-        has_room: Callable[[Predictor], bool] | None = None,
     ) -> None:
         self._problem, self._data, self._settings = problem, problem.data, settings
-        self._model, self._scout = model, model if has_room else model.scout
-        self._workers, self._progress, self._has_room = workers, progress, has_room
+        self._model, self._scout = model, model.scout
+        self._workers, self._progress = workers, progress
         self._search, self._required = find_search(settings.search), limits.keep
         # A forecast of a change adds it to the target's present value, which must be measured.
         self._limits = limits = replace(limits, keep=limits.keep | self._data.changing_inputs)
@@ -79,41 +74,35 @@ class Job:
             width = count if short else len(self._data.channels_of(self._candidates))
             check_size(count, limits, abilities.least_squares, width < rows)
 
-    def with_model(self, model: Model, has_room: Callable[[Predictor], bool]) -> "Job":
-        limits = replace(self._limits, keep=self._required)
-        return Job(
-            self._problem, model, limits, self._settings, self._workers, self._progress, has_room
-        )
-
-    @property
-    def too_large(self) -> bool:
-        """Whether some subset's model had no room."""
-        return self._runs[0].too_large
-
-    def run(self) -> Outcome | None:
-        """None if no subset's model is small enough."""
-        if (answer := self.answer()) is None:
-            return None
+    def run(self) -> Outcome:
+        answer = self.answer()
         if self._scout is not self._model:
             answer = self.refitted(answer, self._model)
         return self.outcome(answer)
 
-    def answer(self) -> Answer | None:
+    def answer(self) -> Answer:
         """The inputs to keep, as the scout sees them. The searches run only once."""
-        if not self._runs:
+        if self._answer is None:
             self._run_searches()
-            self._answer = self._settle() if self._runs[0].best or not self.too_large else None
+            self._answer = self._settle()
         return self._answer
 
+    def fitted(self, answer: Answer, model: Model, run: int = 0) -> Step:
+        """Another model on one run's inputs; by default, on all rows."""
+        return refit(model, answer.problem, answer.runs[run].plan, answer.steps[run], self._workers)
+
     def refitted(self, answer: Answer, model: Model) -> Answer:
-        tasks = [
-            partial(refit, model, self._problem, run.plan, step, self._workers)
-            for run, step in zip(answer.runs, answer.steps, strict=True)
-        ]
+        tasks = [partial(self.fitted, answer, model, run) for run in range(len(answer.runs))]
         return answer.with_steps(self._together(tasks))
 
+    def explained(self, answer: Answer) -> Answer:
+        """With the substitutes of its own inputs, where those aren't the chosen ones."""
+        if answer.chosen.subset == self.answer().chosen.subset:
+            return answer
+        return replace(answer, swaps=self._substitutes(answer.chosen))
+
     def outcome(self, answer: Answer) -> Outcome:
-        service = Service.learn(self._data, answer.estimate, self._predictor(answer.chosen))
+        service = Service.learn(self._data, answer.estimate, self.predictor(answer.chosen))
         result = summarise(answer, service.predictor, self._model, self._required, self._settings)
         service.describe(result)
         return Outcome(result, service.predictor)
@@ -136,7 +125,7 @@ class Job:
             if (key := (known, self._problem.memory(plan))) not in prepared:
                 prepared[key] = self._prepare(known, plan)
             objective = Objective(prepared[key], plan, inputs, self._limits, self._report)
-            runs.append(SearchRun(objective, self._search, self._fits if self._has_room else None))
+            runs.append(SearchRun(objective, self._search))
         self._runs += runs
         self._together([run.run for run in runs])
 
@@ -181,9 +170,7 @@ class Job:
         if limits.allows(free):
             return replace(run.baseline, subset=free)
         if may_train and limits.allows(limits.keep):
-            step = objective.whole(objective.step(limits.keep))
-            if run.has_room(step):
-                return step
+            return objective.whole(objective.step(limits.keep))
         return run.at(0)
 
     def _substitutes(self, chosen: Step) -> list[tuple[int, int]]:
@@ -205,12 +192,9 @@ class Job:
     def _together(self, tasks: Sequence[Callable[[], T]]) -> list[T]:
         return run_all(tasks, together=self._workers.count > 1)
 
-    def _predictor(self, step: Step) -> Predictor:
+    def predictor(self, step: Step) -> Predictor:
         assert step.parts is not None
         return Predictor.of(self._data, step.subset, step.parts)
-
-    def _fits(self, step: Step) -> bool:
-        return self._has_room is None or self._has_room(self._predictor(step))
 
     def _report(self) -> None:
         if (runs := self._runs) and self._progress:

@@ -45,9 +45,7 @@ def select(
     def attempt(studied: Problem) -> Answer:
         job = Job(studied, model, limits, settings, workers, progress)
         attempts.append(Shrinking(job, model, settings))
-        answer = job.answer()
-        assert answer is not None  # only a size limit can leave none
-        return answer
+        return job.answer()
 
     try:
         with start_workers(settings.n_jobs, settings.scheduler) as workers:

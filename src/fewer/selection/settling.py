@@ -30,7 +30,7 @@ def settled(run: SearchRun, step: Step, tolerance: float) -> Step:
         new = swaps.cheapened(objective, new, worst)
     if abilities.ignores_inputs:
         new = swaps.without_unused(objective, new)
-    return new if new is not step and run.has_room(new) else step
+    return new
 
 
 def supported(problem: Problem, run: SearchRun, step: Step) -> tuple[Step, dict[int, Support]]:

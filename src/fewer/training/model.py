@@ -77,5 +77,5 @@ class Model(ABC):
         """
 
     def smaller(self) -> Iterator["Model"]:
-        """Ever smaller versions of this model, for a device with little memory."""
+        """Smaller versions of this model, roughly from the largest down, for a device with little memory."""
         return iter(())

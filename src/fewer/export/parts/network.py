@@ -26,6 +26,7 @@ _STATE = 2**14  # the upper half of a state of 1
 _STEPS = 40  # of the table, in a drive of 1: 256 of them reach `TANH_LIMIT`, within 6e-5
 _DRIVE = _STEPS * 2**16
 _WEIGHT = 256 * _DRIVE / _STATE  # a weight of 1, where C drops 8 bits of its product with a state
+_BIAS = _DRIVE / 256
 _TANH = np.rint(_STATE * np.tanh(np.arange(257) / _STEPS)).clip(0, _STATE - 1).astype(np.int64)
 _SETTLED = {False: 1e-4, True: 1e-3}  # how near sweeps must get the scores, by whether in integers
 _CODE = Code(450, 490, 1150, 1290)
@@ -58,16 +59,12 @@ def sections(builder: Builder, parts: list[tuple[float, NetworkReadout]]) -> lis
         return max(counts) if all(counts) else 0
 
     facts = {"diagonals": diagonals, "mixed": mixed, "stretch": stretch, "settling": settling}
-    facts |= {"passes": SETTLING, "one": _STATE if integer else 1, "limit": TANH_LIMIT}
+    facts |= {"steps": SETTLING, "one": _STATE, "limit": TANH_LIMIT}
     facts |= {"numerator": TANH_P, "denominator": TANH_Q}
     facts["sparse"] = sparse = any(n.sparse for n in networks)
     facts["dense"] = not all(n.sparse for n in networks)
     facts["saturates"] = any(n.saturates for n in networks)
-    shown = max(n.network.units + n.reach for n in networks)
-    state = [
-        Field("units", builder.instructions.dtype, len(rows)),
-        Field("shown", builder.narrow, shown),
-    ]
+    held = sum(n.network.units + n.reach for n in networks) if diagonals else 0
     each = 2 * diagonals + (11 + 2 * builder.scores if integer else 25 + 5 * builder.scores)
     return [
         Section(
@@ -79,7 +76,7 @@ def sections(builder: Builder, parts: list[tuple[float, NetworkReadout]]) -> lis
             call="add_networks",
             facts=facts,
             tables=tables,
-            state=state if diagonals else [],
+            state=[Field("units", builder.instructions.dtype, held)],
             twin=lambda values, starts: np.sum(
                 [n.rounded(values, starts) for n in networks], axis=0
             ),
@@ -117,7 +114,7 @@ class _Exported:
             sizes = np.abs(self._readout)
             units = np.maximum(sizes.max(axis=0) / (2**15 - 1), sizes.sum(axis=0) / 2**24)
             units[units == 0] = 1
-            scales = [*[_WEIGHT / stretch] * (1 + diagonals), 2**15, *1 / units]
+            scales = [_BIAS / stretch, *[_WEIGHT / stretch] * diagonals, 2**15, *1 / units]
             self._rows, self.factors = whole(self._rows * scales, np.int16), units * 256 / _STATE
         self.saturates = self._integer and heaviest * 2**15 * self._gain > 2**30
         self._inputs = builder.standardise(terms, network.centre, network.spread, counts, heaviest)
@@ -134,7 +131,7 @@ class _Exported:
         return shape | {"reach": self.reach} | leak
 
     def sweeps(self) -> int:
-        """How many sweeps and one step give the scores of `SETTLING` steps; 0 if none do."""
+        """How many sweeps give the scores of `SETTLING` steps; 0 if none do."""
         network, random = self.network, np.random.default_rng(0)
         z = random.normal(size=(len(network.centre), 32)) * np.linspace(0, 2, 32)
         drive = network.gain * self._dense @ z + network.bias[:, None]
@@ -142,12 +139,12 @@ class _Exported:
         settled = swept.copy()
         for _ in range(SETTLING):
             settled = np.tanh(drive + recurrent @ settled)
-        for count in range(1, SETTLING // 2):
+        for count in range(1, SETTLING):
             wrapped = np.tril(recurrent) @ swept
             for j in reversed(range(network.units)):
                 swept[j] = np.tanh(drive[j] + wrapped[j] + recurrent[j, j + 1 :] @ swept[j + 1 :])
             # The units' errors cancel in the first score, but not as they fade at their own rates.
-            errors = np.tanh(drive + recurrent @ swept) - settled
+            errors = swept - settled
             if np.sqrt(self._readout.T**2 @ errors**2).max() < _SETTLED[self._integer]:
                 return count
         return 0
@@ -159,7 +156,7 @@ class _Exported:
         heard = (np.arange(len(bias)) + shifts[:, None]) % len(bias)
 
         def aim(drive: np.ndarray, shown: np.ndarray) -> np.ndarray:
-            total = bias * _STATE + sum(
+            total = bias * 2**16 + sum(
                 d * shown[..., h] for d, h in zip(diagonals, heard, strict=True)
             )
             drive = drive + (total >> 8) * self._stretch

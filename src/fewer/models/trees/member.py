@@ -66,8 +66,8 @@ class TreeMember(Member):
     above: list[np.ndarray]  # those as bits
 
     @staticmethod
-    def prepare(problem: Problem, sources: list[Source], effort: Effort) -> "TreeMember":
-        terms, places = term_bank(sources, _looks, _MOST_TERMS)
+    def prepare(problem: Problem, sources: list[Source], effort: Effort, each: int) -> "TreeMember":
+        terms, places = term_bank(sources, lambda x: _looks(x)[:each], _MOST_TERMS)
         features = Features(problem, Program(terms), shift=np.zeros(1))
         rows = [problem.rows((cell,)) for cell in range(problem.folds.count)]
         seen = features.at(_evenly(problem.rows(problem.plan.cells), _SORTED)).T
