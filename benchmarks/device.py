@@ -147,7 +147,8 @@ def summarise(table: pd.DataFrame) -> None:
             100 * (classes[k] - classes["error"]) for k in ("integer error", "Uno error")
         )
         print(
-            f"Classes: integers add at most {growth.max():.2f} points, a Uno {cost.mean():.1f} on average"
+            f"Classes: integers add at most {growth.max():.2f} points of wrong answers, "
+            f"and a Uno {cost.mean():.1f} on average"
         )
 
 

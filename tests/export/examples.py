@@ -148,7 +148,7 @@ def every_part(seed=0, trees=40, units=24):
 
     def network(weights):
         diagonals = random.uniform(-0.6, 0.6, (3, units)).astype(np.float32)
-        leak, shifts = random.uniform(0.02, 1, units), random.permutation(units)[:3]
+        leak, shifts = random.uniform(0.02, 1, units), random.permutation(3) + 1
         drawn = Network(centre, spread, weights, 0.003, shifts, diagonals, bias, leak)
         return NetworkReadout(*readout(units, 0.3), drawn)
 

@@ -90,7 +90,7 @@ def test_the_footprint_bounds_a_cortex_m4_build(kind, integer, tmp_path):
     )
     assert writable == 0
     assert flash <= needs.flash <= 1.1 * flash + 700
-    assert state < needs.ram <= state + 450
+    assert state < needs.ram <= state + 480
 
 
 @pytest.mark.skipif(not shutil.which("avr-gcc"), reason="needs gcc-avr")

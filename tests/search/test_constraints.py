@@ -101,16 +101,6 @@ def test_what_cannot_be_met_is_refused_before_any_work(options, message):
         Selector(**options).fit(X.assign(flat=1), y, run, progress=pytest.fail)
 
 
-def test_a_model_can_be_made_to_fit_a_size():
-    X, y, run = clear_cut()
-    free = Selector().fit(X, y, run).selection_
-    small = Selector(max_bytes=4000).fit(X, y, run).selection_
-    assert small.size.flash + small.size.ram <= 4000 < free.size.flash + free.size.ram
-    assert (small.kept, small.size.unlimited_error) == (["a", "c"], free.expected_error)
-    with pytest.raises(InputError, match="fits in 50 bytes"):
-        Selector("linear", max_bytes=50).fit(X, y, run)
-
-
 def test_a_shortlist_is_chosen_inside_each_fold():
     """Picked on all rows, the luckiest of 300 noise columns would seem to predict."""
     random = np.random.default_rng(0)

@@ -13,7 +13,7 @@ _RING_BYTES, _FEWEST_AGES = 512, 8
 # Below these limits, the correction by late labels would crowd out the model, and is left out.
 _TIGHT_FLASH, _TIGHT_RAM = 12 * 1024, 1000
 
-_STACK = 96  # of a step itself, besides 12 bytes for each score
+_STACK = 112  # of a step itself, besides 12 bytes for each score
 _MAIN_RAM = 32  # of a small main, besides its arrays of inputs, outputs and intervals
 
 

@@ -37,6 +37,11 @@ from fewer.terms.term import AVERAGES, LOG_FLOOR
 _CURVE_MARGIN = 64
 # An average of more rows would stall in a float's last digits, so it keeps what rounding takes.
 _QUICK_ROWS = 16
+# In integers, exp and tanh go by how often 1 is halved, which is a fraction of `_HALVINGS`. Their
+# results are fractions of `_CURVE_ONE`, which keeps them below `FULL`.
+_HALVINGS, _CURVE_ONE = 64, 0.5
+# Taylor's for 2**-(1.5 + x), highest power first: within 2e-7 for x from -0.5 to 0.5.
+_SERIES = [round(ONE * 2**-1.5 * (-math.log(2)) ** n / math.factorial(n)) for n in range(6, -1, -1)]
 
 
 class Cost(NamedTuple):
@@ -44,6 +49,7 @@ class Cost(NamedTuple):
     code: list[Code]
 
 
+_HALVED = Code(0, 0, 0, 350)
 _COSTS = {
     "lag": Cost(0, [Code(50, 60, 130, 140)]),
     "mean": Cost(3, [Code(90, 100, 230, 250)]),
@@ -62,6 +68,8 @@ _COSTS = {
     "log": Cost(3, [Code(50, 60, 130, 140), LOGF]),
     "exp": Cost(4, [Code(50, 60, 130, 140), EXPF]),
     "tanh": Cost(3, [Code(50, 110, 130, 140), TANHF]),
+    "integer_exp": Cost(14, [Code(0, 0, 0, 150), _HALVED]),
+    "integer_tanh": Cost(26, [Code(0, 0, 0, 450), _HALVED]),
     "steady_log": Cost(7, [Code(100, 120, 250, 280), LOGF]),
     "steady_power": Cost(12, [Code(150, 160, 380, 420), LOGF, TANHF]),
 }
@@ -151,6 +159,8 @@ class Instructions:
                 return self._difference(x, y)
             case "product":
                 return self._product(x, y)
+        if self.integer and term.op in ("exp", "tanh") and (own := self._exponential(term, x)):
+            return own
         curve = self._curve(term, x)
         return self._framed(term, curve) if self.integer else curve
 
@@ -191,6 +201,17 @@ class Instructions:
         if term.op == "sqrt":
             return Instruction("sqrt", Frame(0, unit**exponent), reals=in_units)
         return Instruction("power", Frame(0, unit**exponent), reals=[*in_units, exponent])
+
+    def _exponential(self, term: Term, x: Frame) -> Instruction | None:
+        """The default model's two curves need no floats, if their argument fits in `_HALVINGS`."""
+        top, frame, factor = 0.0, Frame(0, 1 / _CURVE_ONE), 2 / math.log(2) / _HALVINGS
+        if term.op == "exp":
+            usual, worst = self.usual.of(term.args[0])[1], self.worst.of(term.args[0])[1]
+            top = min(worst, usual + math.log(_CURVE_MARGIN), 700)
+            frame, factor = Frame(0, math.exp(top) / _CURVE_ONE), -1 / math.log(2) / _HALVINGS
+        numbers = [factor * (x.offset - top), factor * x.scale]
+        fits = sum(map(abs, numbers)) < 2 * FULL
+        return Instruction(f"integer_{term.op}", frame, numbers) if fits else None
 
     def _framed(self, term: Term, curve: Instruction) -> Instruction:
         """A curve is computed in floats, and two more reals take it to an integer's frame."""
@@ -233,7 +254,13 @@ class Instructions:
             stack=230 * bool(listed),
             operations=work,
             call="run_terms" if listed else "",
-            facts={"ops": ops, "history": history, "dropped": _dropped_bits(longest)},
+            facts={
+                "ops": ops,
+                "history": history,
+                "halvings": _HALVINGS,
+                "series": _SERIES,
+                "dropped": _dropped_bits(longest),
+            },
             tables=tables,
             state=state,
         )

@@ -119,7 +119,9 @@ def esnigma_scores(data: Dataset, step: Step) -> dict[int, float]:
     gains = np.zeros((len(channels), data.scores.shape[1]))
     for weight, part in step.parts or []:
         if (own_gains := part.local_gains()) is not None:
-            gains += weight * own_gains
+            # A channel's delayed and slow sources count as the channel.
+            owners = [channels.index(data.position[t.readings[0]]) for t in part.program.terms]
+            np.add.at(gains, owners, weight * own_gains)
     inputs = sorted(step.subset)
     own = [gains[np.searchsorted(channels, data.inputs[i].channels)].sum(axis=0) for i in inputs]
     scores = (100 * np.array(own) / np.max(own, axis=0)).mean(axis=1)

@@ -43,7 +43,7 @@ class Shrinking:
         if not self._room.limited:
             return unlimited
         if self._room.holds(unlimited.predictor):
-            return self._sized(unlimited)
+            return self._sized(unlimited, unlimited)
         for answers in self._reaches():
             for version in self._versions:
                 trial = self._widest(version, answers)

@@ -77,5 +77,5 @@ class Model(ABC):
         """
 
     def smaller(self) -> Iterator["Model"]:
-        """Smaller versions of this model, roughly from the largest down, for a device with little memory."""
+        """Smaller versions of this model, roughly from the largest down, for a small chip."""
         return iter(())

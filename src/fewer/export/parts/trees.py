@@ -32,11 +32,14 @@ INLINE size_t find_leaf(const number *values, const uint16_t *split, uint8_t spl
 {
     uint8_t leaf = 0;
     while (splits) {
-        const uint16_t low = (uint16_t)SHORT(split[1]);
-        const int16_t high = (int16_t)SHORT(split[2]);
         const number x = values[INDEX(split[0])];
-        const uint8_t lower = (uint8_t)low;
-        if ((int16_t)(x >> 16) != high ? (int16_t)(x >> 16) > high : (uint16_t)x > low) {
+#ifdef __AVR__
+        const number threshold = LONG(split[1]);
+#else
+        const number threshold = (int16_t)split[2] * (number)0x10000 + split[1];
+#endif
+        const uint8_t lower = (uint8_t)threshold;
+        if (x > threshold) {
             const uint8_t passed = (uint8_t)(lower + 1);
             split += 3 * passed;
             leaf += passed;
