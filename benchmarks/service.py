@@ -89,7 +89,8 @@ def dead_sensors(task: tasks.Task, selector: fewer.Selector) -> dict:
         })  # fmt: skip
     table = pd.DataFrame(rows)
     ratios = table[["dead", "if lost", "held"]].agg(geometric_mean)
-    return {**ratios, "flagged": table.flagged.min(), "dead covered": table["dead covered"].mean()}
+    shares = {"flagged": table.flagged.min(), "dead covered": table["dead covered"].mean()}
+    return {"kept": len(table), **ratios, **shares}
 
 
 def by_steps(selector: fewer.Selector, rows: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
@@ -174,6 +175,8 @@ def main() -> None:
     summary = table.agg(["mean", geometric_mean, "median", "min", "max"])
     gaps = dict.fromkeys(["steps", "pipe", "C"], "{:.0e}".format)
     print(pd.concat([table, summary]).to_string(formatters=gaps, float_format="{:.3f}".format))
+    pooled = np.exp(np.average(np.log(table.dead), weights=table.kept))
+    print(f"A dead input, as a geometric mean over all {table.kept.sum():.0f}: {pooled:.3f}")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numba
@@ -38,6 +39,18 @@ def _compiled(function: Callable[..., Any], options: dict[str, Any]) -> Callable
     with suppress(RuntimeError, OSError):  # no folder can be written, or the source is in a zip
         compiled._cache = KernelCache(function, repr(options))
     return compiled
+
+
+def compiled_for(kernel: Any, *arguments: Any) -> Callable[..., Any]:
+    """A kernel for arguments of just these types, which it then doesn't look up at each call."""
+    if numba.config.DISABLE_JIT:
+        return kernel
+    return kernel.compile(tuple(map(kernel.typeof_pyval, arguments)))
+
+
+def bound(kernel: Any, *arguments: Any) -> Callable[[], Any]:
+    """The quickest way to call a kernel again and again on the same arrays."""
+    return partial(compiled_for(kernel, *arguments), *arguments)
 
 
 def as_argument(array: np.ndarray, kind: type) -> np.ndarray:

@@ -77,7 +77,7 @@ def handmade(terms, X):
     targets = [Target(str(term), 0.0, 1.0, 1.0, -np.inf, np.inf) for term in terms]
     parts = [(1.0, TermSum(program, np.diag(1 / sd), -mean / sd))]
     task = Numbers(tuple(targets), METRICS["relative"], 0)
-    watch = Watch(channels, *np.zeros((3, len(channels))), stand_ins=None)
+    watch = Watch(channels, *np.zeros((4, len(channels))), stand_ins=None)
     return Predictor(list(X), X.shape[1], True, False, list(X), channels, task, parts, False, watch)
 
 
@@ -167,5 +167,5 @@ def meter(rows=400):
     channels = [Channel("kWh", None, 1.7, 1.0, 0.0, 3.4, differenced=True)]
     task = Numbers((target,), METRICS["relative"], 1)
     X.loc[[0, 1, 50, 51, 52, 200], "kWh"], X.loc[300:, "kWh"] = np.nan, X.kWh - 1000
-    parts, watch = [(1.0, part)], Watch(channels, *np.zeros((3, 1)), stand_ins=None)
+    parts, watch = [(1.0, part)], Watch(channels, *np.zeros((4, 1)), stand_ins=None)
     return Predictor(["kWh"], 1, True, False, ["kWh"], channels, task, parts, False, watch), X

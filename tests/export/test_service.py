@@ -23,7 +23,9 @@ def test_c_serves_as_python_does(horizon, integer, tmp_path):
     model = fewer.Selector("linear", horizon=horizon, keep=keep, nested=False).fit(X, y, run)
     task = model.predictor_.task
     narrow = tuple(replace(target, high=target.mean + 3.3 * target.sd) for target in task.targets)
-    model.predictor_ = replace(model.predictor_, task=replace(task, targets=narrow))
+    watch = model.predictor_.watch
+    watch = replace(watch, shrink=np.linspace(0.5, 0, len(watch.shrink)))
+    model.predictor_ = replace(model.predictor_, task=replace(task, targets=narrow), watch=watch)
     X, y = X[:500].copy(), y[:500].copy()
     X.loc[:6, "twin"] = X.loc[100:160, "flow"] = X.loc[140:150, "mode"] = np.nan
     X.loc[200:240, "heat"], X.loc[300:303, ["flow", "heat", "twin"]] = 1.25, 50.0
@@ -42,5 +44,5 @@ def test_c_serves_as_python_does(horizon, integer, tmp_path):
         live.correct(label, age=AGE)
     assert answers[:, :3] == pytest.approx(np.array(expected), rel=1e-4, abs=1e-3)
     assert answers[:, 3, 0].tolist() == statuses
-    assert np.bitwise_or.reduce(statuses) == 15
+    assert np.bitwise_or.reduce(statuses) == (7 if task.changes.all() else 15)
     assert horizon or np.abs(answers[-1, 0] - y.iloc[-1]).max() < 5

@@ -82,8 +82,8 @@ def test_nothing_depends_on_a_later_row_or_label(horizon, delay):
     before, known = answers(model, X, y, delay), 100 + (delay or not horizon)
     changed = answers(model, X, y.mask(y.index >= 100, y + 0.3), delay) != before
     assert np.flatnonzero(changed.any(axis=1))[0] == known
-    changed = answers(model, X.assign(heat=X.heat.mask(X.index >= 100)), y, delay) != before
-    assert np.flatnonzero(changed.any(axis=1))[0] >= 100
+    later = X.assign(heat=X.heat.where(X.index < 100), flow=X.flow + (X.index >= 100))
+    np.testing.assert_array_equal(answers(model, later, y, delay)[:100], before[:100])
 
 
 def test_under_a_horizon_a_label_judges_the_forecast_for_its_row():

@@ -18,7 +18,8 @@ def learn(X, **options):
 def watched(watch, X):
     raw = np.array(X, float, order="C")
     values, flags = np.empty(raw.shape), np.empty(raw.shape, np.uint8)
-    watch_rows(*watch.arguments(watch.start()), raw, np.arange(len(X)) == 0, values, flags)
+    starts, factors = np.arange(len(X)) == 0, np.empty(len(X))
+    watch_rows(*watch.arguments(watch.start()), raw, starts, values, flags, factors)
     return values, flags
 
 
@@ -107,3 +108,22 @@ def test_a_floor_is_no_fault_and_bounds_the_interval():
     model = fewer.Linear().fit(X, X.sun.clip(0))
     assert model.predict(X).min() == model.predict_interval(X)[0].min() == 0
     assert set(statuses(model, X)) == {""}
+
+
+def test_without_any_stand_in_the_model_is_no_worse_than_the_mean():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"pump": random.choice([-2, 2], 600) + 0.3 * random.normal(size=600)})
+    y = X.pump**2 + 0.05 * random.normal(size=600)  # its mean is a flow that never occurs
+    model = fewer.Dictionary(max_terms=2).fit(X, y)
+    dead = model.predict(X.assign(pump=X.pump[:10]))
+    assert rmse(dead[50:], y[50:]) < 1.05 * y.std()
+
+
+def test_a_forecast_of_a_change_depends_on_the_meter_itself():
+    X, y = column(0, 400)
+    model = fewer.Selector("linear", horizon=1, nested=False).fit(X, y.cumsum())
+    assert model.selection_.effects["purity"].error_if_lost > 1
+    live = model.start()
+    found = [live.step(row) for row in X.assign(purity=y.cumsum()).to_dict("records")]
+    np.testing.assert_allclose([answer.value for answer in found], model.predict(X, y=y.cumsum()))
+    assert np.mean([answer.status == "" for answer in found]) > 0.98

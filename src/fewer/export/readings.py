@@ -21,7 +21,7 @@ _READINGS = Code(330, 360, 840, 940)
 _CATEGORIES = Code(270, 240, 310, 330)
 _METERS = Code(80, 90, 200, 230)
 _DECIMALS = Code(130, 150, 340, 370)
-_STAND_INS = Code(230, 250, 580, 650)
+_STAND_INS = Code(310, 370, 850, 920)
 
 
 def check_range(name: str, mean: float, sd: float) -> None:
@@ -60,6 +60,7 @@ def readings_section(predictor: Predictor, integer: bool) -> Section:
         reals |= {"level": frame.offset, "factor": unit / frame.scale}
         reals |= {"grain": grains[i]} if weights.size else {}
         reals |= {"pace": watch.pace[i]} if fades else {}
+        reals |= {"shrink": watch.shrink[i]} if stands_in else {}
         if decimals:
             reals["step"] = decimal_step(channel)
             reals["excess"] = float(FLOAT.type(frame.offset)) - frame.offset
@@ -97,6 +98,8 @@ def readings_section(predictor: Predictor, integer: bool) -> Section:
         state=[
             Field("last", FLOAT, len(channels)),
             Field("offsets", FLOAT, fades * len(channels)),
+            Field("ceded", FLOAT, fades * len(channels)),
+            Field("factor", FLOAT, int(stands_in)),
             Field("silence", unsigned(watch.patience.max() + 2), len(channels)),
             Field("repeats", unsigned(watch.frozen_after.max()), len(channels)),
             Field("flags", np.dtype("u1"), len(channels)),

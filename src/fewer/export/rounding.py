@@ -63,8 +63,8 @@ def excerpt_of(predictor: Predictor, arranged: Arranged) -> Excerpt:
         raise InputError("There are no rows to measure the rounding on.")
     raw = as_argument(expand(arranged.inputs, predictor.engine.keys)[:_MOST_ROWS], np.float64)
     values = np.empty((len(starts), len(watch.channels)))
-    flags = np.empty(values.shape, np.uint8)
-    watch_rows(*watch.arguments(watch.start()), raw, starts | predictor.tabular, values, flags)
+    flags, fresh = np.empty(values.shape, np.uint8), starts | predictor.tabular
+    watch_rows(*watch.arguments(watch.start()), raw, fresh, values, flags, np.empty(len(raw)))
     return Excerpt(values, starts)
 
 

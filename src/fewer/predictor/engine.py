@@ -12,7 +12,7 @@ import numpy as np
 
 from fewer.data.task import Numbers, Task
 from fewer.errors import InputError
-from fewer.jit import as_argument, lean_kernel
+from fewer.jit import as_argument, bound, compiled_for, lean_kernel
 from fewer.predictor.error_model import ErrorModel, correct_rows, learn_label
 from fewer.predictor.parts import Part, Parts
 from fewer.predictor.parts.base import CHUNK, Stage, StepArrays
@@ -158,9 +158,9 @@ class Engine:
             self._run_block(state, as_argument(raw[own], np.float64), starts[own], block)
         if facts is not None:
             correct_rows(
-                facts, self.error_model().widening, state.errors, state.past, 0,
+                facts, self.error_model().widening, state.errors, state.past,
                 np.zeros((0, 0)) if labels is None else as_argument(labels, np.float64), back,
-                LOST, answers.flags, starts, answers.table,
+                LOST, answers.flags, starts, answers.table, 0,
             )  # fmt: skip
         return answers
 
@@ -170,25 +170,32 @@ class Engine:
 
     def _run_block(self, state: State, raw: np.ndarray, starts: np.ndarray, out: Answers) -> None:
         values, fresh = np.empty((len(raw), len(self.watch.channels))), starts | self.tabular
-        watch_rows(*self.watch.arguments(state.readings), raw, fresh, values, out.flags)
+        factors = np.empty(len(raw))
+        watch_rows(*self.watch.arguments(state.readings), raw, fresh, values, out.flags, factors)
         terms = self.program.run(values, starts, state.tape)
         scores = np.zeros((len(raw), len(self.task.targets)))
         for (weight, part, own), memory in zip(self._shares, state.memories, strict=True):
             scores += weight * part.run(terms[:, own], starts, memory)
-        if self._decoder(state, raw, starts, scores, out)() < 0:
+        if self._decoder(state, raw, starts, scores, factors, out)() < 0:
             raise _no_number()
 
     def _decoder(
-        self, state: State, raw: np.ndarray, starts: np.ndarray, scores: np.ndarray, out: Answers
+        self,
+        state: State,
+        raw: np.ndarray,
+        starts: np.ndarray,
+        scores: np.ndarray,
+        factors: np.ndarray,
+        out: Answers,
     ) -> Callable[[], int]:
         """A call that turns `scores` into predictions and zeroes them. -1 says one is no number."""
         if self._decoding is not None:
-            own = state.present, raw, starts, scores, out.table, out.flags
-            return partial(_decode_numbers, self._decoding, *own)
+            own = state.present, raw, starts, scores, factors, out.table, out.flags
+            return bound(_decode_numbers, self._decoding, *own)
 
         def decode() -> int:
             finite = np.isfinite(scores).all()
-            out.values[:], scores[:] = self.task.decode(scores), 0
+            out.values[:], scores[:] = self.task.decode(scores * factors[:, None]), 0
             return 0 if finite else -1
 
         return decode
@@ -201,17 +208,26 @@ class Engine:
         raw, starts, out = np.zeros((1, len(self.keys))), np.ones(1, bool), self.blank(1)
         values, terms = np.zeros((1, len(self.watch.channels))), np.zeros(self.program.width)
         scores, fresh = np.zeros((1, len(self.task.targets))), np.ones(1, bool)
-        fresh = fresh if self.tabular else starts
-        watch = partial(
-            watch_rows, *self.watch.arguments(state.readings), raw, fresh, values, out.flags
+        fresh, factors = fresh if self.tabular else starts, np.ones(1)
+        watch = bound(
+            watch_rows,
+            *self.watch.arguments(state.readings),
+            raw,
+            fresh,
+            values,
+            out.flags,
+            factors,
         )
         stages: list[Stage] = [self.program.stepper(values, starts, state.tape, terms)]
         for (weight, part, own), memory in zip(self._shares, state.memories, strict=True):
             stages += part.stepper(StepArrays(terms[own], starts, memory, scores[0]), weight)
-        decode, errors = self._decoder(state, raw, starts, scores, out), self.errors
+        decode, errors = self._decoder(state, raw, starts, scores, factors, out), self.errors
         if errors:
-            before = errors.facts(self.bounds, level), errors.widening, state.errors, state.past
-            after = np.zeros((0, 0)), 0, LOST, out.flags, starts, out.table
+            fixed = (
+                errors.facts(self.bounds, level), errors.widening, state.errors, state.past,
+                np.zeros((0, 0)), 0, LOST, out.flags, starts, out.table,
+            )  # fmt: skip
+            correct = partial(compiled_for(correct_rows, *fixed, 0), *fixed)
         starts[0] = state.rows == 0
 
         def step() -> int:
@@ -220,9 +236,10 @@ class Engine:
                 stage()
             clipped = decode()
             if errors:
-                correct_rows(*before, state.rows, *after)
+                correct(state.rows)
+            if not state.rows:
+                starts[0] = False
             state.rows += 1
-            starts[0] = False
             if clipped < 0:
                 raise _no_number()
             return flags | clipped
@@ -250,6 +267,7 @@ def _decode_numbers(
     raw: np.ndarray,
     starts: np.ndarray,
     scores: np.ndarray,
+    factors: np.ndarray,
     answers: np.ndarray,
     flags: np.ndarray,
 ) -> int:
@@ -259,7 +277,7 @@ def _decode_numbers(
         clipped = False
         for k in range(len(decoding)):
             finite &= abs(scores[t, k]) < np.inf
-            value, scores[t, k] = scores[t, k] * decoding[k, 0] + decoding[k, 1], 0.0
+            value, scores[t, k] = factors[t] * scores[t, k] * decoding[k, 0] + decoding[k, 1], 0.0
             low, high, column = decoding[k, 2], decoding[k, 3], int(decoding[k, 6])
             clipped |= (value < low and not decoding[k, 4]) or (value > high and not decoding[k, 5])
             if column >= 0 and raw[t, column] == raw[t, column]:

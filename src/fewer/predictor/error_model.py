@@ -91,18 +91,18 @@ def correct_rows(
     widening: np.ndarray,
     state: np.ndarray,
     past: np.ndarray,
-    rows: int,
     labels: np.ndarray,
     back: int,
     lost: int,
     flags: np.ndarray,
     starts: np.ndarray,
     answers: np.ndarray,
-) -> int:
+    rows: int,
+) -> None:
     """Correct the predictions in `answers[:, 0]`, and put their intervals' ends beside them.
 
-    `past` is a ring of the recording's `rows` so far, whose new number is returned. `labels[t]`,
-    if there are any, arrives just before row t, for the prediction `back` rows before the last.
+    `past` is a ring of the recording's `rows` so far. `labels[t]`, if there are any,
+    arrives just before row t, for the prediction `back` rows before the last.
     A channel widens the interval while it has one of the flags in `lost`.
     """
     for t in range(len(answers)):
@@ -126,7 +126,6 @@ def correct_rows(
             answers[t, 1, k] = max(value - rms * half_width * spread, floor)
             answers[t, 2, k] = min(value + rms * half_width * spread, cap)
         rows += 1
-    return rows
 
 
 @lean_kernel

@@ -35,9 +35,11 @@ class LiveAnswer:
 
     @property
     def value(self) -> Any:
-        if isinstance(task := self._predictor.task, Classes):
-            return task.classes[self._table[0].index(max(self._table[0]))]
-        return self._shaped(self._table[0])
+        task, numbers = self._predictor.task, self._table[0]
+        if task.continuous:
+            return self._shaped(numbers)
+        assert isinstance(task, Classes)
+        return task.classes[numbers.index(max(numbers))]
 
     @property
     def probabilities(self) -> np.ndarray:

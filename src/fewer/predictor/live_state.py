@@ -14,7 +14,7 @@ from fewer.storage import Content, Migration, StrPath, load_document, save_docum
 T = TypeVar("T")
 MIGRATIONS: list[Migration] = []
 # The names in the file of the watch's rows, and of the error model's columns, in their order.
-_READINGS = ("last", "value", "offset", "silence", "repeats")
+_READINGS = ("last", "value", "offset", "silence", "repeats", "ceded")
 _ERRORS = (
     *("bias", "drift", "bias_variance", "covariance", "drift_variance"),
     *("bias_left", "drift_left", "since", "width", "doubt", "agreed", "offered", "stretch"),

@@ -50,6 +50,7 @@ def _watch_from_1(channels: int, tabular: bool) -> Content:
         "patience": [0 if tabular else 10] * channels,
         "frozen_after": [0] * channels,
         "pace": [0.0] * channels,
+        "shrink": [0.0] * channels,
         "stand_ins": None,
     }
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
-from fewer.jit import as_argument, lean_kernel
+from fewer.jit import as_argument, bound, lean_kernel
 from fewer.linalg.lanes import LANES, greatest, least, load, store, zeros
 
 DIAGONALS = 3  # the most that W has
@@ -61,16 +61,16 @@ class Network:
 
     def run(self, table: np.ndarray, starts: np.ndarray, tape: np.ndarray) -> np.ndarray:
         """The states for these rows of readings, going on from `tape`."""
-        run, states = self.stepper(table, starts, tape)
-        run()
-        return states.reshape(len(table), self.units)
+        weights, bias, *_ = self._padded
+        return self._states(table, self._scaling, weights, bias, starts, tape)
 
     def stepper(
         self, table: np.ndarray, starts: np.ndarray, tape: np.ndarray
     ) -> tuple[Callable[[], None], np.ndarray]:
-        """A call that runs whatever rows `table` then holds, and where it leaves their states."""
+        """A call that runs the one row that `table` then holds, and where it leaves the state."""
         weights, bias, *_ = self._padded
-        return self._bound(table, self._scaling, weights, bias, starts, tape)
+        arguments, states = self._arguments(table, self._scaling, weights, bias, starts, tape)
+        return bound(_run, *arguments), states[0]
 
     def drive(self, table: np.ndarray) -> np.ndarray:
         """W_in*u + bias for each row."""
@@ -82,12 +82,14 @@ class Network:
     ) -> np.ndarray:
         """The states with `change` added to `which` readings, at no cost for the others."""
         scaling = np.take(self._scaling, which, axis=1) * [[0], [1]]
-        weights = self._padded[0][which]
-        run, states = self._bound(change, scaling, weights, drive, starts, self.tape())
-        run()
-        return states.reshape(len(change), self.units)
+        return self._states(change, scaling, self._padded[0][which], drive, starts, self.tape())
 
-    def _bound(
+    def _states(self, *given: np.ndarray) -> np.ndarray:
+        arguments, states = self._arguments(*given)
+        _run(*arguments)
+        return states
+
+    def _arguments(
         self,
         table: np.ndarray,
         scaling: np.ndarray,
@@ -95,17 +97,18 @@ class Network:
         drive: np.ndarray,
         starts: np.ndarray,
         tape: np.ndarray,
-    ) -> tuple[Callable[[], None], np.ndarray]:
+    ) -> tuple[tuple[object, ...], np.ndarray]:
+        """The kernel's, and where it will leave the states."""
         assert table.shape == (len(starts), len(weights))  # the kernel checks no bounds
         size = len(table) * self.units
         states = np.empty(size + LANES, np.float32)  # the last row's last lanes spill over
         readings, sums = (np.zeros((4, length), np.float32) for length in weights.shape)
-        run = partial(
-            _run, as_argument(table, np.float64), scaling, weights, drive, *self._padded[2:],
+        arguments = (
+            as_argument(table, np.float64), scaling, weights, drive, *self._padded[2:],
             len(self.shifts) > 0, as_argument(starts, bool),
             self.units, tape, readings, sums, states,
         )  # fmt: skip
-        return run, states[:size]
+        return arguments, states[:size].reshape(len(table), self.units)
 
     def recurrent_weights(self) -> np.ndarray:
         """W as a full matrix."""

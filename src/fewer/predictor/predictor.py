@@ -192,7 +192,7 @@ class Predictor:
             case _:
                 return None
         if isinstance(task := self.task, Classes):
-            terms, logits = part.program.terms, (part.weights * task.sharpness).T
+            terms, logits = [*part.program.terms], (part.weights * task.sharpness).T
             each = zip(
                 task.class_names, logits, part.intercept * task.sharpness + task.bias, strict=True
             )

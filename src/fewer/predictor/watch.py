@@ -16,7 +16,7 @@ SILENT, FROZEN, OUT_OF_RANGE = 1, 2, 4  # the flags of one channel on one row
 # Sound test rows pass the training range on up to 9% of a public task's rows, and this share of
 # it beyond on up to 5%.
 LEEWAY = 0.1
-LAST, VALUE, OFFSET, SILENCE, REPEATS = range(5)  # the rows of the state
+LAST, VALUE, OFFSET, SILENCE, REPEATS, CEDED = range(6)  # the rows of the state
 
 _SHORT_GAP = 3  # rows that are held even if training had no gap: a dropped packet is no fault
 _USUAL = 0.995  # of an input's readings come after a usual wait; the rest follow outages
@@ -36,6 +36,9 @@ class Watch:
     patience: np.ndarray  # rows without a reading that are held; after more, it is silent
     frozen_after: np.ndarray  # repeats of one reading after which it is frozen; 0 for never
     pace: np.ndarray  # what is left, after a row, of the last reading's distance from its stand-in
+    # The share of the scores that is given up while it is lost. Where its stand-in is poor, the
+    # model would otherwise do worse than the mean.
+    shrink: np.ndarray
     # Row i estimates channel i from the others, all less their means. None: hold for ever.
     stand_ins: np.ndarray | None
 
@@ -49,7 +52,7 @@ class Watch:
         if data.tabular:
             weights = _regress(data.standardised(which, np.arange(0, len(data), step)), channels)
             weights[missing.any(axis=0)] = 0  # the model has learnt what the mean in a gap means
-            return cls(channels, none, none, none * 0.0, _in_units(weights, channels))
+            return cls(channels, none, none, none * 0.0, none * 0.0, _in_units(weights, channels))
         patience, frozen_after, sound = none.copy(), none.copy(), np.ones(len(data), bool)
         for k, i in enumerate(which):
             patience[k], lost = _silences(missing[:, k], data.starts)
@@ -61,12 +64,12 @@ class Watch:
         before = data.standardised(which, np.maximum(rows - _PACE_LAG, 0))
         weights = _regress(now, channels)
         pace = _pace(*(z - z[:, : weights.shape[1]] @ weights.T for z in (now, before)))
-        return cls(channels, patience, frozen_after, pace, _in_units(weights, channels))
+        return cls(channels, patience, frozen_after, pace, 0 * pace, _in_units(weights, channels))
 
     @cached_property
     def _facts(self) -> np.ndarray:
         rows = [(c.mean, c.low, c.high, *c.limits, c.differenced) for c in self.channels]
-        own = [self.patience, self.frozen_after, self.pace]
+        own = [self.patience, self.frozen_after, self.pace, self.shrink]
         return np.column_stack([np.reshape(rows, (-1, 6)), *own]).astype(float)
 
     @cached_property
@@ -74,7 +77,7 @@ class Watch:
         return np.zeros((0, 0)) if self.stand_ins is None else as_argument(self.stand_ins, float)
 
     def start(self) -> np.ndarray:
-        return np.zeros((REPEATS + 1, len(self.channels)))
+        return np.zeros((CEDED + 1, len(self.channels)))
 
     def arguments(self, state: np.ndarray) -> tuple[np.ndarray, ...]:
         """Those of `watch_rows` that don't change from row to row."""
@@ -92,6 +95,7 @@ class Watch:
             "patience": self.patience.tolist(),
             "frozen_after": self.frozen_after.tolist(),
             "pace": self.pace.tolist(),
+            "shrink": self.shrink.tolist(),
             "stand_ins": None if self.stand_ins is None else self.stand_ins.tolist(),
         }
 
@@ -103,6 +107,7 @@ class Watch:
             np.array(data["patience"], int).reshape(count),
             np.array(data["frozen_after"], int).reshape(count),
             np.array(data["pace"], float).reshape(count),
+            np.array(data["shrink"], float).reshape(count),
             None,
         )
         if (rows := data["stand_ins"]) is None:
@@ -164,15 +169,19 @@ def watch_rows(
     fresh: np.ndarray,
     values: np.ndarray,
     flags: np.ndarray,
+    factors: np.ndarray,
 ) -> int:
-    """Fill `values` and `flags`, forgetting the past on `fresh` rows. Gives all flags, joined."""
+    """Fill `values`, `flags` and each row's factor for its scores. Gives all the flags, joined.
+
+    The past is forgotten on `fresh` rows.
+    """
     seen = 0
     for t in range(len(raw)):
-        row = 0
+        row, factors[t] = 0, 1.0
         for i in range(len(facts)):
             if fresh[t]:
                 state[LAST, i], state[VALUE, i] = np.nan, facts[i, 0]
-                state[OFFSET, i] = state[SILENCE, i] = state[REPEATS, i] = 0.0
+                state[OFFSET, i] = state[SILENCE, i] = state[REPEATS, i] = state[CEDED, i] = 0.0
             flag = _take(facts, state, i, raw[t, i])
             flags[t, i] = flag
             row |= flag
@@ -180,6 +189,7 @@ def watch_rows(
             for i in range(len(facts)):
                 if state[SILENCE, i] > facts[i, 6] and not facts[i, 5]:
                     _stand_in(facts, stand_ins, state, i)
+                    factors[t] *= 1 - state[CEDED, i]
         for i in range(len(facts)):
             values[t, i] = state[VALUE, i]
         seen |= row
@@ -199,7 +209,7 @@ def _take(facts: np.ndarray, state: np.ndarray, i: int, reading: float) -> int:
     state[VALUE, i] = min(max(value, least), most)
     if heard:
         state[REPEATS, i] = state[REPEATS, i] + 1 if reading == last else 0.0
-        state[LAST, i], state[SILENCE, i] = reading, 0.0
+        state[LAST, i], state[SILENCE, i], state[CEDED, i] = reading, 0.0, 0.0
     else:
         state[SILENCE, i] += 1
         if state[SILENCE, i] > patience or last != last:
@@ -217,5 +227,7 @@ def _stand_in(facts: np.ndarray, stand_ins: np.ndarray, state: np.ndarray, i: in
         estimate += stand_ins[i, j] * (state[VALUE, j] - facts[j, 0])
     if state[SILENCE, i] == facts[i, 6] + 1 and state[LAST, i] == state[LAST, i]:
         state[OFFSET, i] = state[VALUE, i] - estimate
-    state[OFFSET, i] *= facts[i, 8]
+    pace, shrink = facts[i, 8], facts[i, 9]
+    state[OFFSET, i] *= pace
+    state[CEDED, i] = shrink + pace * (state[CEDED, i] - shrink)
     state[VALUE, i] = min(max(estimate + state[OFFSET, i], facts[i, 1]), facts[i, 2])

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from fewer.errors import InputError
-from fewer.jit import as_argument, lean_kernel
+from fewer.jit import as_argument, compiled_for, lean_kernel
 from fewer.terms.term import AVERAGES, LOG_FLOOR, WINDOWED, Term
 
 _OPS = (
@@ -144,8 +144,8 @@ class Program:
         self, row: np.ndarray, starts: np.ndarray, tape: Tape, values: np.ndarray
     ) -> Callable[[], None]:
         """A call that runs the one row that `row` then holds, and leaves its terms in `values`."""
-        run = partial(_run, *self._code, self.reach, row, starts, tape.values)
-        column = values[:, None]
+        fixed, column = (*self._code, self.reach, row, starts, tape.values), values[:, None]
+        run = partial(compiled_for(_step, *fixed, tape.cursor, column), *fixed)
 
         def step() -> None:
             tape.cursor = run(tape.cursor, column)
@@ -177,49 +177,88 @@ def _run(
 ) -> int:
     row = 0
     while row < len(table):
-        fresh = starts[row]
-        if fresh:
-            cursor = reach
-        elif cursor == tape.shape[1]:
-            for node in range(len(tape)):
-                for t in range(reach - code[node, 3], reach):
-                    tape[node, t] = tape[node, cursor - reach + t]
-            cursor = reach
+        cursor = _make_room(code, reach, starts[row], tape, cursor)
         n, room = 1, min(len(table) - row, tape.shape[1] - cursor)
         while n < room and not (reach and starts[row + n]):
             n += 1
-        for node in range(len(code)):
-            op, first, second = code[node, 0], code[node, 1], code[node, 2]
-            out = tape[node, cursor : cursor + n]
-            if op == READ:
-                for t in range(n):
-                    out[t] = table[row + t, first]
-            elif op <= SMOOTH_FROM:
-                before = tape[node, cursor - 1]
-                if fresh:
-                    before = numbers[node, 1] if op == SMOOTH_FROM else tape[first, cursor]
-                _over_time(op, int(numbers[node, 0]), tape[first], cursor, before, out)
-            else:
-                x, y = tape[first, cursor : cursor + n], tape[second, cursor : cursor + n]
-                _each_row(op, numbers[node, 0], numbers[node, 1], x, y, out)
-            if fresh:
-                for t in range(reach - code[node, 3], reach):
-                    tape[node, t] = out[0]
-        for i in range(len(outputs)):
-            source, copy = tape[outputs[i], cursor : cursor + n], values[i, row : row + n]
-            for t in range(n):
-                copy[t] = source[t]
+        _stretch(code, numbers, outputs, reach, table, starts[row], tape, cursor, values, row, n)
         row += n
         cursor += n
     return cursor
 
 
 @lean_kernel
-def _over_time(
-    op: int, rows: int, source: np.ndarray, cursor: int, before: float, out: np.ndarray
+def _step(
+    code: np.ndarray,
+    numbers: np.ndarray,
+    outputs: np.ndarray,
+    reach: int,
+    table: np.ndarray,
+    starts: np.ndarray,
+    tape: np.ndarray,
+    cursor: int,
+    values: np.ndarray,
+) -> int:
+    """`_run` for one row. The compiler knows the count, and so leaves the inner loops out."""
+    cursor = _make_room(code, reach, starts[0], tape, cursor)
+    _stretch(code, numbers, outputs, reach, table, starts[0], tape, cursor, values, 0, 1)
+    return cursor + 1
+
+
+@lean_kernel
+def _make_room(code: np.ndarray, reach: int, fresh: bool, tape: np.ndarray, cursor: int) -> int:
+    """Where the next row goes. At the end of the tape, each node's past moves to its start."""
+    if not fresh and cursor < tape.shape[1]:
+        return cursor
+    for node in range(0 if fresh else len(tape)):
+        for t in range(reach - code[node, 3], reach):
+            tape[node, t] = tape[node, cursor - reach + t]
+    return reach
+
+
+@lean_kernel
+def _stretch(
+    code: np.ndarray,
+    numbers: np.ndarray,
+    outputs: np.ndarray,
+    reach: int,
+    table: np.ndarray,
+    fresh: bool,
+    tape: np.ndarray,
+    cursor: int,
+    values: np.ndarray,
+    row: int,
+    n: int,
 ) -> None:
-    n = len(out)
-    now = source[cursor : cursor + n]
+    """Every node on `n` rows of one recording."""
+    for node in range(len(code)):
+        op, first, second = code[node, 0], code[node, 1], code[node, 2]
+        out = tape[node, cursor:]
+        if op == READ:
+            for t in range(n):
+                out[t] = table[row + t, first]
+        elif op <= SMOOTH_FROM:
+            before = tape[node, cursor - 1]
+            if fresh:
+                before = numbers[node, 1] if op == SMOOTH_FROM else tape[first, cursor]
+            _over_time(op, int(numbers[node, 0]), tape[first], cursor, before, out, n)
+        else:
+            x, y = tape[first, cursor:], tape[second, cursor:]
+            _each_row(op, numbers[node, 0], numbers[node, 1], x, y, out, n)
+        if fresh:
+            for t in range(reach - code[node, 3], reach):
+                tape[node, t] = out[0]
+    for i in range(len(outputs)):
+        source, copy = tape[outputs[i], cursor:], values[i, row:]
+        for t in range(n):
+            copy[t] = source[t]
+
+
+@lean_kernel
+def _over_time(
+    op: int, rows: int, source: np.ndarray, cursor: int, before: float, out: np.ndarray, n: int
+) -> None:
+    now = source[cursor:]
     if op == LAG:
         past = source[cursor - rows :]
         for t in range(n):
@@ -243,8 +282,9 @@ def _over_time(
 
 
 @lean_kernel
-def _each_row(op: int, p: float, q: float, x: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
-    n = len(out)
+def _each_row(
+    op: int, p: float, q: float, x: np.ndarray, y: np.ndarray, out: np.ndarray, n: int
+) -> None:
     if op == CLIP:
         for t in range(n):
             out[t] = min(max(x[t], p), q)

@@ -1,12 +1,12 @@
 """One trained layer of rectified units over terms, with a linear bypass."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from fewer.jit import as_argument, lean_kernel
+from fewer.jit import as_argument, bound, lean_kernel
 from fewer.predictor.parts.base import Part, Stage, StepArrays, add_readout, check_features
 from fewer.storage import Content
 from fewer.terms import Program
@@ -42,7 +42,7 @@ class Layer(Part):
     def stepper(self, row: StepArrays, weight: float) -> list[Stage]:
         constants = np.concatenate([self.centre, 1 / self.spread, self.bias])
         own = constants, as_argument(self._inward, np.float64), *self._readout(weight)
-        return [partial(_step, *own, np.zeros(len(self.weights)), row.terms, row.scores)]
+        return [bound(_step, *own, np.zeros(len(self.weights)), row.terms, row.scores)]
 
     def _own_data(self) -> Content:
         return {

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Self
 
 import numpy as np
 
+from fewer.jit import bound
 from fewer.predictor.network import DIAGONALS, Network
 from fewer.predictor.parts.base import (
     Change,
@@ -35,7 +35,7 @@ class NetworkReadout(Part):
 
     def stepper(self, row: StepArrays, weight: float) -> list[Stage]:
         run, states = self.network.stepper(row.terms[None], row.starts, row.memory)
-        return [run, partial(add_readout, *self._readout(weight), states, row.scores)]
+        return [run, bound(add_readout, *self._readout(weight), states, row.scores)]
 
     def remembered(self, memory: np.ndarray) -> np.ndarray:
         return memory[: self.network.units]

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Self
 
 import numpy as np
 
+from fewer.jit import bound
 from fewer.predictor.parts.base import Change, Part, Stage, StepArrays, add_readout, check_features
 from fewer.storage import Content
 from fewer.terms import Program
@@ -20,7 +20,7 @@ class TermSum(Part):
         return values @ self.weights + self.intercept
 
     def stepper(self, row: StepArrays, weight: float) -> list[Stage]:
-        return [partial(add_readout, *self._readout(weight), row.terms, row.scores)]
+        return [bound(add_readout, *self._readout(weight), row.terms, row.scores)]
 
     def _effects(
         self, values: np.ndarray, starts: np.ndarray, changes: Iterator[Change]

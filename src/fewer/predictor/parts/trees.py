@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from fewer.jit import as_argument, kernel, lean_kernel
+from fewer.jit import as_argument, bound, kernel, lean_kernel
 from fewer.predictor.parts.base import Change, Part, Stage, StepArrays, check_features
 from fewer.storage import Content
 from fewer.terms import Program
@@ -77,8 +77,9 @@ class Trees(Part):
             tops[trees, self.parents[:, s]] = nodes[:, s]
         links = np.column_stack([children.reshape(-1, 2), self.columns.ravel()]).astype(np.int32)
         tests = np.column_stack([self.thresholds.ravel(), 1 / self.ramps[self.columns.ravel()]])
-        own = tops[:, 0].copy(), links, tests, *self._readout(weight), np.zeros((splits + 1, 2))
-        return [partial(_walk, *own, row.terms, row.scores)]
+        room = np.zeros((2, len(self.weights) + 1), np.int64), np.zeros((2, len(self.weights) + 1))
+        own = tops[:, 0].copy(), links, tests, *self._readout(weight), *room
+        return [bound(_walk, *own, row.terms, row.scores)]
 
     def _own_data(self) -> Content:
         return {
@@ -146,25 +147,38 @@ def _walk(
     tests: np.ndarray,
     leaves: np.ndarray,
     intercept: np.ndarray,
-    waiting: np.ndarray,
+    nodes: np.ndarray,
+    shares: np.ndarray,
     terms: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    """Within a ramp the walk goes left, and the right branch waits with its share of the row."""
-    for k in range(len(scores)):
-        scores[k] += intercept[k]
+    """Row 0 of `nodes` and `shares` queues the splits that the row reaches, and row 1 its leaves.
+
+    All trees share the queue, so that the processor works on several at once.
+    """
+    splits = ends = done = 0
     for root in roots:
-        node, share, count = root, 1.0, 0
-        while True:
-            while node >= 0:
-                right = (terms[links[node, 2]] - tests[node, 0]) * tests[node, 1] + 0.5
-                if abs(right - 0.5) < 0.5:
-                    waiting[count, 0], waiting[count, 1] = links[node, 1], share * right
-                    share, count = share - share * right, count + 1
-                node = links[node, int(right >= 1)]
-            for k in range(len(scores)):
-                scores[k] += share * leaves[k, ~node]
-            if count == 0:
-                break
-            count -= 1
-            node, share = int(waiting[count, 0]), waiting[count, 1]
+        splits, ends = _queue(nodes, shares, splits, ends, root, 1.0)
+    while done < splits:
+        node, share = np.uint64(nodes[0, done]), shares[0, done]
+        right = (terms[np.uint64(links[node, 2])] - tests[node, 0]) * tests[node, 1] + 0.5
+        if abs(right - 0.5) < 0.5:  # on the ramp
+            splits, ends = _queue(nodes, shares, splits, ends, links[node, 1], share * right)
+            share -= share * right
+        splits, ends = _queue(nodes, shares, splits, ends, links[node, int(right >= 1)], share)
+        done += 1
+    for k in range(len(scores)):
+        total = intercept[k]
+        for i in range(ends):
+            total += shares[1, i] * leaves[k, ~nodes[1, i]]
+        scores[k] += total
+
+
+@lean_kernel
+def _queue(
+    nodes: np.ndarray, shares: np.ndarray, splits: int, ends: int, node: int, share: float
+) -> tuple[int, int]:
+    """Writes to both queues and lengthens one, which takes no branch."""
+    nodes[0, np.uint64(splits)] = nodes[1, np.uint64(ends)] = node
+    shares[0, np.uint64(splits)] = shares[1, np.uint64(ends)] = share
+    return splits + (node >= 0), ends + (node < 0)
