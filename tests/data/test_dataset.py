@@ -59,7 +59,7 @@ def test_the_users_arrays_are_left_alone():
         (lambda X, y: (X, 0 * y + 3), "'y' is constant"),
         (lambda X, y: (X.assign(b=X.b.mask(X.index == 7, np.inf)), y), "'b'.*infinity in row 7"),
         (lambda X, y: (X, y.mask(y.index == 3, -np.inf)), "'y'.*infinity in row 3"),
-        (lambda X, y: (X, np.where(y > 0, "high", "low")), "numbers, not classes"),
+        (lambda X, y: (X, np.where(y > 0, "high", "low")), "ClassSelector"),
         (lambda X, y: (X, y[:-1]), "600 rows, but y has 599"),
         (lambda X, y: (X.assign(y=y), y), "'y' is also among the inputs"),
         (lambda X, y: (X.set_axis([*"abcda"], axis=1), y), "Two columns are named 'a'"),

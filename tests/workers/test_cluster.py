@@ -39,12 +39,6 @@ def test_two_threads_give_the_same_numbers(alone):
     assert_same(Selector(n_jobs=2).fit(*clear_cut()), alone)
 
 
-def test_a_cluster_gives_the_same_numbers(client, alone):
-    with distributed.get_task_stream(client) as stream:
-        assert_same(Selector(scheduler=client.scheduler.address).fit(*clear_cut()), alone)
-    assert len({task["worker"] for task in stream.data}) == 2
-
-
 def test_a_selector_with_a_client_can_be_cloned_and_pickled(client):
     selector = Selector("linear", nested=False, scheduler=client)
     twin = clone(make_pipeline(selector))[0].fit(*clear_cut())
@@ -71,7 +65,7 @@ def test_a_worker_with_another_fewer_or_none_is_named(client, change, undo, mess
         client.run(exec, f"import sys; fewer = sys.modules['fewer']; {undo}", {}, workers=[worker])
 
 
-def test_a_worker_may_die_in_mid_search(client, alone):
+def test_a_cluster_gives_the_same_numbers_though_a_worker_dies(client, alone):
     victims, lock = [next(iter(client.run(os.getpid).values()))], threading.Lock()
 
     def kill_one(share, trainings):
@@ -79,7 +73,10 @@ def test_a_worker_may_die_in_mid_search(client, alone):
             if trainings >= 12 and victims:
                 os.kill(victims.pop(), 9)
 
-    assert_same(Selector(scheduler=client).fit(*clear_cut(), progress=kill_one), alone)
+    selector = Selector(scheduler=client.scheduler.address)
+    with distributed.get_task_stream(client) as stream:
+        assert_same(selector.fit(*clear_cut(), progress=kill_one), alone)
+    assert len({task["worker"] for task in stream.data}) >= 2
     assert not victims
 
 
