@@ -44,5 +44,5 @@ def test_c_serves_as_python_does(horizon, integer, tmp_path):
         live.correct(label, age=AGE)
     assert answers[:, :3] == pytest.approx(np.array(expected), rel=1e-4, abs=1e-3)
     assert answers[:, 3, 0].tolist() == statuses
-    assert np.bitwise_or.reduce(statuses) == (7 if task.changes.all() else 15)
+    assert np.bitwise_or.reduce(statuses) == (7 if task.changes.any() else 15)
     assert horizon or np.abs(answers[-1, 0] - y.iloc[-1]).max() < 5
