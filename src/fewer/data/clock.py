@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fewer.data.durations import spoken
 from fewer.data.ordering import PAUSE, Ordered
@@ -85,7 +86,7 @@ class Clock:
 
         That row knows no reading from after the label. Of several, a row takes the first.
         """
-        rows = np.searchsorted(self.seconds, seconds + SAME_TIME, side="right") - 1
+        rows = latest_before(self.seconds, seconds)
         # A recording's last row stands for as long as the row before it did.
         ends = np.r_[self.starts[1:], True]
         lasts = np.where(self.starts, 0, np.diff(self.seconds, prepend=0))
@@ -113,6 +114,14 @@ class Clock:
         return placed
 
 
+def latest_before(readings: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """For each time, the last of some rising times that is no later; -1 if there is none."""
+    index = pd.Index(readings, copy=False)
+    if len(times) > len(readings) / 8 and index.is_monotonic_increasing and index.is_unique:
+        return index.get_indexer(times + SAME_TIME, method="pad")  # one pass over both
+    return np.searchsorted(readings, times + SAME_TIME, side="right") - 1
+
+
 def _fill_in(placed: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:
     """Write values into empty cells. Of several for one cell, the last stays."""
     which, *column = np.nonzero(np.isnan(placed[rows]) & ~np.isnan(values))
@@ -135,6 +144,8 @@ def usual_step(steps: np.ndarray, known: float | None = None) -> float | None:
 
 def find_pace(steps: np.ndarray) -> Pace | None:
     """The one pace that suits these steps best, or None if time never moves."""
+    if len(steps) and 0 < (least := np.fmin.reduce(steps)) == np.fmax.reduce(steps):
+        return Pace(_rounded(least))
     steps = steps[~np.isnan(steps)]
     if (usual := usual_step(steps)) is None:
         return None
@@ -177,6 +188,9 @@ def make_clock(
     said = spoken if in_seconds else "{:g}".format
     if (pace := trained or find_pace(steps)) is None:
         return Clock.of(ordered), None
+    least, most = np.fmin.reduce(steps) / pace.step, np.fmax.reduce(steps) / pace.step
+    if 1 / OTHER_PACE < least <= most < OTHER_PACE:  # most logs keep their pace and lose no row
+        return Clock.of(ordered), pace
     own = usual_step(steps, pace.step) or pace.step
     if trained and own != pace.step and not pace.step < own < OTHER_PACE * pace.slowest:
         notes.append(

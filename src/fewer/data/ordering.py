@@ -1,5 +1,6 @@
 """Puts rows in time order, whatever a logger's clock did."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -23,11 +24,16 @@ class Ordered(NamedTuple):
     @property
     def steps(self) -> np.ndarray:
         """The time since the row before; NaN on a recording's first row."""
-        return np.where(self.starts, np.nan, np.diff(self.seconds, prepend=np.nan))
+        steps = np.empty(len(self.seconds))
+        np.subtract(self.seconds[1:], self.seconds[:-1], out=steps[1:])
+        steps[self.starts] = np.nan
+        return steps
 
 
 def concatenated(pieces: list[Ordered]) -> Ordered:
     """Several tables' rows, as if the tables were written one below the other."""
+    if len(pieces) == 1:
+        return pieces[0]
     offsets = np.cumsum([0, *(len(piece.rows) for piece in pieces[:-1])])
     return Ordered(
         np.concatenate([piece.rows + at for piece, at in zip(pieces, offsets, strict=True)]),
@@ -61,12 +67,23 @@ def in_time_order(
         runs = runs[::-1] if is_newest_first(seconds) else runs
         if kind in ("date", "zoned") or seconds.min() > UNIX_TIME[0]:  # not each its own stopwatch
             runs.sort(key=lambda run: run[1].min())
-    runs = [(rows[own], t[own]) for rows, t in runs for own in [np.argsort(t, kind="stable")]]
-    rows, times = map(np.concatenate, zip(*runs, strict=True))
-    starts = np.concatenate([np.arange(len(own)) == 0 for own, _ in runs])
+    runs = [(rows[own], t[own]) for rows, t in runs for own in [rising(t)]]
+    rows, times = map(joined, zip(*runs, strict=True))
+    starts = np.zeros(len(rows), bool)
+    starts[np.cumsum([0, *(len(own) for own, _ in runs[:-1])])] = True
     if kind == "date" and (times != seconds[rows]).any():
         notes.append("let the time run on where the clock changed for daylight saving")
     return Ordered(rows, starts, times, notes)
+
+
+def rising(seconds: np.ndarray) -> np.ndarray | slice:
+    """The order that sorts times, which costs nothing where they are sorted."""
+    return slice(None) if (seconds[1:] >= seconds[:-1]).all() else seconds.argsort(kind="stable")
+
+
+def joined(pieces: Sequence[np.ndarray]) -> np.ndarray:
+    """Concatenated, without a copy of a lone piece."""
+    return np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
 
 
 def rows_by_key(keys: np.ndarray | None, count: int) -> list[np.ndarray]:
@@ -117,8 +134,8 @@ def clock_changes(seconds: np.ndarray, kind: Kind) -> np.ndarray:
 
 def mend_midnights(seconds: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """Some loggers write the midnight that ends a day as 00:00 under that day's date."""
-    steps = np.diff(seconds)
-    back, ahead = np.count_nonzero(steps < 0), np.count_nonzero(steps > 0)
+    earlier, later = seconds[:-1], seconds[1:]
+    back, ahead = np.count_nonzero(later < earlier), np.count_nonzero(later > earlier)
     # One row a day is out of place at most. In a shuffled table, neighbours tell nothing.
     if not 0 < min(back, ahead) < max(back, ahead) / 2.5:
         return seconds, []

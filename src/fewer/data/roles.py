@@ -21,6 +21,7 @@ _CALENDAR = {
 _CLOCK = {"hour": (HOUR, 24), "minute": (60, 59), "second": (1, 61)}  # seconds, and the most
 _DEVICE = re.compile(r"(?i)(^|[ _])(id|no|nr)$|device|node|unit|station|machine|site|tag|mote|run")
 _FEWEST = 12  # rows or runs, below which a pattern may be chance
+EARLY = 2 * _FEWEST
 _SAMPLE = 50_000
 
 
@@ -92,14 +93,19 @@ def to_seconds(times: pd.Series | pd.Index) -> np.ndarray:
     return np.where(index.isna(), np.nan, whole + rest / ticks)
 
 
+def wavers(values: np.ndarray) -> bool:
+    """Whether its first rows show that a column is no counter, as nearly every sensor's do."""
+    early = np.diff(values[:EARLY])
+    return bool((early == 0).any() or min((early > 0).sum(), (early < 0).sum()) > 3)
+
+
 def is_counter(values: np.ndarray, starts: np.ndarray, seconds: np.ndarray, tabular: bool) -> bool:
     """Whether a column, in time order, only counts rows or time. An age restarts, and doesn't.
 
     A meter's steps vary with what it measures, and a slow ramp's show its noise or its rounding.
     """
-    early = np.diff(values[: 2 * _FEWEST])
-    if (early == 0).any() or min(np.count_nonzero(early > 0), np.count_nonzero(early < 0)) > 3:
-        return False  # the quick answer for nearly every sensor
+    if wavers(values):
+        return False
     known = np.flatnonzero(~np.isnan(values))
     values, recording = values[known], np.cumsum(starts)[known]
     same = np.diff(recording) == 0
@@ -131,7 +137,7 @@ def to_set_aside(counters: list[str], inputs: int, keep: Collection[str]) -> dic
 
 def times_repeat(seconds: np.ndarray, sensors: np.ndarray | None = None) -> bool:
     """Whether a tenth of the rows, too many for a hiccup, share their time with an earlier one."""
-    if sensors is None and (np.diff(seconds) > 0).all():
+    if sensors is None and (seconds[1:] > seconds[:-1]).all():
         return False
     return bool(pd.DataFrame({"time": seconds, "sensor": sensors}).duplicated().mean() > 0.1)
 

@@ -191,7 +191,8 @@ def _iso(text: pa.Array) -> tuple[np.ndarray, bool] | None:
         try:
             text[:10].cast(pa.timestamp("us", zone))
             ticks = text.cast(pa.timestamp("us", zone)).cast(pa.int64())
-            return np.asarray(ticks) / 1e6, bool(zone)
+            seconds = np.concatenate(getattr(ticks, "chunks", [ticks]), dtype=float)
+            return np.divide(seconds, 1e6, out=seconds), bool(zone)
         except pa.ArrowInvalid:
             continue
     return None

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fewer.data.ordering import joined
 from fewer.errors import InputError, counted, shown, suggestion
 from fewer.files.header import named_after_file, no_column
 from fewer.files.log import Log, open_log, read_wide
@@ -103,13 +104,13 @@ def check_placeholders(logs: list[Log], names: Iterable[str], request: Request) 
     pieces = {
         name: [log.readings[name][0] for log in logs if name in log.readings] for name in names
     }
-    readings = {n: np.concatenate(own) if own[1:] else own[0] for n, own in pieces.items() if own}
+    readings = {n: joined(own) for n, own in pieces.items() if own}
     if found := find_placeholder(readings):
         value, holders = found
         for log in logs:
-            values, rows = log.readings.get(holders[0], (np.empty(0), np.empty(0, int)))
-            for row in rows[values == value][:1]:
-                report(log.raw.place(row), value, holders, request.training)
+            values, rows = log.readings.get(holders[0], (np.empty(0), range(0)))
+            for at in np.flatnonzero(values == value)[:1]:
+                report(log.raw.place(rows[at]), value, holders, request.training)
                 return
 
 

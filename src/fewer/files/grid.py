@@ -102,7 +102,7 @@ def time_stamps(seconds: np.ndarray, time: Time) -> pa.Array:
     if time.kind in ("number", "seconds"):
         return pa.array(pd.Series(np.round(seconds, 6) * time.unit).map("{:.16g}".format))
     ticks = np.round(seconds * 1e6).astype(np.int64).astype("datetime64[us]")
-    if time.kind == "date" and (seconds % 1 == 0).all() and (seconds % 86_400).any():
+    if time.kind == "date" and (np.rint(seconds) == seconds).all() and (seconds[:9] % 86_400).any():
         return pa.array(ticks)  # these are written alike, and only if someone asks
     stamps = pd.Series(ticks).astype(str)
     if time.kind == "clock":

@@ -7,8 +7,16 @@ a label goes on the last row that is no later than it. So no row knows anything 
 import numpy as np
 import pyarrow as pa
 
-from fewer.data.clock import OTHER_PACE, SAME_TIME, Clock, Pace, find_pace, make_clock
-from fewer.data.ordering import Ordered, concatenated
+from fewer.data.clock import (
+    OTHER_PACE,
+    SAME_TIME,
+    Clock,
+    Pace,
+    find_pace,
+    latest_before,
+    make_clock,
+)
+from fewer.data.ordering import Ordered, concatenated, joined
 from fewer.errors import InputError, counted, shown
 from fewer.files.grid import check_size, gather, grid_step, time_stamps
 from fewer.files.log import Log
@@ -37,7 +45,7 @@ def join(logs: list[Log], names: list[str], codes: set[str], request: Request) -
     check_size(logs[0].origin, sum(counts), len(names), pace.step if pace else 1, request)
     pieces = [_sample(sessions[s], clock, step, codes, request) for s, clock in clocks.items()]
     columns = {
-        name: np.concatenate(
+        name: joined(
             [
                 own.get(name, np.broadcast_to(np.nan, n))
                 for own, n in zip(pieces, counts, strict=True)
@@ -87,23 +95,25 @@ def _rank(every: list[Series], request: Request) -> list[str]:
 
     def standing(series: Series) -> tuple[bool, bool, float]:
         """The series that was freshest at the leader's times stands in for it best."""
-        ages = sample - series.seconds[np.maximum(_latest(series.seconds, sample), 0)]
+        ages = sample - series.seconds[np.maximum(latest_before(series.seconds, sample), 0)]
         return series is not lead, series not in dense, float(np.mean(abs(ages)))
 
     return [next(iter(series.columns)) for series in sorted(every, key=standing)]
 
 
-def _latest(readings: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """For each time, the last reading that is no later; -1 if there is none."""
-    if np.array_equal(readings, times) and (np.diff(times) > SAME_TIME).all():
-        return np.arange(len(times))
-    return np.searchsorted(readings, times + SAME_TIME, side="right") - 1
-
-
 def _current(readings: np.ndarray, lifetime: float, times: np.ndarray) -> np.ndarray:
-    """As `_latest`, but a reading stands only until its sensor has paused."""
-    latest = _latest(readings, times)
-    return np.where(times - readings[latest] > lifetime, -1, latest)
+    """For each time, the last reading that is no later, unless its sensor has paused; else -1."""
+    latest = latest_before(readings, times)
+    # A pause shows among every fourth reading too, and most series have none.
+    if np.diff(np.r_[readings[::4], readings[-1], times[-1]]).max() > lifetime:
+        latest[times - readings[latest] > lifetime] = -1
+    return latest
+
+
+def _held(values: np.ndarray, latest: np.ndarray) -> np.ndarray:
+    held = values.take(latest)
+    held[latest < 0] = np.nan
+    return held
 
 
 def _fastest(every: list[Series], request: Request) -> list[Series]:
@@ -135,17 +145,40 @@ def _row_times(
     session: Session, every: list[Series], step: float | None, request: Request
 ) -> np.ndarray:
     lead, inputs = _leader(session, every, request), [s for s in every if _is_input(s, request)]
-    times = lead.seconds[np.diff(lead.seconds, prepend=-np.inf) > SAME_TIME]
+    times = lead.seconds[np.r_[True, np.diff(lead.seconds) > SAME_TIME]]
     if inputs and lead not in inputs:  # a label without any reading teaches nothing
-        times = times[np.any([_current(s.seconds, s.lifetime, times) >= 0 for s in inputs], axis=0)]
-    for series in _fastest(every, request):
-        if series is not lead and not np.array_equal(series.seconds, times):
-            edges = np.r_[-np.inf, times, np.inf]
-            after = np.searchsorted(edges, series.seconds)
-            nearest = np.minimum(edges[after] - series.seconds, series.seconds - edges[after - 1])
-            extra = series.seconds[nearest >= _APART * min(lead.step, series.step)]
-            times = np.union1d(times, extra) if len(extra) else times
+        unheard = np.arange(len(times))
+        for series in inputs:
+            if len(unheard):
+                unheard = unheard[_current(series.seconds, series.lifetime, times[unheard]) < 0]
+        times = np.delete(times, unheard) if len(unheard) else times
+    times = _with_lost_rows(
+        times, [s for s in _fastest(every, request) if s is not lead], lead.step
+    )
     return times if step is None else np.unique(_ends(times, step)) * step
+
+
+def _with_lost_rows(times: np.ndarray, others: list[Series], step: float) -> np.ndarray:
+    """Where the leader has no row, the others' readings give the times."""
+    if not others:
+        return times
+    apart = _APART * min(step, *(series.step for series in others))
+    if np.isinf(apart):  # each has one reading
+        return times
+    edges = np.r_[-np.inf, times, np.inf]
+    near = np.diff(edges) < 3 * apart  # no row is lost between these
+    # Only the rows at either side of a hole matter, which in most logs are few.
+    shores, extra = edges[~(np.r_[True, near] & np.r_[near, True])], []
+    holes = np.c_[edges[:-1][~near], edges[1:][~near]]
+    for series in others:
+        first, end = np.searchsorted(series.seconds, holes + np.array([apart, -apart])).T
+        rows = np.repeat(first - np.cumsum(end - first) + (end - first), end - first)
+        own = series.seconds[rows + np.arange(len(rows))]
+        after = np.searchsorted(shores, own)
+        extra.append(own[np.minimum(shores[after] - own, own - shores[after - 1]) >= apart])
+        shores = np.union1d(shores, extra[-1])
+    added = np.unique(np.concatenate(extra))
+    return np.insert(times, np.searchsorted(times, added), added)
 
 
 def _ends(seconds: np.ndarray, step: float) -> np.ndarray:
@@ -183,21 +216,22 @@ def _sample(
     columns, times = {}, clock.seconds
     for series in every:
         averaged = step is not None and series.step < step / OTHER_PACE
-        current = _current(series.seconds, series.lifetime, times)
+        needed = _is_input(series, request) and not averaged
+        current = _current(series.seconds, series.lifetime, times) if needed else np.empty(0, int)
         for name, values in series.columns.items():
             seconds, known = series.seconds, ~np.isnan(values)
             if averaged and step:
                 ends = _ends(seconds, step) * step
-                rows = np.maximum(_latest(times, ends + step / 2), 0)
+                rows = np.maximum(latest_before(times, ends + step / 2), 0)
                 own = abs(times[rows] - ends) < step / 2
                 columns[name] = gather(rows[own], values[own], len(times), name in codes)
             elif name in request.targets:
                 columns[name] = clock.labels_at(seconds, values)
             elif known.all() or not known.any():
-                columns[name] = np.where(current < 0, np.nan, values[current])
+                columns[name] = _held(values, current)
             else:
                 latest = _current(seconds[known], series.lifetime, times)
-                columns[name] = np.where(latest < 0, np.nan, values[known][latest])
+                columns[name] = _held(values[known], latest)
     return columns
 
 
@@ -211,6 +245,8 @@ def _check_overlap(
     notes = []
     for name, values in columns.items():
         holders = [s for every in sessions.values() for s in every if name in s.columns]
+        if name not in request.targets and not np.isnan(values[-1]):
+            continue
         given = sum(np.count_nonzero(~np.isnan(series.columns[name])) for series in holders)
         placed = np.count_nonzero(~np.isnan(values))
         averaged = step is not None and any(s.step < step / OTHER_PACE for s in holders)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,8 @@ from fewer.files.placeholders import ends_in_totals
 from fewer.files.raw import RawTable, matches
 from fewer.files.request import Request
 from fewer.files.timing import Time, find_time, kind_of
+
+Rows: TypeAlias = np.ndarray | range  # where in its table each reading is
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class Log:
     keys: Keys | None = None
     columns: dict[str, np.ndarray] = field(default_factory=dict)  # text as its place in `texts`
     texts: dict[str, list[str]] = field(default_factory=dict)
-    readings: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)  # with rows
+    readings: dict[str, tuple[np.ndarray, Rows]] = field(default_factory=dict)
     stamps: dict[str, pa.Array] = field(default_factory=dict)  # what answers repeat of each row
     pivoted: Ordered | None = None  # the rows of a long log, which are on their grid already
     set_aside: dict[str, str] = field(default_factory=dict)
@@ -75,6 +78,14 @@ class Log:
         if self.pivoted or not self.time:
             return self.pivoted or in_given_order(keys, len(self))
         return in_time_order(self.time.seconds, self.time.kind, keys, restarts=not self.tabular)
+
+    @cached_property
+    def first_rows(self) -> np.ndarray | slice:
+        """A few rows that follow each other, found without sorting all of them where it can be."""
+        early = self.time.seconds[: roles.EARLY] if self.time and not self.keys else np.zeros(2)
+        return (
+            slice(roles.EARLY) if (np.diff(early) > 0).all() else self.ordered.rows[: roles.EARLY]
+        )
 
     def add(self, name: str, column: np.ndarray | pd.Series) -> None:
         if isinstance(column, pd.Series):
@@ -139,6 +150,8 @@ def open_log(raw: RawTable, path: Path, request: Request, alone: bool) -> tuple[
 
 
 def _without_empty_rows(raw: RawTable, position: dict[str, int], request: Request) -> RawTable:
+    if raw.is_full:
+        return raw
     kept = raw.filled_rows()
     if not len(kept):
         raise InputError(f"{raw.origin} has no rows, only a header.")
@@ -162,7 +175,7 @@ def read_keys(raw: RawTable, column: int, chosen: bool, what: str = "recording")
 
 
 def read_wide(log: Log, places: Places, request: Request) -> None:
-    raw, rows = log.raw, np.arange(len(log))
+    raw, rows = log.raw, range(len(log))
     inputs = _candidates(log, places.free, request) if request.training else {}
     for name, i in (inputs | places.needed).items():
         log.add(name, read_column(raw, i, name, request))

@@ -25,6 +25,11 @@ class RawTable:
     def text(self, column: int, rows: slice = slice(None)) -> pa.Array:
         return as_text(self.columns[column][rows])
 
+    @property
+    def is_full(self) -> bool:
+        """Whether it is plain at a glance that no row is empty."""
+        return any(map(_is_full, self.columns[:2]))
+
     def filled_rows(self) -> np.ndarray:
         """The rows that hold anything."""
         empty = np.arange(len(self))
@@ -52,6 +57,22 @@ class RawTable:
         text = self.text(column, slice(row, row + 1))[0].as_py()
         name = shown(self.names[column]) if self.names[column] else column + 1
         return f"{self.place(row)}: the column {name} holds {shown(text)}"
+
+
+def _is_full(cells: pa.Array) -> bool:
+    """Whether no cell is empty or begins with a space, and so none is blank."""
+    if cells.null_count or not len(cells):
+        return False
+    if not pa.types.is_string(cells.type):
+        return True
+    for chunk in filter(len, getattr(cells, "chunks", [cells])):
+        _, offsets, characters = chunk.buffers()
+        at = np.frombuffer(offsets, np.int32)[chunk.offset : chunk.offset + len(chunk) + 1]
+        if (at[1:] == at[:-1]).any() or np.frombuffer(characters, np.uint8).take(
+            at[:-1]
+        ).min() <= 32:
+            return False
+    return True
 
 
 def as_text(cells: pa.Array) -> pa.Array:

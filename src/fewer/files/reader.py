@@ -11,7 +11,7 @@ from fewer.data import roles
 from fewer.data.arrange import FROM_FILES, Timing
 from fewer.data.clock import Pace
 from fewer.data.durations import Span
-from fewer.data.ordering import concatenated
+from fewer.data.ordering import concatenated, joined
 from fewer.errors import InputError, counted, shown
 from fewer.files.gathering import check_placeholders, on_lines, read_logs, share_texts
 from fewer.files.grid import grid_step
@@ -196,23 +196,26 @@ def _set_others_aside(logs: list[Log], request: Request) -> dict[str, str]:
     set_aside, counters = {}, []
     inputs = [name for name in _all_names(logs) if name not in request.targets]
     for holders, names in by_holders(logs, inputs).items():
-        ordered = concatenated([log.ordered for log in holders])
         for name in names:
             count = len({text for log in holders for text in log.texts.get(name, ())})
-            if count > MOST_CATEGORIES or count == len(ordered.rows) > 1:
+            if count > MOST_CATEGORIES or count == sum(map(len, holders)) > 1:
                 set_aside[name] = f"text with {count:,} different values"
-            elif not count:
-                values = np.concatenate([log.columns[name] for log in holders])[ordered.rows]
-                if roles.is_counter(
-                    values, ordered.starts, ordered.seconds, request.options.tabular
-                ):
-                    counters.append(name)
+            elif not count and _is_counter(name, holders):
+                counters.append(name)
     keep = match(request.given.keep, inputs).values()
     set_aside |= roles.to_set_aside(counters, len(inputs) - len(set_aside), keep)
     for log in logs:
         for name in set_aside:
             log.drop(name)
     return set_aside
+
+
+def _is_counter(name: str, logs: Sequence[Log]) -> bool:
+    if roles.wavers(logs[0].columns[name][logs[0].first_rows]):
+        return False
+    ordered = concatenated([log.ordered for log in logs])
+    values = joined([log.columns[name] for log in logs])[ordered.rows]
+    return roles.is_counter(values, ordered.starts, ordered.seconds, logs[0].tabular)
 
 
 def _check_targets(merged: Merged, logs: list[Log], request: Request) -> None:

@@ -111,23 +111,26 @@ def _quickly(text: bytes, body: slice, first: int, layout: TextLayout) -> Cells 
         return None
     data = memoryview(text)[body]
     try:
-        columns = _arrow_columns(data, separator, width, quoted)
+        columns = _arrow_columns(data, separator, width, quoted, text.isascii())
     except pa.ArrowInvalid:
         return None
-    lengths = _line_lengths(data)
-    lines = first + np.flatnonzero(lengths > 1)  # an empty line may hold a return
+    lines = _filled_lines(data, first, len(columns[0]))
+    windows = range(body.start, body.stop - LONGEST_CELL // 2, LONGEST_CELL // 2)
+    long_lines = any(text.find(b"\n", at, at + windows.step) < 0 for at in windows)
     if (
         len(lines) != len(columns[0])
         or any(column.null_count < len(column) for column in columns[len(names) :])
-        or (layout.header and _repeats_header(columns, layout.header.cells))
-        or (lengths.max() > LONGEST_CELL and any(map(_has_huge_cell, columns)))
+        or (layout.header and _repeats_header(columns, layout.header.cells, text, body))
+        or (long_lines and any(map(_has_huge_cell, columns)))
     ):
         return None
     columns += [pa.nulls(len(lines), pa.string())] * (len(names) - width)
     return columns[: len(names)], lines
 
 
-def _arrow_columns(data: memoryview, separator: str, width: int, quoted: bool) -> list[pa.Array]:
+def _arrow_columns(
+    data: memoryview, separator: str, width: int, quoted: bool, plain: bool
+) -> list[pa.Array]:
     """Every cell as text. Unlike pandas' own parser, Arrow's notices a row that was cut short."""
     keys = list(map(str, range(width)))
     return pyarrow.csv.read_csv(
@@ -135,23 +138,34 @@ def _arrow_columns(data: memoryview, separator: str, width: int, quoted: bool) -
         pyarrow.csv.ReadOptions(
             column_names=keys, use_threads=False, block_size=min(max(width << 14, 1 << 20), 1 << 28)
         ),
-        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=quoted),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator, quote_char=quoted and '"', newlines_in_values=quoted
+        ),
         pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(keys, pa.string()),
+            check_utf8=not plain,
             null_values=[""],
             strings_can_be_null=True,
         ),
     ).columns
 
 
-def _line_lengths(data: memoryview) -> np.ndarray:
-    codes, block = np.frombuffer(data, np.uint8), 1 << 18  # blocks stay in the processor's cache
-    ends = [at + np.flatnonzero(codes[at : at + block] == 10) for at in range(0, len(codes), block)]
-    return np.diff(np.concatenate(ends), prepend=-1, append=len(codes)) - 1
+def _filled_lines(data: memoryview, first: int, rows: int) -> np.ndarray:
+    """The numbers of the lines that aren't empty."""
+    codes, size = np.frombuffer(data, np.uint8), 1 << 18  # blocks stay in the processor's cache
+    blocks = {at: codes[at : at + size] for at in range(0, len(codes), size)}
+    if sum(np.count_nonzero(own == 10) for own in blocks.values()) + (codes[-1] != 10) == rows:
+        return np.arange(first, first + rows, dtype=np.int32)
+    ends = np.concatenate([at + np.flatnonzero(own == 10) for at, own in blocks.items()])
+    lengths = np.diff(ends, prepend=-1, append=len(codes)) - 1
+    return first + np.flatnonzero(lengths > 1)  # an empty line may hold a return
 
 
-def _repeats_header(columns: list[pa.Array], header: list[str]) -> bool:
+def _repeats_header(columns: list[pa.Array], header: list[str], text: bytes, body: slice) -> bool:
     last = min(filled_width(header), len(columns)) - 1
+    # Searching for single bytes is fastest, and most logs have no letter below their header.
+    if not all(text.find(code, body.start) >= 0 for code in set(header[last].encode())):
+        return False
     return bool(pc.any(pc.equal(pc.ascii_trim_whitespace(columns[last]), header[last])).as_py())
 
 

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from fewer.data.clock import find_pace
-from fewer.data.ordering import PAUSE, clock_changes, is_newest_first
+from fewer.data.ordering import PAUSE, clock_changes, is_newest_first, joined, rising
 from fewer.errors import InputError, listed, shown
 from fewer.files.header import qualified
 from fewer.files.log import Log, by_holders
@@ -38,16 +38,16 @@ class Session:
 
     def series(self, logs: list[Log], names: list[str]) -> Series:
         pieces = [self._rows(log) for log in logs]
-        seconds = np.concatenate([times for _, times in pieces])
-        order = slice(None) if (np.diff(seconds) >= 0).all() else np.argsort(seconds, kind="stable")
+        seconds = joined([times for _, times in pieces])
+        order = rising(seconds)
         columns = {
-            name: _joined(
+            name: joined(
                 [log.columns[name][rows] for log, (rows, _) in zip(logs, pieces, strict=True)]
             )[order]
             for name in names
         }
         seconds = seconds[order]
-        if (pace := find_pace(np.diff(seconds))) is None:
+        if (pace := find_pace(_some_steps(seconds))) is None:
             return Series(seconds, columns, np.inf)
         if pace.rows > 1:  # rows that share a coarse time are spread over its step
             first, end = (np.searchsorted(seconds, seconds, side) for side in ("left", "right"))
@@ -74,8 +74,10 @@ class Session:
         return [self.series(list(logs), own) for logs, own in by_holders(self.logs, names).items()]
 
 
-def _joined(pieces: list[np.ndarray]) -> np.ndarray:
-    return np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
+def _some_steps(seconds: np.ndarray) -> np.ndarray:
+    """Stretches from all over a series, which show its pace as well as all of it does."""
+    firsts = range(0, len(seconds), max(len(seconds) // 30, 1000))
+    return np.concatenate([np.diff(seconds[at : at + 1001]) for at in firsts])
 
 
 def run_side_by_side(logs: list[Log], request: Request) -> bool:

@@ -6,6 +6,7 @@ import csv
 import gzip
 import io
 import lzma
+import os
 import re
 import warnings
 import zipfile
@@ -43,7 +44,7 @@ def open_file(path: Path, request: Request) -> RawTable:
     origin = str(path)
     try:
         with path.expanduser().open("rb") as file:
-            data = _within_limit(origin, file)
+            data = _within_limit(origin, file, os.fstat(file.fileno()).st_size)
     except OSError as error:
         raise InputError(f"{origin}: {error.strerror}.") from None
     with _damage(origin):
@@ -91,9 +92,9 @@ def _damage(origin: str) -> Iterator[None]:
         raise InputError(f"{origin} is damaged or cut short: {error}. Export it again.") from None
 
 
-def _within_limit(origin: str, file: Any) -> bytes:
+def _within_limit(origin: str, file: Any, expected: int = 0) -> bytes:
     blocks, size = [], 0
-    while block := file.read(1 << 28):
+    while block := file.read(min(expected or 1 << 28, MOST_BYTES + 1)):
         blocks.append(block)
         if (size := size + len(block)) > MOST_BYTES:
             raise InputError(f"{origin} holds over {MOST_BYTES:,} bytes, the limit. Split it.")
@@ -128,7 +129,7 @@ def _decode(origin: str, data: bytes, request: Request) -> bytes:
     usual = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", legacy]
     # Most logs are ASCII below their header, and more ASCII tells chardet nothing.
     telling = len(data) if np.frombuffer(data, np.uint8)[_START:].max(initial=0) > 127 else _START
-    written = re.sub(rb"\0{8,}", b"", data) if b"\0" * 8 in data else data  # power cuts
+    written = re.sub(rb"\0{8,}", b"", data) if b"\0" in data else data  # power cuts
     try:
         encoding = request.given.encoding or chardet.detect(
             written, max_bytes=telling, include_encodings=usual, no_match_encoding=legacy

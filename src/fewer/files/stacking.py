@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from fewer.data.clock import Clock, Pace, make_clock, usual_step
-from fewer.data.ordering import Ordered, concatenated
+from fewer.data.ordering import Ordered, concatenated, joined
 from fewer.errors import InputError, counted, listed, shown, suggestion, together
 from fewer.files.grid import gather, grid_step, make_grid, time_stamps
 from fewer.files.log import Log
@@ -52,7 +52,7 @@ def stack(logs: list[Log], names: list[str], request: Request) -> Merged:
     for name in names:
         own = [log.columns.get(name, np.broadcast_to(np.nan, len(log))) for log in logs]
         place = clock.labels if name in request.targets else clock.readings
-        columns[name] = place(np.concatenate(own) if len(own) > 1 else own[0])
+        columns[name] = place(joined(own))
     which = np.repeat(np.arange(len(logs)), list(map(len, logs)))[clock.source]
     which = np.maximum.accumulate(np.where(clock.source < 0, 0, which))
     moved = [log for log, piece in zip(logs, pieces, strict=True) if log.time and _moved(piece)]
