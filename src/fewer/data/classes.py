@@ -82,6 +82,10 @@ class Classes(Task):
         return [self.column]
 
     @property
+    def pools(self) -> bool:
+        return self.per_recording
+
+    @property
     def class_names(self) -> list[str]:
         return [target.name for target in self.targets]
 
@@ -125,9 +129,12 @@ class Classes(Task):
         sharpness, bias = calibrate(scores[rows], truth[rows], weights / weights.mean())
         return replace(self, sharpness=np.full(len(bias), sharpness), bias=bias)
 
+    def row_weights(self, truth: np.ndarray) -> np.ndarray:
+        return truth @ self.weights
+
     def loss(self, truth: np.ndarray, predictions: np.ndarray) -> float:
         """The root of the Brier score, which is smoother than the share of wrong answers."""
-        squares, weights = (predictions - truth) ** 2, truth @ self.weights
+        squares, weights = (predictions - truth) ** 2, self.row_weights(truth)
         return float(np.sqrt(np.einsum("i,ik->", weights, squares) / weights.sum()))
 
     def confusion(self, truth: np.ndarray, predictions: np.ndarray) -> np.ndarray:

@@ -18,10 +18,11 @@ from fewer.data.durations import Span, to_rows
 from fewer.data.labels import aligned, check_labels, same_rows, shift
 from fewer.data.metrics import METRICS, Metric
 from fewer.data.sources import Source
+from fewer.data.summaries import summary_sources
 from fewer.data.task import Numbers, Task
 from fewer.errors import InputError, suggestion
 from fewer.jit import as_argument, frozen, kernel
-from fewer.terms import Term
+from fewer.terms import Program, Term
 
 # With more categories than this, each is too rare for its own past to be learnt from.
 _REMEMBERED_CATEGORIES = 6
@@ -59,6 +60,8 @@ class Dataset:
     missing: np.ndarray | None = None  # where `values` had no reading; None if nowhere
     present: np.ndarray | None = None  # under a horizon, each target's last known value, or NaN
     levels: np.ndarray | None = None  # what no input explains of the targets, with a mean of zero
+    stretches: np.ndarray | None = None  # for classes, each labelled row's run of one class
+    origins: np.ndarray | None = None  # if recordings are spliced, each row's place on the clock
 
     def __len__(self) -> int:
         return len(self.values)
@@ -163,12 +166,23 @@ class Dataset:
         """Where each reading is in `values`."""
         return {channel.term: i for i, channel in enumerate(self.channels)}
 
+    @cached_property
+    def plain_values(self) -> np.ndarray:
+        """What the linear model sees: the readings or, for whole recordings, their means so far."""
+        if not self.task.pools:
+            return self.values
+        means = Program([channel.term.mean_so_far() for channel in self.channels])
+        return np.ascontiguousarray(means.run(self.values, self.starts))
+
     def channels_of(self, subset: Iterable[int]) -> list[int]:
         return sorted(channel for i in subset for channel in self.inputs[i].channels)
 
     def sources_of(self, subset: Iterable[int]) -> list[Source]:
         """The subset's channels as they are now."""
         channels = [(i, self.channels[i]) for i in self.channels_of(subset)]
+        if self.task.pools:
+            rest = self.starts, self.labelled
+            return [s for i, c in channels for s in summary_sources(i, c, self.values[:, i], *rest)]
         widths = Counter(channel.column for _, channel in channels)
         return [
             Source(i, c, remembered=not self.tabular and widths[c.column] <= _REMEMBERED_CATEGORIES)

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from fewer.data.class_folds import by_class, with_every_class
+from fewer.data.classes import Classes
 from fewer.data.dataset import Dataset
 from fewer.data.labels import FEWEST_ROWS
 from fewer.errors import InputError
@@ -103,8 +105,18 @@ def make_folds(data: Dataset, cv: Any = None, seed: int = 0, groups: Any = None)
     if isinstance(cv, float | str):
         raise InputError(f"cv must be a whole number, a splitter or a list of splits, not {cv!r}.")
     if hasattr(cv, "split"):
-        cv = cv.split(np.empty((len(data.clock.slot), 0)), None, groups)
+        cv = cv.split(np.empty((len(data.clock.slot), 0)), _strata(data), groups)
     return split_rows(data, [(_as_mask(data, a), _as_mask(data, b)) for a, b in cv], seed)
+
+
+def _strata(data: Dataset) -> np.ndarray | None:
+    """For a stratified splitter, each given row's class. Rows without one form a further class."""
+    if not isinstance(data.task, Classes):
+        return None
+    labels = np.where(data.labelled, data.targets.argmax(axis=1), -1)
+    if data.task.pools:
+        labels = labels[np.r_[data.starts[1:], True]][data.recordings]
+    return labels[data.clock.slot]
 
 
 def split_rows(data: Dataset, cv: int | list[Masks], seed: int) -> Folds:
@@ -174,8 +186,15 @@ def _into_cells(data: Dataset, splits: list[Masks]) -> tuple[np.ndarray, Plan]:
         code = np.unique(3 * code + train[rows] + 2 * test[rows], return_inverse=True)[1]
     if any(np.ptp(code[train[rows]]) == 0 for train, _ in splits):
         # An outer fold needs two cells or more, to validate its own search.
-        middles = np.array([np.median(rows[code == c]) for c in range(code.max() + 1)])
-        code = np.unique(2 * code + (rows > middles[code]), return_inverse=True)[1]
+        own = code  # each class is halved by itself, so that both halves have it
+        if isinstance(data.task, Classes):
+            own = code + len(rows) * data.targets[rows].argmax(axis=1)
+            own = np.unique(own, return_inverse=True)[1]
+        middles = np.array([np.median(rows[own == c]) for c in range(own.max() + 1)])
+        later = rows > middles[own]
+        if not later.any():
+            later = rows > np.array([np.median(rows[code == c]) for c in code])
+        code = np.unique(2 * code + later, return_inverse=True)[1]
     cell = np.full(len(data), -1)
     cell[rows] = code
 
@@ -196,6 +215,8 @@ def _default_folds(data: Dataset, count: int, seed: int) -> np.ndarray:
         own = np.random.default_rng(seed).permutation(len(rows)) % count
     elif own is None:
         own = _blocks(sizes, count, reach=0.15)
+    if isinstance(data.task, Classes):
+        own = _for_classes(data, own, count, seed)
     fold = np.full(len(data), -1)
     fold[rows] = own
     for edge in np.flatnonzero(
@@ -205,6 +226,16 @@ def _default_folds(data: Dataset, count: int, seed: int) -> np.ndarray:
         near = (rows < first) & (rows >= first - data.horizon) & (recording == recording[edge])
         fold[rows[near]] = -1
     return fold
+
+
+def _for_classes(data: Dataset, usual: np.ndarray, count: int, seed: int) -> np.ndarray:
+    labels, recordings = data.targets[data.labelled].argmax(axis=1), data.recordings[data.labelled]
+    if data.task.pools:
+        return by_class(labels, recordings, count)
+    if data.tabular and not recordings.any():
+        order = np.random.default_rng(seed).permutation(len(labels))
+        return by_class(labels[order], order, count)[np.argsort(order)]
+    return with_every_class(usual, labels, recordings, count)
 
 
 def _whole_recordings(sizes: np.ndarray, count: int) -> np.ndarray | None:

@@ -18,6 +18,11 @@ def sample_rows(
     if data.tabular:
         rows = marked[:: -(-len(marked) // count)]
         return rows, np.arange(len(rows)) == 0
+    if data.task.pools:  # whole recordings
+        every = 1 + len(data) * len(marked) // data.labelled.sum() // (2 * _STRETCHES * _STRETCH)
+        picked = data.recordings[marked[:: min(every, max(len(marked) // _STRETCHES, 1))]]
+        rows = np.flatnonzero(np.isin(data.recordings, picked))
+        return rows, data.starts[rows]
     firsts = marked[np.arange(_STRETCHES) * len(marked) // _STRETCHES]
     stretch = np.arange(max(count // _STRETCHES, 4 * delay))
     rows = np.unique(np.minimum(firsts[:, None] + stretch, marked[-1]))

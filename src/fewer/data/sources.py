@@ -3,11 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from fewer.data.channels import Channel
 from fewer.terms import Term
+
+
+class Summary(NamedTuple):
+    number: int  # among its channel's, from 1
+    name: str
+    term: Term
 
 
 @dataclass(frozen=True)
@@ -18,6 +25,9 @@ class Source:
     slowness: int = 0  # the rows of an exponential average that begins at the training mean
     share: float = 1.0  # how much of the channel's SD is left after that average
     remembered: bool = True  # whether models should also look at its recent past
+    # What it makes of the recording so far, if that is all that counts. `channel` then has the
+    # mean, SD and range of that.
+    summary: Summary | None = None
 
     @property
     def sd(self) -> float:
@@ -34,6 +44,8 @@ class Source:
         return self._seen(self.channel.base, self.channel.mean - self.channel.level)
 
     def _seen(self, term: Term, mean: float) -> Term:
+        if self.summary:
+            return self.summary.term.scaled(self.channel.mean - mean)
         term = term.lag(self.delay)
         return term.smooth_from(self.slowness, mean) if self.slowness else term
 

@@ -73,6 +73,11 @@ class Task(ABC):
         """The user's target columns."""
         return [target.name for target in self.targets]
 
+    @property
+    def pools(self) -> bool:
+        """Whether a label belongs to a whole recording, which models must then sum up."""
+        return False
+
     @cached_property
     def sd(self) -> np.ndarray:
         return np.array([target.sd for target in self.targets])
@@ -132,6 +137,10 @@ class Task(ABC):
 
     def of(self, targets: Sequence[int]) -> Self:
         return replace(self, targets=tuple(self.targets[k] for k in targets))
+
+    def row_weights(self, truth: np.ndarray) -> np.ndarray | float:
+        """What each row counts for in the loss."""
+        return 1.0
 
     def error(self, truth: np.ndarray, predictions: np.ndarray) -> float:
         """The figure that users read."""

@@ -38,6 +38,7 @@ class LinearMember(Member):
         # A column's first category is what the intercept stands for.
         firsts = {c.column: c for c in reversed(own) if c.category is not None}
         terms = [c.base for c in own if firsts.get(c.column) is not c]
+        terms = [term.mean_so_far() for term in terms] if problem.data.task.pools else terms
         features = Features(problem, program := Program(terms))
         moments = features.moments()
         spread = variances(moments, len(terms))

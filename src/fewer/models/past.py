@@ -17,7 +17,9 @@ def past_terms(sources: Sequence[Source]) -> dict[str, Term]:
         name = (
             channel.column if channel.category is None else f"{channel.column}_{channel.category}"
         )
-        if source.slowness:
+        if source.summary:
+            past[f"{name}_{source.summary.name}"] = term
+        elif source.slowness:
             past[f"{name}_avg{source.slowness}"] = term
         elif source.delay:
             past[f"{name}_lag{source.delay}"] = term

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from fewer.data.durations import Span, to_rows
+from fewer.pilot.classes import study_classes
 from fewer.pilot.fit import Pilot
 from fewer.pilot.horizon import in_better_form
 from fewer.pilot.levels import with_levels
@@ -22,7 +23,9 @@ def study(
     """
     data, pilot = problem.data, Pilot(problem, workers)
     reach = usual_reach(data) if max_lag is None else to_rows(max_lag, data.step, "--max-lag")
-    if not data.inputs or not data.task.continuous:
+    if not data.task.continuous:
+        return study_classes(problem, model)
+    if not data.inputs:
         return problem
     pilot = without_wild_labels(pilot, model.scout)
     if data.tabular:

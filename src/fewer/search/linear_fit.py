@@ -22,7 +22,9 @@ class LinearFit:
         self._scale = np.divide(1, sd, out=np.zeros_like(sd), where=sd > 0)
         targets = self._centred(np.nan_to_num(data.scores))
         self.total = float(np.vdot(targets, targets))
-        cross, squares = _sums(frozen(data.values), level.copy(), np.column_stack([mask, targets]))
+        cross, squares = _sums(
+            frozen(data.plain_values), level.copy(), np.column_stack([mask, targets])
+        )
         self.cross = np.nan_to_num(cross[1:] * self._scale)
         diagonal = np.nan_to_num((squares - cross[0] ** 2 / self.rows) * self._scale**2)
         self._fit = LeastSquares(self._column, diagonal, self.cross, self.total, len(diagonal))
@@ -36,8 +38,10 @@ class LinearFit:
         return table - np.outer(self._mask, table.sum(axis=0) / self.rows)
 
     def gram_rows(self, channels: list[int]) -> np.ndarray:
-        own = self._centred(np.take(self.data.values, channels, axis=1)) * self._scale[channels]
-        return np.nan_to_num(own.T @ self.data.values * self._scale)
+        own = (
+            self._centred(np.take(self.data.plain_values, channels, axis=1)) * self._scale[channels]
+        )
+        return np.nan_to_num(own.T @ self.data.plain_values * self._scale)
 
     def _column(self, channel: int) -> np.ndarray:
         if channel not in self._columns:

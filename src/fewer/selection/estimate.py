@@ -69,7 +69,8 @@ class Estimate:
     @cached_property
     def squares(self) -> np.ndarray:
         """Each row's mean squared residual."""
-        return labelled_mean(((self.residuals * self.task.importance) ** 2).T)
+        squares = labelled_mean(((self.residuals * self.task.importance) ** 2).T)
+        return squares * self.task.row_weights(self.truth)
 
     @cached_property
     def _aims(self) -> np.ndarray:

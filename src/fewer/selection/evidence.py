@@ -6,12 +6,15 @@ are compared as differences between neighbouring blocks of rows, at several bloc
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from fewer.data.dataset import Subset
 from fewer.data.labels import same_rows
+from fewer.selection.class_evidence import MEASURABLE, RELATED, gain_score
 from fewer.selection.estimate import Estimate
+from fewer.training.problem import Problem
 
 _BLOCKS = (1, 4, 16, 64, 256)  # rows; slow relations only rise above the noise in long blocks
 _FEWEST = 6  # differences, for a block length to be tried
@@ -29,11 +32,16 @@ _SETTLING = 64  # rows after a start in which a target may still be far from res
 _NOTICEABLE = 0.05  # of the targets' variance: the least effect that a user would call a use
 
 
-def beats_baseline(model: Estimate, baseline: Estimate, tabular: bool) -> bool:
-    gains = baseline.squares - model.squares
+def beats_baseline(problem: Problem, kept: Subset, model: Estimate, baseline: Estimate) -> bool:
+    data, gains = problem.data, baseline.squares - model.squares
     if gains.sum() <= 0:
         return False
-    if tabular:
+    if data.stretches is not None:
+        if kept & problem.proven or gain_score(problem, model, baseline) > RELATED:
+            return True
+        if data.tabular or data.task.pools or data.origins is not None:
+            return False  # these have no changes in time to go by
+    if data.tabular:
         return _score(gains, len(gains)) > _MEASURABLE
     if model.task.changes.any() and _score(gains, _STRETCHES) > _STEADY:
         return True  # a steady rise has no changes of its own, and yet beats "no change"
@@ -48,15 +56,19 @@ class Support:
     measurable: bool  # whether leaving it out hurts by more than luck
     spurious: bool  # whether it only helps with recordings' starts, or fits a drift by luck
     in_changes: float  # the best evidence that it helps with changes, in standard errors
-    costs: dict[str, float]  # by how much each target's error grows without it
+    costs: dict[str, float] = field(default_factory=dict)  # how much more of each class is missed
+
+    @staticmethod
+    def for_classes(problem: Problem, model: Estimate, without: Estimate) -> "Support":
+        costs = {name: without.target_errors[name] - e for name, e in model.target_errors.items()}
+        return Support(gain_score(problem, model, without) > MEASURABLE, False, 0.0, costs)
 
     @staticmethod
     def of(model: Estimate, without: Estimate, readings: np.ndarray | None) -> "Support":
         """`readings` are the input's on the scored rows, or None if rows are independent."""
         gains = without.squares - model.squares
-        costs = {name: without.target_errors[name] - e for name, e in model.target_errors.items()}
         if readings is None:
-            return Support(_score(gains, len(gains)) > _MEASURABLE, False, 0.0, costs)
+            return Support(_score(gains, len(gains)) > _MEASURABLE, False, 0.0)
         settled, in_changes, plainly = model.settled(_SETTLING), 0.0, False
         for ours, theirs in _differences(model, model.residuals, without.residuals, settled):
             score = _score(theirs**2 - ours**2, _GROUPS)
@@ -67,7 +79,7 @@ class Support:
         proven = (
             plainly or not _would_show(model, settled) or _moves_with(without, readings, settled)
         )
-        return Support(measurable and proven, not proven, in_changes, costs)
+        return Support(measurable and proven, not proven, in_changes)
 
 
 def _moves_with(without: Estimate, readings: np.ndarray, settled: np.ndarray) -> bool:

@@ -60,6 +60,8 @@ class Job:
         self._answer: Answer | None = None
         self._plans = [problem.plan, *problem.plan.outer()] if settings.nested else [problem.plan]
         distinct = swaps.without_twins(self._data, limits)
+        if len(distinct - problem.doubted) >= limits.fewest:
+            distinct -= problem.doubted
         self._candidates = limits.keep | {i for i in distinct if limits.fits(limits.keep | {i})}
         self._check()
 
@@ -160,7 +162,9 @@ class Job:
         if runs[0].best:
             tolerance = self._settings.tolerance
             answer = nothing.at(0) if self._search.stops_itself else sized(nothing, tolerance)
-            if beats_baseline(answer.estimate, nothing.estimate, self._data.tabular):
+            if beats_baseline(
+                self._problem, answer.chosen.subset, answer.estimate, nothing.estimate
+            ):
                 return replace(answer, beats_baseline=True)
         return nothing.with_steps([self._least(run, may_train) for run in runs])
 

@@ -16,6 +16,8 @@ _LEAST_LEFT = 0.25  # of the labels
 
 def without_outages(data: Dataset, kept: Subset, estimate: Estimate) -> Dataset | None:
     """The data without the labels that outages spoil; None if they do no real harm."""
+    if not data.task.continuous:
+        return None
     squares = labelled_mean(estimate.residuals.T**2)
     stale = {i: _stale(data, i) for i in data.channels_of(kept)}
     sound = ~np.any([np.zeros(len(data), bool), *stale.values()], axis=0)[estimate.rows]

@@ -76,6 +76,7 @@ class Result:
     memory: dict[str, Entry] = field(default_factory=dict)
     step: float | None = None
     notes: list[str] = field(default_factory=list)
+    class_column: str | None = None
     classes: list[Class] | None = None
     confusion: list[list[int]] | None = None
     per_recording: bool = False

@@ -47,6 +47,9 @@ def supported(problem: Problem, run: SearchRun, step: Step) -> tuple[Step, dict[
         whole = validation(step)
         without = dict(zip(doubted, objective.without_each(step, doubted), strict=True))
         for i, own in without.items():
+            if data.stretches is not None:
+                support[i] = Support.for_classes(problem, whole, validation(own))
+                continue
             readings = None if tabular else data.table(data.channels_of([i]), whole.rows)
             support[i] = Support.of(whole, validation(own), readings)
         removable = objective.removable(step.subset) if prunes else frozenset()

@@ -67,8 +67,8 @@ def summarise(
         baseline_error=mean_error,
         target_errors=estimate.target_errors,
         horizon=data.horizon,
-        rows=len(data),
-        recordings=int(data.starts.sum()),
+        rows=len(data.clock.starts),
+        recordings=int(data.clock.starts.sum()),
         step=data.step,
         price=main.price(chosen),
         prices={each.name: price for each, price in prices} if limits.priced else None,
@@ -88,6 +88,7 @@ def _with_classes(result: Result, answer: Answer) -> Result:
         return result
     return replace(
         result,
+        class_column=task.column,
         classes=list(task.classes),
         confusion=task.confusion(estimate.truth, estimate.predictions).tolist(),
         per_recording=task.per_recording,
@@ -145,9 +146,9 @@ def _size(predictor: Predictor) -> Entry | None:
 
 def _sample(data: Dataset, estimate: Estimate) -> Sample:
     stride = -(-len(estimate.rows) // _SHOWN_ROWS)
-    shown = slice(None, None, stride)
-    rows = estimate.rows[shown]
-    truth = data.targets[rows]
+    times = estimate.rows if data.origins is None else data.origins[estimate.rows]
+    shown = np.argsort(times, kind="stable")[::stride]
+    rows, truth = times[shown], estimate.truth[shown]
     channels = {data.channels[c].column: c for each in data.inputs for c in each.channels}
     names = [name for name in data.columns if name in channels]
     count = min(max(_SAMPLED_VALUES // max(len(names), 1), 500), len(data))
@@ -156,7 +157,7 @@ def _sample(data: Dataset, estimate: Estimate) -> Sample:
         rows=rows,
         stride=stride,
         tabular=data.tabular,
-        starts=np.diff(np.cumsum(data.starts)[rows], prepend=0) > 0,
+        starts=np.diff(np.cumsum(data.clock.starts)[rows], prepend=0) > 0,
         truth=truth,
         predictions=estimate.predictions[shown],
         names=names,

@@ -15,10 +15,12 @@ from fewer.terms.term import AVERAGES, LOG_FLOOR, WINDOWED, Term
 _OPS = (
     *("reading", "lag", "mean", "sd", "smooth", "smooth_from"),
     *("clip", "scaled", "product", "difference", "power"),
-    *("tanh", "exp", "log", "sqrt", "abs", "log_square"),
+    *("tanh", "exp", "log", "sqrt", "abs", "log_square", "count", "mean_so_far"),
 )
 READ, LAG, MEAN, SD, SMOOTH, SMOOTH_FROM = range(6)
 CLIP, SCALED, PRODUCT, DIFFERENCE, POWER, TANH, EXP, LOG, SQRT, ABS = range(6, 16)
+COUNT, MEAN_SO_FAR = 17, 18
+_COUNT = Term("count")  # of the recording's rows so far
 _CODES = {op: code for code, op in enumerate(_OPS)} | {"custom": READ}
 _STRETCH = 256  # rows that each node computes in one go
 
@@ -59,6 +61,8 @@ class Program:
         nodes: dict[Term, int] = {}
         for term in self.terms:
             for node in term.nodes:
+                if node.op == "mean_so_far":
+                    nodes.setdefault(_COUNT, len(nodes))
                 nodes.setdefault(node, len(nodes))
         return nodes
 
@@ -70,6 +74,8 @@ class Program:
             if node.op in WINDOWED:
                 read, rows = (node, 1) if node.op in AVERAGES else (node.args[0], node.numbers[0])
                 depths[read] = max(depths.get(read, 0), int(rows))
+            elif _CODES[node.op] >= COUNT:
+                depths[node] = max(depths.get(node, 0), 1)
         return depths
 
     @cached_property
@@ -89,12 +95,14 @@ class Program:
         """Each node's operation, arguments and depth, its numbers, and each term's node."""
         nodes = self.nodes
         columns = {term: i for i, term in enumerate([*self.readings, *self._custom])}
-        code = [
-            (READ, columns[node], 0)
-            if _CODES[node.op] == READ
-            else (_CODES[node.op], nodes[node.args[0]], nodes[node.args[-1]])
-            for node in nodes
-        ]
+
+        def instruction(node: Term) -> tuple[int, int, int]:
+            if (op := _CODES[node.op]) == READ:
+                return READ, columns[node], 0
+            args = (*node.args, _COUNT) if op >= COUNT else node.args
+            return op, nodes[args[0]], nodes[args[-1]]
+
+        code = [*map(instruction, nodes)]
         depths = [self.depths.get(node, 0) for node in nodes]
         return (
             np.column_stack([np.reshape(code, (-1, 3)), depths]).astype(np.int64),
@@ -242,6 +250,11 @@ def _stretch(
             if fresh:
                 before = numbers[node, 1] if op == SMOOTH_FROM else tape[first, cursor]
             _over_time(op, int(numbers[node, 0]), tape[first], cursor, before, out, n)
+        elif op >= COUNT:
+            before = 0.0 if fresh else tape[node, cursor - 1]
+            x, counts = tape[first, cursor:], tape[second, cursor:]
+            for t in range(n):
+                out[t] = before = before + (1 if op == COUNT else (x[t] - before) / counts[t])
         else:
             x, y = tape[first, cursor:], tape[second, cursor:]
             _each_row(op, numbers[node, 0], numbers[node, 1], x, y, out, n)

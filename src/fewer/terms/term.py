@@ -15,6 +15,7 @@ WINDOWED = ("lag", "mean", "sd", "smooth", "smooth_from")
 AVERAGES = ("smooth", "smooth_from")  # the exponential ones, which need no window
 LOG_FLOOR = 0.01  # keeps log(u**2) finite at zero
 DIGITS = 6
+_FOR_EVER = 2**40  # rows
 
 
 @dataclass(frozen=True, repr=False)
@@ -69,6 +70,10 @@ class Term:
     def smooth_from(self, rows: int, start: float) -> Term:
         """The same, but beginning at `start` rather than at a recording's first value."""
         return Term("smooth_from", (self,), (*self.smooth(rows).numbers, float(start)))
+
+    def mean_so_far(self) -> Term:
+        """The mean since the recording's first row."""
+        return Term("mean_so_far", (self,))
 
     def clip(self, low: float, high: float) -> Term:
         """The value held within limits. Formulas leave the limits out."""
@@ -128,6 +133,8 @@ class Term:
     @cached_property
     def memory(self) -> int:
         """How many rows back a reading can still be told in the value, at double precision."""
+        if self.op == "mean_so_far":
+            return _FOR_EVER
         own = int(self.numbers[0]) if self.op in WINDOWED else 0
         return own * (36 if self.op in AVERAGES else 1) + max(
             (arg.memory for arg in self.args), default=0
@@ -177,6 +184,7 @@ _BUILDERS: dict[str, Callable[..., Term]] = {
     op: getattr(Term, {"abs": "__abs__", "power": "__pow__"}.get(op, op))
     for op in (
         *WINDOWED,
+        "mean_so_far",
         "clip",
         "scaled",
         "tanh",

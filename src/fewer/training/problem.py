@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fewer.data.dataset import Dataset
+from fewer.data.dataset import Dataset, Subset
 from fewer.data.folds import Cells, Folds, Plan, split_rows
 from fewer.data.sources import Source
 from fewer.predictor.parts.base import CHUNK
@@ -23,6 +23,11 @@ class Problem:
     folds: Folds
     seed: int = 0
     memories: dict[Plan, tuple[Source, ...]] = field(default_factory=dict)  # what each plan found
+    # Where classes come in few, long stretches: inputs whose drift can't be told from a sign of
+    # the class, and those that plainly show one. Otherwise, the few stretches that folds cut.
+    doubted: Subset = frozenset()
+    proven: Subset = frozenset()
+    flattered: frozenset[int] = frozenset()
 
     @property
     def plan(self) -> Plan:

@@ -1,0 +1,46 @@
+"""Teaches a model to follow a change of class, where the recordings hardly show one.
+
+With a recording for each class, a long memory only ever helps, and a model that leans on it is
+slow in an unbroken stream. So the recordings are cut into pieces, and the classes take turns.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fewer.training.problem import Problem
+
+_PIECE = 64  # rows: short enough that a stale memory costs the fit a good share of its rows
+_RUN_UP = 16  # rows from before a piece, without labels: the time allowed to notice a change
+
+
+def spliced(problem: Problem) -> Problem:
+    """Every labelled row is there once, in the cell that it had."""
+    data, folds = problem.data, problem.folds
+    assert data.stretches is not None
+    rows = np.flatnonzero(folds.cell >= 0)
+    keys = np.column_stack([folds.cell[rows], data.stretches[rows], data.ages[rows] // _PIECE])
+    pieces = np.split(rows, np.flatnonzero(np.diff(keys, axis=0).any(axis=1)) + 1)
+    firsts = np.array([piece[0] for piece in pieces])
+    shuffled = np.random.default_rng(problem.seed).random(len(pieces))
+    spans, starts = [], []
+    for cell in range(folds.count):
+        own = np.flatnonzero(folds.cell[firsts] == cell)
+        starts.append(sum(map(len, spans)))
+        for piece in (pieces[i] for i in own[np.argsort(shuffled[own])]):
+            # Before a recording's first row, that row has always held.
+            span = np.arange(piece[0] - _RUN_UP, piece[-1] + 1)
+            origins = np.maximum(span, piece[0] - data.ages[piece[0]])
+            spans.append(np.column_stack([origins, np.isin(span, piece)]))
+    origins, scored = np.concatenate(spans).T
+    new = replace(
+        data,
+        values=data.values[origins],
+        targets=np.where(scored[:, None], data.targets[origins], np.nan),
+        starts=np.isin(np.arange(len(origins)), starts),
+        missing=None if data.missing is None else data.missing[origins],
+        stretches=data.stretches[origins],
+        origins=origins,
+    )
+    cells = np.where(scored, folds.cell[origins], -1)
+    return replace(problem, data=new, folds=replace(folds, cell=cells))
