@@ -19,7 +19,7 @@ def sample_rows(
         rows = marked[:: -(-len(marked) // count)]
         return rows, np.arange(len(rows)) == 0
     if data.task.pools:  # whole recordings
-        every = 1 + len(data) * len(marked) // data.labelled.sum() // (2 * _STRETCHES * _STRETCH)
+        every = 1 + len(data) * len(marked) // data.labelled.sum() // (2 * count)
         picked = data.recordings[marked[:: min(every, max(len(marked) // _STRETCHES, 1))]]
         rows = np.flatnonzero(np.isin(data.recordings, picked))
         return rows, data.starts[rows]

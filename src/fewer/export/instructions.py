@@ -57,6 +57,7 @@ _COSTS = {
     "smooth": Cost(3, [Code(50, 60, 130, 140)]),
     "slow_smooth": Cost(6, [Code(80, 90, 200, 230)]),
     "smooth_from": Cost(6, [Code(80, 90, 200, 230)]),
+    "mean_so_far": Cost(3, [Code(80, 200, 200, 300)]),
     "difference": Cost(1, [Code(50, 60, 130, 140)]),
     "weighted_difference": Cost(3, [Code(50, 60, 130, 140)]),
     "product": Cost(5, [Code(50, 250, 130, 140)]),
@@ -137,6 +138,8 @@ class Instructions:
         match term.op:
             case "lag":
                 return Instruction("lag", x)
+            case "mean_so_far":
+                return Instruction("mean_so_far", x)
             case "mean":
                 return Instruction("mean", x, [1 / term.numbers[0]] * self.integer)
             case "smooth":
@@ -243,6 +246,7 @@ class Instructions:
             Field("history", self.dtype, history),
             Field("newest", unsigned(history), None if history else 0),
             Field("remainders", self.dtype, 0 if integer else averages),
+            Field("rows_so_far", np.dtype(np.uint32), None if counts["mean_so_far"] else 0),
             Field("window_sums", np.dtype(np.uint32), 3 * counts["sd"] if integer else 0),
         ]
         pieces = [piece for op in ops for piece in _COSTS[op].code] + [_TERMS] * bool(listed)
