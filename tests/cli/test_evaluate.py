@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from column import column, sensor
 
@@ -73,3 +74,23 @@ def test_the_page_plots_it_and_keeps_names_as_text(evaluate, open_page):
     page = open_page("page.html")
     assert page.locator(".chart.drawn").count() == 2
     assert page.locator("td").first.inner_text() == name
+
+
+def test_classes_are_served_and_scored_but_have_no_intervals(fewer_cli):
+    train, new = (day(k).assign(purity=np.where(day(k).purity > 26.5, "hi", "lo")) for k in (0, 1))
+    model = fewer.ClassSelector("linear", nested=False).fit(train.iloc[:, :-1], train.purity)
+    model.save("model.json")
+    new.loc[500:, "heat"] = np.nan
+    new.to_csv("new.csv", index=False)
+    found, answers = (
+        json.loads(fewer_cli("evaluate", ".", "new.csv", "--json").out),
+        model.predict(new),
+    )
+    assert found["error"] == pytest.approx(np.mean(answers != new.purity))
+    assert found["confusion"] == pd.crosstab(new.purity, answers).to_numpy().tolist()
+    assert (found["coverage"], found["faults"]["heat"]["silent"]) == (None, 97)
+    piped = fewer_cli("predict", ".", "-", stdin=new.to_csv(index=False))
+    assert piped.out.split()[1:] == answers.tolist()
+    for misuse in lambda: model.predict_interval(new), lambda: model.start().correct("hi"):
+        with pytest.raises(fewer.InputError, match="predicts classes"):
+            misuse()

@@ -158,11 +158,12 @@ def test_refusals(model, fewer_cli):
             ([model, "new.csv", "--interval", 0.9], "pass 90"),
             ([model, "new.csv", "--label-delay", 3], "'purity'"),
             ([model, "new.csv", "--label-delay", "1h"], "no times"),
+            ([model, "-", "--long", "tag:value"], "needs --step"),
             ([model, "new.csv", "-"], "live feed"),
             ([model, "new.csv", "--state", "state.json"], "in use"),
             ([model, "new.csv", "--state", model], "not a fewer live state"),
         ]:
-            ran = fewer_cli("predict", *arguments)
+            ran = fewer_cli("predict", *arguments, stdin="time,tag,value\n1,flow,2\n")
             assert (ran.code, ran.out) == (2, "")
             assert message in ran.err
 

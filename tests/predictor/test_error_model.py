@@ -78,6 +78,13 @@ def test_one_wrong_label_does_no_harm(wander, wrong):
     assert np.max((misled[:, 2] - misled[:, 1]) / (sound[:, 2] - sound[:, 1])) < 2.5
 
 
+def test_absurd_labels_never_spoil_the_state():
+    X, y = column(1, 300)
+    for wrong in 1e13, 1e300:
+        taught = answers(sensor(), X, y.mask(y.index.isin(range(50, 60)), wrong), 1)
+        assert np.isfinite(taught).all()
+
+
 @pytest.mark.parametrize(("step", "settled"), [(0.25, 900), (30, 340)])
 def test_a_shift_that_training_never_showed_is_followed(step, settled):
     X, y = column(1, 1500)

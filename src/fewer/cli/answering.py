@@ -13,6 +13,7 @@ import typer
 
 from fewer.cli.checkpoint import Checkpoint
 from fewer.data.classes import Classes
+from fewer.errors import InputError
 from fewer.files.line_clock import GridClock, LineClock, Tick
 from fewer.files.lines import FaultLog, LineReader, open_lines
 from fewer.files.request import Request
@@ -148,6 +149,8 @@ def answer_lines(asked: Asked, request: Request) -> None:
 
 def _clock(predictor: Predictor, reader: LineReader, request: Request) -> LineClock:
     time, options = reader.label_names[1], request.options
+    if reader.is_long and not (time and options.step):
+        raise InputError("A long log needs --step, and each reading's time. Pass --time COL.")
     if reader.is_long or (options.step and time and not request.legacy):
         return GridClock(request, time, reader.is_long)
     pace = known_pace(request.found) or predictor.timing.pace

@@ -25,6 +25,17 @@ class Predicting(BaseEstimator):
         if predictor.named:
             self.feature_names_in_ = np.array(predictor.columns[: predictor.features], object)
 
+    def predict_interval(
+        self, X: Any, groups: Any = None, y: Any = None, *, level: float = 90
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The ends of the interval that should hold the truth on `level` percent of the rows.
+
+        It comes from the out-of-fold errors, and widens while a kept input is lost.
+        """
+        check_is_fitted(self)
+        low, high = self.predictor_.predict_interval(X, groups, y, level)
+        return (low[:, 0], high[:, 0]) if self.predictor_.flat else (low, high)
+
     def start(
         self, state: StrPath | None = None, *, level: float = 90, max_age: int = MAX_AGE
     ) -> Live:
@@ -65,17 +76,6 @@ class Regressor(RegressorMixin, Predicting):
         check_is_fitted(self)
         predictions = self.predictor_.predict(X, groups, y)
         return predictions[:, 0] if self.predictor_.flat else predictions
-
-    def predict_interval(
-        self, X: Any, groups: Any = None, y: Any = None, *, level: float = 90
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The ends of the interval that should hold the truth on `level` percent of the rows.
-
-        It comes from the out-of-fold errors, and widens while a kept input is lost.
-        """
-        check_is_fitted(self)
-        low, high = self.predictor_.predict_interval(X, groups, y, level)
-        return (low[:, 0], high[:, 0]) if self.predictor_.flat else (low, high)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> float:
         """R², on the rows that have every target."""

@@ -24,6 +24,7 @@ GATE, RELEASE = 2.5, 0.1
 # Each label moves the interval's log width by STEP*(miss - 0.1). Labels may all fall in a quiet
 # hour of the day, so they can't narrow it by more than half.
 STEP, NARROWEST, WIDEST = 0.3, 0.5, 30.0
+ABSURD = 1e15  # times the RMS error; such a label is ignored, since its square would overflow
 TRUST_RATE = 0.02  # the correction is scaled down if it has overshot over some 50 labels
 NEVER = 30_000.0  # rows since a label, before the first; it fits a chip's 16 bits
 # The columns of the state, which has a row for each target.
@@ -179,7 +180,7 @@ def learn_label(
     rms, share, fading, half_width = facts[k, 0], facts[k, 1], facts[k, 2], facts[k, 3]
     place = (rows - 1 - back) % len(past)
     error, offered = (label - past[place, 0, k]) / rms, past[place, 1, k]
-    if error != error:
+    if not abs(error) < ABSURD:  # also NaN, for a row from before a resumed state's ring
         return
     gap, delay = max(state[k, SINCE] - back, 0.0), back + 1.0
     # Labels that come closer together than they are late tell much the same, and share one vote.
@@ -209,11 +210,12 @@ def learn_label(
     state[k, AGREED] = keep * state[k, AGREED] + weight * offered * (surprise + bias + drift)
     state[k, OFFERED] = keep * state[k, OFFERED] + weight * offered * offered
     to_bias, to_drift = bias_var + covar, covar + drift_var
-    total = to_bias + to_drift + (1 - share) / weight
+    noise = (1 - share) / weight
+    total = to_bias + to_drift + noise
     state[k, BIAS] = bias + to_bias / total * surprise
     state[k, DRIFT] = drift + to_drift / total * surprise
     state[k, BIAS_VAR] = bias_var - to_bias * to_bias / total
     state[k, COVAR] = covar - to_bias * to_drift / total
-    state[k, DRIFT_VAR] = drift_var - to_drift * to_drift / total
+    state[k, DRIFT_VAR] = to_drift / total * (to_bias + noise) - covar  # never below 0
     since = state[k, SINCE] = min(state[k, SINCE], back)
     state[k, BIAS_LEFT], state[k, DRIFT_LEFT] = fading**since, DRIFT_FADING**since

@@ -90,7 +90,9 @@ class Live:
         self._raw, self._run, self.answers = engine.stepper(self._state, level)  # the last step's
         self._table, self._flags = self.answers.table[0], self.answers.flags[0]
         self._columns = [column for column, _ in engine.keys]
-        self._categories = {name: predictor.categories(name) for name in predictor.text_columns}
+        self._categories = {
+            name: own for name in predictor.kept if (own := predictor.categories(name))
+        }
 
     @classmethod
     def load(
@@ -162,8 +164,8 @@ class Live:
         if isinstance(row, Mapping):
             return row
         if isinstance(row, pd.Series):
-            named = dict(zip(map(str, row.index), row.to_numpy(), strict=True))
-            if named.keys() & predictor.columns:
+            named = dict(zip(map(str, row.index.tolist()), row.tolist(), strict=True))
+            if not named.keys().isdisjoint(predictor.columns):
                 return named
         if np.ndim(cells := np.asarray(row, object)) == 1:
             for names in predictor.kept, predictor.columns:

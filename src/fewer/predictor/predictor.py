@@ -82,7 +82,10 @@ class Predictor:
 
     @property
     def text_columns(self) -> list[str]:
-        return [name for name in self.kept if self.categories(name)]
+        """Of the kept inputs and the targets."""
+        task, inputs = self.task, [name for name in self.kept if self.categories(name)]
+        named = isinstance(task, Classes) and isinstance(task.classes[0], str)
+        return list(dict.fromkeys(inputs + task.names * named))
 
     def categories(self, column: str) -> list[str]:
         return [c.category for c in self.channels if c.column == column and c.category is not None]

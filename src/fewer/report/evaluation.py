@@ -50,7 +50,7 @@ def to_data(e: Evaluation) -> Content:
         },
         "standing": e.standing,
         "verdict": verdict(e),
-    }
+    } | e.class_figures
 
 
 def findings(e: Evaluation) -> Iterator[str]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from fewer.data.arrange import Arranged
 from fewer.data.channels import expand
+from fewer.data.classes import Classes
 from fewer.data.metrics import BUILT_IN, METRICS, labelled_mean
 from fewer.data.task import Task
 from fewer.predictor.engine import Answers
@@ -17,6 +18,7 @@ from fewer.predictor.predictor import Predictor
 from fewer.predictor.status import Tally
 from fewer.predictor.watch import OUT_OF_RANGE
 from fewer.selection.result import Result
+from fewer.storage import Content
 
 Standing = Literal["holds", "doubtful", "fails", "undecided"]
 FEWEST_LABELS = 20  # an RMS error from fewer is off by a sixth, even if they are independent
@@ -78,8 +80,8 @@ class Evaluation:
         known = ~np.isnan(truth).all(axis=1)
         if not known.any():
             return Piece(name, rows, 0, None, {})
-        means = zip(self.task.names, labelled_mean(predictions - truth).tolist(), strict=True)
-        bias = {target: mean for target, mean in means if not np.isnan(mean)}
+        means = zip(self.task.targets, labelled_mean(predictions - truth).tolist(), strict=True)
+        bias = {t.name: mean for t, mean in means if self.task.continuous and not np.isnan(mean)}
         error = self.task.error(truth[known], predictions[known])
         return Piece(name, rows, int(known.sum()), error, bias)
 
@@ -101,6 +103,14 @@ class Evaluation:
     @cached_property
     def target_errors(self) -> dict[str, float]:
         return self.task.target_errors(self.truth, self.answers.values)
+
+    @property
+    def class_figures(self) -> Content:
+        """`classes` and `confusion`, as in a selection's result; nothing for numbers."""
+        if not isinstance(task := self.task, Classes):
+            return {}
+        confusion = task.confusion(self.truth, self.answers.values)
+        return {"classes": list(task.classes), "confusion": confusion.tolist()}
 
     @cached_property
     def frozen_error(self) -> float | None:
