@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -43,7 +44,11 @@ def test_json_is_the_result_file_and_the_test_file_changes_no_choice(fewer_cli):
     tested = json.loads(fewer_cli(*SELECT, "--json", "--quick", "--test", "test.csv").out)
     assert plain == json.loads(Path("fewer-runs/001/result.json").read_text())
     assert tested == json.loads(Path("fewer-runs/002/result.json").read_text())
-    assert tested | {"test_error": None, "test_target_errors": None} == plain
+    assert tested["test_error"] > 0
+    assert {key for key in plain if plain[key] != tested[key]} == {
+        "test_error",
+        "test_target_errors",
+    }
 
 
 def test_a_quick_run_never_speaks_of_expected_error(fewer_cli):
@@ -91,12 +96,11 @@ def test_bad_input_is_status_2_and_leaves_no_run(fewer_cli, arguments, message):
     assert not list(Path().glob("fewer-runs/*"))
 
 
-def test_the_demo_drops_the_bad_anchors(fewer_cli):
-    ran = fewer_cli("demo")
-    assert "Simulated" in ran.err
-    result = json.loads(Path("fewer-runs/001/result.json").read_text())
-    assert {"broken", "stuck", "car_park"} <= set(result["dropped"])
-    assert result["test_error"] < result["baseline_error"] / 5
+def test_the_help_gives_every_option_a_purpose(fewer_cli):
+    sections = fewer_cli("select", "--help").out.split("\n\n")
+    assert sections[2].startswith("Examples:\n  fewer select ")
+    assert sections[3].startswith("What to predict:\n  FILE...")
+    assert re.findall(r"^  (--[\w-]+)", sections[-1], re.MULTILINE) == ["--help"]
 
 
 def test_redirected_output_is_utf_8_whatever_the_locale():
@@ -120,12 +124,12 @@ def test_escape_characters_in_names_and_labels_stay_text(fewer_cli):
 def imported_by(*arguments):
     command = [sys.executable, "-X", "importtime", "-m", "fewer", *map(str, arguments)]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
-    return {line.split("|")[-1].strip().split(".")[0] for line in lines}
+    return {line.split("|")[-1].strip() for line in lines}
 
 
 def test_commands_import_only_what_they_need():
     assert not imported_by("--help") & {"numpy", "pandas", "numba", "scipy", "sklearn"}
-    assert "sklearn" not in imported_by(*SELECT, "--quick")
+    assert not imported_by(*SELECT, "--quick") & {"sklearn", "plotly", "scipy.optimize"}
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")

@@ -98,7 +98,7 @@ def test_counters_are_set_aside_but_ages_meters_and_ramps_stay(tank, save):
     path = save(tank.assign(run=rows // 100, **stay, **go)[rows % 9 != 4])
     table = read(path, "level", recording="run")
     assert list(table.X) == [*INPUTS, *stay]
-    assert "Set aside 'id', 'left', 'packet' (counter)." in table.notes
+    assert "Set aside 'id', 'left' and 'packet' (counter)." in table.notes
     assert "id" in read(path, "level", recording="run", keep="ID").X
 
 

@@ -30,7 +30,7 @@ def test_text_is_a_category_or_is_set_aside_by_name(tank, save):
     assert table.X.iloc[0, 2:5].tolist() == ["None", "2", 1.0]
     assert table.summary() == (
         "Read 200 rows in 1 recording, with 6 inputs; time from 'time'; "
-        "categories in 'mode', 'doors'; set aside 'tilt' (ignored), 'checked' (dates), "
+        "categories in 'mode' and 'doors'; set aside 'tilt' (ignored), 'checked' (dates), "
         "'id' (text with 200 different values)."
     )
     assert [table.resolve(name) for name in ("temp°c", "other")] == ["Temp °C", "other"]

@@ -107,7 +107,7 @@ def test_a_row_may_be_a_dict_a_series_or_a_sequence():
     [
         (lambda live: live.step({"flow": "fast"}), "'flow' must be a finite number"),
         (lambda live: live.step({"heat": np.inf}), "'heat' must be a finite number"),
-        (lambda live: live.step([1, 2]), "3 readings in the order 'flow', 'heat', 'feed'"),
+        (lambda live: live.step([1, 2]), "3 readings in the order 'flow', 'heat' and 'feed'"),
         (lambda live: live.step(column(0)[0]), "one row"),
         (lambda live: live.correct([1, 2]), "for each of 'purity'"),
         (lambda live: live.correct(1, age=-1), "whole number"),

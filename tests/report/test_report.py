@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -5,21 +6,24 @@ import pandas as pd
 import pytest
 from planted import clear_cut, unrelated
 
-from fewer import Selector
+import fewer
+from fewer import ClassSelector, Selector
 
 HOSTILE = "<img src=x onerror=alert(1)></script>[bold]"
 
 
-@pytest.mark.parametrize("width", [390, 1000])
-def test_the_demos_report_draws_and_fits_the_screen(fewer_cli, open_page, width):
-    fewer_cli("demo", "--out", "run")
-    page = open_page("run/report.html", width)
+def test_the_demo_drops_the_bad_anchors_and_its_report_fits_a_phone(fewer_cli, open_page):
+    assert "Simulated" in fewer_cli("demo", "--out", "run").err
+    result = json.loads(Path("run/result.json").read_text())
+    assert {"broken", "stuck", "car_park"} <= set(result["dropped"])
+    assert result["test_error"] < result["baseline_error"] / 5
+    page = open_page("run/report.html", 390)
     assert page.locator("h1").inner_text().startswith("Keep ")
-    charts = page.locator(".chart").all()
-    assert [chart.get_attribute("aria-label") for chart in charts][2].endswith("track")
-    assert [chart.locator(".trace").count() >= 2 for chart in charts] == [True] * 5
+    assert page.locator(".effects .chart").count() == len(result["kept"])
+    assert page.get_by_label("The true and the predicted track").count() == 2  # test and training
+    assert page.locator(".chart:not(:has(.trace))").count() == 0
     assert page.locator("pre").inner_text() == "fewer demo --out run"
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
 @pytest.fixture
@@ -31,12 +35,9 @@ def hostile_run(fewer_cli):
     return fewer_cli("select", "in.csv", "--target", f"y{HOSTILE}", *options)
 
 
-def test_names_stay_text_in_the_terminal(hostile_run):
+def test_names_stay_text_in_the_terminal_and_the_page(hostile_run, open_page):
     assert f": {HOSTILE} and c\\x1b[2J." in hostile_run.out
     assert "\x1b" not in hostile_run.out + hostile_run.err
-
-
-def test_names_stay_text_in_the_page(hostile_run, open_page):
     page = open_page("run/report.html")
     assert page.locator("img").count() == 0
     assert HOSTILE in page.locator("h1").inner_text()
@@ -53,10 +54,31 @@ def test_a_notebook_shows_the_same_page(open_page, tmp_path):
     assert frame.locator(".chart.drawn").count() == 3
 
 
-def test_a_report_that_keeps_nothing_draws(open_page, tmp_path):
-    path = Path(tmp_path, "none.html")
-    path.write_text(Selector("linear").fit(*unrelated(0)).selection_.to_html(), encoding="utf-8")
-    assert open_page(path).locator("h1").inner_text().startswith("Keep none")
+def test_reports_without_inputs_or_of_version_1_draw(open_page, tmp_path):
+    nothing = Selector("linear").fit(*unrelated(0, rows=600, columns=4))
+    old = fewer.load(Path(__file__).parents[1] / "stored" / "model-1.json")
+    for selector, answer in (nothing, "Keep none"), (old, "Keep all 4"):
+        (tmp_path / "report.html").write_text(selector.selection_.to_html(), encoding="utf-8")
+        assert open_page(tmp_path / "report.html").locator("h1").inner_text().startswith(answer)
+
+
+def test_a_report_on_classes_shows_what_is_confused_and_which_class_suffers(open_page, tmp_path):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(900, 3)), columns=[*"abc"])
+    y = pd.Series(np.where(X.a > 0, "busy", np.where(X.b > 0.5, HOSTILE, "idle")), name="state")
+    selector = ClassSelector("linear").fit(X[:600], y[:600])
+    selector.evaluate(X[600:], y[600:])
+    (tmp_path / "report.html").write_text(selector.selection_.to_html(), encoding="utf-8")
+    page, result = open_page(tmp_path / "report.html"), selector.selection_
+    assert (result.kept, np.sum(result.test_confusion)) == (["a", "b"], 300)
+    tables = page.locator(".confusion").all()
+    for table, counts in zip(tables, [result.confusion, result.test_confusion], strict=True):
+        cells = [
+            text.split()[0].replace("·", "0") for text in table.locator("td").all_inner_texts()
+        ]
+        assert [*map(int, cells)] == np.ravel(counts).tolist()
+    assert page.locator("tr", has_text="up from").last.inner_text().startswith(f"b\t{HOSTILE} (")
+    assert page.get_by_label("The classes over time").count() == 2
+    assert page.locator("img").count() == 0
 
 
 def test_a_million_rows_stay_under_8_mb():

@@ -34,7 +34,7 @@ def test_a_held_out_fold_has_no_say_in_its_own_search():
 
     def predictions(targets):
         selection = Selector(min_inputs=2, max_inputs=2).fit(X, targets, run).selection_
-        return selection.sample.predictions[held]
+        return selection.sample.scored.predictions[held]
 
     np.testing.assert_allclose(predictions(mirrored), predictions(y), atol=1e-4)
 

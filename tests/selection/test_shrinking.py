@@ -8,7 +8,7 @@ from planted import clear_cut
 
 import fewer
 from fewer import InputError, Selector
-from fewer.report.wording import findings
+from fewer.report.wording import notes
 
 
 def test_a_model_can_be_made_to_fit_a_size():
@@ -49,7 +49,7 @@ def test_the_demo_runs_on_an_uno_within_its_limits(tmp_path):
     model = Selector(nested=False, max_flash=20 * 1024, max_ram=1024).fit(X, y, run)
     selection, X = model.selection_, X[model.selection_.kept][:10]
     assert selection.validation_error < 0.7 * selection.baseline_error
-    assert "20,480 bytes of flash and 1,024 bytes of RAM" in " ".join(findings(selection))
+    assert "20,480 bytes of flash and 1,024 bytes of RAM" in " ".join(notes(selection))
     for integer in False, True:
         model.export(tmp_path, integer=integer)
         done = emulate(tmp_path, "uno", X.to_numpy())

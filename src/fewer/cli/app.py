@@ -18,6 +18,7 @@ from fewer.cli.map import draw_map
 from fewer.cli.predict import predict
 from fewer.cli.screen import screen
 from fewer.cli.select import select
+from fewer.cli.select_help import SelectHelp
 from fewer.cli.stream import stream
 from fewer.errors import InputError
 from fewer.report.console import say
@@ -29,7 +30,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(demo)
-app.command()(select)
+app.command(cls=SelectHelp)(select)
 app.command()(predict)
 app.command()(evaluate)
 app.command()(screen)

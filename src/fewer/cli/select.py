@@ -35,10 +35,14 @@ def select(
     files: Files,
     reading: dict[str, Any],
     targets: Targets = None,
-    model: Annotated[Model, Option(help="auto is a blend of several.")] = Model.auto,
-    search: Annotated[Search, Option(help="How to look for subsets.")] = Search.guided,
+    model: Annotated[
+        Model, Option(metavar="NAME", help=f"One of {', '.join(Model)}. auto is the blend.")
+    ] = Model.auto,
+    search: Annotated[
+        Search, Option(metavar="NAME", help=f"One of {', '.join(Search)}.")
+    ] = Search.guided,
     metric: Annotated[
-        Metric, Option(help="RMSE over SD, mean distance, or mean absolute error.")
+        Metric, Option(metavar="NAME", help="relative (RMSE over SD), euclidean (distance) or mae.")
     ] = Metric.relative,
     horizon: Annotated[str, Option(metavar="H", help="Predict H rows ahead, or a time: 1h.")] = "0",
     max_lag: Annotated[
@@ -101,6 +105,7 @@ def select(
     from fewer.report import terminal
     from fewer.report.report import render
     from fewer.selection import select as run
+    from fewer.selection.holdout import evaluate
     from fewer.selection.settings import ClassSettings, Settings
     from fewer.selection.stored_settings import settings_to_data
 
@@ -149,7 +154,7 @@ def select(
             if test and selection.finished:
                 text = predictor.text_columns
                 new = read_like(test, table.reading, selection.kept, names, categories=text)
-                run.evaluate(outcome, new.X, new.y, new.groups)
+                evaluate(outcome, new.X, new.y, new.groups)
         finally:  # neither a bad test file nor a full disk may cost the answer
             result = json.dumps(selection.to_dict(), indent=1, allow_nan=False)
             command = shlex.join(["fewer", *sys.argv[1:]])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewer.errors import InputError
+from fewer.errors import InputError, number, percent
 
 Function = Callable[[np.ndarray, np.ndarray], float]  # a user's: (truth, predictions) to an error
 
@@ -16,6 +16,7 @@ class Metric:
     meaning: str  # completes "Error is ..."
     measure: Callable[[np.ndarray, np.ndarray, np.ndarray], float]  # (truth, predictions, SDs)
     in_units: bool = True  # whether a target with a large SD counts for more
+    show: Callable[[float], str] = number  # an error as people read it
 
 
 def labelled_mean(values: np.ndarray) -> np.ndarray:
@@ -72,9 +73,12 @@ def _balanced(truth: np.ndarray, predictions: np.ndarray, sd: np.ndarray) -> flo
     return float(np.mean(missed[shares > 0] / shares[shares > 0]))
 
 
-WRONG = Metric("wrong", "the share of wrong answers", _wrong)
+WRONG = Metric("wrong", "the share of wrong answers", _wrong, show=percent)
 BALANCED = Metric(
-    "balanced", "the share of wrong answers, with each class counting alike", _balanced
+    "balanced",
+    "the share of wrong answers, with each class counting alike",
+    _balanced,
+    show=percent,
 )
 BUILT_IN = METRICS | {metric.name: metric for metric in (WRONG, BALANCED)}
 

@@ -19,8 +19,9 @@ from fewer.estimators.selection import Selection
 from fewer.export.source import Export, export_saved
 from fewer.files.table import reading_of
 from fewer.predictor.model_file import ModelFile
+from fewer.selection.holdout import evaluate
 from fewer.selection.job import Outcome, Progress
-from fewer.selection.select import Interrupted, evaluate, select
+from fewer.selection.select import Interrupted, select
 from fewer.selection.settings import ClassSettings, Settings
 from fewer.selection.stored_settings import settings_to_data
 from fewer.storage import StrPath
@@ -69,7 +70,10 @@ class _Selecting(Settings, TransformerMixin, Predicting):
         return self._splits[1]
 
     def evaluate(self, X: Any, y: Any, groups: Any = None) -> float:
-        """The error on data that took no part in any choice. It is noted in `selection_`."""
+        """The error on data that took no part in any choice. It is noted in `selection_`.
+
+        If it falls outside the expected range, `selection_.notes` say what differs.
+        """
         check_is_fitted(self)
         return evaluate(Outcome(self.selection_, self.predictor_), X, y, groups)
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from fewer.data.clock import Clock, Pace, make_clock, usual_step
 from fewer.data.ordering import Ordered, concatenated, joined
-from fewer.errors import InputError, counted, listed, shown, suggestion, together
+from fewer.errors import InputError, counted, listed, shown, suggestion
 from fewer.files.grid import gather, grid_step, make_grid, time_stamps
 from fewer.files.log import Log
 from fewer.files.request import Findings, Request
@@ -57,7 +57,7 @@ def stack(logs: list[Log], names: list[str], request: Request) -> Merged:
     which = np.maximum.accumulate(np.where(clock.source < 0, 0, which))
     moved = [log for log, piece in zip(logs, pieces, strict=True) if log.time and _moved(piece)]
     if moved:
-        notes.insert(0, f"sorted by {together(moved[0].time_names)}")
+        notes.insert(0, f"sorted by {listed(moved[0].time_names)}")
     stamped = next((log.stamps for log in logs if log.stamps), {})
     stamps = [log.stamps or dict.fromkeys(stamped, pa.nulls(len(log))) for log in logs]
     return Merged(columns, clock, stamps, which, notes + clock.notes)

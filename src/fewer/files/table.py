@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from fewer.data.arrange import Timing, origin_of
 from fewer.data.clock import Clock
-from fewer.errors import counted, listed, sentence, together
+from fewer.errors import counted, listed, sentence
 from fewer.files.names import match
 from fewer.files.raw import as_text
 from fewer.files.request import Findings, Reading
@@ -82,7 +82,7 @@ class Table:
         )
         clauses = [f"Read {rows} in {recordings}, with {inputs}"]
         if self.time_names and not any(remark.startswith("sorted by") for remark in self.remarks):
-            clauses.append(f"time from {together(self.time_names)}")
+            clauses.append(f"time from {listed(self.time_names)}")
         if text := [str(name) for name, kind in self.X.dtypes.items() if kind != np.float64]:
             clauses.append(f"categories in {listed(text)}")
         return "; ".join([*clauses, *self.remarks]) + "."

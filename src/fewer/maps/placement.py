@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from fewer.errors import InputError
 from fewer.maps.correlations import read_correlations
+from fewer.maps.solvers import by_angle, by_distance, roughly_by_distance
 from fewer.storage import Content
 
 
@@ -33,8 +34,6 @@ class Placement:
         names: Sequence[str] | None = None,
     ) -> Self:
         """Place the inputs of a correlation matrix, or of a table of readings."""
-        from fewer.maps.solvers import by_angle, by_distance  # SciPy's optimisers load slowly
-
         methods = {"distance": by_distance, "angle": by_angle}
         if method not in methods:
             raise InputError(f"The method must be 'distance' or 'angle', not {method!r}.")
@@ -43,6 +42,11 @@ class Placement:
         matrix, labels, columns, left_out = read_correlations(table, names)
         points, misfit = methods[method](matrix, int(dimensions))
         return cls(points, misfit, method, labels, matrix, columns, left_out)
+
+    @classmethod
+    def sketch(cls, correlations: np.ndarray, names: list[str]) -> Self:
+        """A quick map by distance, for a report."""
+        return cls(*roughly_by_distance(correlations), "distance", names, correlations, names, [])
 
     @property
     def typical_error(self) -> float:

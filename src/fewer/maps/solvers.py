@@ -7,10 +7,9 @@ and the best is finished by L-BFGS, since majorisation crawls near the end.
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.spatial.distance import cdist
 
 RESTARTS = 10
+SKETCH_RESTARTS = 3
 # Enough steps to tell which start leads to the best minimum; L-BFGS does the rest.
 SMACOF_STEPS = 60
 SWEEPS = 12
@@ -20,10 +19,24 @@ Misfit = Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray]]  # with it
 def by_distance(correlations: np.ndarray, dimensions: int) -> tuple[np.ndarray, float]:
     """Points whose distances are nearest to 1 - |R|, and the sum of squared differences."""
     wanted = 1 - np.abs(correlations)
-    centring = np.eye(len(wanted)) - 1 / len(wanted)
-    starts = _starts(-centring @ wanted**2 @ centring / 2, dimensions)
-    points, misfit = _finish(_distance_misfit, wanted, _smacof(wanted, starts))
+    points, misfit = _finish(
+        _distance_misfit, wanted, _smacof(wanted, _distance_starts(wanted, dimensions))
+    )
     return _upright(points - points.mean(axis=0)), misfit
+
+
+def roughly_by_distance(correlations: np.ndarray) -> tuple[np.ndarray, float]:
+    """`by_distance` in 2D, from fewer starts and without L-BFGS: good enough for the eye."""
+    wanted = 1 - np.abs(correlations)
+    starts = _distance_starts(wanted, 2)[:: RESTARTS // SKETCH_RESTARTS]
+    best = _best(_distance_misfit, wanted, _smacof(wanted, starts))
+    [points] = _smacof(wanted, best[None])
+    return _upright(points - points.mean(axis=0)), _distance_misfit(points, wanted)[0]
+
+
+def _distance_starts(wanted: np.ndarray, dimensions: int) -> np.ndarray:
+    centring = np.eye(len(wanted)) - 1 / len(wanted)
+    return _starts(-centring @ wanted**2 @ centring / 2, dimensions)
 
 
 def by_angle(correlations: np.ndarray, dimensions: int) -> tuple[np.ndarray, float]:
@@ -43,6 +56,17 @@ def _starts(products: np.ndarray, dimensions: int) -> np.ndarray:
     return factor + noise * np.linspace(1e-3, 1, 1 + RESTARTS)[:, None, None]
 
 
+def _distances(points: np.ndarray) -> np.ndarray:
+    """As one product of matrices, which is as fast as SciPy's `cdist` and costs no import."""
+    squares, ones = (points**2).sum(axis=1), np.ones(len(points))
+    left, right = (
+        np.column_stack([points, squares, ones]),
+        np.vstack([-2 * points.T, ones, squares]),
+    )
+    products = left @ right
+    return np.sqrt(np.abs(products, out=products), out=products)
+
+
 def _pull(wanted: np.ndarray, points: np.ndarray, distances: np.ndarray) -> np.ndarray:
     """The Guttman transform: the minimum of the quadratic that majorises the misfit."""
     ratios = wanted / np.maximum(distances, 1e-12, out=distances)
@@ -53,13 +77,13 @@ def _smacof(wanted: np.ndarray, starts: np.ndarray) -> np.ndarray:
     for points in starts:
         for _ in range(SMACOF_STEPS // 2):
             # A step of twice the length lowers the misfit too, but can't settle the scale.
-            longer = 2 * _pull(wanted, points, cdist(points, points)) - points
-            points[:] = _pull(wanted, longer, cdist(longer, longer))
+            longer = 2 * _pull(wanted, points, _distances(points)) - points
+            points[:] = _pull(wanted, longer, _distances(longer))
     return starts
 
 
 def _distance_misfit(points: np.ndarray, wanted: np.ndarray) -> tuple[float, np.ndarray]:
-    distances = cdist(points, points)
+    distances = _distances(points)
     misfit = float(((wanted - distances) ** 2).sum())
     centred = points - points.mean(axis=0)
     return misfit, 4 * len(points) * (centred - _pull(wanted, centred, distances))
@@ -92,8 +116,14 @@ def _angle_misfit(points: np.ndarray, correlations: np.ndarray) -> tuple[float, 
     return float((residuals**2).sum()), (slope - along * units) / lengths
 
 
+def _best(misfit: Misfit, wanted: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    return min(starts, key=lambda points: misfit(points, wanted)[0])
+
+
 def _finish(misfit: Misfit, wanted: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, float]:
-    best = min(starts, key=lambda points: misfit(points, wanted)[0])
+    from scipy.optimize import minimize  # it takes a fifth of a second to load
+
+    best = _best(misfit, wanted, starts)
 
     def flat(vector: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = misfit(vector.reshape(best.shape), wanted)

@@ -4,14 +4,30 @@ import re
 
 import numpy as np
 
+from fewer.errors import in_words
 from fewer.maps.placement import Placement
+from fewer.report import classes, wording
 from fewer.report.map_chart import draw
-from fewer.report.style import BLUE, FAINT, GREY, INK, ORANGE, Figure, as_text, plot, titled, trace
-from fewer.report.wording import error_of, listed, number
-from fewer.selection.result import Result, Sample
+from fewer.report.style import (
+    BLUE,
+    FAINT,
+    GREY,
+    INK,
+    ORANGE,
+    Figure,
+    as_text,
+    plot,
+    rounded,
+    titled,
+    trace,
+)
+from fewer.report.timeline import TimeAxis
+from fewer.report.wording import error_of
+from fewer.selection.result import Result
+from fewer.selection.samples import Scored
 
 _MAPPED = 300
-_PLOTTED_TARGETS = 4
+PLOTTED_TARGETS = 4
 # Pairs of targets that are a position, such as x and y, or pos_x_m and pos_y_m.
 _AXES = [
     ("x", "y"),
@@ -23,32 +39,32 @@ _AXES = [
 
 
 def error_curve(s: Result) -> Figure:
-    nested, sizes = s.expected_error is not None, [entry.price for entry in s.path]
-    errors, traces = [error_of(entry) for entry in s.path], []
+    path, nested = wording.sizes(s), s.expected_error is not None
+    sizes, errors, traces = [entry.price for entry in path], [*map(error_of, path)], []
     if nested:
-        low, high = ([pick(entry.fold_errors) for entry in s.path] for pick in (min, max))
+        low, high = ([pick(entry.fold_errors) for entry in path] for pick in (min, max))
         band = {"fill": "toself", "fillcolor": "rgba(31,111,178,0.12)", "hoverinfo": "skip"}
         outline = sizes + sizes[::-1], low + high[::-1]
         traces.append(trace(*outline, "range of the folds", BLUE, 0, **band))
     hints = [
-        f"<b>{number(error)}</b> with {as_text(listed(entry.inputs, 4))}"
-        for entry, error in zip(s.path, errors, strict=True)
+        f"<b>{wording.metric(s).show(error)}</b> with {as_text(in_words(entry.inputs, 4))}"
+        for entry, error in zip(path, errors, strict=True)
     ]
-    name = "expected error" if nested else "validation error"
     shown = {"mode": "lines+markers", "hovertext": hints, "hoverinfo": "text"}
-    traces.append(trace(sizes, errors, name, BLUE, 2.5, **shown))
+    traces.append(trace(sizes, errors, "best set of each size", BLUE, 2.5, **shown))
+    simplest, baseline = wording.baseline(s)
     reach = [0, max(sizes)]
-    mean = [s.baseline_error] * 2
-    traces.append(trace(reach, mean, "the mean alone", GREY, 1.5, dash="dash", hoverinfo="skip"))
-    error = s.expected_error if nested else s.validation_error
+    traces.append(
+        trace(reach, [baseline] * 2, as_text(simplest), GREY, 1.5, dash="dash", hoverinfo="skip")
+    )
     marker = {"size": 15, "color": ORANGE, "line": {"color": "white", "width": 2}}
-    chosen = {"name": "chosen", "mode": "markers", "marker": marker, "hoverinfo": "skip"}
-    traces.append({"x": [s.price], "y": [error]} | chosen)
+    final = {"name": "the final model", "mode": "markers", "marker": marker, "hoverinfo": "y"}
+    traces.append({"x": [s.price], "y": [error_of(s)]} | final)
     ticks = {"dtick": 1} if max(sizes) <= 12 and not s.prices else {}
     x = titled("price of the inputs" if s.prices else "number of inputs", **ticks)
-    top = 1.15 * max(s.baseline_error, min(max(errors), 2 * s.baseline_error))
-    unit = "mean distance" if s.metric == "euclidean" else "RMSE / SD"
-    return plot(traces, 380, x, titled(unit, range=[0, top]))
+    top = 1.15 * max(baseline, error_of(s), min(max(errors), 2 * baseline))
+    y = titled(f"{'expected' if nested else 'validation'} error", range=[0, top])
+    return plot(traces, 360, x, y | ({"tickformat": ".1~%"} if s.classes else {}))
 
 
 def input_map(s: Result) -> Figure | None:
@@ -57,13 +73,12 @@ def input_map(s: Result) -> Figure | None:
     names = sorted(s.sample.names, key=lambda name: name not in s.kept)[:_MAPPED]
     matrix = s.sample.correlations(names)[:, [s.sample.names.index(name) for name in names]]
     np.fill_diagonal(matrix, 1)
-    return draw(Placement.of(matrix, names=names), np.isin(names, s.kept))
+    return draw(Placement.sketch(matrix, names), np.isin(names, s.kept))
 
 
-def _broken(sample: Sample, values: np.ndarray) -> list[float | None]:
+def _broken(scored: Scored, values: np.ndarray) -> list[float | None]:
     """With a gap between recordings, so that no line joins them."""
-    gapped = np.insert(values.astype(float), np.flatnonzero(sample.starts)[1:], np.nan)
-    return [None if np.isnan(value) else float(f"{value:.9g}") for value in gapped]
+    return rounded(np.insert(values, np.flatnonzero(scored.starts)[1:], np.nan).tolist())
 
 
 def _position(names: list[str]) -> list[int] | None:
@@ -75,42 +90,59 @@ def _position(names: list[str]) -> list[int] | None:
     return None
 
 
-def track(s: Result) -> Figure | None:
-    names, sample = list(s.target_errors), s.sample
-    if sample is None or sample.tabular or not s.kept or not (axes := _position(names)):
-        return None
+def predictions(s: Result, scored: Scored, tabular: bool) -> dict[str, Figure]:
+    """The charts of some scored rows, each under what it shows."""
+    if s.classes:
+        return {} if tabular or s.per_recording else {"The classes over time": _classes(s, scored)}
+    names, figures = wording.targets(s), {}
+    if not tabular and s.kept and (axes := _position(names)):
+        figures["The true and the predicted track"] = _track(scored, names, axes)
+    for k, name in enumerate(names[:PLOTTED_TARGETS]):
+        figure = _against(scored, k, name) if tabular else _over_time(scored, k, name, s.step)
+        figures[f"True and predicted {name}"] = figure
+    return figures
+
+
+def _classes(s: Result, scored: Scored) -> Figure:
+    axis = TimeAxis.of(scored.rows, scored.seconds, s.step)
+    times = axis.places(scored.rows, scored.seconds)
+    return classes.over_time(classes.names(s), times, axis.layout, scored.truth, scored.predictions)
+
+
+def _track(scored: Scored, names: list[str], axes: list[int]) -> Figure:
     truth, predicted = (
-        [_broken(sample, values[:, k]) for k in axes]
-        for values in (sample.truth, sample.predictions)
+        [_broken(scored, values[:, k]) for k in axes]
+        for values in (scored.truth, scored.predictions)
     )
     dots = {"mode": "markers", "marker": {"size": 3.5, "color": BLUE, "opacity": 0.45}}
     traces = [
         trace(predicted[0], predicted[1], "predicted", BLUE, 1, **dots),
         trace(truth[0], truth[1], "true track", INK, 1.2),
     ]
-    return plot(traces, 440, titled(names[axes[0]]), titled(names[axes[1]], scaleanchor="x"))
+    return plot(traces, 400, titled(names[axes[0]]), titled(names[axes[1]], scaleanchor="x"))
 
 
-def series(s: Result) -> list[Figure]:
-    """Each target over time or, where rows are independent, against its prediction."""
-    if (sample := s.sample) is None:
-        return []
-    figures = []
-    for k, name in enumerate(list(s.target_errors)[:_PLOTTED_TARGETS]):
-        truth, predicted = (_broken(sample, v[:, k]) for v in (sample.truth, sample.predictions))
-        if sample.tabular:
-            ends = [float(sample.truth[:, k].min()), float(sample.truth[:, k].max())]
-            dots = {"mode": "markers", "marker": {"size": 5, "opacity": 0.5, "color": BLUE}}
-            traces = [
-                trace(ends, ends, "perfect", FAINT, 2),
-                trace(truth, predicted, "rows", BLUE, 1, **dots),
-            ]
-            figures.append(plot(traces, 380, titled(f"true {name}"), titled("predicted")))
-        else:
-            rows = _broken(sample, sample.rows + 1)
-            traces = [
-                trace(rows, truth, "true", GREY, 2),
-                trace(rows, predicted, "predicted", BLUE, 1),
-            ]
-            figures.append(plot(traces, 250, titled("row"), titled(name)))
-    return figures
+def _against(scored: Scored, k: int, name: str) -> Figure:
+    truth, predicted = rounded(scored.truth[:, k]), rounded(scored.predictions[:, k])
+    known = [value for value in truth if value is not None]
+    ends = [min(known, default=0), max(known, default=0)]
+    dots = {"mode": "markers", "marker": {"size": 5, "opacity": 0.5, "color": BLUE}}
+    traces = [
+        trace(ends, ends, "perfect", FAINT, 2),
+        trace(truth, predicted, "rows", BLUE, 1, **dots),
+    ]
+    return plot(traces, 380, titled(f"true {name}"), titled("predicted"))
+
+
+def _over_time(scored: Scored, k: int, name: str, step: float | None) -> Figure:
+    axis = TimeAxis.of(scored.rows, scored.seconds, step)
+    each = np.arange(len(scored.rows))
+    each = np.sort(np.r_[each, each[scored.starts][1:]])  # a place for each gap, too
+    times, truth = axis.places(scored.rows[each], scored.seconds[each]), scored.truth[:, k]
+    # Where other targets have labels more often, this one's would be lines of no length.
+    dots = {"mode": "lines+markers", "marker": {"size": 4}} if np.isnan(truth).any() else {}
+    traces = [
+        trace(times, _broken(scored, truth), "true", GREY, 2, **dots),
+        trace(times, _broken(scored, scored.predictions[:, k]), "predicted", BLUE, 1),
+    ]
+    return plot(traces, 250, axis.layout, titled(name))

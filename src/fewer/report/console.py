@@ -1,12 +1,9 @@
 """The terminal, set up so that users' text stays text."""
 
+import os
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from rich.console import Console
 
 
 def plain(text: str) -> str:
@@ -23,24 +20,25 @@ def say(message: str) -> None:
     print(plain(message), file=sys.stderr, flush=True)
 
 
-def console(stderr: bool = False) -> "Console":
-    """A Rich console that reads no markup. Pass names through `plain` first."""
-    from rich.console import Console
+def print_line(text: str, colour: str | None = None, bold: bool | None = None) -> None:
+    """Print on stdout, in colour if that is a terminal and its user doesn't mind."""
+    import typer  # not for those who only use the library
 
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    typer.secho(plain(text), fg=None if os.environ.get("NO_COLOR") else colour, bold=bold)
 
 
 def print_table(texts: Sequence[str], numbers: Sequence[str], rows: Iterable[list[str]]) -> None:
     """Print columns of text, then columns of numbers, under these heads."""
     from rich import box
+    from rich.console import Console
     from rich.table import Column, Table
 
-    columns = [Column(head, overflow="fold") for head in texts]
-    columns += [Column(head, justify="right", no_wrap=True) for head in numbers]
+    columns = [Column(plain(head), overflow="fold") for head in texts]
+    columns += [Column(plain(head), justify="right", no_wrap=True) for head in numbers]
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
         table.add_row(*map(plain, row))
-    terminal = console()
+    terminal = Console(markup=False, emoji=False, highlight=False)
     if not terminal.is_terminal:
         terminal.width = 10_000  # in a pipe, a long name should stay on one line
     terminal.print(table)

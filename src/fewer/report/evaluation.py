@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fewer.data.ordering import UNIX_TIME
-from fewer.errors import counted
+from fewer.data.classes import Classes
+from fewer.errors import counted, in_words, number
 from fewer.predictor.engine import LOST
 from fewer.predictor.status import NOTICEABLE, WORDS
+from fewer.report import classes
 from fewer.report.console import plain, print_table
 from fewer.report.page import render_page
-from fewer.report.style import BLUE, GREY, INK, Figure, plot, titled, trace
-from fewer.report.wording import listed, number
+from fewer.report.style import BLUE, GREY, INK, Figure, plot, rounded, titled, trace
+from fewer.report.timeline import Places, TimeAxis
 from fewer.selection.evaluation import FEWEST_LABELS, Evaluation, Piece, Shift
 from fewer.storage import Content
 
@@ -54,15 +55,18 @@ def to_data(e: Evaluation) -> Content:
 
 
 def findings(e: Evaluation) -> Iterator[str]:
-    expected = number(e.expected_error)
+    show = e.task.metric.show
+    expected = show(e.expected_error)
     if e.expected_range:
-        expected += ", likely between {} and {}".format(*map(number, e.expected_range))
+        expected += ", likely between {} and {}".format(*map(show, e.expected_range))
     yield (
-        f"Error: {number(e.error)} on {counted(e.whole.labels, 'labelled row')} "
+        f"Error: {show(e.error)} on {counted(e.whole.labels, 'labelled row')} "
         f"({e.task.metric.meaning}). Expected: {expected}."
     )
     if e.frozen_error is not None:
-        yield f"Without the late labels, it would be {number(e.frozen_error)}."
+        yield f"Without the late labels, it would be {show(e.frozen_error)}."
+    if isinstance(e.task, Classes):
+        yield f"It is {classes.right(e.error)} right; {classes.misses(e.target_errors)}."
     for name, bias in e.whole.bias.items():
         yield (
             f"{name}: RMSE {number(e.target_errors[name])}, and on average {number(abs(bias))} "
@@ -71,16 +75,11 @@ def findings(e: Evaluation) -> Iterator[str]:
     if e.coverage is not None:
         yield f"The 90% interval held {e.coverage:.0%} of the labels."
     if e.shifts:
-        yield f"Shifted since training: {listed([*map(_shifted, e.shifts)], 8)}."
+        yield f"Shifted since training: {in_words(map(Shift.describe, e.shifts), 8)}."
     elif e.predictor.kept:
         yield "No input has shifted since training."
     if summary := e.tally.summary():
         yield summary
-
-
-def _shifted(shift: Shift) -> str:
-    outside = f", out of range on {shift.out_of_range:.0%} of rows" * (shift.out_of_range >= 0.01)
-    return f"{shift.input} (mean {shift.mean_shift:+.1f} SD{outside})"
 
 
 def verdict(e: Evaluation) -> str:
@@ -101,7 +100,7 @@ def verdict(e: Evaluation) -> str:
 
 def _advice(e: Evaluation) -> str:
     if lost := e.tally.faults(LOST, NOTICEABLE):
-        return f"Check the sensors first: {listed(lost, 3)}."
+        return f"Check the sensors first: {in_words(lost, 3)}."
     if e.is_mostly_bias and e.label_delay is None and e.predictor.errors:
         return (
             "Most of it is a steady offset, which late labels correct: try --label-delay, "
@@ -114,11 +113,13 @@ def _recording_rows(e: Evaluation, pieces: list[Piece]) -> tuple[list[str], list
     """The heads of the columns of numbers, and the rows."""
     targets = list(e.whole.bias)[:_PLOTTED_TARGETS]
     heads = [f"bias of {name}" if len(e.whole.bias) > 1 else "bias" for name in targets]
-    figures = [[piece.error, *map(piece.bias.get, targets)] for piece in pieces]
-    return ["labels", "error", *heads], [
-        [piece.name, f"{piece.labels:,}", *("" if n is None else number(n) for n in own)]
-        for piece, own in zip(pieces, figures, strict=True)
-    ]
+
+    def row(piece: Piece) -> list[str]:
+        error = "" if piece.error is None else e.task.metric.show(piece.error)
+        biases = [number(piece.bias[name]) if name in piece.bias else "" for name in targets]
+        return [piece.name, f"{piece.labels:,}", error, *biases]
+
+    return ["labels", "error", *heads], [*map(row, pieces)]
 
 
 def show(e: Evaluation) -> None:
@@ -128,7 +129,7 @@ def show(e: Evaluation) -> None:
         pieces = sorted(pieces, key=lambda piece: -(piece.error or 0))[:_LISTED]
     if len(pieces) > 1:
         heads, rows = _recording_rows(e, pieces)
-        print_table(["recording"], [*map(plain, heads)], rows)
+        print_table(["recording"], heads, rows)
     print(plain(verdict(e)))
 
 
@@ -136,27 +137,25 @@ def render(e: Evaluation) -> str:
     """One page that works offline."""
     heads, rows = _recording_rows(e, e.recordings)
     names = list(e.whole.bias)[:_PLOTTED_TARGETS]
+    series = {name: _series(e, e.task.names.index(name)) for name in names}
+    if isinstance(e.task, Classes):
+        series = {e.task.column: _classes(e, e.task)}
     return render_page(
         "evaluation.html",
         verdict=verdict(e),
         findings=list(findings(e)),
         errors=_error_chart(e),
-        series={name: _series(e, e.task.names.index(name)) for name in names},
+        series=series,
         heads=heads,
         rows=rows,
     )
 
 
-def _times(e: Evaluation, rows: np.ndarray) -> tuple[list[str] | list[int], Figure]:
-    """The rows' dates if these run forwards, or else their numbers; and the axis."""
+def _times(e: Evaluation, rows: np.ndarray) -> tuple[Places, Figure]:
+    """Where the rows lie on the axis of time, and that axis."""
     seconds = e.arranged.clock.seconds
-    if UNIX_TIME[0] < seconds[0] <= seconds[-1] < UNIX_TIME[1] and (np.diff(seconds) >= 0).all():
-        return (seconds[rows] * 1e3).astype("datetime64[ms]").astype(str).tolist(), {"type": "date"}
-    return (rows + 1).tolist(), titled("row")
-
-
-def _listed(values: np.ndarray) -> list[float | None]:
-    return [None if np.isnan(value) else float(f"{value:.9g}") for value in values]
+    axis = TimeAxis.of(np.arange(len(seconds)), seconds, e.arranged.timing.step)
+    return axis.places(rows, seconds[rows]), axis.layout
 
 
 def _error_chart(e: Evaluation) -> Figure:
@@ -175,6 +174,13 @@ def _error_chart(e: Evaluation) -> Figure:
     return plot(traces, 280, axis, titled("error", rangemode="tozero"))
 
 
+def _classes(e: Evaluation, task: Classes) -> Figure:
+    rows = np.flatnonzero(~np.isnan(e.truth[:, 0]))
+    rows = rows[:: -(-len(rows) // _POINTS)]
+    times, axis = _times(e, rows)
+    return classes.over_time(task.class_names, times, axis, e.truth[rows], e.answers.values[rows])
+
+
 def _series(e: Evaluation, k: int) -> Figure:
     """Long files are thinned. Labels are thinned by themselves, since they may be rare."""
     rows, labelled = np.arange(len(e.truth)), np.flatnonzero(~np.isnan(e.truth[:, k]))
@@ -187,12 +193,12 @@ def _series(e: Evaluation, k: int) -> Figure:
     if e.coverage is not None:
         band = {"connectgaps": True}
         traces.append(
-            trace(x, _listed(low), "", BLUE, 0, showlegend=False, hoverinfo="skip", **band)
+            trace(x, rounded(low), "", BLUE, 0, showlegend=False, hoverinfo="skip", **band)
         )
-        traces.append(trace(x, _listed(high), "90% interval", BLUE, 0, **_BAND, **band))
+        traces.append(trace(x, rounded(high), "90% interval", BLUE, 0, **_BAND, **band))
     dots = {"mode": "markers", "marker": {"size": 3 if len(labelled) > 300 else 6, "color": INK}}
     traces.append(
-        trace(_times(e, labelled)[0], _listed(e.truth[labelled, k]), "true", INK, 1, **dots)
+        trace(_times(e, labelled)[0], rounded(e.truth[labelled, k]), "true", INK, 1, **dots)
     )
-    traces.append(trace(x, _listed(value), "predicted", BLUE, 1.2))
+    traces.append(trace(x, rounded(value), "predicted", BLUE, 1.2))
     return plot(traces, 300, axis, titled(e.task.names[k]))

@@ -67,4 +67,6 @@ def print_map(found: CorrelationMap) -> None:
 def map_page(found: CorrelationMap) -> str:
     from fewer.report.page import render_page
 
-    return render_page("map.html", map=found, pairs=found.closest_pairs(PAIRS_SHOWN))
+    return render_page(
+        "map.html", map=found, figure=draw(found, None), pairs=found.closest_pairs(PAIRS_SHOWN)
+    )

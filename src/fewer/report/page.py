@@ -1,14 +1,27 @@
 """One HTML page that works offline, with Plotly and its charts inside it."""
 
-import json
 from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import jinja2
-from plotly.io.json import to_json_plotly
-from plotly.offline import get_plotlyjs
+import numpy as np
 
-from fewer.errors import counted
+from fewer.errors import counted, in_words, percent
+from fewer.report.style import rounded
+
+
+def _plotly_source() -> str:
+    """Read from Plotly's package, since importing that would take longer than the whole page."""
+    package = find_spec("plotly")
+    assert package is not None
+    folder = Path(str(package.origin)).parent
+    return (folder / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
+
+
+def _plain_data(values: np.ndarray) -> list[Any]:
+    return rounded(values.tolist()) if values.dtype.kind == "f" else list(values.tolist())
 
 
 @cache
@@ -20,9 +33,9 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals["plotly_source"] = get_plotlyjs
-    templates.filters["plain_data"] = lambda figure: json.loads(to_json_plotly(figure))
-    templates.filters["counted"] = counted
+    templates.globals["plotly_source"] = _plotly_source
+    templates.policies["json.dumps_kwargs"] = {"default": _plain_data, "separators": (",", ":")}
+    templates.filters.update(counted=counted, in_words=in_words, percent=percent)
     return templates
 
 

@@ -2,27 +2,20 @@
 
 from html import escape
 
-from fewer.report import charts, wording
+from fewer.report import charts, classes, wording
+from fewer.report.effects import Effect
 from fewer.report.page import render_page
+from fewer.report.timeline import duration
 from fewer.selection.result import Result
 
-_ORDER = [
-    "required",
-    "needed",
-    "replaceable",
-    "undecided",
-    "redundant",
-    "no sign of use",
-    "constant",
-    "empty",
-    "set aside",
-]
 _UNFOLDED = 40  # rows of the table of verdicts that show without a click
+_CURVES = 12  # of the kept inputs' responses; a browser takes a moment for each
 
 
 def render(selection: Result, command: str | None) -> str:
-    s, stability = selection, selection.stability or {}
-    names = sorted(s.verdicts, key=lambda n: _ORDER.index(s.verdicts[n].verdict))
+    s, stability, order = selection, selection.stability or {}, list(wording.VERDICTS)
+    lost, effects = wording.errors_if_lost(s), Effect.of_each(s)
+    names = [*lost, *sorted(s.dropped, key=lambda name: order.index(s.verdicts[name].verdict))]
     shown = max(_UNFOLDED, len(s.kept))
     owner = {column: name for name, columns in s.sensors.items() for column in columns}
     rows = [
@@ -31,24 +24,33 @@ def render(selection: Result, command: str | None) -> str:
             "sensor": owner.get(name),
             "kept": name in s.kept,
             "verdict": wording.verdict(s.verdicts[name]),
+            "lost": lost.get(name),
             "stability": stability.get(name),
             "price": (s.prices or {}).get(owner.get(name, name)),
         }
         for name in names
     ]
+    given = {entry.verdict for entry in s.verdicts.values()}
+    sample, test = s.sample, s.test_scored
     return render_page(
         "report.html",
         s=s,
         wording=wording,
         command=command,
-        targets=list(s.target_errors),
+        classes=classes,
+        show=wording.metric(s).show,
+        targets=wording.targets(s),
+        ahead=duration(s.horizon, s.step),
+        effects=[] if s.no_change else [effects[name] for name in lost if name in effects],
+        curves=_CURVES,
+        meanings={name: text for name, text in wording.VERDICTS.items() if name in given},
         rows=rows[:shown],
         more_rows=rows[shown:],
-        changes=wording.changes(s.path),
         curve=charts.error_curve(s) if s.path else None,
         map=charts.input_map(s),
-        track=charts.track(s),
-        series=charts.series(s),
+        held_out=sample and charts.predictions(s, sample.scored, sample.tabular),
+        tested=test and charts.predictions(s, test, bool(sample and sample.tabular)),
+        plotted_targets=charts.PLOTTED_TARGETS,
     )
 
 

@@ -1,6 +1,8 @@
 """What all charts share: their colours and layout, and names made safe for Plotly."""
 
 import html
+from collections.abc import Iterable
+from math import isnan
 from typing import Any
 
 Figure = dict[str, Any]
@@ -28,6 +30,11 @@ def plot(traces: list[Figure], height: int, x: Figure, y: Figure, **more: Any) -
         "yaxis": axis | y,
     }
     return {"data": traces, "layout": layout | more}
+
+
+def rounded(values: Iterable[float]) -> list[float | None]:
+    """Without digits that would only make the page larger. NaN becomes a gap."""
+    return [None if isnan(value) else float(f"{value:.9g}") for value in values]
 
 
 def titled(text: str, **style: Any) -> Figure:

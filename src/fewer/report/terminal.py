@@ -1,90 +1,102 @@
-"""A selection in the terminal: the answer first, then what each size would cost."""
+"""A selection in the terminal: the answer first, then the kept inputs, then other sizes."""
 
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from rich import box
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-from rich.table import Table
-
-from fewer.errors import counted
+from fewer.errors import in_words, number
 from fewer.report import wording
-from fewer.report.console import console, plain, say
-from fewer.report.wording import error_of, listed, number
-from fewer.search.searches import SEARCHES
+from fewer.report.console import print_line, print_table, say
+from fewer.report.effects import Effect
+from fewer.report.wording import error_of
 from fewer.selection.result import Entry, Result
 
-_ROWS = 14
-_TARGETS = 3
+_SIZES, _INPUTS, _TARGETS = 8, 16, 3  # the most rows and columns; the report has the rest
+_AGREED = 0.6  # of the outer folds: three of the usual four
 
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[float, int], None]]:
     """A bar on a terminal; in a log, a line as the work starts and at each quarter."""
-    screen = console(stderr=True)
-    columns = TextColumn("Selecting"), BarColumn(), TextColumn("{task.description}")
-    bar = Progress(*columns, TimeElapsedColumn(), console=screen, transient=True)
-    task, logged = bar.add_task("tuning", total=1), [0]
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-    def draw(share: float, trainings: int) -> None:
-        bar.update(task, completed=share, description=f"{share:.0%}, {trainings} trainings")
+        columns = TextColumn("Selecting"), BarColumn(), TextColumn("{task.description}")
+        screen = Console(stderr=True)
+        with Progress(*columns, TimeElapsedColumn(), console=screen, transient=True) as bar:
+            task = bar.add_task("tuning", total=1)
+            yield lambda share, trainings: bar.update(
+                task, completed=share, description=f"{share:.0%}, {trainings} trainings"
+            )
+        return
+    quarters = 0
 
     def log(share: float, trainings: int) -> None:
-        if int(4 * share) > logged[0]:
-            logged[0] = int(4 * share)
+        nonlocal quarters
+        if int(4 * share) > quarters:
+            quarters = int(4 * share)
             say(f"Selecting: {share:.0%}, {trainings} trainings")
 
-    if screen.is_terminal:
-        with bar:
-            yield draw
-    else:
-        say("Selecting...")
-        yield log
+    say("Selecting...")
+    yield log
 
 
-def show(selection: Result) -> None:
-    screen = console()
-
-    def line(text: str = "", style: str | None = None) -> None:
-        screen.print(plain(text), style=style, soft_wrap=True)
-
-    line(wording.headline(selection), "bold green" if selection.finished else "bold yellow")
-    for finding in wording.findings(selection):
-        line(finding)
-    if selection.kept and selection.formula:
-        line()
-        for equation in selection.formula.split("\n"):
-            line(equation, "cyan")
-    if selection.path:
-        screen.print(_sizes(selection))
-    for note in _notes(selection):
-        line(note)
+def show(s: Result) -> None:
+    print_line(wording.headline(s), "green" if s.finished else "yellow", bold=True)
+    _print_lines(wording.errors(s))
+    _print_lines(wording.warnings(s), "yellow")
+    _print_lines(wording.dropped(s))
+    print()
+    if s.kept and not s.no_change:
+        _print_inputs(s)
+    if s.kept and s.formula:
+        _print_lines([*s.formula.split("\n"), ""], "cyan")
+    if s.kept and not s.no_change and len(s.path) > 1:
+        _print_sizes(s)
+    _print_lines(_notes(s))
 
 
-def _sizes(selection: Result) -> Table:
-    nested, targets = selection.expected_error is not None, [*selection.target_errors][:_TARGETS]
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    headings = ["", "inputs", *["price"] * bool(selection.prices)]
-    headings += [f"{'expected' if nested else 'validation'}\nerror", "over\nbest"]
-    for heading in [*headings, *(f"RMSE\n{plain(name)}" for name in targets)]:
-        table.add_column(heading, justify="right")
-    table.add_column(" change from the row above", overflow="fold")
-    least = max(min(map(error_of, selection.path)), 1e-6 * selection.baseline_error)
-    shown = _shown(selection)
-    for entry, change in zip(shown, wording.changes(shown), strict=True):
-        chosen = entry.inputs == selection.kept
-        over = max(error_of(entry) / least - 1, 0)
-        table.add_row(
-            ">" if chosen else "",
-            str(len(entry.inputs)),
-            *[f"{entry.price:g}"] * bool(selection.prices),
-            number(error_of(entry)),
-            f"{over:+.0%}" if over < 10 else ">10x",
+def _print_lines(lines: Iterable[str], colour: str | None = None) -> None:
+    for line in lines:
+        print_line(line, colour)
+
+
+def _print_inputs(s: Result) -> None:
+    """Those whose loss would hurt the most come first."""
+    effects, rows = Effect.of_each(s), []
+    timed = any(len(effect.rows) > 1 for effect in effects.values())
+    for name, lost in list(wording.errors_if_lost(s).items())[:_INPUTS]:
+        way, wait = (effects[name].way, effects[name].wait) if name in effects else ("", "")
+        cost = "" if lost is None else wording.metric(s).show(lost)
+        rows.append([name, wording.verdict(s.verdicts[name]), way, *[wait] * timed, cost])
+    print_table(["kept", "verdict", "a rise in it"], [*["delay"] * timed, "error if lost"], rows)
+
+
+def _print_sizes(s: Result) -> None:
+    path, targets = wording.sizes(s), [] if s.classes else wording.targets(s)[:_TARGETS]
+    at = next((k for k, entry in enumerate(path) if entry.inputs == s.kept), None)
+    # The smallest, and those nearest the chosen one.
+    near = sorted(range(1, len(path)), key=lambda k: abs(k - (at or 0) + 1))[: _SIZES - 1]
+    shown, priced = [path[k] for k in sorted({0, *near})], bool(s.prices)
+    floor = 1e-6 * (s.baseline_error or 1)  # below this, errors differ only by rounding
+    chosen = max(error_of(s if at is None else path[at]), floor)
+
+    def row(entry: Entry, change: list[str]) -> list[str]:
+        times = max(error_of(entry), floor) / chosen
+        # Beside errors that are percentages themselves, another percentage would read as points.
+        beside = f"{times:.2f}x" if s.classes else f"{round(times - 1, 2) + 0:+.0%}"
+        return [
+            f"{len(entry.inputs):>2}  {_briefly(change)}",
+            *[f"{entry.price:g}"] * priced,
+            wording.metric(s).show(error_of(entry)),
+            "chosen" if entry.inputs == s.kept else beside if times < 10 else ">10x",
             *(number(entry.target_errors[name]) for name in targets),
-            " " + plain(_briefly(change)),
-            style="bold green" if chosen else None,
-        )
-    return table
+        ]
+
+    heads = [*["price"] * priced, "error", "vs chosen", *(f"RMSE {name}" for name in targets)]
+    print_table(["best set of each size"], heads, map(row, shown, wording.changes(shown)))
+    _print_lines(wording.on_sizes(s))
 
 
 def _briefly(change: list[str]) -> str:
@@ -99,31 +111,11 @@ def _briefly(change: list[str]) -> str:
     return " ".join(words)
 
 
-def _shown(selection: Result) -> list[Entry]:
-    """The smallest, the largest, and those nearest the chosen one."""
-    path = selection.path
-    at = next((k for k, entry in enumerate(path) if entry.inputs == selection.kept), 0)
-    near = sorted(range(1, len(path) - 1), key=lambda k: abs(k - at))[: _ROWS - 2]
-    return [path[k] for k in sorted({0, *near, len(path) - 1})]
-
-
-def _notes(selection: Result) -> Iterator[str]:
-    if len(selection.path) > _ROWS:
-        yield "The report lists the sizes left out here."
-    chosen = [e for e in selection.path if e.inputs == selection.kept and e.expected_error]
-    if chosen and not SEARCHES[selection.search].stops_itself:
-        smaller = [e for e in selection.path if e.price < selection.price]
-        if any(e.expected_error <= chosen[0].expected_error for e in smaller):
-            yield "A smaller set looks as good here, but did worse when trained on all the rows."
-    for name, others in selection.substitutes.items():
-        yield f"{name} could be replaced by {listed(others, word='or')}."
-    stability = selection.stability or {}
-    if shaky := [f"{n} ({stability[n]:.0%})" for n in selection.kept if stability.get(n, 1) < 0.6]:
-        yield f"Few outer folds agreed on {listed(shaky, 8)}."
-    for reason in "constant", "empty":
-        if names := [n for n, entry in selection.verdicts.items() if entry.verdict == reason]:
-            yield f"Dropped as {reason}: {listed(names, 8)}."
-    yield (
-        f"Error is {wording.metric_meaning(selection)}. Model: {selection.model}. "
-        f"Search: {selection.search}, {counted(selection.trainings, 'training')}."
-    )
+def _notes(s: Result) -> Iterator[str]:
+    if len(s.kept) > _INPUTS:
+        yield "The report has the other kept inputs."
+    shares = {name: (s.stability or {}).get(name, 1) for name in s.kept}
+    if shaky := [f"{name} ({share:.0%})" for name, share in shares.items() if share < _AGREED]:
+        yield f"Few outer folds agreed on {in_words(shaky, 8)}."
+    yield from wording.notes(s)
+    yield f"Error is {wording.metric(s).meaning}. {wording.method(s)}"

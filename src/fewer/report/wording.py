@@ -1,47 +1,205 @@
-"""The sentences that the terminal and the report have in common."""
+"""The sentences on a whole selection that the terminal and the report have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from fewer.data.metrics import stored_metric
-from fewer.selection.result import Entry, Result
+from fewer.data.metrics import BALANCED, Metric, stored_metric
+from fewer.errors import counted, in_words, number, sentence
+from fewer.report import classes
+from fewer.report.timeline import duration
+from fewer.search.searches import SEARCHES
+from fewer.selection.result import NO_CHANGE, Entry, Result
+
+_WORTH_SAYING = 0.95  # of the error: a smaller gain from late labels is not worth their trouble
+_LOOKS_BETTER = 0.9  # of the chosen set's error: a reader would ask why this one wasn't chosen
+_NAMED = 8  # dropped inputs of each kind
+_CAN_GO = ["redundant", "no sign of use", "constant", "empty", "set aside"]
+VERDICTS = {
+    "required": "You asked to keep it.",
+    "needed": "Leaving it out measurably hurts.",
+    "replaceable": "It was swapped for a dropped input, and the retrained model did as well.",
+    "undecided": "Kept, its loss wasn't measurable. Dropped, it may help, or couldn't be judged.",
+    "redundant": "It mostly repeats a kept input.",
+    "no sign of use": "It added nothing to the kept inputs, on this data.",
+    "constant": "It never changes.",
+    "empty": "It has no readings.",
+    "set aside": "A counter or a clock, which was not tried. To try it, require it.",
+}
 
 
-def number(value: float) -> str:
-    """Three significant digits, without an exponent where people wouldn't write one.
-
-    >>> number(0.5), number(1234.5), number(0.000012)
-    ('0.500', '1,234', '1.20e-05')
-    """
-    return f"{value:,.0f}" if 99.95 <= abs(value) < 1e9 else f"{value:#.3g}"
+def with_verdict(s: Result, verdict: str, names: Sequence[str]) -> list[str]:
+    return [name for name in names if s.verdicts[name].verdict == verdict]
 
 
-def listed(names: Sequence[str], most: int = 30, word: str = "and") -> str:
-    """
-    >>> listed(["a", "b", "c"]), listed(["a", "b", "c", "d"], most=2)
-    ('a, b and c', 'a, b and 2 more')
-    """
-    if len(names) > most + 1:
-        names = [*names[:most], f"{len(names) - most} more"]
-    return f" {word} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+def cannot_tell(s: Result) -> bool:
+    """Whether no input was found of use, but none could be ruled out either."""
+    undecided, useless = (with_verdict(s, v, s.dropped) for v in ("undecided", "no sign of use"))
+    return (s.no_change or not s.kept) and bool(undecided) and not useless
 
 
-def headline(selection: Result, most: int = 30) -> str:
-    kept, total = selection.kept, len(selection.kept) + len(selection.dropped)
-    if not kept:
+def targets(s: Result) -> list[str]:
+    """The user's target columns."""
+    return [s.class_column] if s.class_column else list(s.target_errors)
+
+
+def _without_inputs(s: Result) -> str:
+    return f"always answering {classes.commonest(s)}" if s.classes else "the mean"
+
+
+def headline(s: Result, most: int = 30) -> str:
+    total, predicted = len(s.kept) + len(s.dropped), in_words(targets(s), 6)
+    simplest = _without_inputs(s)
+    does = "always gives that answer" if s.classes else "predicts the mean"
+    if not s.kept and cannot_tell(s):
         return (
-            f"Keep none of the {total} inputs: nothing predicts "
-            f"{listed(list(selection.target_errors))} reliably better than the mean, "
-            "so the model predicts the mean."
+            f"Keep none of the {total} inputs for now: there is too little data to tell whether "
+            f"any predicts {predicted} better than {simplest}, so the model {does}."
         )
-    share = f"{len(kept)} of {total} inputs" if selection.dropped else f"all {total} inputs"
-    price = f", at a price of {selection.price:g}" if selection.prices else ""
-    return f"Keep {share if total > 1 else 'the one input'}{price}: {listed(kept, most)}."
+    if not s.kept:
+        return (
+            f"Keep none of the {total} inputs: nothing predicts {predicted} reliably better than "
+            f"{simplest}, so the model {does}."
+        )
+    share = f"{len(s.kept)} of {total} inputs" if s.dropped else f"all {total} inputs"
+    price = f", at a price of {s.price:g}" if s.prices else ""
+    keep = f"Keep {share if total > 1 else 'the one input'}{price}: {in_words(s.kept, most)}."
+    if not s.no_change:
+        return keep
+    return f"{keep} {NO_CHANGE}{' There is too little data to tell more.' * cannot_tell(s)}"
 
 
-def error_of(entry: Entry) -> float:
+def error_of(of: Entry | Result) -> float:
     """The expected error where outer folds measured one, else the validation error."""
-    return entry.validation_error if entry.expected_error is None else entry.expected_error
+    return of.validation_error if of.expected_error is None else of.expected_error
+
+
+def baseline(s: Result) -> tuple[str, float]:
+    """What a model has to beat, and the error of that."""
+    if s.naive_error is not None:
+        return '"no change"', s.naive_error
+    return _without_inputs(s), s.baseline_error
+
+
+def metric(s: Result) -> Metric:
+    return stored_metric(s.metric)
+
+
+def _score(s: Result, error: float, each: dict[str, float], ends: list[float] | None) -> str:
+    """An error with its range, and what it is made of."""
+    if s.classes:
+        likely = (
+            f", likely {classes.right(min(ends[1], 1))} to {classes.right(ends[0])}" if ends else ""
+        )
+        unit = " of recordings" if s.per_recording else ""
+        alike = " with each class counting alike" if metric(s) is BALANCED else ""
+        return f"{classes.right(error)}{unit} right{alike}{likely}; {classes.misses(each)}"
+    likely = f", likely {number(ends[0])} to {number(ends[1])}" if ends else ""
+    own = in_words([f"{number(own)} in {name}" for name, own in each.items()], 4)
+    return f"{number(error)}{likely} (RMSE {own})"
+
+
+def errors(s: Result) -> Iterator[str]:
+    """How good the model is, a sentence or two each."""
+    simplest, its_error = baseline(s)
+    score = _score(s, error_of(s), s.target_errors, s.expected_range)
+    error, beside = " error", f"Predicting {simplest} gives {number(its_error)}."
+    if s.classes:
+        error, beside = "", sentence(f"{simplest} is {classes.right(its_error)} right")
+    if s.expected_error is None:
+        caveat = "This error guided the search, so new data will likely show more."
+        yield f"Validation{error}: {score}. {beside} {caveat}"
+    else:
+        yield f"Expected{error} on new data: {score}. {beside}"
+    if s.test_error is not None and s.test_target_errors:
+        yield f"Test{error}: {_score(s, s.test_error, s.test_target_errors, None)}."
+
+
+def warnings(s: Result) -> Iterator[str]:
+    """What should make a reader trust the answer less."""
+    if not s.finished:
+        yield "Unfinished: the search was interrupted, and this is the best found so far."
+    if s.test_notes:
+        yield " ".join(s.test_notes)
+    if s.no_change or not s.kept:
+        return
+    if s.naive_error is not None and error_of(s) >= s.naive_error:
+        yield 'The model is no better than "no change".'
+    elif not s.beats_mean:
+        simplest = _without_inputs(s)
+        yield f"The model isn't reliably better than {simplest}; constraints keep these inputs."
+
+
+def dropped(s: Result) -> Iterator[str]:
+    """The inputs that can go, and apart from them those that the data can't judge."""
+    kinds = [
+        f"{in_words(names, _NAMED)} ({verdict})"
+        for verdict in _CAN_GO
+        if (names := with_verdict(s, verdict, s.dropped))
+    ]
+    if kinds:
+        yield f"Can go: {'; '.join(kinds)}."
+    if names := with_verdict(s, "undecided", s.dropped):
+        yield f"Dropped but undecided (may help, or couldn't be judged): {in_words(names, _NAMED)}."
+
+
+def notes(s: Result) -> Iterator[str]:
+    """The result's own notes, but for those that the headline and the warnings give."""
+    if s.size and "unlimited_error" in s.size:
+        yield _made_to_fit(s.size, metric(s))
+    if (late := s.late_labels) and late.error < _WORTH_SAYING * error_of(s):
+        yield (
+            f"A label every {duration(late.every, s.step)}, {duration(late.delay, s.step)} late, "
+            f"would cut the error to {number(late.error)}: see --label-delay in fewer predict."
+        )
+    yield from (note for note in s.notes if note not in (NO_CHANGE, *s.test_notes))
+
+
+def _made_to_fit(size: Entry, metric: Metric) -> str:
+    kinds = [
+        ("limit", "", size.flash + size.ram, "unlimited_bytes"),
+        ("max_flash", " of flash", size.get("program"), "unlimited_program"),
+        ("max_ram", " of RAM", size.ram, "unlimited_ram"),
+    ]
+    limited = [kind for kind in kinds if kind[0] in size]
+    limits = " and ".join(f"{size[key]:,} bytes{words}" for key, words, _, _ in limited)
+    needs = " and ".join(f"{needed:,}" for _, _, needed, _ in limited)
+    free = " and ".join(f"{size[key]:,}" for *_, key in limited)
+    return (
+        f"The model was made to fit {limits}, and needs {needs}. Without a limit it would need "
+        f"{free}, with an error of {metric.show(size.unlimited_error)}."
+    )
+
+
+def errors_if_lost(s: Result) -> dict[str, float | None]:
+    """For each kept input, the worst loss first. A stored model of version 1 has no figures."""
+    lost = {name: s.effects.get(name, Entry()).get("error_if_lost") for name in s.kept}
+    return dict(sorted(lost.items(), key=lambda pair: -(pair[1] or 0)))
+
+
+def sizes(s: Result) -> list[Entry]:
+    """The path, with the chosen set's errors from the same model as the others'."""
+    return [Entry(entry | entry.get("lighter", {})) for entry in s.path]
+
+
+def chose_by_tolerance(s: Result) -> bool:
+    return not SEARCHES[s.search].stops_itself
+
+
+def on_sizes(s: Result) -> Iterator[str]:
+    """What it takes to read the errors of `sizes` rightly."""
+    chosen, show = next((e for e in sizes(s) if e.inputs == s.kept), None), metric(s).show
+    if any("lighter" in entry for entry in s.path):
+        yield (
+            "These errors are those of the lighter model that the search trains. "
+            f"The final model has {show(error_of(s))}."
+        )
+    if chosen and s.expected_error is not None and chose_by_tolerance(s):
+        least = error_of(chosen)
+        better = least * _LOOKS_BETTER / (1 + s.tolerance / 100)
+        if any(e.price < s.price and error_of(e) <= least for e in s.path):
+            yield "A smaller set looks as good here, but did worse when trained on all the rows."
+        elif any(e.price > s.price and error_of(e) < better for e in s.path):
+            yield "A larger set looks better here, but not by enough when trained on all the rows."
 
 
 def changes(path: Sequence[Entry]) -> list[list[str]]:
@@ -54,62 +212,17 @@ def changes(path: Sequence[Entry]) -> list[list[str]]:
     ]
 
 
-def metric_meaning(selection: Result) -> str:
-    return stored_metric(selection.metric).meaning
-
-
-def in_own_units(errors: dict[str, float]) -> str:
-    return "RMSE " + listed([f"{number(error)} in {name}" for name, error in errors.items()], 6)
-
-
-def findings(selection: Result) -> list[str]:
-    """What to know about the errors, a sentence or two each."""
-    s, lines = selection, []
-    own = in_own_units(s.target_errors)
-    mean = f"Predicting the mean gives {number(s.baseline_error)}."
-    if not s.finished:
-        lines.append("Unfinished: the search was interrupted, and this is the best found so far.")
-    if s.expected_error is None:
-        lines.append(
-            f"Validation error: {number(s.validation_error)} ({own}). {mean} "
-            "This error guided the search, so new data will likely show more."
-        )
-    else:
-        lines.append(f"Expected error on new data: {number(s.expected_error)} ({own}). {mean}")
-    if s.test_error is not None and s.test_target_errors:
-        lines.append(f"Test error: {number(s.test_error)} ({in_own_units(s.test_target_errors)}).")
-    if s.size and "unlimited_error" in s.size:
-        lines.append(_made_to_fit(s.size))
-    if s.kept and not s.beats_mean:
-        lines.append(
-            "The model isn't reliably better than the mean; constraints keep these inputs."
-        )
-    return lines
-
-
-def _made_to_fit(size: Entry) -> str:
-    kinds = [
-        ("limit", "", size.flash + size.ram, "unlimited_bytes"),
-        ("max_flash", " of flash", size.get("program"), "unlimited_program"),
-        ("max_ram", " of RAM", size.ram, "unlimited_ram"),
-    ]
-    limited = [kind for kind in kinds if kind[0] in size]
-    limits = " and ".join(f"{size[key]:,} bytes{words}" for key, words, _, _ in limited)
-    needs = " and ".join(f"{needed:,}" for _, _, needed, _ in limited)
-    free = " and ".join(f"{size[key]:,}" for *_, key in limited)
-    return (
-        f"The model was made to fit {limits}, and needs {needs}. Without a limit it would need "
-        f"{free}, with an error of {number(size.unlimited_error)}."
-    )
-
-
 def verdict(entry: Entry) -> str:
     """
     >>> verdict(Entry(verdict="replaceable", others=["b", "c"]))
     'replaceable by b or c'
     """
     if entry.verdict == "replaceable":
-        return "replaceable by " + listed(entry.others, word="or")
+        return "replaceable by " + in_words(entry.others, 3, "or")
     if entry.verdict == "redundant":
-        return "redundant with " + listed(entry.others, 3)
-    return entry.verdict
+        return "redundant with " + in_words(entry.others, 3)
+    return str(entry.verdict)
+
+
+def method(s: Result) -> str:
+    return f"Model: {s.model}. Search: {s.search}, {counted(s.trainings, 'training')}."

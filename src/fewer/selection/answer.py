@@ -21,6 +21,7 @@ class Answer:
     beats_baseline: bool = False
     support: dict[int, Support] = field(default_factory=dict)  # for each kept input
     swaps: list[tuple[int, int]] = field(default_factory=list)  # (kept, its substitute)
+    scouted: list[Step] | None = None  # the steps of a lighter model, before they were refitted
 
     @property
     def chosen(self) -> Step:
@@ -51,7 +52,7 @@ class Answer:
         return Estimate.of(self.problem, [self.problem.plan], [step])
 
     def with_steps(self, steps: list[Step]) -> "Answer":
-        return replace(self, steps=steps)
+        return replace(self, steps=steps, scouted=None)
 
     def at(self, price: float) -> "Answer":
         return self.with_steps([run.at(price) for run in self.runs])

@@ -76,6 +76,8 @@ def _describe(data: Dataset, c: int, responses: np.ndarray) -> Entry:
     delay = int(np.argmax(size >= size.max() / 2))
     totals = own[:, delay:].sum(axis=1)
     one_way = abs(totals.sum()) > _ONE_WAY * np.abs(totals).sum() and channel.category is None
+    if one_way:  # where stretches disagree, their early swings cancel and are no effect yet
+        delay = int(np.argmax(np.abs(mean) >= np.abs(mean).max() / 2))
     shown = np.linspace(0, len(mean) - 1, min(_POINTS, len(mean))).round().astype(int)
     shown = np.union1d(shown, [max(delay - 1, 0), delay])
     return Entry(

@@ -43,6 +43,11 @@ class Shift(NamedTuple):
     mean_shift: float  # in the input's training SDs
     out_of_range: float  # the share of rows
 
+    def describe(self) -> str:
+        share = self.out_of_range
+        outside = f", out of range on {share:.0%} of rows" if share >= 0.01 else ""
+        return f"{self.input} (mean {self.mean_shift:+.1f} SD{outside})"
+
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
@@ -64,7 +69,7 @@ class Evaluation:
         predictor: Predictor,
         selection: Result,
         arranged: Arranged,
-        names: Sequence[str],
+        names: Sequence[str] = (),
         label_delay: int | None = None,
     ) -> Self:
         task, (expected, limits) = predictor.task, _expected(selection)
@@ -159,10 +164,19 @@ class Evaluation:
             return "holds"
         return "doubtful" if self.error <= _CLEARLY_WORSE * self.limit else "fails"
 
+    def _biases(self, share: float) -> dict[str, float]:
+        """Those that make up more than this share of their target's squared error."""
+        biases, errors = self.whole.bias.items(), self.target_errors
+        return {name: bias for name, bias in biases if bias**2 > share * errors[name] ** 2}
+
     @property
     def is_mostly_bias(self) -> bool:
-        bias, errors = self.whole.bias, self.target_errors
-        return any(2 * bias[name] ** 2 > errors[name] ** 2 for name in bias)
+        return bool(self._biases(0.5))
+
+    @property
+    def large_biases(self) -> dict[str, float]:
+        """Without any of these, its target's error would fall by a tenth or more."""
+        return self._biases(0.19)
 
 
 def _expected(selection: Result) -> tuple[float, list[float] | None]:

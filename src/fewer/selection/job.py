@@ -95,7 +95,7 @@ class Job:
 
     def refitted(self, answer: Answer, model: Model) -> Answer:
         tasks = [partial(self.fitted, answer, model, run) for run in range(len(answer.runs))]
-        return answer.with_steps(self._together(tasks))
+        return replace(answer, steps=self._together(tasks), scouted=answer.scouted or answer.steps)
 
     def explained(self, answer: Answer) -> Answer:
         """With the substitutes of its own inputs, where those aren't the chosen ones."""

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
-import numpy as np
-
 from fewer.data.classes import Class
+from fewer.selection.samples import Sample, Scored
+
+NO_CHANGE = 'Nothing reliably beats "no change", so that is what the model forecasts.'
 
 
 class Entry(dict[str, Any]):
@@ -15,26 +16,6 @@ class Entry(dict[str, Any]):
         if name not in self:
             raise AttributeError(name)
         return self[name]
-
-
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """A sample of the data, for the report's pictures. It isn't saved."""
-
-    rows: np.ndarray  # positions in time order
-    stride: int  # one scored row in this many is here
-    tabular: bool
-    starts: np.ndarray  # which of them begin an unbroken stretch
-    truth: np.ndarray
-    predictions: np.ndarray  # out of fold
-    names: list[str]  # of the columns that vary
-    readings: np.ndarray  # one channel of each, standardised
-
-    def correlations(self, names: list[str]) -> np.ndarray:
-        """Of each of `names` with every column that varies."""
-        centred = self.readings - self.readings.mean(axis=0)
-        unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-12)
-        return unit[:, np.array([self.names.index(name) for name in names], int)].T @ unit
 
 
 @dataclass(repr=False)
@@ -81,11 +62,16 @@ class Result:
     confusion: list[list[int]] | None = None
     per_recording: bool = False
     missed_without: dict[str, dict[str, float]] | None = None
+    test_confusion: list[list[int]] | None = None
+    test_notes: list[str] = field(default_factory=list)  # those of `notes` that the test gave
+    no_change: bool = False  # whether the forecast is just the targets' present value
+    # These two are for the report's pictures, and aren't saved.
     sample: Sample | None = field(default=None, compare=False)
+    test_scored: Scored | None = field(default=None, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
         """The content of result.json."""
-        return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "sample"}
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.compare}
 
     @classmethod
     def from_dict(cls, content: dict[str, Any]) -> Self:

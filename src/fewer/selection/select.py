@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from fewer.data.dataset import make_dataset
 from fewer.data.folds import make_folds
 from fewer.data.metrics import find_metric
@@ -82,13 +80,3 @@ def _pose(s: Settings, model: Model, X: Any, y: Any, groups: Any) -> tuple[Probl
     limits = make_constraints(data, s.keep, s.costs, s.budget, s.min_inputs, s.max_inputs)
     seed = int(s.random_state)
     return Problem(data, make_folds(data, s.cv, seed, groups), seed), limits
-
-
-def evaluate(outcome: Outcome, X: Any, y: Any, groups: Any = None) -> float:
-    """The error on data that took no part in any choice. It is noted in the selection."""
-    selection, predictor = outcome
-    truth, predictions = predictor.compare(X, y, groups)
-    selection.test_target_errors = predictor.task.target_errors(truth, predictions)
-    labelled = ~np.isnan(truth).all(axis=1)
-    selection.test_error = predictor.task.error(truth[labelled], predictions[labelled])
-    return selection.test_error

@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from fewer.data.classes import Classes
-from fewer.data.dataset import Dataset, Subset
+from fewer.data.dataset import Subset
 from fewer.data.sources import Source
 from fewer.errors import InputError
 from fewer.export.footprint import footprint
@@ -14,14 +14,11 @@ from fewer.search.ranking import esnigma_scores
 from fewer.selection.answer import Answer
 from fewer.selection.effects import effects
 from fewer.selection.estimate import Estimate
-from fewer.selection.result import Entry, Result, Sample
+from fewer.selection.result import NO_CHANGE, Entry, Result
+from fewer.selection.samples import Sample, Scored
 from fewer.selection.settings import Settings
 from fewer.selection.verdicts import leak_notes, verdicts
 from fewer.training.model import Model
-
-_SHOWN_ROWS = 2400
-_SAMPLED_VALUES = 200_000
-_NO_CHANGE = 'Nothing reliably beats "no change", so that is what the model forecasts.'
 
 
 def summarise(
@@ -41,7 +38,9 @@ def summarise(
         name: np.mean([name in kept for kept in kept_by_fold or [set()]]) for name in data.columns
     }
     prices = zip(data.inputs, limits.prices.tolist(), strict=True)
-    sample, mean_error = _sample(data, estimate), estimate.mean_error(problem, answer.judges)
+    on_clock = estimate.rows if data.origins is None else data.origins[estimate.rows]
+    scored = Scored.of(data.clock, on_clock, estimate.truth, estimate.predictions)
+    sample, mean_error = Sample.of(data, scored), estimate.mean_error(problem, answer.judges)
     scores = esnigma_scores(data, chosen) if model.abilities.esnigma and chosen.parts else {}
     no_change = bool(data.changing_inputs) and not answer.beats_baseline
     result = Result(
@@ -76,7 +75,8 @@ def summarise(
         formula=predictor.formula(),
         esnigma_scores={data.inputs[i].name: value for i, value in scores.items()} or None,
         size=_size(predictor),
-        notes=[*data.notes, *leak_notes(answer), *[_NO_CHANGE] * (no_change and not chosen.parts)],
+        notes=[*data.notes, *leak_notes(answer), *[NO_CHANGE] * (no_change and not chosen.parts)],
+        no_change=no_change and not chosen.parts,
         sample=sample,
     )
     return _with_classes(result, answer)
@@ -111,17 +111,22 @@ def _path(answer: Answer) -> list[Entry]:
         # Where the outer folds had other subsets, their error may be less than this one has.
         if step is not chosen and any(other.subset != step.subset for other in own.steps):
             estimate = max(estimate, validation, key=lambda each: each.error)
-        entries.append(
-            Entry(
-                inputs=data.columns_of(step.subset),
-                price=price,
-                validation_error=validation.error,
-                expected_error=estimate.error if answer.nested else None,
-                fold_errors=estimate.fold_errors if answer.nested else None,
-                target_errors=estimate.target_errors,
-            )
-        )
+        entry = Entry(inputs=data.columns_of(step.subset), price=price)
+        entry.update(_errors(answer, estimate, validation))
+        if step is chosen and answer.scouted:  # what the other entries can be compared with
+            lighter = answer.with_steps(answer.scouted)
+            entry["lighter"] = _errors(answer, lighter.estimate, lighter.validation(lighter.chosen))
+        entries.append(entry)
     return entries
+
+
+def _errors(answer: Answer, estimate: Estimate, validation: Estimate) -> Entry:
+    return Entry(
+        validation_error=validation.error,
+        expected_error=estimate.error if answer.nested else None,
+        fold_errors=estimate.fold_errors if answer.nested else None,
+        target_errors=estimate.target_errors,
+    )
 
 
 def _memory(memory: tuple[Source, ...], kept: list[str]) -> dict[str, Entry]:
@@ -142,24 +147,3 @@ def _size(predictor: Predictor) -> Entry | None:
         return Entry(asdict(footprint(predictor)))
     except InputError:  # it runs the user's own code, which can't be exported
         return None
-
-
-def _sample(data: Dataset, estimate: Estimate) -> Sample:
-    stride = -(-len(estimate.rows) // _SHOWN_ROWS)
-    times = estimate.rows if data.origins is None else data.origins[estimate.rows]
-    shown = np.argsort(times, kind="stable")[::stride]
-    rows, truth = times[shown], estimate.truth[shown]
-    channels = {data.channels[c].column: c for each in data.inputs for c in each.channels}
-    names = [name for name in data.columns if name in channels]
-    count = min(max(_SAMPLED_VALUES // max(len(names), 1), 500), len(data))
-    sampled = np.sort(np.random.default_rng(0).choice(len(data), count, replace=False))
-    return Sample(
-        rows=rows,
-        stride=stride,
-        tabular=data.tabular,
-        starts=np.diff(np.cumsum(data.clock.starts)[rows], prepend=0) > 0,
-        truth=truth,
-        predictions=estimate.predictions[shown],
-        names=names,
-        readings=data.standardised([channels[name] for name in names], sampled),
-    )

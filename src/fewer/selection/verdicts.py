@@ -7,7 +7,8 @@ import numpy as np
 from fewer.data.dataset import Subset
 from fewer.selection.answer import Answer
 from fewer.selection.evidence import could_tell
-from fewer.selection.result import Entry, Sample
+from fewer.selection.result import Entry
+from fewer.selection.samples import Sample
 
 _REDUNDANT = (
     0.8  # from this correlation on, a kept input has two thirds of a dropped one's variance
@@ -48,13 +49,16 @@ def verdicts(
 
 
 def _unsure(answer: Answer) -> Subset:
-    """The inputs that may be of use: never tried, helpful in a larger subset, or hard to tell."""
+    """The inputs that may be of use: never tried, kept by most outer folds, helpful in a larger
+    subset, or hard to tell."""
     data, main = answer.problem.data, answer.runs[0]
     if not could_tell(answer.estimate, data.tabular):
         return data.everything
     if not answer.beats_baseline:
         return data.everything - main.objective.everything
     unsure = data.everything - main.objective.everything
+    outer = [step.subset for step in answer.steps[1:]]
+    unsure |= {i for i in data.everything if 2 * sum(i in own for own in outer) > len(outer)}
     steps = sorted(main.objective.memo.values(), key=lambda step: (len(step.subset), step.loss))
     best = list({len(step.subset): step for step in reversed(steps)}.values())[::-1]
     for smaller, larger in pairwise(best):

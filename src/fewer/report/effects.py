@@ -1,0 +1,106 @@
+"""What each kept input does to the prediction, in words and as a curve."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fewer.errors import number
+from fewer.report.style import BLUE, GREY, Figure, plot, titled, trace
+from fewer.report.timeline import TimeAxis, duration
+from fewer.selection.result import Result
+
+_FADES = 0.5  # of its peak: a response that ends below this is a passing one
+_NOTHING_YET = 0.1  # of its peak: a response that stays below this until its delay has a dead time
+_SETTLED = 0.03  # of its peak: the curve ends a little after it last strays this far from its end
+
+
+@dataclass(frozen=True, eq=False)
+class Effect:
+    """The mean response of `target` to a step in one input."""
+
+    name: str
+    target: str
+    size: float  # of the step, in the input's units
+    category: str | None  # where the step is a switch to this category
+    direction: int
+    delay: int
+    rows: np.ndarray  # since the step; just one where the model has no memory
+    response: np.ndarray
+    step: float | None  # the seconds between rows
+    of_class: bool  # whether `target` is a class, and the response roughly its probability
+
+    @classmethod
+    def of_each(cls, s: Result) -> dict[str, Self]:
+        """Those that the result has: a stored model of version 1 has none."""
+        return {
+            name: cls(
+                name, e.target, e.step, e.category, e.direction, e.delay,
+                np.array(e.rows), np.array(e.response), s.step, bool(s.classes),
+            )
+            for name, e in s.effects.items()
+            if "response" in e
+        }  # fmt: skip
+
+    @property
+    def _peak(self) -> float:
+        return float(self.response[np.abs(self.response).argmax()])
+
+    @property
+    def _fades(self) -> bool:
+        return bool(self.response[-1] * self._peak < _FADES * self._peak**2)
+
+    @property
+    def way(self) -> str:
+        """What a rise does, in a word or two."""
+        if not self._peak:
+            return "none"
+        up, down = ("points to", "counts against") if self.of_class else ("raises", "lowers")
+        return {1: up, -1: down, 0: "mixed on"}[self.direction] + f" {self.target}"
+
+    @property
+    def wait(self) -> str:
+        return duration(self.delay, self.step) if self.delay else "none"
+
+    @property
+    def sentence(self) -> str:
+        cause = f"A rise of {self.size:,g}"
+        if self.category is not None:
+            cause = f"A switch to {self.category}"
+        if not self._peak:
+            return f"{cause} leaves the prediction as it is."
+        amount = self._peak if self._fades else self.response[-1]
+        effect = f"{'raises' if amount > 0 else 'lowers'} {self.target} by {number(abs(amount))}"
+        if self.of_class:
+            effect = f"makes {self.target} {'more' if amount > 0 else 'less'} likely"
+        if self._fades:
+            effect += " for a while"
+        if not self.direction and self.category is None:
+            effect += " on average, but it can go either way"
+        if len(self.rows) == 1:
+            return f"{cause} {effect}."
+        if not self.delay:
+            return f"{cause} {effect}. Most of that comes at once."
+        if np.abs(self.response[self.rows < self.delay]).max() < _NOTHING_YET * abs(self._peak):
+            return f"{cause} {effect}, after a dead time of {self.wait}."
+        return f"{cause} {effect}. It takes {self.wait} to get halfway."
+
+    @property
+    def curve(self) -> Figure | None:
+        strays = np.abs(self.response - self.response[-1]) > _SETTLED * abs(self._peak)
+        if len(self.rows) == 1 or not self._peak:
+            return None
+        last = min(1.5 * self.rows[strays].max(initial=0) + 6, self.rows[-1])
+        axis = TimeAxis.elapsed(int(last), self.step, "since the step")
+        before = [-last / 10, 0]
+        times = axis.places(np.r_[before, self.rows])
+        curve = trace(times, [0, 0, *self.response.tolist()], "", BLUE, 2.5, fill="tozeroy")
+        x = axis.layout | {"range": axis.places(np.array([before[0], last]))}
+        y = titled(
+            "change in score" if self.of_class else f"change in {self.target}",
+            zeroline=True,
+            zerolinecolor=GREY,
+        )
+        margin = {"l": 48, "r": 8, "t": 8, "b": 36}
+        fill = {"fillcolor": "rgba(31,111,178,0.1)"}
+        return plot([curve | fill], 180, x, y, showlegend=False, margin=margin)

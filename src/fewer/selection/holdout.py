@@ -1,0 +1,67 @@
+"""Scores a finished selection on test data, and explains an error that wasn't expected."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fewer.data.classes import Classes
+from fewer.errors import in_words, number
+from fewer.predictor.engine import LOST
+from fewer.predictor.status import NOTICEABLE
+from fewer.selection.evaluation import FEWEST_LABELS, Evaluation
+from fewer.selection.job import Outcome
+from fewer.selection.samples import Scored
+
+
+def evaluate(outcome: Outcome, X: Any, y: Any, groups: Any = None) -> float:
+    """The error on data that took no part in any choice.
+
+    It is noted in the selection, in place of any earlier test.
+    """
+    selection, predictor = outcome
+    task, arranged = predictor.task, predictor.arrange(X, groups, y)
+    found = Evaluation.of(predictor, selection, arranged)
+    rows = np.flatnonzero(~np.isnan(found.truth).all(axis=1))
+    truth, predictions = found.truth[rows], found.answers.values[rows]
+    error = selection.test_error = task.error(truth, predictions)
+    selection.test_target_errors = found.target_errors
+    if isinstance(task, Classes):
+        selection.test_confusion = task.confusion(truth, predictions).tolist()
+    selection.test_scored = Scored.of(arranged.clock, rows, truth, predictions)
+    others = [note for note in selection.notes if note not in selection.test_notes]
+    selection.test_notes = list(_surprises(found, error, selection.expected_range))
+    selection.notes = [*others, *selection.test_notes]
+    return error
+
+
+def _surprises(found: Evaluation, error: float, expected: list[float] | None) -> Iterator[str]:
+    if expected is None:
+        return
+    low, high = expected
+    if low <= error <= high or max(error, high) < 1e-6:  # a perfect model's errors are rounding
+        return
+    show = found.predictor.task.metric.show
+    outside = f"outside the expected range of {show(low)} to {show(high)}"
+    if error < low:
+        yield f"The test error is {outside}, and lower: these rows are easier than most."
+        return
+    yield f"The test error is {outside}: the model does worse on these rows."
+    yield from list(_differences(found)) or [
+        "No input has left its training range, and no steady bias explains it, so the way "
+        "that the inputs relate to the target may have changed."
+    ]
+
+
+def _differences(found: Evaluation) -> Iterator[str]:
+    if found.whole.labels < FEWEST_LABELS:
+        yield f"With fewer than {FEWEST_LABELS} test labels, that may be chance."
+    if biases := [
+        f"{name} is predicted {number(abs(bias))} too {'high' if bias > 0 else 'low'}"
+        for name, bias in found.large_biases.items()
+    ]:
+        yield f"Much of that is a bias: on average, {in_words(biases, 4)}."
+    if shifts := [shift.describe() for shift in found.shifts]:
+        yield f"Shifted from the training range: {in_words(shifts, 6)}."
+    if lost := found.tally.faults(LOST, NOTICEABLE):
+        yield f"In the test data, {in_words(lost, 3)}."
