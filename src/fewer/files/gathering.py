@@ -1,6 +1,8 @@
 """Reads every file into logs, and makes their names and their texts agree."""
 
+import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +15,6 @@ from fewer.files.names import match
 from fewer.files.pairs import split_pairs
 from fewer.files.pivot import read_long
 from fewer.files.placeholders import find_placeholder, report
-from fewer.files.raw import RawTable
 from fewer.files.request import Ambiguous, Request
 from fewer.files.sources import open_file
 
@@ -21,33 +22,41 @@ _MOST_LINES = 10  # that a note names
 
 
 def read_logs(files: list[Path], request: Request) -> list[Log]:
-    """The longest table goes first, since it settles the most for the others."""
+    """The largest file goes first, since it settles the most for the others."""
     if request.training and len({file.resolve() for file in files}) < len(files):
         raise InputError("A file is named twice, so its rows would validate themselves.")
-    tables = [(raw, file) for file in files for raw in _tables(file, request)]
-    alone = len(tables) == 1 or request.legacy
     logs, unsettled = {}, []
-    for i in sorted(range(len(tables)), key=lambda i: -len(tables[i][0])):
+    for i in sorted(range(len(files)), key=lambda i: -_size(files[i])):
         try:
-            logs[i] = _read_log(*tables[i], request, alone)
+            logs[i] = _read_file(files[i], request, len(files) == 1, whole=i == 0)
         except Ambiguous:
+            if len(files) == 1:
+                raise
             unsettled.append(i)
-    logs |= {i: _read_log(*tables[i], request, alone) for i in unsettled}
-    in_order = [logs[i] for i in range(len(tables))]
+    logs |= {i: _read_file(files[i], request, alone=False, whole=i == 0) for i in unsettled}
+    in_order = [log for i in range(len(files)) for log in logs[i]]
     _align(in_order)
     _check_names(in_order, request)
     return in_order
 
 
-def _tables(file: Path, request: Request) -> list[RawTable]:
+def _size(file: Path) -> int:
+    return file.expanduser().stat().st_size if os.path.isfile(file.expanduser()) else 0
+
+
+def _read_file(file: Path, request: Request, alone: bool, whole: bool) -> list[Log]:
+    """Only a `whole` file keeps its cells, for messages. The others' only fill memory."""
     raw = open_file(file, request)
-    return [raw] if request.legacy else split_pairs(named_after_file(raw, file, request), request)
-
-
-def _read_log(raw: RawTable, file: Path, request: Request, alone: bool) -> Log:
-    log, places = open_log(raw, file, request, alone)
-    (read_long if places.long else read_wide)(log, places, request)
-    return log
+    raws = [raw] if request.legacy else split_pairs(named_after_file(raw, file, request), request)
+    logs = []
+    for raw in raws:
+        log, places = open_log(raw, file, request, request.legacy or (alone and len(raws) == 1))
+        (read_long if places.long else read_wide)(log, places, request)
+        log.raw = log.raw if whole else replace(log.raw, columns=[])
+        if not log.pivoted and not log.columns.keys() >= {*request.needed}:
+            log.stamps = {}  # it can only be joined, and a join has times of its own
+        logs.append(log)
+    return logs
 
 
 def _align(logs: list[Log]) -> None:

@@ -38,7 +38,8 @@ def remember(pace: Pace | None, found: Findings) -> None:
 def stack(logs: list[Log], names: list[str], request: Request) -> Merged:
     """Each log is at least one recording."""
     notes = [note for log in logs for note in _check_presence(log, logs[0], names)]
-    pieces = [_in_order(log, request) for log in logs]
+    longest_first = {log: _in_order(log, request) for log in sorted(logs, key=len, reverse=True)}
+    pieces = [longest_first[log] for log in logs]
     ordered = concatenated(pieces)
     if request.legacy or request.options.tabular or request.options.step:
         clock = Clock.of(ordered)
