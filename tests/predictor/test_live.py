@@ -19,6 +19,7 @@ from fewer.predictor.parts import NetworkReadout
 from fewer.terms import Program
 
 STORED = Path(__file__).parents[1] / "stored"
+SO_FAR = Term.of("a").mean_so_far().lag(1)
 
 
 def rough(seed=1):
@@ -43,7 +44,11 @@ def steps(live, X, y=None, delay=1, rows=None):
 
 @pytest.mark.parametrize(
     "make",
-    [lambda: (every_part(), signals()), lambda: (handmade(TERMS, signals()), signals()), meter],
+    [
+        lambda: (every_part(), signals()),
+        lambda: (handmade([*TERMS, SO_FAR], signals()), signals()),
+        meter,
+    ],
     ids=["every part", "every term", "a change"],
 )
 def test_steps_are_the_batch_and_survive_a_restart(make, tmp_path):

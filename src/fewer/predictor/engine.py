@@ -176,7 +176,7 @@ class Engine:
         scores = np.zeros((len(raw), len(self.task.targets)))
         for (weight, part, own), memory in zip(self._shares, state.memories, strict=True):
             scores += weight * part.run(terms[:, own], starts, memory)
-        if self._decoder(state, raw, starts, scores, factors, out)() < 0:
+        if self._decoder(state, raw, starts, scores, factors, out, partial)() < 0:
             raise _no_number()
 
     def _decoder(
@@ -187,11 +187,12 @@ class Engine:
         scores: np.ndarray,
         factors: np.ndarray,
         out: Answers,
+        bind: Callable[..., Callable[[], int]],
     ) -> Callable[[], int]:
         """A call that turns `scores` into predictions and zeroes them. -1 says one is no number."""
         if self._decoding is not None:
             own = state.present, raw, starts, scores, factors, out.table, out.flags
-            return bound(_decode_numbers, self._decoding, *own)
+            return bind(_decode_numbers, self._decoding, *own)
 
         def decode() -> int:
             finite = np.isfinite(scores).all()
@@ -221,7 +222,7 @@ class Engine:
         stages: list[Stage] = [self.program.stepper(values, starts, state.tape, terms)]
         for (weight, part, own), memory in zip(self._shares, state.memories, strict=True):
             stages += part.stepper(StepArrays(terms[own], starts, memory, scores[0]), weight)
-        decode, errors = self._decoder(state, raw, starts, scores, factors, out), self.errors
+        decode, errors = self._decoder(state, raw, starts, scores, factors, out, bound), self.errors
         if errors:
             fixed = (
                 errors.facts(self.bounds, level), errors.widening, state.errors, state.past,
