@@ -2,52 +2,33 @@
 
 import numpy as np
 
+from fewer.data.classes import Classes
 from fewer.data.task import Target
-from fewer.errors import InputError
 from fewer.export.frames import LARGEST
 from fewer.export.readings import check_range
-from fewer.export.section import (
-    FLOAT,
-    Code,
-    Field,
-    Section,
-    Table,
-)
+from fewer.export.section import EXPF, FLOAT, Code, Field, Section, Table
 from fewer.predictor.predictor import Predictor
 
 _OUTPUTS = Code(230, 3740, 2050, 2120)  # with start-up code, a small main, and floats in software
 _CHANGES = Code(80, 90, 200, 230)
 _SEVERAL = Code(260, 300, 670, 740)  # loops that one target needs none of
+_SOFTMAX = Code(60, 700, 400, 400)
+
+Row = dict[str, float]
 
 
 def outputs_section(predictor: Predictor, intercept: np.ndarray) -> Section:
     task = predictor.task
-    if not task.continuous:
-        raise InputError("A model of classes can't be exported.")
-    changes = bool(task.changes.any())
-
-    def row(
-        target: Target, centre: float, intercept: float, natural: np.ndarray
-    ) -> dict[str, float]:
-        """What rounding takes from the centre goes to the intercept, kept in two floats."""
-        check_range(target.name, target.mean, target.scale)
-        level = float(FLOAT.type(centre))
-        intercept += (centre - level) / (target.scale or 1)
-        rounded = float(FLOAT.type(intercept))
-        row = {"intercept": rounded, "remainder": intercept - rounded, "centre": level}
-        row |= {"scale": float(target.scale)}
-        row |= {"low": float(max(target.low, -LARGEST)), "high": float(min(target.high, LARGEST))}
-        row |= {"has_floor": int(natural[0]), "has_cap": int(natural[1])}
-        if changes:
-            row |= {"mean": float(target.mean), "change": int(target.change)}
-            row["input"] = predictor.kept.index(target.name) if target.change else 0
-        return row
-
-    natural = predictor.engine.natural.T
-    rows = list(map(row, task.targets, task.centre.tolist(), intercept.tolist(), natural))
+    changes, classes = bool(task.changes.any()), isinstance(task, Classes)
+    rows = (
+        _classes(task, intercept) if isinstance(task, Classes) else _numbers(predictor, intercept)
+    )
+    pieces = {_OUTPUTS: True, _SEVERAL: len(rows) > 1, _CHANGES: changes}
+    pieces |= {_SOFTMAX: classes, EXPF: classes}
     return Section(
         '{% include "outputs.c.jinja" %}',
-        code=[_OUTPUTS] + [_CHANGES] * changes + [_SEVERAL] * (len(rows) > 1),
+        code=[piece for piece, used in pieces.items() if used],
+        stack=130,
         operations=5 * len(rows),
         facts={"changes": changes},
         tables=[Table.of_structs("targets", "", rows)],
@@ -57,3 +38,33 @@ def outputs_section(predictor: Predictor, intercept: np.ndarray) -> Section:
             Field("status", np.dtype("u1")),
         ],
     )
+
+
+def _in_two_floats(intercept: float) -> Row:
+    rounded = float(FLOAT.type(intercept))
+    return {"intercept": rounded, "remainder": intercept - rounded}
+
+
+def _classes(task: Classes, intercept: np.ndarray) -> list[Row]:
+    rows = np.column_stack([intercept, task.sharpness, task.bias]).tolist()
+    return [_in_two_floats(own) | {"scale": scale, "centre": bias} for own, scale, bias in rows]
+
+
+def _numbers(predictor: Predictor, intercept: np.ndarray) -> list[Row]:
+    task = predictor.task
+
+    def row(target: Target, centre: float, intercept: float, natural: np.ndarray) -> Row:
+        """What rounding takes from the centre goes to the intercept."""
+        check_range(target.name, target.mean, target.scale)
+        level = float(FLOAT.type(centre))
+        row = _in_two_floats(intercept + (centre - level) / (target.scale or 1))
+        row |= {"centre": level, "scale": float(target.scale)}
+        row |= {"low": float(max(target.low, -LARGEST)), "high": float(min(target.high, LARGEST))}
+        row |= {"has_floor": int(natural[0]), "has_cap": int(natural[1])}
+        if task.changes.any():
+            row |= {"mean": float(target.mean), "change": int(target.change)}
+            row["input"] = predictor.kept.index(target.name) if target.change else 0
+        return row
+
+    natural = predictor.engine.natural.T
+    return list(map(row, task.targets, task.centre.tolist(), intercept.tolist(), natural))

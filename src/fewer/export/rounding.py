@@ -13,7 +13,8 @@ from fewer.predictor.excerpt import Excerpt
 from fewer.predictor.predictor import Predictor
 from fewer.predictor.watch import watch_rows
 
-MOST_GROWTH = 0.02  # of the model's error
+# Either is less than another seed changes, so rounding is never what decides a model's worth.
+_MOST_GROWTH, _MOST_WRONG = 0.02, 0.005
 _HARMLESS = 1e-4  # of a target's SD: a float's own rounding, which even a perfect fit must bear
 _MOST_ROWS = 20_000  # more change no digit of the result, and take memory
 
@@ -22,8 +23,9 @@ _MOST_ROWS = 20_000  # more change no digit of the result, and take memory
 class Rounding:
     rows: int  # that it was measured on
     real: bool  # whether they were readings, rather than made up from the training ranges
-    rms: dict[str, float]  # of the difference from `predict`, in each target's units
-    growth: float  # the most that any target's error grows by, as a share of that error
+    rms: dict[str, float]  # of the difference from `predict`, for each output, in its units
+    growth: float  # as a share of a target's error, or with classes, of all answers
+    classes: bool
 
     @staticmethod
     def measure(
@@ -35,24 +37,31 @@ class Rounding:
         exact = task.decode(_scores(predictor, rows))
         rounded = task.decode(layout.rounded(rows.values, rows.starts))
         rms = np.sqrt(np.mean((rounded - exact) ** 2, axis=0))
-        # Rounding is unrelated to the model's own errors, so their squares add up.
-        own = np.array([errors.get(target.name, 0) for target in task.targets])
-        with np.errstate(all="ignore"):
-            growth = np.where(rms <= _HARMLESS * task.scale, 0, np.hypot(1, rms / own) - 1)
-        by_target = dict(zip(task.names, rms.tolist(), strict=True))
-        return Rounding(len(exact), real is not None, by_target, float(growth.max()))
+        by_output = {t.name: own for t, own in zip(task.targets, rms.tolist(), strict=True)}
+        if task.continuous:
+            # Rounding is unrelated to the model's own errors, so their squares add up.
+            with np.errstate(all="ignore"):
+                each = np.hypot(1, rms / [errors.get(name, 0) for name in by_output]) - 1
+            growth = np.where(rms <= _HARMLESS * task.scale, 0, each).max()
+        else:
+            # An answer that rounding changes is less likely to be right, by the model's own odds.
+            answered = exact[np.arange(len(exact)), rounded.argmax(axis=1)]
+            growth = np.mean(exact.max(axis=1) - answered)
+        return Rounding(len(exact), real is not None, by_output, float(growth), not task.continuous)
 
     def describe(self) -> str:
-        sizes = ", ".join(f"{rms:.2g} in {name!r}" for name, rms in self.rms.items())
         rows = f"{self.rows:,} {'real' if self.real else 'made-up'} rows"
+        if self.classes:
+            moved = f"probabilities move by an RMS of up to {max(self.rms.values()):.2g}"
+            return f"adds {100 * self.growth:.2f} points of wrong answers ({moved}, on {rows})"
+        sizes = ", ".join(f"{rms:.2g} in {name!r}" for name, rms in self.rms.items())
         return f"adds {self.growth:.2%} to the error (an RMS of {sizes}, on {rows})"
 
     def check(self) -> None:
-        if not self.growth <= MOST_GROWTH:
+        if not self.growth <= (_MOST_WRONG if self.classes else _MOST_GROWTH):
             raise InputError(
-                f"Rounding to integers would spoil this model: it {self.describe()}, and "
-                f"{MOST_GROWTH:.0%} is allowed. Export it with floats, or select a model with "
-                "smaller weights, such as one with a larger ridge."
+                f"Rounding to integers would spoil this model: it {self.describe()}. Export it "
+                "with floats, or select a model with smaller weights, as a larger ridge gives."
             )
 
 
