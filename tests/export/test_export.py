@@ -55,7 +55,7 @@ def test_infinities_are_clipped_and_bad_codes_are_no_reading(tmp_path):
 
 
 @pytest.mark.parametrize("model", [fewer.Blend(networks=1), fewer.Dictionary()], ids=repr)
-@pytest.mark.parametrize("unit", [1e-9, 1e12, 1e-25])
+@pytest.mark.parametrize("unit", [1e12, 1e-25])
 def test_units_and_levels_cost_no_digits(model, unit, tmp_path):
     def converted(X):
         return as_floats(

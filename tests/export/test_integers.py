@@ -92,9 +92,10 @@ def test_a_model_file_of_version_1_has_no_rows_and_says_so(fewer_cli):
 def test_a_start_that_sweeps_cannot_reach_takes_every_pass(tmp_path):
     predictor = every_part(trees=10)
     *others, (weight, part) = predictor.parts
-    restless = replace(part.network, diagonals=2.2 * part.network.diagonals)
+    slow = {"diagonals": np.full_like(part.network.diagonals, 0.33), "bias": 0 * part.network.bias}
+    restless = replace(part.network, gain=1e-5, **slow)  # it is still moving after 24 steps
     predictor = replace(predictor, parts=[*others[:1], (weight, replace(part, network=restless))])
     X, run = signals()[:60], np.arange(60) // 2
-    for integer, within in (False, 1e-3), (True, 0.05):
+    for integer, within in (False, 1e-3), (True, 0.01):
         check(predictor, tmp_path, X, run, within, integer)
         assert "? 1 : 24;" in (tmp_path / "fewer_model.c").read_text()
