@@ -1,5 +1,6 @@
 """What the handlers of all kinds of parts share."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,15 +10,7 @@ import numpy as np
 from fewer.errors import InputError
 from fewer.export.frames import GRAIN, ONE
 from fewer.export.instructions import Instructions
-from fewer.export.section import (
-    FLOAT,
-    Code,
-    Field,
-    Section,
-    Table,
-    Values,
-    whole,
-)
+from fewer.export.section import FLOAT, Code, Field, Section, Table, Values, whole
 from fewer.terms import Term
 
 # SDs from its centre at which an integer's standardised term stops, unless training saw a reading
@@ -76,9 +69,8 @@ class Builder:
         if not self.integer:
             return Weights(weights, np.zeros(0))
         sizes = np.abs(weights)
-        factors = np.maximum((sizes.T * greatest).sum(axis=1), ONE * sizes.max(axis=0)) / (
-            1.9 * ONE
-        )
+        worst = np.maximum((sizes.T * greatest).sum(axis=1), ONE * sizes.max(axis=0))
+        factors = worst / (1.9 * ONE)  # 32 bits end at 2, and the rest is for rounding errors
         factors[factors == 0] = 1
         return Weights(whole(weights / factors * ONE, np.int32), factors)
 
@@ -121,22 +113,28 @@ class Builder:
         ]
 
     def _standardising(self) -> Section:
-        instructions, slots, rows = self.instructions, [], []
+        instructions, rows = self.instructions, []
+        slots = [[instructions.slot(term) for term in each.terms] for each in self._standardised]
         for each in self._standardised:
-            slots.append([instructions.slot(term) for term in each.terms])
             for term, centre, spread in zip(each.terms, each.centre, each.spread, strict=True):
                 frame = instructions.frame(term)
-                # Integers are multiplied with 8 bits to spare, which C then drops.
-                factor = frame.scale / spread * each.counts * (256 / ONE if self.integer else 1)
-                rows.append(instructions.numbers([frame.stored(centre), factor]))
+                rows.append((frame.stored(centre), frame.scale / spread * each.counts))
+        # Integers are multiplied with bits to spare: a byte, unless the product could overflow.
+        spare = min(math.floor(math.log2(ONE / 2 / max(abs(factor) for _, factor in rows))), 8)
+        if self.integer and spare < 0:
+            raise InputError("A term's range is too wide for its spread to be told in integers.")
+        unit = 2**spare / ONE if self.integer else 1
+        numbers = [instructions.numbers([centre, unit * factor]) for centre, factor in rows]
         return Section(
             '{% include "units.c.jinja" %}',
             code=[_STANDARDISING],
             operations=2 * len(rows),
-            facts={"widest": max(map(len, slots))},
+            facts={"widest": max(map(len, slots)), "spare": spare},
             tables=[
                 Table.of_indices("standard_slots", "The terms that drive units.", slots),
-                Table("standard_rows", "Each one's centre and factor.", instructions.dtype, rows),
+                Table(
+                    "standard_rows", "Each one's centre and factor.", instructions.dtype, numbers
+                ),
             ],
             state=[Field("standard", self.narrow, max(map(len, slots)))],
         )

@@ -3,15 +3,7 @@
 import numpy as np
 
 from fewer.export.frames import LARGEST
-from fewer.export.section import (
-    FLOAT,
-    SQRTF,
-    Code,
-    Field,
-    Section,
-    Table,
-    unsigned,
-)
+from fewer.export.section import FLOAT, SQRTF, Code, Field, Section, Table, unsigned
 from fewer.predictor import error_model
 from fewer.predictor.predictor import Predictor
 

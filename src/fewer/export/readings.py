@@ -4,16 +4,7 @@ import numpy as np
 
 from fewer.errors import InputError
 from fewer.export.frames import ONE, channel_frame, decimal_step
-from fewer.export.section import (
-    FLOAT,
-    FLOORF,
-    Code,
-    Field,
-    Section,
-    Table,
-    unsigned,
-    whole,
-)
+from fewer.export.section import FLOAT, FLOORF, Code, Field, Section, Table, unsigned, whole
 from fewer.predictor.predictor import Predictor
 from fewer.predictor.watch import LEEWAY
 
@@ -25,7 +16,7 @@ _STAND_INS = Code(310, 370, 850, 920)
 
 
 def check_range(name: str, mean: float, sd: float) -> None:
-    if abs(mean) > 1e34 or (sd and not 1e-27 < sd < 1e34):
+    if abs(mean) > 1e34 or (sd and not 1e-34 < sd < 1e34):
         raise InputError(
             f"The column {name!r} has a mean of {mean:g} and an SD of {sd:g}, "
             "which is too much to ask of a C float. Train on it in other units."

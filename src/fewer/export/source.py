@@ -28,7 +28,7 @@ _INCLUDED = (
     "math",
     "stddef",
     "stdint",
-    "string",
+    "inttypes",
     "features",
 )  # the GNU C library includes the last
 

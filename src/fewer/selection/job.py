@@ -98,10 +98,11 @@ class Job:
         return replace(answer, steps=self._together(tasks), scouted=answer.scouted or answer.steps)
 
     def explained(self, answer: Answer) -> Answer:
-        """With the substitutes of its own inputs, where those aren't the chosen ones."""
+        """With what is known of its own inputs, where those aren't the chosen ones."""
         if answer.chosen.subset == self.answer().chosen.subset:
             return answer
-        return replace(answer, swaps=self._substitutes(answer.chosen))
+        support = {i: own for i, own in answer.support.items() if i in answer.chosen.subset}
+        return replace(answer, support=support, swaps=self._substitutes(answer.chosen))
 
     def outcome(self, answer: Answer) -> Outcome:
         service = Service.learn(self._data, answer.estimate, self.predictor(answer.chosen))

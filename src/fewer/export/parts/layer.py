@@ -5,14 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewer.export.builder import Builder, Standardised, Weights
-from fewer.export.section import (
-    FLOAT,
-    Code,
-    Section,
-    Table,
-    Values,
-    whole,
-)
+from fewer.export.section import FLOAT, Code, Section, Table, Values, whole
 from fewer.predictor.parts import Layer
 
 _CODE = Code(170, 180, 420, 530)

@@ -10,15 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from fewer.export.builder import Builder
-from fewer.export.section import (
-    FLOAT,
-    Code,
-    Field,
-    Section,
-    Table,
-    Values,
-    whole,
-)
+from fewer.export.section import FLOAT, Code, Field, Section, Table, Values, whole
 from fewer.predictor.network import SETTLING, TANH_LIMIT, TANH_P, TANH_Q, Network
 from fewer.predictor.parts import NetworkReadout
 

@@ -1,7 +1,6 @@
 """Boosted trees: 6 bytes for a split, and 2 for a leaf's share of each score."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
@@ -10,14 +9,7 @@ import numpy as np
 from fewer.errors import InputError
 from fewer.export.builder import Builder
 from fewer.export.frames import LARGEST, ONE
-from fewer.export.section import (
-    FLOAT,
-    Code,
-    Section,
-    Table,
-    Values,
-    whole,
-)
+from fewer.export.section import FLOAT, Code, Section, Table, Values, whole
 from fewer.predictor.parts import Trees
 from fewer.terms import Term
 
@@ -127,33 +119,42 @@ class _Tree(NamedTuple):
     splits: list[_Split]
     leaves: np.ndarray  # with a column for each of `scores`
     scores: range
-    source: tuple[int, list[int]]  # its part, and its leaves' rows of that part's weights
+
+    def reached(self, stored: np.ndarray) -> np.ndarray:
+        """The leaf of each row of the terms' stored values, as the walk in integers finds it."""
+        columns, thresholds, lower = map(np.array, zip(*self.splits, strict=True))
+        split, leaf = np.zeros((2, len(stored)), int)
+        left = np.full(len(stored), len(lower))
+        while len(rows := np.flatnonzero(left)):
+            at = split[rows]
+            passed = (stored[rows, columns[at]] > thresholds[at]) * (lower[at] + 1)
+            left[rows] = np.where(passed, left[rows] - passed, lower[at])
+            split[rows] += np.maximum(passed, 1)
+            leaf[rows] += passed
+        return leaf
 
 
 def sections(builder: Builder, parts: list[tuple[float, Trees]]) -> list[Section]:
     terms: dict[_Ramped, int] = {}
-    trees = [t for n, part in enumerate(parts) for t in _trees(builder, n, *part, terms)]
+    trees = [t for part in parts for t in _trees(builder, *part, terms)]
     if not trees:
         return []
     trees.sort(key=lambda tree: (tree.scores.start, tree.scores.stop, -np.abs(tree.leaves).max()))
-    groves, leaves = [], []
-    rounded = [np.zeros_like(part.weights) for _, part in parts]
+    groves, leaves, factors = [], [], []
     for grove in _groves(trees):
         scores, factor = grove[0].scores, float(np.abs(grove[0].leaves).max()) / (2**15 - 1)
         groves.append(
             {"factor": factor, "trees": len(grove), "first_score": scores[0], "scores": len(scores)}
         )
-        for tree in grove:
-            counts, (n, rows) = whole(tree.leaves / factor, np.int16), tree.source
-            leaves.append(counts.ravel())
-            rounded[n][np.ix_(rows, scores)] = factor * counts
+        leaves += [whole(tree.leaves / factor, np.int16) for tree in grove]
+        factors += [factor] * len(grove)
 
     def twin(values: Values, starts: np.ndarray) -> np.ndarray:
-        total, unused = np.zeros((len(starts), builder.scores)), np.zeros(len(starts))
-        for (_, part), weights in zip(parts, rounded, strict=True):
-            table = np.column_stack([values.get(term, unused) for term in part.program.terms])
-            sharp = replace(part, weights=weights, ramps=part.ramps / ONE)
-            total += sharp.run(table, starts, part.start()) - part.intercept
+        frames = [(term, builder.instructions.frame(term)) for term, _ in terms]
+        stored = np.column_stack([(values[term] - f.offset) / f.scale for term, f in frames])
+        total = np.zeros((len(starts), builder.scores))
+        for tree, counts, factor in zip(trees, leaves, factors, strict=True):
+            total[:, tree.scores] += factor * counts[tree.reached(stored)]
         return total
 
     sizes, widths = [len(tree.splits) for tree in trees], {len(tree.scores) for tree in trees}
@@ -172,7 +173,7 @@ def sections(builder: Builder, parts: list[tuple[float, Trees]]) -> list[Section
                 Table.of_structs("groves", "Trees that share their scores and a scale.", groves),
                 Table.of_indices("tree_sizes", "In splits.", [sizes]),
                 *splits,
-                Table("tree_leaves", "", np.dtype("i2"), leaves),
+                Table("tree_leaves", "", np.dtype("i2"), [own.ravel() for own in leaves]),
             ],
             twin=twin,
         )
@@ -210,37 +211,40 @@ def _groves(trees: list[_Tree]) -> Iterator[list[_Tree]]:
 
 
 def _trees(
-    builder: Builder, number: int, weight: float, part: Trees, terms: dict[_Ramped, int]
+    builder: Builder, weight: float, part: Trees, terms: dict[_Ramped, int]
 ) -> Iterator[_Tree]:
-    instructions, (_, count) = builder.instructions, part.parents.shape
-    weights, ramps = weight * part.weights, part.ramps.tolist()
+    """Those of a part's trees that split at all. `terms` gains what they split on."""
+    instructions, (trees, count) = builder.instructions, part.parents.shape
+    weights, ramps = weight * part.weights.reshape(trees, count + 1, -1), part.ramps.tolist()
+    parents, columns, thresholds = (
+        a.tolist() for a in (part.parents, part.columns, part.thresholds)
+    )
+    values, limit = weights.tolist(), 1 if builder.integer else LARGEST
 
-    def walk(leaf: int, start: int) -> tuple[list[_Split], list[int]]:
+    def walk(tree: int, leaf: int, start: int) -> tuple[list[_Split], list[int]]:
         """The branch that the splits from `start` on make of a leaf, without those in vain."""
-        if leaf not in parents[start:]:
-            return [], [first + leaf]
-        s = parents.index(leaf, start)
-        term, ramp = part.program.terms[columns[s]], ramps[columns[s]]
+        if leaf not in parents[tree][start:]:
+            return [], [leaf]
+        s = parents[tree].index(leaf, start)
+        column, threshold = columns[tree][s], thresholds[tree][s]
+        term, ramp = part.program.terms[column], ramps[column]
         least, most = instructions.worst.of(term)
-        if thresholds[s] - ramp > most or thresholds[s] + ramp < least:
-            return walk(leaf if thresholds[s] > most else s + 1, s + 1)
-        lower, upper = walk(leaf, s + 1), walk(s + 1, s + 1)
-        if not lower[0] and not upper[0] and (weights[lower[1]] == weights[upper[1]]).all():
-            return lower
+        if not least - ramp <= threshold <= most + ramp:
+            return walk(tree, leaf if threshold > most else s + 1, s + 1)
+        (low, low_leaves), (high, high_leaves) = walk(tree, leaf, s + 1), walk(tree, s + 1, s + 1)
+        if not low + high and values[tree][low_leaves[0]] == values[tree][high_leaves[0]]:
+            return [], low_leaves
         if (frame := instructions.frame(term)).scale < 0:
-            lower, upper = upper, lower
-        limit = 1 if builder.integer else LARGEST
-        threshold = min(max(frame.stored(thresholds[s]), -limit), limit)
-        split = _Split(terms.setdefault((term, ramp), len(terms)), threshold, len(lower[0]))
-        return [split, *lower[0], *upper[0]], lower[1] + upper[1]
+            low, low_leaves, high, high_leaves = high, high_leaves, low, low_leaves
+        stored = min(max(frame.stored(threshold), -limit), limit)
+        split = _Split(terms.setdefault((term, ramp), len(terms)), stored, len(low))
+        return [split, *low, *high], low_leaves + high_leaves
 
-    lists = zip(part.parents.tolist(), part.columns.tolist(), part.thresholds.tolist(), strict=True)
-    for tree, (parents, columns, thresholds) in enumerate(lists):  # noqa: B007 (`walk` reads them)
-        first = tree * (count + 1)
-        splits, rows = walk(0, 0)
-        leaves = weights[rows]
+    for tree in range(trees):
+        splits, order = walk(tree, 0, 0)
+        leaves = weights[tree, order]
         if not splits:
             builder.intercept += leaves[0]
         elif len(own := np.flatnonzero(leaves.any(axis=0))):
             scores = range(own[0], own[-1] + 1)
-            yield _Tree(splits, leaves[:, scores], scores, (number, rows))
+            yield _Tree(splits, leaves[:, scores], scores)
