@@ -96,6 +96,7 @@ TERMS = [
     *(level.sd(8), level.mean(3).log(), level.log_square(), level.scaled(2388, 0.1).tanh()),
     *(a - a.smooth(4), a - b.scaled(1, 3), level - level.lag(1), level.smooth_from(50, 2388.1)),
     a.clip(-9, 1).scaled(0, 0.01).exp(),
+    a.mean_so_far(),
     a.scaled(1, -2).clip(0, 1).sqrt(),
     a.lag(2).lag(1).mean(3).lag(300).sd(2).smooth(3).lag(1),
     (a.lag(1) * b.smooth(1)).mean(1).scaled(2).lag(2) ** 2,

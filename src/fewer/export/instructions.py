@@ -135,7 +135,9 @@ class Instructions:
         grains: dict[str, float] = {"sd": 2 ** self._dropped_bits(), "scaled": 1}
         for term in self._slots:  # each after its arguments
             if term.op == "reading":
-                values[term] = self._frames[term].rounded(readings[term], ONE / 2**24)
+                frame = self._frames[term]
+                as_float = (readings[term] - frame.offset).astype(FLOAT).astype(float)
+                values[term] = frame.rounded(frame.offset + as_float, 1)
             elif term in self._listed or term.op == "scaled":
                 grain = grains.get(term.op, GRAIN)
                 grain *= term.numbers[0] ** 0.5 if term.op in (*AVERAGES, "mean") else 1
