@@ -169,13 +169,13 @@ def main() -> None:
     for folder in sorted((options.data / "tasks").iterdir()):
         task = tasks.load(options.data, folder.name)
         selector = fitted(task, options.models)
-        measures = late_labels, dead_sensors, agreement, speed
+        measures = [late_labels, *[dead_sensors, agreement, speed] * bool(selector.selection_.kept)]
         rows[task.name] = {k: v for own in measures for k, v in own(task, selector).items()}
     table = pd.DataFrame(rows).T
     summary = table.agg(["mean", geometric_mean, "median", "min", "max"])
     gaps = dict.fromkeys(["steps", "pipe", "C"], "{:.0e}".format)
     print(pd.concat([table, summary]).to_string(formatters=gaps, float_format="{:.3f}".format))
-    pooled = np.exp(np.average(np.log(table.dead), weights=table.kept))
+    pooled = np.exp((np.log(table.dead) * table.kept).sum() / table.kept.sum())
     print(f"A dead input, as a geometric mean over all {table.kept.sum():.0f}: {pooled:.3f}")
 
 
