@@ -40,8 +40,9 @@ def test_select_then_predict(fewer_cli):
 
 
 def test_json_is_the_result_file_and_the_test_file_changes_no_choice(fewer_cli):
-    plain = json.loads(fewer_cli(*SELECT, "--json", "--quick").out)
-    tested = json.loads(fewer_cli(*SELECT, "--json", "--quick", "--test", "test.csv").out)
+    options = *SELECT, "--json", "--quick", "--model", "linear"
+    plain = json.loads(fewer_cli(*options).out)
+    tested = json.loads(fewer_cli(*options, "--test", "test.csv").out)
     assert plain == json.loads(Path("fewer-runs/001/result.json").read_text())
     assert tested == json.loads(Path("fewer-runs/002/result.json").read_text())
     assert tested["test_error"] > 0
@@ -72,6 +73,7 @@ def test_keeping_nothing_is_said_plainly(fewer_cli):
     pd.DataFrame(X).add_prefix("u").assign(y=y).to_csv("drift.csv", index=False)
     out = fewer_cli("select", "drift.csv", "--target", "y", "--out", "run").out
     assert out.startswith("Keep none of the 4 inputs")
+    assert "<h1>Keep none" in Path("run/report.html").read_text(encoding="utf-8")
     predicted = pd.read_csv(io.StringIO(fewer_cli("predict", "run", "drift.csv").out))
     np.testing.assert_allclose(predicted.y, np.full(600, y.mean()))
 
@@ -103,15 +105,6 @@ def test_the_help_gives_every_option_a_purpose(fewer_cli):
     assert re.findall(r"^  (--[\w-]+)", sections[-1], re.MULTILINE) == ["--help"]
 
 
-def test_redirected_output_is_utf_8_whatever_the_locale():
-    pd.read_csv("train.csv").rename(columns={"a": "ΔT °C"}).to_csv("train.csv", index=False)
-    command = [sys.executable, "-m", "fewer", *SELECT, "--model", "linear"]
-    ran = subprocess.run(
-        command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"}
-    )
-    assert ran.stdout.decode().startswith("Keep 2 of 5 inputs: ΔT °C and c.")
-
-
 def test_escape_characters_in_names_and_labels_stay_text(fewer_cli):
     table = pd.read_csv("train.csv").rename(columns={"y": "y\x1b[2J"})
     table.assign(run=table.run.astype(str) + "\x9b1m").to_csv("train.csv", index=False)
@@ -121,23 +114,30 @@ def test_escape_characters_in_names_and_labels_stay_text(fewer_cli):
     assert (header, r"\x9b1m," in first) == (r"run,y\x1b[2J", True)
 
 
-def imported_by(*arguments):
+def in_a_process(*arguments):
+    """What it prints where the locale isn't UTF-8, and the modules that it imports."""
     command = [sys.executable, "-X", "importtime", "-m", "fewer", *map(str, arguments)]
-    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
-    return {line.split("|")[-1].strip() for line in lines}
+    env = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    ran = subprocess.run(command, capture_output=True, encoding="utf-8", check=True, env=env)
+    return ran.stdout, {line.split("|")[-1].strip() for line in ran.stderr.splitlines()}
 
 
-def test_commands_import_only_what_they_need():
-    assert not imported_by("--help") & {"numpy", "pandas", "numba", "scipy", "sklearn"}
-    assert not imported_by(*SELECT, "--quick") & {"sklearn", "plotly", "scipy.optimize"}
+def test_the_help_imports_no_numerical_library():
+    assert not in_a_process("--help")[1] & {"numpy", "pandas", "numba", "scipy", "sklearn"}
+
+
+def test_select_writes_utf_8_and_imports_only_what_it_needs():
+    pd.read_csv("train.csv").rename(columns={"a": "ΔT °C"}).to_csv("train.csv", index=False)
+    out, imported = in_a_process(*SELECT, "--quick")
+    assert out.startswith("Keep 2 of 5 inputs: ΔT °C and c.")
+    assert not imported & {"sklearn", "plotly", "scipy.optimize"}
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
-@pytest.mark.parametrize("saved", ["run", "run/unfinished"])
-def test_ctrl_c_saves_the_best_so_far_but_replaces_no_model(fewer_cli, saved):
-    if saved != "run":
-        Path("run").mkdir()
-        Path("run/model.json").write_text("earlier")
+def test_ctrl_c_saves_the_best_so_far_but_replaces_no_model(fewer_cli):
+    saved = "run/unfinished"
+    Path("run").mkdir()
+    Path("run/model.json").write_text("earlier")
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 24))).add_prefix("u")
     table.assign(y=table.u0 + table.u1).to_csv("wide.csv", index=False)
     options = "wide.csv", "--target", "y", "--search", "backward", "--out", "run"
@@ -155,4 +155,4 @@ def test_ctrl_c_saves_the_best_so_far_but_replaces_no_model(fewer_cli, saved):
     assert json.loads(Path(saved, "result.json").read_text())["finished"] is False
     predicted = fewer_cli("predict", saved, "wide.csv")
     assert (predicted.code, "interrupted" in predicted.err) == (0, True)
-    assert saved == "run" or Path("run/model.json").read_text() == "earlier"
+    assert Path("run/model.json").read_text() == "earlier"

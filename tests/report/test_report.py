@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from planted import clear_cut, unrelated
+from planted import clear_cut
 
 import fewer
 from fewer import ClassSelector, Selector
@@ -46,20 +46,20 @@ def test_names_stay_text_in_the_terminal_and_the_page(hostile_run, open_page):
     assert f"`{HOSTILE}`" in page.locator("pre").first.inner_text()
 
 
-def test_a_notebook_shows_the_same_page(open_page, tmp_path):
-    selection = Selector("linear", tabular=True, nested=False).fit(*clear_cut()).selection_
+def test_a_notebook_shows_the_page_even_of_a_stored_model_of_version_1(open_page, tmp_path):
+    selection = fewer.load(Path(__file__).parents[1] / "stored" / "model-1.json").selection_
     (tmp_path / "notebook.html").write_text(selection._repr_html_(), encoding="utf-8")
     frame = open_page(tmp_path / "notebook.html").frames[1]
-    assert frame.locator("h1").inner_text() == "Keep 2 of 5 inputs: a and c."
-    assert frame.locator(".chart.drawn").count() == 3
+    assert frame.locator("h1").inner_text() == "Keep all 4 inputs: a, c, mode and y."
+    assert frame.locator(".chart.drawn").count() == 1
 
 
-def test_reports_without_inputs_or_of_version_1_draw(open_page, tmp_path):
-    nothing = Selector("linear").fit(*unrelated(0, rows=600, columns=4))
-    old = fewer.load(Path(__file__).parents[1] / "stored" / "model-1.json")
-    for selector, answer in (nothing, "Keep none"), (old, "Keep all 4"):
-        (tmp_path / "report.html").write_text(selector.selection_.to_html(), encoding="utf-8")
-        assert open_page(tmp_path / "report.html").locator("h1").inner_text().startswith(answer)
+def test_independent_rows_get_no_charts_over_time():
+    selector = Selector("linear", tabular=True, nested=False).fit(*clear_cut()[:2])
+    selector.evaluate(*clear_cut(1)[:2])
+    page = selector.selection_.to_html()
+    assert page.count('"name":"perfect"') == 2
+    assert "since the step" not in page
 
 
 def test_a_report_on_classes_shows_what_is_confused_and_which_class_suffers(open_page, tmp_path):
@@ -81,8 +81,9 @@ def test_a_report_on_classes_shows_what_is_confused_and_which_class_suffers(open
     assert page.locator("img").count() == 0
 
 
-def test_a_million_rows_stay_under_8_mb():
-    X = pd.DataFrame(np.random.default_rng(0).normal(size=(1_000_000, 3)), columns=[*"abc"])
+def test_the_page_does_not_grow_with_the_rows():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(50_000, 3)), columns=[*"abc"])
     targets = pd.DataFrame({"x": X.a + X.c, "y": X.b})
-    selection = Selector("linear", nested=False).fit(X, targets).selection_
-    assert len(selection.to_html().encode()) < 8_000_000
+    selector = Selector("linear", nested=False).fit(X, targets)
+    selector.evaluate(X, targets)
+    assert selector.selection_.to_html().index("</main>") < 600_000  # Plotly follows

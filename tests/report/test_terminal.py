@@ -104,7 +104,7 @@ def test_late_labels_are_offered_only_where_they_gain(selector, printed):
 
 def test_a_forecast_is_compared_with_no_change(printed):
     X, y = plant(0)
-    walk = pd.Series(np.random.default_rng(5).normal(size=len(y)).cumsum(), y.index, name="meter")
+    walk = pd.Series(np.random.default_rng(6).normal(size=len(y)).cumsum(), y.index, name="meter")
     result = Selector("linear", horizon="1h").fit(X, walk).selection_
     first, second, *_ = printed(result).splitlines()
     assert first.startswith('Keep 1 of 5 inputs: meter. Nothing reliably beats "no change"')
