@@ -6,7 +6,6 @@ from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeVar
 
 import numpy as np
-from joblib import cpu_count
 
 from fewer.errors import InputError
 from fewer.workers.blas import limit_worker_thread, single_threaded_blas
@@ -65,6 +64,12 @@ class Threads:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
 
+def _cores() -> int:
+    from joblib import cpu_count  # it heeds a container's quota, but is slow to import
+
+    return int(cpu_count())
+
+
 @contextmanager
 def start_workers(jobs: int | None = None, scheduler: Scheduler = None) -> Iterator[Workers]:
     """`jobs` threads, counted as in scikit-learn but all cores by default; or a cluster."""
@@ -73,7 +78,7 @@ def start_workers(jobs: int | None = None, scheduler: Scheduler = None) -> Itera
     workers: Workers
     if scheduler is None:
         jobs = jobs or -1
-        workers = Threads(jobs if jobs > 0 else max(cpu_count() + 1 + jobs, 1))
+        workers = Threads(jobs if jobs > 0 else max(_cores() + 1 + jobs, 1))
     else:
         from fewer.workers.cluster import Cluster
 
