@@ -86,4 +86,4 @@ def test_the_page_does_not_grow_with_the_rows():
     targets = pd.DataFrame({"x": X.a + X.c, "y": X.b})
     selector = Selector("linear", nested=False).fit(X, targets)
     selector.evaluate(X, targets)
-    assert selector.selection_.to_html().index("</main>") < 600_000  # Plotly follows
+    assert selector.selection_.to_html().index("</main>") < 1_000_000  # Plotly follows

@@ -83,6 +83,21 @@ def test_charts_use_dates_unless_they_would_show_mostly_pauses(selector):
     assert axis.layout["title"]["text"] == "time recorded (min)"
 
 
+def test_times_and_categories_from_a_file_reach_the_report(tmp_path):
+    X, _ = plant(0)
+    mode = np.repeat(np.random.default_rng(0).choice(["boost", "eco", "off"], len(X) // 4), 4)
+    X.assign(mode=mode, level=X.heat + 2 * (mode == "boost")).to_csv(
+        tmp_path / "log.csv", index_label="time"
+    )
+    table = fewer.read(tmp_path / "log.csv", "level")
+    result = Selector("linear", nested=False).fit(table.X, table.y).selection_
+    [chart] = charts.predictions(result, result.sample.scored, tabular=False).values()
+    assert chart["data"][0]["x"][:2] == ["2024-03-01T00:00:00.000", "2024-03-01T00:10:00.000"]
+    effect = Effect.of_each(result)["mode"]
+    assert effect.way == "boost raises level"
+    assert effect.response.mean() == pytest.approx(2, rel=0.02)
+
+
 def test_sizes_are_compared_under_one_model(selector, printed):
     result = selector.selection_
     errors = [

@@ -133,6 +133,8 @@ def arrange(
     if targets is not None and timing.held:
         targets = _without_repeats(targets, timing.held, clock.starts, notes)
     notes = [*origin.get("notes", []), *map(sentence, notes + roles.on_set_aside(set_aside))]
+    if times is None:
+        clock = clock.timed(origin.get("times"))
     return Arranged(inputs, targets, clock, timing, flat, set_aside, list(dict.fromkeys(notes)))
 
 

@@ -18,6 +18,7 @@ _SETTLED = 10  # steps from which a table shows its own pace
 STRETCH = 16  # steps in a row that show a pace; lost rows and jitter never line up for so long
 _LATE = 0.6  # of a step: a row that is later than this follows a lost one
 LONGEST_GAP = 1000  # rows; no model remembers further back, so more would only cost time
+_OUTLINED = 200  # rows; an outline travels with a table, and pandas copies it at every step
 _MOST_GAPS = 20_000_000
 
 
@@ -95,6 +96,19 @@ class Clock:
         placed = np.full(len(self.seconds), np.nan)
         placed[rows[own]] = values[own]
         return placed
+
+    def outline(self) -> list[list[float]] | None:
+        """The rows that begin or end a recording, and their times: all that a chart needs."""
+        ends = np.flatnonzero(self.starts | np.r_[self.starts[1:], True])
+        if len(ends) > _OUTLINED or np.isnan(self.seconds[ends]).any():
+            return None
+        return [ends.tolist(), self.seconds[ends].tolist()]
+
+    def timed(self, outline: list[list[float]] | None) -> "Clock":
+        """With the times in another clock's outline, if that had as many rows."""
+        if outline is None or outline[0][-1] != len(self.slot) - 1:
+            return self
+        return replace(self, seconds=np.interp(self.source, outline[0], outline[1]))
 
     def once(self, labels: np.ndarray) -> np.ndarray:
         """Labels on the clock, back on the given rows. Rows that were passed over have none."""

@@ -127,6 +127,7 @@ def _read(paths: Paths, asked: Request) -> Table:
         "timing": timing.to_data(),
         "notes": table.notes,
         "reading": table.reading,
+        "times": merged.clock.outline(),
     }
     return table
 

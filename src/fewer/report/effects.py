@@ -56,6 +56,8 @@ class Effect:
         if not self._peak:
             return "none"
         up, down = ("points to", "counts against") if self.of_class else ("raises", "lowers")
+        if self.category is not None:
+            return f"{self.category} {up if self._peak > 0 else down} {self.target}"
         return {1: up, -1: down, 0: "mixed on"}[self.direction] + f" {self.target}"
 
     @property

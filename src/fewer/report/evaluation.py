@@ -171,7 +171,12 @@ def _error_chart(e: Evaluation) -> Figure:
         traces.append(trace(ends, low, "", BLUE, 0, showlegend=False, hoverinfo="skip"))
         traces.append(trace(ends, high, "expected range, for a long stretch", BLUE, 0, **_BAND))
     traces.append(trace(x, errors, "error", BLUE, 2, mode="lines+markers"))
-    return plot(traces, 280, axis, titled("error", rangemode="tozero"))
+    return plot(
+        traces,
+        280,
+        axis,
+        titled("error", rangemode="tozero", tickformat="" if e.task.continuous else ".1~%"),
+    )
 
 
 def _classes(e: Evaluation, task: Classes) -> Figure:

@@ -70,7 +70,9 @@ def _print_inputs(s: Result) -> None:
         way, wait = (effects[name].way, effects[name].wait) if name in effects else ("", "")
         cost = "" if lost is None else wording.metric(s).show(lost)
         rows.append([name, wording.verdict(s.verdicts[name]), way, *[wait] * timed, cost])
-    print_table(["kept", "verdict", "a rise in it"], [*["delay"] * timed, "error if lost"], rows)
+    print_table(
+        ["kept", "verdict", "effect of a rise"], [*["delay"] * timed, "error if lost"], rows
+    )
 
 
 def _print_sizes(s: Result) -> None:
@@ -87,7 +89,8 @@ def _print_sizes(s: Result) -> None:
         # Beside errors that are percentages themselves, another percentage would read as points.
         beside = f"{times:.2f}x" if s.classes else f"{round(times - 1, 2) + 0:+.0%}"
         return [
-            f"{len(entry.inputs):>2}  {_briefly(change)}",
+            str(len(entry.inputs)),
+            _briefly(change),
             *[f"{entry.price:g}"] * priced,
             wording.metric(s).show(error_of(entry)),
             "chosen" if entry.inputs == s.kept else beside if times < 10 else ">10x",
@@ -95,7 +98,9 @@ def _print_sizes(s: Result) -> None:
         ]
 
     heads = [*["price"] * priced, "error", "vs chosen", *(f"RMSE {name}" for name in targets)]
-    print_table(["best set of each size"], heads, map(row, shown, wording.changes(shown)))
+    print_table(
+        ["inputs", "change from the row above"], heads, map(row, shown, wording.changes(shown))
+    )
     _print_lines(wording.on_sizes(s))
 
 

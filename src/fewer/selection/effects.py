@@ -6,6 +6,7 @@ from fewer.data.dataset import Dataset, Subset
 from fewer.data.sources import Source
 from fewer.predictor.parts import Parts
 from fewer.selection.result import Entry
+from fewer.terms import Term
 
 _STRETCHES = 16  # of real rows, so that the response is that of the plant's usual states
 _BEFORE, _AFTER = 8, 48  # rows around the step, beyond any dead time and slow response
@@ -37,23 +38,45 @@ def _responses(data: Dataset, channels: list[int], parts: Parts, after: int) -> 
     labelled, length = np.flatnonzero(data.labelled), before + after
     firsts = labelled[np.arange(count) * len(labelled) // count]
     rows = ((firsts[:, None] + np.arange(length)) % len(data)).ravel()
-    ages, steps = np.tile(np.arange(length), count), {}
-    for k, c in enumerate(channels):
+    ages, steps = np.tile(np.arange(length), count), []
+    for c in channels:
         channel, values = data.channels[c], data.values[rows, c]
         # Towards the mean, which stays within the range that the model knows.
         signs = np.where(values.reshape(count, length).mean(axis=1) > channel.mean, -1, 1)
         stepped = ages == before if channel.differenced else ages >= before
         added = np.repeat(signs, length) * stepped * _step(data, c)
-        steps[channel.term] = k, signs, added[:, None]
+        steps.append(
+            (signs, {channel.term: added})
+            if channel.category is None
+            else _switch(data, c, rows, stepped)
+        )
     total = np.zeros((len(channels), count, length, data.scores.shape[1]))
     for weight, part in parts:
-        moved = [(i, *steps[r]) for i, r in enumerate(part.readings) if r in steps]
+        moved = {
+            k: own
+            for k, (_, added) in enumerate(steps)
+            if (own := {i: added[r] for i, r in enumerate(part.readings) if r in added})
+        }
         if moved:
             table = data.table([data.position[r] for r in part.readings], rows)
-            found = part.effects(table, ages == 0, [([i], added) for i, _, _, added in moved])
-            for (_, k, signs, _), effect in zip(moved, found, strict=True):
-                total[k] += weight * effect.reshape(count, length, -1) * signs[:, None, None]
+            changes = [([*own], np.column_stack([*own.values()])) for own in moved.values()]
+            for k, effect in zip(moved, part.effects(table, ages == 0, changes), strict=True):
+                total[k] += weight * effect.reshape(count, length, -1) * steps[k][0][:, None, None]
     return total[:, :, before:]
+
+
+def _switch(
+    data: Dataset, c: int, rows: np.ndarray, stepped: np.ndarray
+) -> tuple[np.ndarray, dict[Term, np.ndarray]]:
+    """What turns one category on and the others off, and a factor for the rows that had it on."""
+    column = data.channels[c].column
+    added = {
+        other.term: ((i == c) - data.values[rows, i]) * stepped
+        for i, other in enumerate(data.channels)
+        if other.column == column
+    }
+    switched = added[data.channels[c].term][stepped].mean()
+    return np.array([1 / switched if switched else 0.0]), added
 
 
 def _step(data: Dataset, c: int) -> float:
@@ -79,7 +102,7 @@ def _describe(data: Dataset, c: int, responses: np.ndarray) -> Entry:
     if one_way:  # where stretches disagree, their early swings cancel and are no effect yet
         delay = int(np.argmax(np.abs(mean) >= np.abs(mean).max() / 2))
     shown = np.linspace(0, len(mean) - 1, min(_POINTS, len(mean))).round().astype(int)
-    shown = np.union1d(shown, [max(delay - 1, 0), delay])
+    shown = np.union1d(shown, [*range(min(_BEFORE, len(mean))), max(delay - 1, 0), delay])
     return Entry(
         delay=delay,
         direction=int(np.sign(totals.sum())) if one_way else 0,

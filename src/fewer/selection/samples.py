@@ -9,6 +9,7 @@ from fewer.data.clock import Clock
 from fewer.data.dataset import Dataset
 
 _SHOWN_ROWS = 2400
+_BREAK = 8  # times the usual wait between labels: no line should bridge a longer one
 _SAMPLED_VALUES = 200_000
 
 
@@ -30,6 +31,8 @@ class Scored:
         shown = np.argsort(rows, kind="stable")[::stride]
         rows, truth, predictions = rows[shown], truth[shown], predictions[shown]
         starts = np.diff(np.cumsum(clock.starts)[rows], prepend=0) > 0
+        if len(rows) > 1:
+            starts[1:] |= np.diff(rows) > _BREAK * np.median(np.diff(rows))
         return cls(rows, clock.seconds[rows], stride, starts, truth, predictions)
 
 
