@@ -7,6 +7,7 @@ are compared as differences between neighbouring blocks of rows, at several bloc
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
@@ -23,18 +24,25 @@ _STRETCHES = 12  # the same for the residuals themselves, which stay alike for l
 # All in standard errors. The best of five block lengths passes the first by chance about once in
 # 200 times. The second is the usual 5% test, for independent rows.
 _RELATED, _MEASURABLE = 3.1, 2.0
+# Unrelated walks gain this share of the squared error in every fold about one time in five, and
+# less often in separate recordings. With that behind them, the changes need show less.
+_LARGE, _BACKED, _BACKED_APART = 0.2, 2.5, 1.7
 _STEADY = 3.5  # a gain in the residuals themselves: a search finds 2.5 by luck among a few inputs
 # Of the squared changes, what is left with an input that plainly helps. Less gain may only mean
 # that the other inputs are fitted better, once something has soaked up the drift.
 _PLAINLY = 0.5
-_FOLLOWS, _QUICK = 0.25, 0.5  # shares of the squared changes that are missed, and of the error
+# A model follows closely if it misses this share of the squared changes, between blocks of up to
+# 16 rows. One that misses more has room for inputs that act too slowly or subtly to be proven.
+_FOLLOWS = 0.07
+_QUICK = 0.5  # of the squared error: where less is quick noise, the rest is drift or starts
 _SETTLING = 64  # rows after a start in which a target may still be far from rest
 _NOTICEABLE = 0.05  # of the targets' variance: the least effect that a user would call a use
 
 
 def beats_baseline(problem: Problem, kept: Subset, model: Estimate, baseline: Estimate) -> bool:
     data, gains = problem.data, baseline.squares - model.squares
-    if gains.sum() <= 0:
+    # One fold with a fault can outweigh the others' gains, and is no reason to keep nothing.
+    if gains.sum() <= 0 and np.mean(np.bincount(model.folds, gains) > 0) <= 0.5:
         return False
     if data.stretches is not None:
         if kept & problem.proven or gain_score(problem, model, baseline) > RELATED:
@@ -46,7 +54,14 @@ def beats_baseline(problem: Problem, kept: Subset, model: Estimate, baseline: Es
     if model.task.changes.any() and _score(gains, _STRETCHES) > _STEADY:
         return True  # a steady rise has no changes of its own, and yet beats "no change"
     pairs = _differences(model, model.true_scores, model.scores)
-    return any(_correlation_score(*pair) > _RELATED for pair in pairs)
+    needed = _RELATED
+    if (
+        data.task.continuous
+        and (np.bincount(model.folds, gains - _LARGE * baseline.squares) > 0).all()
+    ):
+        apart = len(np.unique(model.recordings)) > model.folds.max() >= 2
+        needed = _BACKED_APART if apart else _BACKED
+    return any(_correlation_score(*pair) > needed for pair in pairs)
 
 
 @dataclass(frozen=True)
@@ -65,7 +80,10 @@ class Support:
 
     @staticmethod
     def of(model: Estimate, without: Estimate, readings: np.ndarray | None) -> "Support":
-        """`readings` are the input's on the scored rows, or None if rows are independent."""
+        """`readings` are the input's on the scored rows, as they are and averaged over a few.
+
+        They are None if rows are independent.
+        """
         gains = without.squares - model.squares
         if readings is None:
             return Support(_score(gains, len(gains)) > _MEASURABLE, False, 0.0)
@@ -99,11 +117,10 @@ def _would_show(model: Estimate, settled: np.ndarray) -> bool:
     or the recordings' starts. In noisy data many inputs help a little, and none can prove it.
     """
     pairs = _differences(model, model.residuals, model.true_scores, rows=settled)
-    missed, moves = next(pairs, (np.ones(1), np.ones(1)))
-    quick = np.mean(missed**2) / 2  # a difference has the noise of two rows
-    return bool(
-        missed @ missed < _FOLLOWS * (moves @ moves) and quick < _QUICK * model.squares.mean()
-    )
+    missed = [(np.mean(ours**2), np.mean(moves**2)) for ours, moves in islice(pairs, 3)]
+    follows = any(ours < _FOLLOWS * moves for ours, moves in missed)
+    # A difference has the noise of two rows.
+    return bool(follows and missed[0][0] / 2 < _QUICK * model.squares.mean())
 
 
 def could_tell(estimate: Estimate, tabular: bool) -> bool:

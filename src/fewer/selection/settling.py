@@ -2,12 +2,16 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from fewer.search.run import SearchRun
 from fewer.selection import swaps
 from fewer.selection.estimate import Estimate
 from fewer.selection.evidence import Support
 from fewer.selection.sizing import TIE
+from fewer.terms import Program
 from fewer.training.problem import Problem
+from fewer.training.sums import Features
 from fewer.training.trainer import Step
 
 
@@ -35,7 +39,7 @@ def settled(run: SearchRun, step: Step, tolerance: float) -> Step:
 
 def supported(problem: Problem, run: SearchRun, step: Step) -> tuple[Step, dict[int, Support]]:
     """What each input does for the step, after dropping those that only seem to help."""
-    objective, data, tabular = run.objective, problem.data, problem.data.tabular
+    objective, tabular = run.objective, problem.data.tabular
     plan, prunes = replace(run.plan, held_out=()), not (tabular or run.search.is_final)
 
     def validation(step: Step) -> Estimate:
@@ -47,14 +51,26 @@ def supported(problem: Problem, run: SearchRun, step: Step) -> tuple[Step, dict[
         whole = validation(step)
         without = dict(zip(doubted, objective.without_each(step, doubted), strict=True))
         for i, own in without.items():
-            if data.stretches is not None:
+            if problem.data.stretches is not None:
                 support[i] = Support.for_classes(problem, whole, validation(own))
                 continue
-            readings = None if tabular else data.table(data.channels_of([i]), whole.rows)
+            readings = None if tabular else _seen(problem, run, i, whole.rows)
             support[i] = Support.of(whole, validation(own), readings)
-        removable = objective.removable(step.subset) if prunes else frozenset()
+        subset = step.subset
+        removable = objective.removable(subset) if prunes else frozenset()
         doubted = [i for i in doubted if support[i].spurious and i in removable]
-        if doubted:
-            doubted.remove(worst := min(doubted, key=lambda i: support[i].in_changes))
-            step = without[worst]
+        # Half at a time: of two copies, each looks needless only while the other is there.
+        doubted.sort(key=lambda i: support[i].in_changes)
+        for _ in range(-(-len(doubted) // 2)):
+            if (worst := doubted.pop(0)) in objective.removable(subset):
+                subset -= {worst}
+        step = step if subset == step.subset else objective.whole(objective.step(subset))
     return step, {i: support[i] for i in step.subset}
+
+
+def _seen(problem: Problem, run: SearchRun, i: int, rows: np.ndarray) -> np.ndarray:
+    """An input's sources on some rows, and their averages, since an effect may build up."""
+    sources = problem.data.sources_of([i])
+    sources += [s for s in problem.memory(run.plan) if s.position in problem.data.channels_of([i])]
+    terms = [term for s in sources for term in (s.base, s.base.smooth(8))]
+    return Features(problem, Program(terms)).at(rows)

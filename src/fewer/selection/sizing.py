@@ -9,6 +9,7 @@ TIE = 1e-6  # of the baseline's loss: below this, a difference is rounding
 # In tolerances. Validation is steady, so a small excess there is real; the outer folds are noisy.
 _VALIDATION_VETO, _NESTED_VETO = 2, 5
 _CLEARLY = 0.99  # of the validation loss: outer folds that get below this found something better
+_ABOUT = 0.01  # a useless input costs more than this where there are too few rows to tell
 _BORROWED = 2  # of their subsets, for each size
 
 
@@ -34,6 +35,25 @@ def choose_size(
     return min(within({p: (nested[p] * validation[p]) ** 0.5 for p in sound}, 1))
 
 
+def surely_enough(price: float, losses: dict[float, np.ndarray], tolerance: float) -> float:
+    """The price itself, or a higher one where the folds disagree too much to vouch for it.
+
+    A sensor is unplugged on this advice. So a subset of up to twice the price is taken if it is
+    about as good on average, and may well be better by more than the tolerance.
+
+    >>> calm, wild = np.array([1.0, 1.01, 0.99, 1.0]), np.array([0.8, 1.2, 0.85, 1.15])
+    >>> [surely_enough(2, {2: np.ones(4), 3: own}, tolerance=2) for own in (calm, wild)]
+    [2, 3]
+    """
+    allowed, enough = np.log1p(tolerance / 100), price
+    for larger in (p for p in losses if price < p <= 2 * price and len(losses[p]) > 2):
+        gains = np.log(losses[price] / losses[larger])
+        error = gains.std(ddof=1) / np.sqrt(len(gains))
+        if gains.mean() > -_ABOUT and gains.mean() + error > allowed + TIE:
+            enough = max(enough, larger)
+    return enough
+
+
 def sized(answer: Answer, tolerance: float) -> Answer:
     """Each run's subset of the size that it would choose.
 
@@ -48,7 +68,11 @@ def sized(answer: Answer, tolerance: float) -> Answer:
         if not judges.any():
             return choose_size(validation, validation, tolerance, main.baseline.loss)
         nested = {price: float(own[judges].mean()) for price, own in losses.items()}
-        return choose_size(nested, validation, tolerance, main.baseline.loss)
+        price = choose_size(nested, validation, tolerance, main.baseline.loss)
+        floor = TIE * main.baseline.loss + 1e-300
+        return surely_enough(
+            price, {p: own[judges] + floor for p, own in losses.items()}, tolerance
+        )
 
     folds = np.arange(len(answer.runs) - 1)
     prices = [choose(run, folds != k) for k, run in enumerate(answer.runs, -1)]

@@ -63,7 +63,8 @@ class TreeMember(Member):
     bins: np.ndarray  # a row per term and a column per labelled row, cell after cell
     rows: list[np.ndarray]  # each cell's
     sampled: list[np.ndarray]  # the columns of `bins` that each cell trains on; -1 pads its words
-    above: list[np.ndarray]  # those as bits
+    picked: list[np.ndarray]  # those columns
+    above: list[np.ndarray]  # and the same as bits
 
     @staticmethod
     def prepare(problem: Problem, sources: list[Source], effort: Effort, each: int) -> "TreeMember":
@@ -80,11 +81,12 @@ class TreeMember(Member):
         bins = np.take(bins, np.concatenate(rows), axis=1)
         share, sampled = min(effort.rows / len(problem.rows(problem.plan.cells)), 1), []
         for first, own in zip(np.cumsum([0, *map(len, rows)]), rows, strict=False):
-            picked = _evenly(first + np.arange(len(own)), round(share * len(own)))
-            sampled.append(np.pad(picked, (0, -len(picked) % WORD), constant_values=-1))
-        above = [to_bits(np.take(bins, own, axis=1), effort.thresholds + 1) for own in sampled]
+            some = _evenly(first + np.arange(len(own)), round(share * len(own)))
+            sampled.append(np.pad(some, (0, -len(some) % WORD), constant_values=-1))
+        picked = [np.take(bins, own, axis=1) for own in sampled]
+        above = [to_bits(own, effort.thresholds + 1) for own in picked]
         owners = np.array([sources[k].position for k in places])
-        return TreeMember(effort, terms, owners, thresholds, ramps, bins, rows, sampled, above)
+        return TreeMember(effort, terms, owners, thresholds, ramps, bins, rows, sampled, picked, above)
 
     def fit(self, problem: Problem, plan: Plan, channels: list[int], near: int | None) -> Fit:
         own = np.flatnonzero(np.isin(self.owners, channels))
@@ -105,9 +107,10 @@ class TreeMember(Member):
         effort, sampled = self.effort, np.concatenate([self.sampled[cell] for cell in cells])
         real = sampled >= 0
         level = truth[sampled[real]].mean(axis=0)
+        wanted = slice(None) if len(own) == len(self.terms) else own
         splits, values = boost(
-            np.concatenate([self.above[cell][own] for cell in cells], axis=2),
-            np.take(self.bins[own], sampled, axis=1),
+            np.concatenate([self.above[cell][wanted] for cell in cells], axis=2),
+            np.concatenate([self.picked[cell][wanted] for cell in cells], axis=1),
             np.isfinite(self.thresholds[own]).sum(axis=1),
             real.view(np.uint8),
             as_argument((truth[sampled] - level).T * real, np.float32),
