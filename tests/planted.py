@@ -4,6 +4,13 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
+from fewer import Blend
+
+
+def small_blend(**settings):
+    """Every member that the default's search trains, at a fraction of the time."""
+    return Blend(**{"units": 24, "terms": 6, "trees": 10, "hidden": 0} | settings)
+
 
 def drift(random, rows, columns, memory):
     """Unit-variance series with autocorrelation `memory`."""

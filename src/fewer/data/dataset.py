@@ -1,6 +1,5 @@
 """The training data as plain arrays, validated once."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,15 +16,13 @@ from fewer.data.columns import Columns
 from fewer.data.durations import Span, to_rows
 from fewer.data.labels import aligned, check_labels, same_rows, shift
 from fewer.data.metrics import METRICS, Metric
-from fewer.data.sources import Source
+from fewer.data.sources import Source, present_sources
 from fewer.data.summaries import summary_sources
 from fewer.data.task import Numbers, Task
 from fewer.errors import InputError, suggestion
 from fewer.jit import as_argument, frozen, kernel
 from fewer.terms import Program, Term
 
-# With more categories than this, each is too rare for its own past to be learnt from.
-_REMEMBERED_CATEGORIES = 6
 Subset = frozenset[int]  # positions in `Dataset.inputs`
 
 
@@ -179,14 +176,12 @@ class Dataset:
 
     def sources_of(self, subset: Iterable[int]) -> list[Source]:
         """The subset's channels as they are now."""
-        channels = [(i, self.channels[i]) for i in self.channels_of(subset)]
-        if self.task.pools:
-            rest = self.starts, self.labelled
-            return [s for i, c in channels for s in summary_sources(i, c, self.values[:, i], *rest)]
-        widths = Counter(channel.column for _, channel in channels)
+        channels = {i: self.channels[i] for i in self.channels_of(subset)}
+        if not self.task.pools:
+            return present_sources(channels, self.tabular)
+        rest = self.starts, self.labelled
         return [
-            Source(i, c, remembered=not self.tabular and widths[c.column] <= _REMEMBERED_CATEGORIES)
-            for i, c in channels
+            s for i, c in channels.items() for s in summary_sources(i, c, self.values[:, i], *rest)
         ]
 
     def columns_of(self, subset: Iterable[int]) -> list[str]:

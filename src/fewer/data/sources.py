@@ -1,5 +1,6 @@
 """What models build their terms on: a channel now, after a dead time, or through a slow filter."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +10,9 @@ import numpy as np
 
 from fewer.data.channels import Channel
 from fewer.terms import Term
+
+# With more categories than this, each is too rare for its own past to be learnt from.
+_REMEMBERED_CATEGORIES = 6
 
 
 class Summary(NamedTuple):
@@ -48,6 +52,15 @@ class Source:
             return self.summary.term.scaled(self.channel.mean - mean)
         term = term.lag(self.delay)
         return term.smooth_from(self.slowness, mean) if self.slowness else term
+
+
+def present_sources(channels: dict[int, Channel], tabular: bool) -> list[Source]:
+    """Channels as they are now, from their positions."""
+    widths = Counter(channel.column for channel in channels.values())
+    return [
+        Source(i, c, remembered=not tabular and widths[c.column] <= _REMEMBERED_CATEGORIES)
+        for i, c in channels.items()
+    ]
 
 
 def term_bank(

@@ -15,6 +15,7 @@ from fewer.data.columns import pick_columns
 from fewer.errors import InputError
 from fewer.estimators.base import Classifier, Predicting, Regressor
 from fewer.estimators.models import stored_model
+from fewer.estimators.past import Past
 from fewer.estimators.selection import Selection
 from fewer.export.source import Export, export_saved
 from fewer.files.table import reading_of
@@ -84,8 +85,10 @@ class _Selecting(Settings, TransformerMixin, Predicting):
         return np.flatnonzero(mask) if indices else mask
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The names of the kept columns of X."""
+        """The names of the columns that `transform` gives."""
         support = self.get_support()
+        if self.with_past:
+            return np.array(list(Past(self.predictor_, self.selection_.memory).terms), object)
         names = self.predictor_.columns[: self.n_features_in_]
         if input_features is not None:
             if len(input_features) != len(names):
@@ -95,9 +98,17 @@ class _Selecting(Settings, TransformerMixin, Predicting):
             names = input_features
         return np.array(names, object)[support]
 
-    def transform(self, X: Any) -> Any:
-        """The kept columns of X, as they are: an array, unless `set_output` asks for frames."""
+    def fit_transform(self, X: Any, y: Any = None, groups: Any = None, **options: Any) -> Any:
+        return self.fit(X, y, groups, **options).transform(X, groups)
+
+    def transform(self, X: Any, groups: Any = None) -> Any:
+        """The kept columns of X, as they are: an array, unless `set_output` asks for frames.
+
+        Under `with_past` their gaps are filled, and their lags and averages follow them.
+        """
         support, predictor = self.get_support(), self.predictor_
+        if self.with_past:
+            return Past(predictor, self.selection_.memory).of(X, groups)
         kept = pick_columns(X, predictor.columns[: len(support)], predictor.named, support)
         asked = getattr(self, "_sklearn_output_config", {})
         output = asked.get("transform", get_config()["transform_output"])
@@ -156,6 +167,7 @@ class Selector(_Selecting, Regressor):
     shortlist : search only this many inputs, those that screen best within each fold.
     max_flash, max_ram : the bytes of a chip, which the exported model and a small program must fit.
     max_bytes : the most flash and RAM together that the exported model may need.
+    with_past : whether `transform` adds each kept input's lags and averages, for a next step.
     cv : a number of folds, a splitter, or (train, test) pairs. By default, 4 folds.
     n_jobs : threads; by default, all cores.
     scheduler : the address of a Dask scheduler, or a Dask client, to train on.

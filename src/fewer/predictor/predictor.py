@@ -109,10 +109,16 @@ class Predictor:
             logging.getLogger("fewer").warning(f"Expect more error: {'; '.join(lost)}.")
         return answers
 
-    def arrange(self, X: Any, groups: Any = None, y: Any = None) -> Arranged:
-        """New data on the clock of training, with its inputs and targets under their names."""
+    def arrange(
+        self, X: Any, groups: Any = None, y: Any = None, only: list[str] | None = None
+    ) -> Arranged:
+        """New data on the clock of training, with its inputs and targets under their names.
+
+        It must have the kept columns, or `only` some of them.
+        """
         past = self.target_names if self.horizon and y is not None else []
-        needed = [name for name in self.kept if name not in past]
+        wanted = [name for name in self.kept if only is None or name in only]
+        needed = [name for name in wanted if name not in past]
         names = names_of(X)
         by_name = names is not None and (self.named or set(needed) <= set(names))
         only = needed if by_name else None
@@ -124,7 +130,7 @@ class Predictor:
             table = table.renamed(self.columns[:width])
         if past and targets:
             table = with_targets(table, self.task.as_input(targets))
-        for name in self.kept:
+        for name in wanted:
             if name not in table.names:
                 raise InputError(f"The model uses the past of {name!r}, so pass it as y.")
         return replace(arranged, inputs=table, targets=targets)

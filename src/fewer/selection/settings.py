@@ -42,6 +42,7 @@ class Settings:
     max_bytes: int | None = None
     max_flash: int | None = None
     max_ram: int | None = None
+    with_past: bool = False
     cv: Any = None
     n_jobs: int | None = None
     scheduler: Any = None

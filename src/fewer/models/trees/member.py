@@ -86,7 +86,9 @@ class TreeMember(Member):
         picked = [np.take(bins, own, axis=1) for own in sampled]
         above = [to_bits(own, effort.thresholds + 1) for own in picked]
         owners = np.array([sources[k].position for k in places])
-        return TreeMember(effort, terms, owners, thresholds, ramps, bins, rows, sampled, picked, above)
+        return TreeMember(
+            effort, terms, owners, thresholds, ramps, bins, rows, sampled, picked, above
+        )
 
     def fit(self, problem: Problem, plan: Plan, channels: list[int], near: int | None) -> Fit:
         own = np.flatnonzero(np.isin(self.owners, channels))
