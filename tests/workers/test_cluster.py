@@ -8,6 +8,7 @@ import threading
 
 import numpy as np
 import pytest
+from long_data import long_table, shrink, write
 from planted import clear_cut
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
@@ -37,6 +38,16 @@ def assert_same(selector, expected):
 
 def test_two_threads_give_the_same_numbers(alone):
     assert_same(Selector(n_jobs=2).fit(*clear_cut()), alone)
+
+
+def test_workers_read_their_own_files(client, tmp_path, monkeypatch):
+    shrink(monkeypatch)
+    folder = write(long_table(), tmp_path / "logs", 12)
+    expected = Selector("linear", nested=False, n_jobs=1).fit_files(folder, "y")
+    monkeypatch.setattr("fewer.files.gathering.open_file", None)  # so this process reads nothing
+    selector = Selector("linear", nested=False, scheduler=client).fit_files(folder, "y")
+    assert selector.selection_.to_dict() == expected.selection_.to_dict()
+    assert "of 24,000 rows" in selector.selection_.notes[0]
 
 
 def test_a_selector_with_a_client_can_be_cloned_and_pickled(client):

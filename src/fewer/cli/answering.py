@@ -21,7 +21,7 @@ from fewer.files.stacking import known_pace
 from fewer.files.table import Table, safe_text
 from fewer.predictor.engine import Answers
 from fewer.predictor.feed import Feed, Recording
-from fewer.predictor.predictor import Predictor
+from fewer.predictor.predictor import ONE_ROW, Predictor
 from fewer.predictor.status import Tally, status_of, statuses
 from fewer.report.console import say
 from fewer.storage import locked
@@ -60,24 +60,28 @@ class Asked:
         ]
 
 
-def answer_files(asked: Asked, table: Table, request: Request) -> None:
-    predictor = asked.predictor
-    if asked.state is None:
-        arranged = predictor.arrange(table.X, table.groups, table.y if table.y.shape[1] else None)
-        answers = predictor.answer(arranged, asked.level, asked.label_delay)
-        _print(asked, table, answers.take(arranged.clock.slot))
-        return
-    with _feed(asked) as feed:
-        feed.save(asked.state)  # a path that can't be written should fail before any answer
-        _print(asked, table, _carry_on(asked, feed, table, request))
-        feed.save(asked.state)
-
-
-def _print(asked: Asked, table: Table, answers: Answers) -> None:
-    columns = pd.DataFrame(dict(enumerate(asked.columns(answers))))
-    table.write_predictions(columns, asked.names, sys.stdout)
-    sys.stdout.flush()
-    _sum_up(asked, Tally(asked.predictor.channels).add(answers.flags[table.clock.slot]))
+def answer_files(asked: Asked, tables: Iterable[Table], request: Request) -> None:
+    """Each table is answered before the next is read."""
+    predictor, tally, seen = asked.predictor, Tally(asked.predictor.channels), set[str | None]()
+    with _feed(asked) if asked.state else nullcontext() as feed:
+        for i, table in enumerate(tables):
+            if feed and asked.state:
+                feed.save(asked.state)  # a path that can't be written fails before any answer
+                answers = _carry_on(asked, feed, table, request, seen)
+            else:
+                y = table.y if table.y.shape[1] else None
+                arranged = predictor.arrange(table.X, table.groups, y)
+                answers = predictor.answer(arranged, asked.level, asked.label_delay)
+                answers = answers.take(arranged.clock.slot)
+            columns = pd.DataFrame(dict(enumerate(asked.columns(answers))))
+            table.write_predictions(columns, asked.names, sys.stdout, with_header=i == 0)
+            sys.stdout.flush()
+            tally.add(answers.flags[table.clock.slot])
+            if feed and asked.state:
+                feed.save(asked.state)
+    if tally.rows == 1 and predictor.engine.remembers and not asked.state:
+        say(ONE_ROW)
+    _sum_up(asked, tally)
 
 
 def _sum_up(asked: Asked, tally: Tally) -> None:
@@ -94,12 +98,15 @@ def _feed(asked: Asked) -> Iterator[Feed]:
         yield feed
 
 
-def _carry_on(asked: Asked, feed: Feed, table: Table, request: Request) -> Answers:
-    """Each recording of the files goes on from the state's of the same name, if time allows."""
+def _carry_on(
+    asked: Asked, feed: Feed, table: Table, request: Request, seen: set[str | None]
+) -> Answers:
+    """Each recording of the files goes on from the state's of the same name, if time allows, and
+    unless an earlier one that is `seen` has done so."""
     pace = known_pace(request.found) or asked.predictor.timing.pace
     pace = asked.predictor.timing.pace if request.options.step else pace
     clock, keys = LineClock(request, pace, None), table.keys
-    answers, seen = asked.predictor.engine.blank(len(table.X)), set()
+    answers = asked.predictor.engine.blank(len(table.X))
     rows = table.X.assign(**table.y).to_dict("records") or [{}] * len(table.X)
     for t, row in enumerate(rows):
         readings = {name: value for name, value in row.items() if value == value}

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
+from itertools import count, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -32,7 +34,7 @@ def evaluate(
     """Score a saved model on new labelled files, and say whether it still holds."""
     if out is not None and out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out is a web page, so it must end in .html, unlike {out}.")
-    from fewer.files import read_like
+    from fewer.files.parting import read_in_batches
     from fewer.predictor.model_file import ModelFile
     from fewer.report import evaluation as report
     from fewer.selection.evaluation import Evaluation
@@ -42,9 +44,13 @@ def evaluate(
     predictor, selection = saved.predictor, Result.from_dict(saved.selection)
     delay = delay_in_rows(predictor, label_delay)
     wanted = saved.reading, predictor.needed, predictor.target_names
-    table = read_like(files, *wanted, categories=predictor.text_columns, **reading)
-    arranged = predictor.arrange(table.X, table.groups, table.y)
-    found = Evaluation.of(predictor, selection, arranged, _recording_names(table, files), delay)
+    tables = read_in_batches(files, *wanted, categories=predictor.text_columns, **reading)
+    numbers = count(1)
+    batches = (
+        (predictor.arrange(own.X, own.groups, own.y), _recording_names(own, numbers))
+        for own in tables
+    )
+    found = Evaluation.of(predictor, selection, batches, delay)
     if as_json:
         print(json.dumps(report.to_data(found), allow_nan=False))
     else:
@@ -54,12 +60,12 @@ def evaluate(
         say(f"Wrote {out}.")
 
 
-def _recording_names(table: Table, files: list[Path]) -> list[str]:
+def _recording_names(table: Table, numbers: Iterator[int]) -> list[str]:
     """Each one's own name, or its file's, or else its number and its first time."""
-    keys, count = table.keys, int(table.groups[-1]) + 1
+    keys, own = table.keys, list(islice(numbers, int(table.groups[-1]) + 1))
     if keys is not None:
         return keys[table.clock.starts].tolist()
-    if count == len(files) and all(map(Path.is_file, files)):
-        return list(map(str, files))
+    if len(own) == len(table.files):
+        return list(map(str, table.files))
     firsts = table.labels.fillna("").groupby(table.groups[table.clock.slot]).first()
-    return [" from ".join([str(n + 1), *firsts.iloc[n, -1:]]) for n in range(count)]
+    return [" from ".join([str(n), *firsts.iloc[i, -1:]]) for i, n in enumerate(own)]

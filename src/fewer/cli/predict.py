@@ -56,10 +56,9 @@ def predict(
 ) -> None:
     """Apply a saved model to new files, or to a live feed. Prints CSV, one line for each row."""
     from fewer.cli.answering import Asked, answer_files, answer_lines
-    from fewer.files import read_like
+    from fewer.files.parting import read_in_batches
     from fewer.files.request import Request
     from fewer.predictor.model_file import ModelFile
-    from fewer.predictor.predictor import ONE_ROW
 
     saved = ModelFile.load(model)
     predictor = saved.predictor
@@ -77,10 +76,8 @@ def predict(
         return answer_lines(asked, request)
     if Path("-") in files:
         raise InputError("- stands for a live feed, so it can't go with files. Pass one or other.")
-    table = read_like(files, *wanted, categories=predictor.text_columns, **reading)
-    if len(table.X) == 1 and predictor.engine.remembers and not state:
-        say(ONE_ROW)
-    return answer_files(asked, table, request)
+    tables = read_in_batches(files, *wanted, categories=predictor.text_columns, **reading)
+    return answer_files(asked, tables, request)
 
 
 def delay_in_rows(predictor: Predictor, label_delay: str | None) -> int | None:

@@ -90,20 +90,26 @@ def select(
     out: Out = None,
 ) -> None:
     """Choose the inputs to keep, fit the small model, and write a run folder."""
-    from fewer.files import read, read_like
+    from fewer.files.parting import read_in_batches
+    from fewer.files.request import Request
+    from fewer.scale.archive import open_files
 
     classes = classes or per_recording or balanced
-    table = read(files, target_names(targets, reading), keep=keep or (), classes=classes, **reading)
+    wanted = target_names(targets, reading)
+    request = Request.to_train(wanted, keep=keep or (), classes=classes, **reading)
+    table = open_files(files, request, jobs, scheduler)
     say(table.summary())
     names = list(table.y.columns)
     if test:
-        read_like(test, table.reading, [], names)  # so that a bad file costs no search
+        for _ in read_in_batches(test, table.reading, [], names):
+            pass  # so that a bad file costs no search
         if any(new.samefile(old) for new in test for old in files):
             say("A test file is also a training file, so the test error will be too low.")
 
     from fewer.predictor.model_file import ModelFile
     from fewer.report import terminal
     from fewer.report.report import render
+    from fewer.scale.select import select_in
     from fewer.selection import select as run
     from fewer.selection.holdout import evaluate
     from fewer.selection.settings import ClassSettings, Settings
@@ -141,20 +147,18 @@ def select(
     with run_folder(out) as folder:
         try:
             with terminal.progress_bar() as progress:
-                outcome = run.select(
-                    settings, table.X, table.y.squeeze(axis=1), table.groups, progress
-                )
+                outcome = select_in(settings, table, progress)
         except run.Interrupted as interrupted:
             outcome = interrupted.outcome
         except KeyboardInterrupt:
             say("Interrupted before any allowed subset was trained, so nothing was saved.")
             raise
-        selection, predictor = outcome
+        selection, predictor, _ = outcome
         try:
             if test and selection.finished:
                 text = predictor.text_columns
-                new = read_like(test, table.reading, selection.kept, names, categories=text)
-                evaluate(outcome, new.X, new.y, new.groups)
+                new = read_in_batches(test, table.reading, selection.kept, names, categories=text)
+                evaluate(outcome, ((own.X, own.y, own.groups) for own in new))
         finally:  # neither a bad test file nor a full disk may cost the answer
             result = json.dumps(selection.to_dict(), indent=1, allow_nan=False)
             command = shlex.join(["fewer", *sys.argv[1:]])

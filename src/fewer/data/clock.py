@@ -57,6 +57,7 @@ class Clock:
     seconds: np.ndarray  # each row's time, or NaN
     notes: list[str]
     passed: np.ndarray  # the given rows that came too soon, in time order
+    resumes: np.ndarray | None = None  # in a sample: the starts that go on with the same recording
 
     @classmethod
     def of(cls, ordered: Ordered, pause: float = np.inf) -> "Clock":

@@ -1,6 +1,6 @@
 """The training data as plain arrays, validated once."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
@@ -80,6 +80,13 @@ class Dataset:
     def recordings(self) -> np.ndarray:
         """Each row's, counted from 0."""
         return np.cumsum(self.starts) - 1
+
+    @property
+    def wholes(self) -> np.ndarray:
+        """Each row's recording as it was made. In a sample, several stretches may share one."""
+        if (resumes := self.clock.resumes) is None or self.origins is not None:
+            return self.recordings
+        return np.cumsum(self.starts & ~resumes) - 1
 
     @property
     def ages(self) -> np.ndarray:
@@ -214,16 +221,35 @@ def make_dataset(
     y: Any,
     groups: Any = None,
     *,
-    metric: Metric = METRICS["relative"],
     horizon: Span = 0,
     tabular: bool = False,
-    sensors: Mapping[str, Sequence[str]] | None = None,
-    keep: Collection[str] = (),
     classes: Labelling | None = None,
     text_is_classes: bool = False,
 ) -> Dataset:
     """Validate the user's data, put its recordings in order, and fill its gaps."""
-    arranged = arrange(X, y, groups, tabular=tabular, classes=bool(classes), keep=keep)
+    arranged = arrange(X, y, groups, tabular=tabular, classes=bool(classes))
+    return dataset_of(
+        arranged,
+        y,
+        horizon=horizon,
+        tabular=tabular,
+        classes=classes,
+        text_is_classes=text_is_classes,
+    )
+
+
+def dataset_of(
+    arranged: Arranged,
+    y: Any,
+    *,
+    metric: Metric = METRICS["relative"],
+    horizon: Span = 0,
+    tabular: bool = False,
+    sensors: Mapping[str, Sequence[str]] | None = None,
+    classes: Labelling | None = None,
+    text_is_classes: bool = False,
+) -> Dataset:
+    """From rows that are in order. `y` is the target as given, for the type of its classes."""
     horizon = to_rows(horizon, arranged.timing.step, "--horizon")
     if horizon and tabular:
         raise InputError("A horizon needs rows in time order, so it can't go with tabular data.")

@@ -208,7 +208,7 @@ def _into_cells(data: Dataset, splits: list[Masks]) -> tuple[np.ndarray, Plan]:
 def _default_folds(data: Dataset, count: int, seed: int) -> np.ndarray:
     """Each row's fold; -1 for rows without targets, and for a horizon's rows at fold edges."""
     rows = np.flatnonzero(data.labelled)
-    recording = data.recordings[rows]
+    recording = data.wholes[rows]
     sizes = np.unique(recording, return_counts=True)[1]
     own = _whole_recordings(sizes, count)
     if own is None and data.tabular and len(sizes) == 1:
@@ -229,7 +229,7 @@ def _default_folds(data: Dataset, count: int, seed: int) -> np.ndarray:
 
 
 def _for_classes(data: Dataset, usual: np.ndarray, count: int, seed: int) -> np.ndarray:
-    labels, recordings = data.targets[data.labelled].argmax(axis=1), data.recordings[data.labelled]
+    labels, recordings = data.targets[data.labelled].argmax(axis=1), data.wholes[data.labelled]
     if data.task.pools:
         return by_class(labels, recordings, count)
     if data.tabular and not recordings.any():

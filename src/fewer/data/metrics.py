@@ -17,6 +17,8 @@ class Metric:
     measure: Callable[[np.ndarray, np.ndarray, np.ndarray], float]  # (truth, predictions, SDs)
     in_units: bool = True  # whether a target with a large SD counts for more
     show: Callable[[float], str] = number  # an error as people read it
+    # The same from (the targets' errors, SDs), for a metric that is no plain mean over rows.
+    of_targets: Callable[[np.ndarray, np.ndarray], float] | None = None
 
 
 def labelled_mean(values: np.ndarray) -> np.ndarray:
@@ -32,6 +34,10 @@ def labelled_mean(values: np.ndarray) -> np.ndarray:
 
 def _relative(truth: np.ndarray, predictions: np.ndarray, sd: np.ndarray) -> float:
     return float(np.sqrt(np.nanmean(labelled_mean((predictions - truth) ** 2) / sd**2)))
+
+
+def _relative_of(errors: np.ndarray, sd: np.ndarray) -> float:
+    return float(np.sqrt(np.nanmean((errors / sd) ** 2)))
 
 
 def _euclidean(truth: np.ndarray, predictions: np.ndarray, sd: np.ndarray) -> float:
@@ -52,7 +58,7 @@ def _mae(truth: np.ndarray, predictions: np.ndarray, sd: np.ndarray) -> float:
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("relative", "RMSE over the target's SD", _relative, in_units=False),
+        Metric("relative", "RMSE over the target's SD", _relative, False, of_targets=_relative_of),
         Metric("euclidean", "mean distance, in the targets' units", _euclidean),
         Metric("mae", "mean absolute error, in the target's units", _mae),
     )
@@ -73,12 +79,17 @@ def _balanced(truth: np.ndarray, predictions: np.ndarray, sd: np.ndarray) -> flo
     return float(np.mean(missed[shares > 0] / shares[shares > 0]))
 
 
+def _balanced_of(errors: np.ndarray, sd: np.ndarray) -> float:
+    return float(np.nanmean(errors))
+
+
 WRONG = Metric("wrong", "the share of wrong answers", _wrong, show=percent)
 BALANCED = Metric(
     "balanced",
     "the share of wrong answers, with each class counting alike",
     _balanced,
     show=percent,
+    of_targets=_balanced_of,
 )
 BUILT_IN = METRICS | {metric.name: metric for metric in (WRONG, BALANCED)}
 

@@ -117,7 +117,8 @@ def clock_changes(seconds: np.ndarray, kind: Kind) -> np.ndarray:
     if kind == "clock" and seconds.max() <= DAY:
         shifts[1:][steps < -DAY / 2] = DAY
     jumps = len(steps) and steps.max() > 0 and (steps.min() < 0 or steps.max() > HOUR)
-    if kind == "date" and jumps and (usual := np.median(steps[steps > 0])) < HOUR:
+    shuffled = np.count_nonzero(steps < 0) > 1 + len(steps) / 4  # some steps fit by chance
+    if kind == "date" and jumps and not shuffled and (usual := np.median(steps[steps > 0])) < HOUR:
         slack = max(usual / 2, min(PAUSE * usual, 600) * (usual < 300))
         calm = np.pad((steps >= 0) & (steps <= usual + slack), 1, constant_values=True)
         back = (abs(steps + HOUR - usual) <= slack) & (steps < 0) & calm[:-2] & calm[2:]

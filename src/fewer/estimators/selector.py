@@ -1,7 +1,8 @@
 """The scikit-learn face of fewer."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from fewer.data.arrange import Timing
 from fewer.data.classes import Classes
 from fewer.data.columns import pick_columns
 from fewer.errors import InputError
@@ -18,11 +20,16 @@ from fewer.estimators.models import stored_model
 from fewer.estimators.past import Past
 from fewer.estimators.selection import Selection
 from fewer.export.source import Export, export_saved
+from fewer.files.parting import read_in_batches
+from fewer.files.paths import Paths, as_paths
+from fewer.files.request import Request
 from fewer.files.table import reading_of
 from fewer.predictor.model_file import ModelFile
+from fewer.scale.archive import open_files
+from fewer.scale.select import select, select_in
 from fewer.selection.holdout import evaluate
 from fewer.selection.job import Outcome, Progress
-from fewer.selection.select import Interrupted, select
+from fewer.selection.select import Interrupted, checked_model
 from fewer.selection.settings import ClassSettings, Settings
 from fewer.selection.stored_settings import settings_to_data
 from fewer.storage import StrPath
@@ -43,6 +50,28 @@ class _Selecting(Settings, TransformerMixin, Predicting):
         `progress(share, trainings)` is called now and then, from any thread. On Ctrl-C the
         selector keeps the best result so far, marked as unfinished, and the interrupt goes on.
         """
+        settings = self._settings()
+        return self._fit(
+            partial(select, settings, X, y, groups, progress), lambda timing: reading_of(X, timing)
+        )
+
+    def fit_files(
+        self,
+        paths: Paths,
+        targets: str | Sequence[str] = (),
+        progress: Progress | None = None,
+        **options: Any,
+    ) -> Self:
+        """`fit` on files or folders, which need not fit in memory. `options` are `fewer.read`'s."""
+        settings = self._settings()
+        tabular = checked_model(settings).tabular or settings.tabular
+        own = {"tabular": tabular, "keep": self.keep or (), "classes": bool(settings.labelling())}
+        request = Request.to_train(targets, **own | options)
+        settings.tabular = request.options.tabular
+        files = open_files(as_paths(paths), request, self.n_jobs, self.scheduler)
+        return self._fit(partial(select_in, settings, files, progress), lambda _: files.reading)
+
+    def _settings(self) -> Settings:
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
@@ -50,12 +79,17 @@ class _Selecting(Settings, TransformerMixin, Predicting):
             **self.get_params(deep=False) | {"cv": self._cv(), "random_state": seed}
         )
         self._stored = settings_to_data(settings)
+        return settings
+
+    def _fit(
+        self, run: Callable[[], Outcome], reading: Callable[[Timing], dict[str, Any] | None]
+    ) -> Self:
         try:
-            outcome = select(settings, X, y, groups, progress)
+            outcome = run()
         except Interrupted as interrupted:
-            self._hold(interrupted.outcome, reading_of(X, interrupted.outcome.predictor.timing))
+            self._hold(interrupted.outcome, reading(interrupted.outcome.predictor.timing))
             raise
-        return self._hold(outcome, reading_of(X, outcome.predictor.timing))
+        return self._hold(outcome, reading(outcome.predictor.timing))
 
     def _hold(self, outcome: Outcome, reading: dict[str, Any] | None = None) -> Self:
         self.selection_, self.reading_ = Selection(**vars(outcome.selection)), reading
@@ -76,7 +110,16 @@ class _Selecting(Settings, TransformerMixin, Predicting):
         If it falls outside the expected range, `selection_.notes` say what differs.
         """
         check_is_fitted(self)
-        return evaluate(Outcome(self.selection_, self.predictor_), X, y, groups)
+        return evaluate(Outcome(self.selection_, self.predictor_), [(X, y, groups)])
+
+    def evaluate_files(self, paths: Paths, **options: Any) -> float:
+        """`evaluate` on files or folders, which are read as the training files were."""
+        check_is_fitted(self)
+        model = self.predictor_
+        wanted = self.reading_, model.needed, model.target_names
+        tables = read_in_batches(as_paths(paths), *wanted, categories=model.text_columns, **options)
+        batches = ((own.X, own.y, own.groups) for own in tables)
+        return evaluate(Outcome(self.selection_, model), batches)
 
     def get_support(self, indices: bool = False) -> np.ndarray:
         """Which columns of X are kept: a mask, or their positions."""

@@ -1,31 +1,74 @@
 """Tables whose cells have types already: Parquet's, and those that Arrow finds in JSON Lines."""
 
 import json
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewer.files.cells import check_width
+from fewer.data import roles
+from fewer.files.cells import TIME_NAME, check_width
 from fewer.files.layout import column_name
+from fewer.files.names import match
 from fewer.files.raw import RawTable
+from fewer.files.request import Request
 
 
-def read_parquet(origin: str, data: bytes, periods: bool) -> RawTable:
-    """With `periods`, pandas' periods are times, and not the numbers that they are stored as."""
+def read_parquet(
+    origin: str, source: BinaryIO, request: Request, rows: range | None = None
+) -> RawTable:
     from pyarrow.parquet import ParquetFile
 
-    file = ParquetFile(pa.BufferReader(data))
+    file = ParquetFile(source, buffer_size=1 << 20)
     check_width(origin, len(file.schema_arrow))
-    table = file.read()
-    for i, field in enumerate(table.schema if periods else []):
+    table = _read(file, columns := _of_use(file.schema_arrow, request), rows)
+    if columns and all(column.null_count for column in table.columns):
+        table = _read(file, None, rows)  # only all columns can tell whether a row is empty
+    # pandas' periods are times, and not the numbers that they are stored as.
+    for i, field in enumerate([] if request.legacy else table.schema):
         if frequency := _period(field):
             cells = table[i].combine_chunks()
             ordinals = getattr(cells, "storage", cells).fill_null(pd.NaT.value)
             times = pd.PeriodIndex.from_ordinals(np.asarray(ordinals), freq=frequency)
             table = table.set_column(i, field.name, pa.array(times.to_timestamp()))
-    return from_arrow(origin, table)
+    raw = from_arrow(origin, table)
+    raw.lines += rows.start if rows else 0
+    return raw
+
+
+def _of_use(schema: pa.Schema, request: Request) -> list[str] | None:
+    """For a model: all columns but the readings that it has no use for. None for all."""
+    names, found = [*map(column_name, schema.names)], request.found
+    named = match([*request.named, found.device or ""], names)
+    lacking = not named.keys() >= {*request.needed} or len({*names}) < len(names)
+    seeks_time = request.find_time and not (request.time or found.calendar)
+    if request.training or lacking or found.leaders or seeks_time:
+        return None
+    times = [*filter(TIME_NAME.fullmatch, names), *roles.calendar_columns(names).values()]
+    used = {*named.values(), *times}
+    fields = zip(schema, names, strict=True)
+    return [
+        f.name for f, name in fields if name in used or not pa.types.is_floating(f.type)
+    ] or None
+
+
+def _read(file: Any, columns: list[str] | None, rows: range | None) -> pa.Table:
+    """Some rows, without holding any of the others."""
+    if not rows:
+        return file.read(columns)
+    ends = np.cumsum(
+        [0, *(file.metadata.row_group(i).num_rows for i in range(file.num_row_groups))]
+    )
+    groups = np.flatnonzero((ends[:-1] < rows.stop) & (ends[1:] > rows.start)).tolist()
+    at, batches = int(ends[groups[0]]), []
+    for batch in file.iter_batches(min(len(rows), 1 << 14), groups, columns, use_threads=False):
+        if at + len(batch) > rows.start:
+            batches.append(batch[max(rows.start - at, 0) : rows.stop - at])
+        if (at := at + len(batch)) >= rows.stop:
+            break
+    return pa.Table.from_batches(batches)
 
 
 def _period(field: pa.Field) -> str | None:

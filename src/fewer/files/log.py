@@ -218,7 +218,9 @@ def read_column(raw: RawTable, column: int, name: str, request: Request) -> np.n
         return to_numbers(raw, column, request) if as_numbers else text
     if name in request.categories:
         return to_text(raw, column, request)
-    numbers = maybe_numbers(raw, column, request, must=not request.training)
+    numbers = maybe_numbers(
+        raw, column, request, must=not (request.training or name in request.untyped)
+    )
     return to_text(raw, column, request) if numbers is None else numbers
 
 

@@ -18,11 +18,14 @@ _PROSE = re.compile(
 _HIDDEN = re.compile(r"\.|~\$|__|_SUCCESS$|_(common_)?metadata$")  # of systems, Excel and Spark
 
 
+def as_paths(paths: Paths) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
+
+
 def find_files(paths: Paths) -> tuple[list[Path], list[str]]:
     """The files, with each folder's data files in its place, and notes on those left out."""
-    given = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
     files, notes = [], []
-    for path in given:
+    for path in as_paths(paths):
         if not path.expanduser().is_dir():
             files.append(path)
             continue

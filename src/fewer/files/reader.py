@@ -19,7 +19,7 @@ from fewer.files.joining import join
 from fewer.files.log import Log, by_holders
 from fewer.files.names import match
 from fewer.files.paths import Paths, class_of, find_files
-from fewer.files.request import Options, Reading, Request, as_names
+from fewer.files.request import Ambiguous, Reading, Request
 from fewer.files.sessions import name_apart, run_side_by_side
 from fewer.files.stacking import Merged, in_seconds, known_pace, stack, take_means
 from fewer.files.table import Table, make_frame
@@ -55,8 +55,7 @@ def read(
     """
     options = dict(locals())
     del options["paths"], options["targets"]
-    names = tuple(dict.fromkeys(as_names(targets))) or (("class",) if target_from else ())
-    return _read(paths, Request(names, given=Options.parse(**options)))
+    return read_as(paths, Request.to_train(targets, **options))
 
 
 def read_like(
@@ -69,13 +68,13 @@ def read_like(
     **options: Any,
 ) -> Table:
     """Read just `inputs` and `targets` from new files, as `reading` says. `options` override it."""
-    table = _read(paths, Request.like(reading, inputs, targets, categories, **options))
+    table = read_as(paths, Request.like(reading, inputs, targets, categories, **options))
     for note in table.notes if inputs else ():  # new files get no summary
         logging.getLogger("fewer").warning(note)
     return table
 
 
-def _read(paths: Paths, asked: Request) -> Table:
+def read_as(paths: Paths, asked: Request) -> Table:
     if asked.options.long and not asked.options.step:
         raise InputError("--long NAME:VALUE and --step go together. Pass both, as in --step 10min.")
     request = _without_classes(asked)
@@ -122,6 +121,7 @@ def _read(paths: Paths, asked: Request) -> Table:
         merged.stamps,
         [] if joins else next((log.time_names for log in logs if log.time), []),
         list(dict.fromkeys(notes + on_lines(logs))),
+        files,
     )
     X.attrs[FROM_FILES] = {
         "timing": timing.to_data(),
@@ -222,7 +222,7 @@ def _is_counter(name: str, logs: Sequence[Log]) -> bool:
 def _check_targets(merged: Merged, logs: list[Log], request: Request) -> None:
     for name in [name for name in request.targets if np.isnan(merged.columns[name]).all()]:
         origin = next(log.origin for log in logs if name in log.columns)
-        raise InputError(f"{origin}: the target {shown(name)} is empty.")
+        raise Ambiguous(f"{origin}: the target {shown(name)} is empty.")
 
 
 def _find_held(merged: Merged, codes: set[str], request: Request) -> list[str]:

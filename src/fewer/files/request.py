@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from datetime import timedelta
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from fewer.data import durations
@@ -13,7 +14,7 @@ from fewer.files.names import tidy
 
 
 class Ambiguous(InputError):
-    """A file can be read in two ways. Another file of the same kind may settle it."""
+    """A file can be read in two ways, or tells too little. Another of its kind may settle it."""
 
 
 @dataclass(frozen=True)
@@ -164,6 +165,16 @@ class Reading:
 
 
 @dataclass(frozen=True)
+class Extent:
+    """A part of a file: rows of Parquet, or bytes of text."""
+
+    start: int
+    stop: int
+    header: int = 0  # the bytes above a text's first row, which go with every part
+    lines: int = 0  # between those and `start`
+
+
+@dataclass(frozen=True)
 class Request:
     """One reading of some files: which columns, by which options, and what is known so far."""
 
@@ -175,6 +186,13 @@ class Request:
     found: Findings = field(default_factory=Findings)  # the one part that reading changes
     find_time: bool = True
     legacy: bool = False  # see `Reading`
+    extents: Mapping[Path, Extent] = field(default_factory=dict)  # of files that are read in part
+    untyped: frozenset[str] = frozenset()  # inputs that may turn out to be numbers or text
+
+    @classmethod
+    def to_train(cls, targets: str | Iterable[str], **options: Any) -> "Request":
+        given, names = Options.parse(**options), tuple(dict.fromkeys(as_names(targets)))
+        return cls(names or (("class",) if given.target_from else ()), given=given)
 
     @classmethod
     def like(

@@ -32,7 +32,8 @@ _STATISTIC = re.compile(r"(mean|avg|median|min|max|minimum|maximum|count|std|std
 Cells = tuple[list[pa.Array], np.ndarray]  # the columns, and each row's line
 
 
-def split(origin: str, text: bytes, layout: TextLayout) -> RawTable:
+def split(origin: str, text: bytes, layout: TextLayout, left_out: int = 0) -> RawTable:
+    """`left_out` counts the lines of the file between the header and these rows."""
     check_width(origin, len(layout.names))
     skipped = [row.line for row in layout.above if row is not layout.header]
     first = layout.above[-1].line + 1 if layout.above else 1
@@ -43,7 +44,8 @@ def split(origin: str, text: bytes, layout: TextLayout) -> RawTable:
         start = text.find(b"\n", start) + 1 or len(text)
     end, damaged = _before_cut(text, start, layout)
     end, footer = _find_footer(text, start, end, layout)
-    body = slice(start, end)
+    body, first = slice(start, end), first + left_out
+    damaged, footer = ([line + left_out for line in own] for own in (damaged, footer))
     columns, lines = _quickly(text, body, first, layout) or _carefully(
         origin, text[body].decode(errors="replace"), first, layout, skipped, damaged
     )

@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -27,7 +27,7 @@ from fewer.files.layout import find_layout
 from fewer.files.monitors import add_stamps, holds_messages, read_messages, take_stamps
 from fewer.files.names import match, tidy
 from fewer.files.raw import RawTable
-from fewer.files.request import Request
+from fewer.files.request import Extent, Request
 from fewer.files.rows import split
 
 MOST_BYTES = 2_000_000_000
@@ -41,16 +41,20 @@ _UNPACKERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
 
 
 def open_file(path: Path, request: Request) -> RawTable:
-    origin = str(path)
+    origin, extent = str(path), request.extents.get(path)
     try:
         with path.expanduser().open("rb") as file:
-            data = _within_limit(origin, file, os.fstat(file.fileno()).st_size)
+            if extent and file.peek(4).startswith(b"PAR1"):
+                with _damage(origin):
+                    return read_parquet(origin, file, request, range(extent.start, extent.stop))
+            size = os.fstat(file.fileno()).st_size
+            data = _part(file, extent) if extent else _within_limit(origin, file, size)
     except OSError as error:
         raise InputError(f"{origin}: {error.strerror}.") from None
     with _damage(origin):
         data = _unpack(origin, data)
         if data.startswith(b"PAR1") and b"\0" in data:
-            return read_parquet(origin, data, periods=not request.legacy)
+            return read_parquet(origin, pa.BufferReader(data), request)
         if data.startswith(b"PK\x03\x04"):
             return _workbook(origin, data, request)
     text, wiped = _without_zeros(_decode(origin, data, request))
@@ -60,11 +64,17 @@ def open_file(path: Path, request: Request) -> RawTable:
     if holds_messages(text):
         raw = read_messages(origin, text)
     else:
-        raw = split(origin, text, find_layout(origin, text, request))
+        raw = split(origin, text, find_layout(origin, text, request), extent.lines if extent else 0)
     if stamps:
         add_stamps(raw, stamps)
     raw.damaged = sorted({*raw.damaged, *wiped})
     return raw
+
+
+def _part(file: BinaryIO, extent: Extent) -> bytes:
+    header = file.read(extent.header)
+    file.seek(extent.start)
+    return header + file.read(extent.stop - extent.start)
 
 
 def _without_zeros(text: bytes) -> tuple[bytes, list[int]]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
@@ -36,6 +37,7 @@ class Table:
     stamps: list[dict[str, pa.Array]]  # the cells of `labels`, file by file
     time_names: list[str]
     remarks: list[str]  # the notes, as clauses
+    files: list[Path]
 
     @cached_property
     def groups(self) -> np.ndarray:
@@ -92,14 +94,20 @@ class Table:
         return match([name], [*self.y.columns, *self.X.columns]).get(name, name)
 
     def write_predictions(
-        self, values: np.ndarray | pd.DataFrame, names: Sequence[str], file: TextIO
+        self,
+        values: np.ndarray | pd.DataFrame,
+        names: Sequence[str],
+        file: TextIO,
+        with_header: bool = True,
     ) -> None:
         """Write CSV in the files' order of rows. `values` has a row for each row of `X`."""
         answers = pd.DataFrame(values).iloc[self.clock.slot].reset_index(drop=True)
         columns = [column for frame in (self.labels, answers) for _, column in frame.items()]
         header = [safe_text(name) for name in [*self.labels.columns, *names]]
         lines = pd.concat([c if c.dtype.kind in "fiub" else _as_text(c) for c in columns], axis=1)
-        lines.to_csv(file, header=header, index=False, lineterminator="\n")
+        lines.to_csv(
+            file, header=header if with_header else False, index=False, lineterminator="\n"
+        )
 
 
 def reading_of(X: object, timing: Timing) -> dict[str, Any] | None:

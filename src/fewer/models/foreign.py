@@ -14,7 +14,7 @@ from fewer.errors import InputError
 from fewer.models.past import past_terms
 from fewer.predictor.parts.foreign import Foreign, as_given
 from fewer.terms import Program
-from fewer.training.model import Fit, Member, Model
+from fewer.training.model import Abilities, Fit, Member, Model
 from fewer.training.problem import Problem, Spread
 from fewer.training.sums import Features
 from fewer.workers import stopping
@@ -36,6 +36,10 @@ class Wrapped(Model):
     @property
     def name(self) -> str:
         return type(self.regressor).__name__
+
+    @property
+    def abilities(self) -> Abilities:
+        return Abilities(fits_from_sums=False)
 
     def smaller(self) -> Iterator[Model]:
         raise InputError(

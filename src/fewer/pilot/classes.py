@@ -19,7 +19,7 @@ _CUT = 0.3
 def study_classes(problem: Problem, model: Model) -> Problem:
     data, rows = problem.data, np.flatnonzero(problem.data.labelled)
     labels, stretches = data.targets[rows].argmax(axis=1), np.full(len(data), -1)
-    own = np.arange(len(rows)) if data.tabular else stretches_of(labels, data.recordings[rows])
+    own = np.arange(len(rows)) if data.tabular else stretches_of(labels, data.wholes[rows])
     stretches[rows], notes = own, _on_scarce_classes(data, labels, own)
     fold = np.zeros(len(data), int)
     for k, (_, test) in enumerate(problem.plan.splits):
@@ -38,7 +38,7 @@ def study_classes(problem: Problem, model: Model) -> Problem:
         # A stretch that folds cut may flatter the model, and there are enough others to judge by.
         problem = replace(problem, flattered=frozenset(own[cut].tolist()))
     problem = replace(problem, data=replace(data, stretches=stretches, notes=data.notes + notes))
-    recordings = len(np.unique(data.recordings[rows]))
+    recordings = len(np.unique(data.wholes[rows]))
     changes = own[-1] + 1 - recordings  # within recordings
     if data.tabular or data.task.pools or data.horizon or not model.abilities.remembers:
         return problem
@@ -47,8 +47,8 @@ def study_classes(problem: Problem, model: Model) -> Problem:
 
 def _on_scarce_classes(data: Dataset, labels: np.ndarray, stretches: np.ndarray) -> list[str]:
     """What the error means for a class that was seen only once."""
-    several = data.starts.sum() > 1 and not data.tabular
-    units = data.recordings[data.labelled] if several else stretches
+    several = data.wholes[-1] > 0 and not data.tabular
+    units = data.wholes[data.labelled] if several else stretches
     rowwise, unit = data.tabular or data.task.pools, "recording" if several else "stretch"
     names = [target.name for target in data.task.targets]
     if not (lone := [n for k, n in enumerate(names) if len(np.unique(units[labels == k])) == 1]):

@@ -37,7 +37,7 @@ def with_levels(pilot: Pilot, model: Model) -> Pilot:
     levels, notes = np.zeros(data.targets.shape), []
     for k, name in enumerate(data.target_names):
         rows = np.flatnonzero(~np.isnan(pilot.residuals[:, k]))
-        recordings = np.unique(data.recordings[rows], return_inverse=True)[1]
+        recordings = np.unique(data.wholes[rows], return_inverse=True)[1]
         blocks = _blocks(recordings)
         if len(rows) < 2 * _BLOCK // 3 or not _mostly_slow(pilot.residuals[rows, k], blocks):
             continue

@@ -23,6 +23,7 @@ from fewer.predictor.status import NOTICEABLE, Tally
 from fewer.predictor.watch import Watch
 from fewer.terms import Program, Term, format_sum
 
+NO_LABELS = "No row has a value for every target, so there is nothing to score."
 ONE_ROW = (
     "This model remembers earlier rows, but one row alone is predicted as if it had always held. "
     "To go row by row, use `live = model.start()` and `live.step(row)`, or `fewer predict MODEL -`."
@@ -168,15 +169,13 @@ class Predictor:
     def compare(self, X: Any, y: Any, groups: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """What each row should have predicted, NaN where that is unknown, and what it did."""
         arranged = self.arrange(X, groups, y)
-        truth = arranged.clock.once(self.truth(arranged))
+        if np.isnan(truth := arranged.clock.once(self.truth(arranged))).all():
+            raise InputError(NO_LABELS)
         return truth, self.answer(arranged).values[arranged.clock.slot]
 
     def truth(self, arranged: Arranged) -> np.ndarray:
         """What each row on the clock should predict."""
-        labels = self.task.truth(read_targets(arranged))
-        if np.isnan(truth := self.task.aimed(labels, arranged.clock.starts)).all():
-            raise InputError("No row has a value for every target, so there is nothing to score.")
-        return truth
+        return self.task.aimed(self.task.truth(read_targets(arranged)), arranged.clock.starts)
 
     def _targets(self, arranged: Arranged) -> Columns:
         targets, names = read_targets(arranged), self.target_names

@@ -56,7 +56,7 @@ class Watch:
         patience, frozen_after, sound = none.copy(), none.copy(), np.ones(len(data), bool)
         for k, i in enumerate(which):
             patience[k], lost = _silences(missing[:, k], data.starts)
-            frozen_after[k] = _repeats(data.values[~missing[:, k], i], channels[k])
+            frozen_after[k] = rest_limit(data.values[~missing[:, k], i], channels[k])
             sound &= ~lost
         # Held readings would blur the relations, unless hardly any row is without them.
         rows = np.flatnonzero(sound | (sound.mean() < 0.25))[::step]
@@ -128,7 +128,7 @@ def _silences(missing: np.ndarray, starts: np.ndarray) -> tuple[int, np.ndarray]
     return patience, silence > patience
 
 
-def _repeats(readings: np.ndarray, channel: Channel) -> int:
+def rest_limit(readings: np.ndarray, channel: Channel) -> int:
     """Twice the longest that the input stood still in training."""
     moved = readings != 0 if channel.differenced else np.diff(readings, prepend=np.nan) != 0
     moves = np.flatnonzero(moved)

@@ -23,9 +23,8 @@ _BAND = {"fill": "tonexty", "fillcolor": "rgba(31,111,178,0.15)", "hoverinfo": "
 
 def to_data(e: Evaluation) -> Content:
     def recording(piece: Piece) -> Content:
-        rows = piece.rows.stop - piece.rows.start
         own = {"labels": piece.labels, "error": piece.error, "bias": piece.bias}
-        return {"name": piece.name, "rows": rows} | own
+        return {"name": piece.name, "rows": piece.rows} | own
 
     flagged = {name: e.tally.of(name) for name in e.tally.columns}
     return {
@@ -37,7 +36,7 @@ def to_data(e: Evaluation) -> Content:
         "target_errors": e.target_errors,
         "bias": e.whole.bias,
         "coverage": e.coverage,
-        "rows": len(e.truth),
+        "rows": e.whole.rows,
         "labels": e.whole.labels,
         "recordings": [*map(recording, e.recordings)],
         "shifted": {
@@ -153,16 +152,17 @@ def render(e: Evaluation) -> str:
 
 def _times(e: Evaluation, rows: np.ndarray) -> tuple[Places, Figure]:
     """Where the rows lie on the axis of time, and that axis."""
-    seconds = e.arranged.clock.seconds
-    axis = TimeAxis.of(np.arange(len(seconds)), seconds, e.arranged.timing.step)
-    return axis.places(rows, seconds[rows]), axis.layout
+    every, seconds = e.trace.rows, e.trace.seconds
+    axis = TimeAxis.of(every, seconds, e.predictor.timing.step)
+    return axis.places(every[rows], seconds[rows]), axis.layout
 
 
 def _error_chart(e: Evaluation) -> Figure:
     """The error of each block of rows. Blocks hold enough labels for that to mean something."""
-    labelled = np.flatnonzero(~np.isnan(e.truth).all(axis=1))
+    truth, predictions = e.trace.truth, e.trace.answers[:, 0]
+    labelled = np.flatnonzero(~np.isnan(truth).all(axis=1))
     blocks = np.array_split(labelled, np.clip(len(labelled) // FEWEST_LABELS, 1, _BLOCKS))
-    errors = [e.piece(slice(own[0], own[-1] + 1)).error for own in blocks]
+    errors = [e.task.error(truth[own], predictions[own]) for own in blocks]
     x, axis = _times(e, np.array([own[len(own) // 2] for own in blocks]))
     ends, _ = _times(e, labelled[[0, -1]])
     traces = [trace(ends, [e.expected_error] * 2, "expected", GREY, 1.5, dash="dash")]
@@ -180,19 +180,21 @@ def _error_chart(e: Evaluation) -> Figure:
 
 
 def _classes(e: Evaluation, task: Classes) -> Figure:
-    rows = np.flatnonzero(~np.isnan(e.truth[:, 0]))
+    truth, chances = e.trace.truth, e.trace.answers[:, 0]
+    rows = np.flatnonzero(~np.isnan(truth[:, 0]))
     rows = rows[:: -(-len(rows) // _POINTS)]
     times, axis = _times(e, rows)
-    return classes.over_time(task.class_names, times, axis, e.truth[rows], e.answers.values[rows])
+    return classes.over_time(task.class_names, times, axis, truth[rows], chances[rows])
 
 
 def _series(e: Evaluation, k: int) -> Figure:
     """Long files are thinned. Labels are thinned by themselves, since they may be rare."""
-    rows, labelled = np.arange(len(e.truth)), np.flatnonzero(~np.isnan(e.truth[:, k]))
+    truth = e.trace.truth[:, k]
+    rows, labelled = np.arange(len(truth)), np.flatnonzero(~np.isnan(truth))
     rows, labelled = (own[:: -(-len(own) // _POINTS)] for own in (rows, labelled))
     # A repeated row without numbers keeps a line from joining two recordings.
-    breaks = np.flatnonzero(np.diff(np.cumsum(e.arranged.clock.starts)[rows])) + 1
-    value, low, high = np.insert(e.answers.table[rows, :, k], breaks, np.nan, axis=0).T
+    breaks = np.flatnonzero(np.diff(e.trace.recordings[rows])) + 1
+    value, low, high = np.insert(e.trace.answers[rows, :, k], breaks, np.nan, axis=0).T
     x, axis = _times(e, np.insert(rows, breaks, rows[breaks]))
     traces = []
     if e.coverage is not None:
@@ -202,8 +204,6 @@ def _series(e: Evaluation, k: int) -> Figure:
         )
         traces.append(trace(x, rounded(high), "90% interval", BLUE, 0, **_BAND, **band))
     dots = {"mode": "markers", "marker": {"size": 3 if len(labelled) > 300 else 6, "color": INK}}
-    traces.append(
-        trace(_times(e, labelled)[0], rounded(e.truth[labelled, k]), "true", INK, 1, **dots)
-    )
+    traces.append(trace(_times(e, labelled)[0], rounded(truth[labelled]), "true", INK, 1, **dots))
     traces.append(trace(x, rounded(value), "predicted", BLUE, 1.2))
     return plot(traces, 300, axis, titled(e.task.names[k]))

@@ -17,6 +17,12 @@ from fewer.training.trainer import Step
 _WIDER = 1.1
 
 
+def likely_range(fold_errors: list[float]) -> list[float]:
+    """Where the error on a new stretch of data is likely to fall."""
+    wider = _WIDER ** (3 / min(max(len(fold_errors) - 1, 1), 3))
+    return [min(fold_errors) / wider, max(fold_errors) * wider]
+
+
 @dataclass(frozen=True, eq=False)
 class Estimate:
     """Each array has an entry for each scored row, in time order."""
@@ -101,9 +107,7 @@ class Estimate:
 
     @property
     def range(self) -> list[float]:
-        """Where the error on a new stretch of data is likely to fall."""
-        wider = _WIDER ** (3 / min(max(len(self.fold_errors) - 1, 1), 3))
-        return [min(self.fold_errors) / wider, max(self.fold_errors) * wider]
+        return likely_range(self.fold_errors)
 
     @property
     def naive_error(self) -> float | None:

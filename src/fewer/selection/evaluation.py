@@ -1,6 +1,6 @@
 """A saved model on new labelled rows: its errors, what has shifted, and whether it still holds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple, Self
@@ -10,14 +10,15 @@ import numpy as np
 from fewer.data.arrange import Arranged
 from fewer.data.channels import expand
 from fewer.data.classes import Classes
-from fewer.data.metrics import BUILT_IN, METRICS, labelled_mean
+from fewer.data.metrics import BUILT_IN, METRICS
 from fewer.data.task import Task
-from fewer.predictor.engine import Answers
+from fewer.errors import InputError
 from fewer.predictor.error_model import LEVEL
-from fewer.predictor.predictor import Predictor
+from fewer.predictor.predictor import NO_LABELS, Predictor
 from fewer.predictor.status import Tally
 from fewer.predictor.watch import OUT_OF_RANGE
 from fewer.selection.result import Result
+from fewer.selection.scoring import Score, by_name
 from fewer.storage import Content
 
 Standing = Literal["holds", "doubtful", "fails", "undecided"]
@@ -25,6 +26,7 @@ FEWEST_LABELS = 20  # an RMS error from fewer is off by a sixth, even if they ar
 # The range comes from four folds, so a sound model may pass its top, but seldom by this much.
 _CLEARLY_WORSE = 1.25
 _UNKNOWN_RANGE = 1.4  # times the expected error; the usual top of the range, where none is stored
+_TRACED = 3000  # rows of each batch
 _SHIFT, _OUTSIDE = 1.0, 0.05  # SDs by which a mean has moved, or a share of rows out of range
 
 
@@ -32,7 +34,7 @@ class Piece(NamedTuple):
     """Some rows in a run, such as a recording."""
 
     name: str
-    rows: slice
+    rows: int
     labels: int
     error: float | None
     bias: dict[str, float]
@@ -49,16 +51,42 @@ class Shift(NamedTuple):
         return f"{self.input} (mean {self.mean_shift:+.1f} SD{outside})"
 
 
+class Trace(NamedTuple):
+    """Rows for the plots: all of them or, of files that come in batches, some of each batch."""
+
+    rows: np.ndarray  # their positions among all
+    recordings: np.ndarray
+    seconds: np.ndarray
+    truth: np.ndarray
+    answers: np.ndarray  # the predictions, and their intervals' low and high ends
+
+
+@dataclass(frozen=True, eq=False)
+class _Batch:
+    """What is left of some files, once they are scored."""
+
+    score: Score
+    frozen: Score  # without the late labels
+    recordings: list[Piece]
+    confusion: np.ndarray  # empty for numbers
+    covered: int  # labels within their interval
+    readings: np.ndarray  # for each channel, their count and their sum
+    trace: Trace
+
+    def thinned(self) -> "_Batch":
+        """Labels are thinned by themselves, since they may be rare."""
+        labelled = np.flatnonzero(~np.isnan(self.trace.truth).all(axis=1))
+        every = np.arange(len(self.trace.rows)), labelled
+        rows = np.union1d(*(own[:: len(own) // _TRACED + 1] for own in every))
+        return replace(self, trace=Trace(*(own[rows] for own in self.trace)))
+
+
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """Its arrays have a row for each row on the clock."""
-
     predictor: Predictor
     task: Task
-    arranged: Arranged
-    names: Sequence[str]  # of the recordings
-    truth: np.ndarray
-    answers: Answers
+    batches: list[_Batch]
+    tally: Tally
     expected_error: float
     expected_range: list[float] | None
     label_delay: int | None
@@ -68,31 +96,61 @@ class Evaluation:
         cls,
         predictor: Predictor,
         selection: Result,
-        arranged: Arranged,
-        names: Sequence[str] = (),
+        batches: Iterable[tuple[Arranged, Sequence[str]]],
         label_delay: int | None = None,
+        own_metric: bool = False,
     ) -> Self:
+        """Each batch comes with the names of its recordings, if they are to be listed."""
         task, (expected, limits) = predictor.task, _expected(selection)
-        if task.metric.name not in BUILT_IN:  # the user's own function, which no file holds
+        if task.metric.name not in BUILT_IN and not own_metric:  # no file holds a function
             task, limits = replace(task, metric=METRICS["relative"]), None
             expected = float(np.sqrt(np.mean(([*selection.target_errors.values()] / task.sd) ** 2)))
-        truth = predictor.truth(arranged)
-        answers = predictor.answer(arranged, LEVEL if predictor.errors else None, label_delay)
-        return cls(predictor, task, arranged, names, truth, answers, expected, limits, label_delay)
+        found = cls(predictor, task, [], Tally(predictor.channels), expected, limits, label_delay)
+        for arranged, names in batches:
+            found.batches[-1:] = [batch.thinned() for batch in found.batches[-1:]]
+            found.batches.append(found._scored(arranged, names))
+        if found.batches[1:]:
+            found.batches[-1] = found.batches[-1].thinned()
+        if not found.whole.labels:
+            raise InputError(NO_LABELS)
+        return found
 
-    def piece(self, rows: slice, name: str = "") -> Piece:
-        truth, predictions = self.truth[rows], self.answers.values[rows]
-        known = ~np.isnan(truth).all(axis=1)
-        if not known.any():
-            return Piece(name, rows, 0, None, {})
-        means = zip(self.task.targets, labelled_mean(predictions - truth).tolist(), strict=True)
-        bias = {t.name: mean for t, mean in means if self.task.continuous and not np.isnan(mean)}
-        error = self.task.error(truth[known], predictions[known])
-        return Piece(name, rows, int(known.sum()), error, bias)
+    def _scored(self, arranged: Arranged, names: Sequence[str]) -> _Batch:
+        predictor, task, clock, before = self.predictor, self.task, arranged.clock, self.tally.rows
+        truth = predictor.truth(arranged)
+        answers = predictor.answer(arranged, LEVEL if predictor.errors else None, self.label_delay)
+        self.tally.add(answers.flags)
+        score = frozen = Score.of(task, truth, answers.values)
+        if self.label_delay is not None:
+            frozen = Score.of(task, truth, predictor.answer(arranged).values)
+        firsts = np.flatnonzero(clock.starts).tolist()
+        pieces = [
+            self._piece(name, own.stop - own.start, Score.of(task, truth[own], answers.values[own]))
+            for name, own in zip(names, map(slice, firsts, [*firsts[1:], len(truth)]), strict=False)
+        ]
+        raw = expand(arranged.inputs, [(c.column, c.category) for c in predictor.channels])
+        recordings = before + np.maximum.accumulate(np.arange(len(truth)) * clock.starts)
+        return _Batch(
+            score,
+            frozen,
+            pieces,
+            task.confusion(truth, answers.values) if isinstance(task, Classes) else np.zeros(0),
+            int(np.sum((answers.table[:, 1] <= truth) & (truth <= answers.table[:, 2]))),
+            np.array([np.sum(~np.isnan(raw), axis=0), np.nansum(raw, axis=0)]),
+            Trace(before + np.arange(len(truth)), recordings, clock.seconds, truth, answers.table),
+        )
+
+    def _piece(self, name: str, rows: int, score: Score) -> Piece:
+        bias = by_name(self.task, score.bias) if self.task.continuous else {}
+        return Piece(name, rows, score.labels, score.error, bias)
+
+    @cached_property
+    def score(self) -> Score:
+        return Score.pooled(self.task, [batch.score for batch in self.batches])
 
     @cached_property
     def whole(self) -> Piece:
-        return self.piece(slice(0, len(self.truth)))
+        return self._piece("", self.tally.rows, self.score)
 
     @property
     def error(self) -> float:
@@ -101,47 +159,44 @@ class Evaluation:
 
     @cached_property
     def recordings(self) -> list[Piece]:
-        firsts = np.flatnonzero(self.arranged.clock.starts).tolist()
-        spans = map(slice, firsts, [*firsts[1:], len(self.truth)])
-        return [self.piece(rows, name) for rows, name in zip(spans, self.names, strict=True)]
+        return [piece for batch in self.batches for piece in batch.recordings]
 
     @cached_property
+    def trace(self) -> Trace:
+        return Trace(*map(np.concatenate, zip(*(b.trace for b in self.batches), strict=True)))
+
+    @property
     def target_errors(self) -> dict[str, float]:
-        return self.task.target_errors(self.truth, self.answers.values)
+        return by_name(self.task, self.score.errors)
 
     @property
     def class_figures(self) -> Content:
         """`classes` and `confusion`, as in a selection's result; nothing for numbers."""
         if not isinstance(task := self.task, Classes):
             return {}
-        confusion = task.confusion(self.truth, self.answers.values)
+        confusion = np.sum([batch.confusion for batch in self.batches], axis=0)
         return {"classes": list(task.classes), "confusion": confusion.tolist()}
 
-    @cached_property
+    @property
     def frozen_error(self) -> float | None:
         """The error without the late labels, if they were used."""
         if self.label_delay is None:
             return None
-        return replace(self, answers=self.predictor.answer(self.arranged)).error
+        return Score.pooled(self.task, [batch.frozen for batch in self.batches]).error
 
-    @cached_property
+    @property
     def coverage(self) -> float | None:
         """The share of the labels that lie in their 90% interval."""
         if not self.predictor.errors:
             return None
-        low, high = self.answers.table[:, 1], self.answers.table[:, 2]
-        return float(((low <= self.truth) & (self.truth <= high))[~np.isnan(self.truth)].mean())
-
-    @cached_property
-    def tally(self) -> Tally:
-        return Tally(self.predictor.channels).add(self.answers.flags)
+        return float(sum(batch.covered for batch in self.batches) / self.score.counts.sum())
 
     @cached_property
     def shifts(self) -> list[Shift]:
         """The inputs that have moved away from training, the furthest first."""
         channels, shifts = self.predictor.channels, []
-        raw = expand(self.arranged.inputs, [(c.column, c.category) for c in channels])
-        moves = np.nan_to_num(labelled_mean(raw) - [c.mean for c in channels])
+        counts, sums = np.sum([batch.readings for batch in self.batches], axis=0)
+        moves = (sums - counts * [c.mean for c in channels]) / np.fmax(counts, 1)
         moves *= [0 if c.differenced else 1 / c.sd for c in channels]
         for name in self.tally.columns:
             moved = float(max(moves[[c.column == name for c in channels]], key=abs))

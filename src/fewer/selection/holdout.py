@@ -1,11 +1,10 @@
 """Scores a finished selection on test data, and explains an error that wasn't expected."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from fewer.data.classes import Classes
 from fewer.errors import in_words, number
 from fewer.predictor.engine import LOST
 from fewer.predictor.status import NOTICEABLE
@@ -14,21 +13,21 @@ from fewer.selection.job import Outcome
 from fewer.selection.samples import Scored
 
 
-def evaluate(outcome: Outcome, X: Any, y: Any, groups: Any = None) -> float:
-    """The error on data that took no part in any choice.
+def evaluate(outcome: Outcome, batches: Iterable[tuple[Any, Any, Any]]) -> float:
+    """The error on data that took no part in any choice, which comes as some (X, y, groups).
 
     It is noted in the selection, in place of any earlier test.
     """
-    selection, predictor = outcome
-    task, arranged = predictor.task, predictor.arrange(X, groups, y)
-    found = Evaluation.of(predictor, selection, arranged)
-    rows = np.flatnonzero(~np.isnan(found.truth).all(axis=1))
-    truth, predictions = found.truth[rows], found.answers.values[rows]
-    error = selection.test_error = task.error(truth, predictions)
+    selection, predictor, _ = outcome
+    arranged = ((predictor.arrange(X, groups, y), ()) for X, y, groups in batches)
+    found = Evaluation.of(predictor, selection, arranged, own_metric=True)
+    error = selection.test_error = found.error
     selection.test_target_errors = found.target_errors
-    if isinstance(task, Classes):
-        selection.test_confusion = task.confusion(truth, predictions).tolist()
-    selection.test_scored = Scored.of(arranged.clock, rows, truth, predictions)
+    selection.test_confusion = found.class_figures.get("confusion")
+    labelled = ~np.isnan(found.trace.truth).all(axis=1)
+    rows, recordings, seconds, truth, answers = (own[labelled] for own in found.trace)
+    count = found.whole.labels
+    selection.test_scored = Scored.among(count, rows, seconds, recordings, truth, answers[:, 0])
     others = [note for note in selection.notes if note not in selection.test_notes]
     selection.test_notes = list(_surprises(found, error, selection.expected_range))
     selection.notes = [*others, *selection.test_notes]

@@ -36,6 +36,7 @@ Progress = Callable[[float, int], None]  # the share done, and the trainings so 
 class Outcome(NamedTuple):
     selection: Result
     predictor: Predictor
+    answer: Answer | None = None  # what it was made from, unless it was loaded
 
 
 class Job:
@@ -108,7 +109,7 @@ class Job:
         service = Service.learn(self._data, answer.estimate, self.predictor(answer.chosen))
         result = summarise(answer, service.predictor, self._model, self._required, self._settings)
         service.describe(result)
-        return Outcome(result, service.predictor)
+        return Outcome(result, service.predictor, answer)
 
     def unfinished(self) -> Outcome | None:
         """The best so far, without any more training; None if there is nothing yet."""

@@ -27,13 +27,26 @@ class Scored:
     @classmethod
     def of(cls, clock: Clock, rows: np.ndarray, truth: np.ndarray, predictions: np.ndarray) -> Self:
         """`truth` and `predictions` have a row for each of `rows`."""
-        stride = -(-len(rows) // _SHOWN_ROWS)
-        shown = np.argsort(rows, kind="stable")[::stride]
-        rows, truth, predictions = rows[shown], truth[shown], predictions[shown]
-        starts = np.diff(np.cumsum(clock.starts)[rows], prepend=0) > 0
-        if len(rows) > 1:
+        recordings = np.cumsum(clock.starts)[rows]
+        return cls.among(len(rows), rows, clock.seconds[rows], recordings, truth, predictions)
+
+    @classmethod
+    def among(
+        cls,
+        count: int,
+        rows: np.ndarray,
+        seconds: np.ndarray,
+        recordings: np.ndarray,
+        truth: np.ndarray,
+        predictions: np.ndarray,
+    ) -> Self:
+        """From some of `count` scored rows."""
+        step = -(-len(rows) // _SHOWN_ROWS)
+        shown, stride = np.argsort(rows, kind="stable")[::step], round(step * count / len(rows))
+        starts = np.diff(recordings[shown], prepend=-1) > 0
+        if len(rows := rows[shown]) > 1:
             starts[1:] |= np.diff(rows) > _BREAK * np.median(np.diff(rows))
-        return cls(rows, clock.seconds[rows], stride, starts, truth, predictions)
+        return cls(rows, seconds[shown], stride, starts, truth[shown], predictions[shown])
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from fewer.data.dataset import make_dataset
+from fewer.data.arrange import Arranged, arrange
+from fewer.data.dataset import dataset_of
 from fewer.data.folds import make_folds
 from fewer.data.metrics import find_metric
+from fewer.data.sources import Source
 from fewer.models import find_model
 from fewer.pilot.horizon import all_as_changes
 from fewer.pilot.study import study
@@ -28,14 +30,25 @@ class Interrupted(KeyboardInterrupt):
         self.outcome = outcome
 
 
-def select(
-    settings: Settings, X: Any, y: Any, groups: Any = None, progress: Progress | None = None
-) -> Outcome:
+def checked_model(settings: Settings) -> Model:
     check_settings(settings)
     search = find_search(settings.search)
     model = find_model(settings.model, search.model)
     search.check_model(model)
-    problem, limits = _pose(settings, model, X, y, groups)
+    return model
+
+
+def arranged_for(s: Settings, X: Any, y: Any, groups: Any) -> Arranged:
+    tabular = checked_model(s).tabular or s.tabular
+    return arrange(X, y, groups, tabular=tabular, classes=bool(s.labelling()), keep=s.keep or ())
+
+
+def select_on(
+    settings: Settings, arranged: Arranged, y: Any, groups: Any, progress: Progress | None
+) -> Outcome:
+    """`y` and `groups` are as the user gave them, for the type of classes and for a splitter."""
+    model = checked_model(settings)
+    problem, limits = _pose(settings, model, arranged, y, groups)
     data = problem.data
     may_change = limits.fits(limits.keep | data.inputs_of(data.target_names))
     attempts: list[Shrinking] = []
@@ -65,16 +78,25 @@ def select(
         raise Interrupted(outcome) from None
 
 
-def _pose(s: Settings, model: Model, X: Any, y: Any, groups: Any) -> tuple[Problem, Constraints]:
-    data = make_dataset(
-        X,
+def memory_in(settings: Settings, arranged: Arranged, y: Any) -> tuple[Source, ...]:
+    """The dead times and slow filters that a search on these rows would use."""
+    model = checked_model(settings)
+    problem, _ = _pose(settings, model, arranged, y, None)
+    with start_workers(settings.n_jobs, settings.scheduler) as workers:
+        studied = study(problem, model, workers, settings.max_lag, may_change=True)
+    return studied.memory(studied.plan)
+
+
+def _pose(
+    s: Settings, model: Model, arranged: Arranged, y: Any, groups: Any
+) -> tuple[Problem, Constraints]:
+    data = dataset_of(
+        arranged,
         y,
-        groups,
         metric=find_metric(s.metric),
         horizon=s.horizon,
         tabular=s.tabular or model.tabular,
         sensors=s.sensors,
-        keep=s.keep or (),
         classes=s.labelling(),
     )
     limits = make_constraints(data, s.keep, s.costs, s.budget, s.min_inputs, s.max_inputs)

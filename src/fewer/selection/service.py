@@ -42,9 +42,8 @@ class Service:
         predictor = replace(predictor, watch=replace(predictor.watch, shrink=losses.shrink))
         if not data.task.continuous:
             return cls(predictor, losses.errors, None)
-        errors = _tamed(estimate)
-        rms = np.fmax(np.sqrt(labelled_mean(errors**2)), _EXACT * data.task.scale)
-        quantiles = np.column_stack([_quantiles(np.abs(own)) for own in (errors / rms).T])
+        errors = estimate.truth - estimate.predictions
+        rms, quantiles = error_sizes(errors, estimate.folds, data.task.scale)
         none, corrected = np.zeros(len(rms)), None
         model = ErrorModel(rms, none, none, _LEVELS, quantiles, losses.squares / rms**2)
         if not data.tabular:
@@ -60,12 +59,20 @@ class Service:
             result.late_labels = Entry(every=EVERY, delay=DELAY, error=self.corrected_error)
 
 
-def _tamed(estimate: Estimate) -> np.ndarray:
+def error_sizes(
+    errors: np.ndarray, folds: np.ndarray, scale: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """From errors in time order, an error model's `rms` and `quantiles`."""
+    errors = _tamed(errors, folds)
+    rms = np.fmax(np.sqrt(labelled_mean(errors**2)), _EXACT * scale)
+    return rms, np.column_stack([_quantiles(np.abs(own)) for own in (errors / rms).T])
+
+
+def _tamed(errors: np.ndarray, folds: np.ndarray) -> np.ndarray:
     """The errors, with those of a fold whose model went astray scaled down."""
-    errors = estimate.truth - estimate.predictions
-    sizes = np.sqrt(_by_fold(errors**2, estimate.folds))
+    sizes = np.sqrt(_by_fold(errors**2, folds))
     most = _ASTRAY * np.ma.median(np.ma.masked_invalid(sizes), axis=0).filled(0)
-    return errors * np.fmin(most / np.fmax(sizes, 1e-300), 1)[estimate.folds]
+    return errors * np.fmin(most / np.fmax(sizes, 1e-300), 1)[folds]
 
 
 def _by_fold(values: np.ndarray, folds: np.ndarray) -> np.ndarray:

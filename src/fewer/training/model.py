@@ -47,6 +47,7 @@ class Abilities:
     esnigma: bool = False  # it has the paper's score
     ranks_by_esnigma: bool = False
     remembers: bool = True  # it looks at earlier rows, and so can use delayed and slow sources
+    fits_from_sums: bool = True  # a fit on a sample can be carried on to all rows
     ignores_inputs: bool = False  # a fit may leave out some of those that it is offered
 
 

@@ -120,6 +120,10 @@ class Part(ABC):
             changed[:, which] += added
             yield self.run(changed, starts, self.start()) - before
 
+    def factors(self) -> tuple[np.ndarray, np.ndarray]:
+        """The weights as a product. A fit on more rows keeps the first, and finds the second."""
+        return np.eye(len(self.weights)), self.weights
+
     def widened(self, scores: Sequence[int], count: int) -> Self:
         """The part as the source of some of `count` scores, adding nothing to the others."""
         places = np.eye(count)[list(scores)]

@@ -81,6 +81,10 @@ class Trees(Part):
         own = tops[:, 0].copy(), links, tests, *self._readout(weight), *room
         return [bound(_walk, *own, row.terms, row.scores)]
 
+    def factors(self) -> tuple[np.ndarray, np.ndarray]:
+        """There are too many leaves to solve for, so only the trees' sum is weighed anew."""
+        return self.weights, np.eye(self.weights.shape[1])
+
     def _own_data(self) -> Content:
         return {
             "parents": self.parents.tolist(),

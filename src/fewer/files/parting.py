@@ -1,0 +1,125 @@
+"""Parts much data into blocks that are read one at a time: several files, one, or some of one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from fewer.files.header import named_after_file
+from fewer.files.names import fold, match
+from fewer.files.pairs import split_pairs
+from fewer.files.paths import Paths, find_files
+from fewer.files.raw import RawTable
+from fewer.files.reader import read_like
+from fewer.files.request import Extent, Reading, Request
+from fewer.files.sources import open_file
+from fewer.files.table import Table
+
+BLOCK_BYTES = 2**25  # of files that are read at once
+BLOCK_CELLS = 2**22  # reading this many takes about 200 MB
+_FEWEST_ROWS = 2**15  # in a block, so that a wide table's blocks still hold several stretches
+_FIRST_BYTES, _FIRST_ROWS = 2**18, 256  # that are looked at, for the columns and the length of rows
+_LONGEST_CELL = 1000  # lines; a quotation mark that stays open for longer is a stray one
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a glance at one file shows."""
+
+    path: Path
+    names: frozenset[str]  # folded, and without the ignored ones
+    rows: int  # for text, an estimate
+    stands_alone: bool  # whether it is one table with every target, and so needs no join
+    extents: list[Extent]  # in which it can be read; none if only as a whole
+
+
+def bytes_in(files: list[Path]) -> int:
+    """In bytes. Pipes and missing files count for nothing."""
+    return sum(own.stat().st_size for file in files if (own := file.expanduser()).is_file())
+
+
+def block_rows(columns: int) -> int:
+    return max(BLOCK_CELLS // max(columns, 1), _FEWEST_ROWS)
+
+
+def glance(path: Path, request: Request) -> Contents:
+    with path.open("rb") as file:
+        first = file.read(_FIRST_BYTES)
+        if first.startswith(b"PAR1"):
+            raw, rows, extents = _part_parquet(path, request)
+        elif b"\0" in first or b"\n" not in first or len(first) < _FIRST_BYTES:
+            rows, extents = len(raw := open_file(path, request)), []  # packed, UTF-16 or small
+        else:
+            raw, rows, extents = _part_text(path, file, request)
+    raw = named_after_file(raw, path, request)
+    targets = () if request.options.target_from else request.targets
+    whole = len(match(targets, raw.names)) == len(targets) and len(split_pairs(raw, request)) == 1
+    names = {*map(fold, raw.names)} - {"", *map(fold, request.options.ignore)}
+    return Contents(path, frozenset(names), rows, whole, extents if extents[1:] else [])
+
+
+def _open_start(path: Path, stop: int, request: Request) -> RawTable:
+    return open_file(path, replace(request, extents={path: Extent(0, stop)}))
+
+
+def _part_parquet(path: Path, request: Request) -> tuple[RawTable, int, list[Extent]]:
+    from pyarrow.parquet import read_metadata
+
+    raw = _open_start(path, _FIRST_ROWS, request)  # first, since it reports a damaged file
+    rows = read_metadata(path).num_rows
+    count = max(-(-rows // block_rows(len(raw.names))), 1)
+    return raw, rows, [Extent(rows * i // count, rows * (i + 1) // count) for i in range(count)]
+
+
+def _part_text(path: Path, file: BinaryIO, request: Request) -> tuple[RawTable, int, list[Extent]]:
+    file.seek(0)
+    first, size = _whole_rows(file, _FIRST_BYTES), path.stat().st_size
+    raw = _open_start(path, len(first), request)
+    rows = len(raw) * size // len(first)
+    count = -(-rows // block_rows(len(raw.names)))
+    if count < 2 or not raw.separator:  # messages need not have the same names throughout
+        return raw, rows, []
+    header = len(first) - len(first.split(b"\n", int(raw.lines[0]) - 1)[-1])
+    extents, lines = [], 0
+    start = file.seek(header)
+    while text := _whole_rows(file, size // count + 1):
+        extents.append(Extent(start, start + len(text), header, lines))
+        start, lines = start + len(text), lines + text.count(b"\n")
+    if extents[1:] and extents[-1].stop - extents[-1].start < _FIRST_BYTES:  # maybe only a footer
+        extents[-2:] = [replace(extents[-2], stop=start)]
+    return raw, rows, extents
+
+
+def _whole_rows(file: BinaryIO, size: int) -> bytes:
+    """At least `size` bytes, up to a line's end that lies in no quoted cell."""
+    text = [file.read(size) + file.readline()]
+    quotes = text[0].count(b'"')
+    while quotes % 2 and len(text) < _LONGEST_CELL:
+        text.append(file.readline())
+        quotes += text[-1].count(b'"')
+    return b"".join(text)
+
+
+def read_in_batches(
+    paths: Paths,
+    reading: dict[str, Any] | None,
+    inputs: Sequence[str],
+    targets: str | Sequence[str] = (),
+    *,
+    categories: Sequence[str] = (),
+    **options: Any,
+) -> Iterator[Table]:
+    """`read_like`, a few files at a time. Files that may complete each other stay together."""
+    (files, _), stored = find_files(paths), Reading.from_data(reading or {})
+    together = stored.found.leaders or stored.options.long or options.get("long")
+    for own in [paths] if together or bytes_in(files) <= BLOCK_BYTES else _batches(files):
+        yield read_like(own, reading, inputs, targets, categories=categories, **options)
+
+
+def _batches(files: list[Path]) -> Iterator[list[Path]]:
+    first, size = 0, 0
+    for i, file in enumerate(files):
+        if (size := size + bytes_in([file])) > BLOCK_BYTES and i > first:
+            yield files[first:i]
+            first, size = i, bytes_in([file])
+    yield files[first:]

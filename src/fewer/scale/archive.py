@@ -1,0 +1,223 @@
+"""Files that are too much to read at once, and so stay on disk."""
+
+import copy
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fewer.data.arrange import Timing, origin_of
+from fewer.data.columns import to_columns
+from fewer.errors import InputError, counted, sentence
+from fewer.files import parting
+from fewer.files.names import match
+from fewer.files.parting import Contents, block_rows, bytes_in, glance
+from fewer.files.paths import find_files
+from fewer.files.reader import read_as
+from fewer.files.request import Ambiguous, Extent, Request
+from fewer.files.stacking import known_pace
+from fewer.files.table import Table
+from fewer.scale.rows import BlockRows, Blocks, Rows
+from fewer.workers import stopping
+from fewer.workers.parallel import Scheduler, Workers, start_workers
+
+# One file can't show that a column restarts with each recording, or that a date's day passes 12.
+_SETTLING_BLOCKS, _TRIES = 3, 4
+_READERS = threading.Semaphore(4)  # in one process, so that many cores don't take more memory
+_SHUFFLED = 0.05  # of the rows go against the others' order; a few late ones are far fewer
+
+
+@dataclass(frozen=True, eq=False)
+class _FileBlock:
+    files: list[Path]
+    rows: int
+    request: Request
+    extent: Extent | None = None  # of its one file
+    follows: bool = False
+
+    @property
+    def name(self) -> str:
+        return str(self.files[0])
+
+    @property
+    def extents(self) -> dict[Path, Extent]:
+        return {self.files[0]: self.extent} if self.extent else {}
+
+    def read(self, columns: Sequence[str]) -> BlockRows:
+        request = replace(self.request, inputs=tuple(columns), extents=self.extents)
+        with _READERS:
+            stopping.check()
+            table = read_as(self.files, copy.deepcopy(request))
+            inputs, targets = to_columns(table.X, "x"), to_columns(table.y, "y")
+        if self.extent and _is_shuffled(table) and not request.options.tabular:
+            raise InputError(
+                f"{self.name} is not in time order, and is too large to sort. Sort it by time, "
+                "or split it into files that each cover a period."
+            )
+        clock, keys = table.clock, None if columns else table.keys
+        rows = Rows(inputs, targets, clock.starts, clock.source, clock.seconds)
+        names = None if keys is None else keys[clock.starts].tolist()
+        return BlockRows(rows, names, len(clock.slot), table.remarks)
+
+
+@dataclass(frozen=True, eq=False)
+class Archive:
+    """In place of a `Table`. A few blocks have settled what the columns are."""
+
+    blocks: Blocks
+    files: list[Path]
+    request: Request
+    reading: dict[str, Any]
+    y: pd.DataFrame  # a few rows, for the targets' names and types
+    remarks: list[str] = field(default_factory=list)  # from reading those few blocks
+
+    def summary(self) -> str:
+        rows = float(f"{sum(block.rows for block in self.blocks.each):.3g}")
+        return (
+            f"Found about {counted(rows, 'row')} in {counted(len(self.files), 'file')}, with "
+            f"{counted(len(self.blocks.columns), 'input')}. They are read in blocks."
+        )
+
+    def resolve(self, name: str) -> str:
+        return match([name], [*self.y.columns, *self.blocks.columns]).get(name, name)
+
+    def whole(self) -> Table:
+        return read_as(self.files, copy.deepcopy(self.request))
+
+
+def open_files(
+    paths: list[Path], request: Request, jobs: int | None = None, scheduler: Scheduler = None
+) -> Table | Archive:
+    """As a table, unless the files are large and can be read block by block."""
+    files, remarks = find_files(paths)
+    if bytes_in(files) <= parting.BLOCK_BYTES or request.options.long:
+        return read_as(paths, request)
+    files = [file.expanduser().absolute() for file in files]  # workers have folders of their own
+    if not all(map(Path.is_file, files)) or len({*map(Path.resolve, files)}) < len(files):
+        return read_as(paths, request)
+    with start_workers(jobs, scheduler) as workers:
+        contents = workers.map(_glance, [(file, request) for file in files])
+        alone = [own.stands_alone for own in contents]
+        if any(alone) and not all(alone):
+            return read_as(paths, request)
+        # A grid's steps must not be cut, nor a file whose rows are only in order once sorted.
+        for cut in [False] if request.options.step else [True, False]:
+            blocks = _blocks(contents, request, cut)
+            if len(blocks) <= _SETTLING_BLOCKS:
+                break
+            if settled := _settle(blocks, _unlike(contents), workers):
+                return _archive(files, blocks, request, settled, remarks)
+    return read_as(paths, request)
+
+
+def _glance(file: Path, request: Request) -> Contents:
+    with _READERS:
+        try:
+            return glance(file, request)
+        except OSError as error:
+            raise InputError(
+                f"{file}: {error.strerror}. On a cluster, every worker must see the files "
+                "under the same path."
+            ) from None
+
+
+def _blocks(contents: list[Contents], request: Request, cut: bool) -> list[_FileBlock]:
+    """Small files are read together."""
+    blocks: list[_FileBlock] = []
+    for own in contents:
+        if cut and own.extents:
+            rows = own.rows // len(own.extents)
+            blocks += [
+                _FileBlock([own.path], rows, request, extent, follows=i > 0)
+                for i, extent in enumerate(own.extents)
+            ]
+            continue
+        last = blocks[-1] if blocks else None
+        if last and not last.extent and last.rows + own.rows <= block_rows(len(own.names)):
+            blocks[-1] = replace(last, files=[*last.files, own.path], rows=last.rows + own.rows)
+        else:
+            blocks.append(_FileBlock([own.path], own.rows, request))
+    return blocks
+
+
+def _unlike(contents: list[Contents]) -> Path | None:
+    """A file whose columns are not the first one's, for the reader to judge."""
+    return next((own.path for own in contents if own.names != contents[0].names), None)
+
+
+@dataclass(frozen=True, eq=False)
+class _Settled:
+    request: Request  # for every block
+    reading: dict[str, Any]
+    timing: Timing
+    y: pd.DataFrame
+    remarks: list[str]
+
+
+def _settle(blocks: list[_FileBlock], unlike: Path | None, workers: Workers) -> _Settled | None:
+    """From the starts of a few files, spread over all. None if blocks can't be read apart."""
+    firsts = [block for block in blocks if not block.follows]
+    extra = [block for block in firsts if unlike in block.files]
+    for attempt in range(_TRIES):
+        among = blocks if attempt and len(firsts) <= _SETTLING_BLOCKS else firsts
+        shares = (np.arange(_SETTLING_BLOCKS) + attempt / _TRIES) / _SETTLING_BLOCKS
+        spread = [among[int(share * len(among))] for share in shares]
+        chosen = [*{block.files[0]: block for block in spread + extra}.values()]
+        try:
+            return workers.map(_read_together, [(chosen,)])[0]
+        except Ambiguous:
+            if attempt == _TRIES - 1:
+                raise
+    return None
+
+
+def _read_together(blocks: list[_FileBlock]) -> _Settled | None:
+    extents = {path: own for block in blocks for path, own in block.extents.items()}
+    request = copy.deepcopy(replace(blocks[0].request, extents=extents))
+    table = read_as([file for block in blocks for file in block.files], request)
+    given, found = request.given, request.found
+    if found.leaders or (extents and _is_shuffled(table) and not given.tabular):
+        return None
+    names = {name: column for name, column in table.X.items() if isinstance(name, str)}
+    empty = frozenset(name for name, column in names.items() if column.isna().all())
+    texts = frozenset(name for name, column in names.items() if column.dtype.kind != "f") - empty
+    like = Request.like(table.reading, names, request.targets, texts)
+    return _Settled(
+        replace(like, given=replace(given, ignore=()), remembered=given, untyped=empty),
+        table.reading,
+        Timing.from_data(origin_of(table.X)["timing"]),
+        table.y.iloc[:1].copy(),
+        table.remarks,
+    )
+
+
+def _is_shuffled(table: Table) -> bool:
+    """Whether sorting moved rows all over. A file that is newest first is in order too."""
+    source = table.clock.source[table.clock.source >= 0]
+    back = np.diff(source) < 0
+    turns = np.count_nonzero(back[1:] != back[:-1])
+    return bool(turns > _SHUFFLED * len(source))
+
+
+def _archive(
+    files: list[Path],
+    blocks: list[_FileBlock],
+    asked: Request,
+    settled: _Settled,
+    remarks: list[str],
+) -> Archive:
+    request, pace = settled.request, known_pace(settled.request.found)
+    everything = Blocks(
+        [replace(block, request=request) for block in blocks],
+        list(request.inputs or ()),
+        settled.timing,
+        pace.pause if pace and not request.options.recording else np.inf,
+        flat=len(request.targets) == 1,
+        set_aside={},
+        notes=[*map(sentence, remarks)],
+    )
+    return Archive(everything, files, asked, settled.reading, settled.y, settled.remarks)

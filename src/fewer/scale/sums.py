@@ -1,0 +1,241 @@
+"""The second pass, which reads the kept columns of every row and returns little but sums."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fewer.data.metrics import labelled_mean
+from fewer.predictor.engine import LOST
+from fewer.predictor.predictor import Predictor
+from fewer.predictor.watch import SILENT, rest_limit
+from fewer.scale.rows import Block
+from fewer.scale.running import Judge, features_of, judged, posed, watched
+from fewer.scale.survey import Windows
+
+_LEVEL_LABELS = 64  # within so many, a level that no input explains stands still
+_GLITCHES = 5  # in a window; more far-out labels than this may be an event that the sample lacks
+
+
+class Cell(NamedTuple):
+    """Rows that are summed together."""
+
+    group: int  # of targets that are labelled alike
+    fold: int
+    doubtful: bool  # a kept sensor is lost, or a dead time reaches back before the recording
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """What the search on a sample gave, and how it is to be tried on all rows."""
+
+    predictor: Predictor
+    judges: list[Judge]  # one for each fold; none where the model itself serves
+    columns: list[str]  # that any of them reads
+    groups: list[list[int]]
+    ends: np.ndarray  # the sample's least true scores, then its greatest
+    sampled: tuple[np.ndarray, np.ndarray]  # the positions of its scored rows, and their folds
+    delay: int  # the longest dead time
+    run_up: int  # rows after a cut, which lack their past
+    levelled: bool  # whether the targets have levels that no input explains
+    worth: np.ndarray | None  # of one row of each class, in the fit
+    strides: np.ndarray  # one row in so many is returned: of each class, or else of all
+
+
+class Thinned(NamedTuple):
+    """A few rows, with their judges' scores."""
+
+    position: np.ndarray
+    recording: np.ndarray
+    seconds: np.ndarray
+    fold: np.ndarray
+    doubtful: np.ndarray
+    truth: np.ndarray
+    present: np.ndarray  # NaN without a horizon
+    scores: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    moments: dict[Cell, np.ndarray]  # of (features, one, the group's residuals)
+    # For sound rows, then doubtful ones, and for each fold and target: the count of labels, and
+    # the sums of the labels less their mean, of the squares of that, and of the squared errors.
+    totals: np.ndarray
+    wild: int  # labels that were left out
+    ends: np.ndarray  # as the trial's, of all rows
+    ranges: np.ndarray  # the channels' least readings, then their greatest
+    rests: np.ndarray  # for each channel, the repeats after which it is frozen
+    scored: list[Thinned]
+    # For each window: its position, its sound labels, their squared errors, and whether it has
+    # a category that the model doesn't know.
+    windows: list[np.ndarray]
+
+    def __add__(self, other: "Sums") -> "Sums":
+        both = self.moments.keys() & other.moments.keys()
+        added = {cell: self.moments[cell] + other.moments[cell] for cell in both}
+        return Sums(
+            self.moments | other.moments | added,
+            self.totals + other.totals,
+            self.wild + other.wild,
+            _widest(self.ends, other.ends),
+            _widest(self.ranges, other.ranges),
+            np.maximum(self.rests, other.rests),
+            self.scored + other.scored,
+            self.windows + other.windows,
+        )
+
+
+def _widest(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    return np.array([np.fmin(ours[0], theirs[0]), np.fmax(ours[1], theirs[1])])
+
+
+def _ends(values: np.ndarray) -> np.ndarray:
+    columns = np.ascontiguousarray(values.T)  # NumPy reduces a short last axis slowly
+    return np.array([np.fmin.reduce(columns, axis=1), np.fmax.reduce(columns, axis=1)])
+
+
+def sum_up(trial: Trial, blocks: Mapping[int, Block], windows: Windows, folds: np.ndarray) -> Sums:
+    """Over some windows, each of which has its fold."""
+    pieces = [own.read(blocks[i], trial.columns) for i, own in windows.by_block().items()]
+    rows, model, task = windows.joined(pieces), trial.predictor, trial.predictor.task
+    position, age = windows.counting(windows.position), windows.counting(windows.age)
+    fold = _folds(trial, position, np.repeat(folds, windows.rows))
+    inputs, truth, present = posed(model, rows)
+    values, flags, unknown = watched(model, inputs, rows.starts)
+    doubtful = (flags & LOST).any(axis=1) & (not model.tabular) | (age < trial.delay)
+    truth[_after_cuts(rows.starts, age, trial.run_up)] = np.nan
+    aims = task.encode(truth, present)
+    scores, moments = np.zeros(aims.shape), dict[Cell, np.ndarray]()
+    wild, cell = np.zeros(aims.shape, bool), 2 * fold + doubtful
+    for own, features, fitted in features_of(model, values, rows.starts):
+        scores[own], residuals = fitted, aims[own] - fitted
+        wild[own] = _is_wild(aims[own], residuals, trial.ends)
+        residuals[wild[own]] = np.nan
+        _add_moments(moments, trial, features, residuals, truth[own], cell[own], rows.starts[own])
+    for k in np.unique(fold).tolist() if trial.judges else []:
+        scores[fold == k] = judged(trial.judges[k], inputs, rows.starts, fold == k)
+    if task.horizon:
+        present = np.where(np.isnan(present), [target.mean for target in task.targets], present)
+    errors = (task.decode(scores, present) - truth) / task.scale
+    firsts = np.cumsum(windows.rows) - windows.rows
+    glitch = np.repeat(np.add.reduceat(wild.any(axis=1), firsts) <= _GLITCHES, windows.rows)
+    errors[wild & glitch[:, None]] = np.nan
+    squares = labelled_mean(((errors * task.importance) ** 2).T)
+    sound = ~np.isnan(squares) & ~doubtful
+    each = (
+        np.add.reduceat(own * 1.0, firsts) for own in (sound, np.where(sound, squares, 0), unknown)
+    )
+    truth[wild] = aims[wild] = errors[wild] = np.nan
+    at = _thinned(trial, truth, squares, cell, int(position[0]))
+    recording = np.repeat(windows.recording, windows.rows)
+    facts = position, recording, rows.seconds, fold, doubtful, truth, present, scores
+    return Sums(
+        moments,
+        _totals(trial, truth, errors, cell),
+        int(wild.sum()),
+        _ends(aims),
+        *_readings(model, values, flags),
+        [Thinned(*(own[at] for own in facts))],
+        [np.column_stack([windows.position, *each])],
+    )
+
+
+def _folds(trial: Trial, position: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """A row of the sample keeps the fold that it had there."""
+    positions, theirs = trial.sampled
+    at = np.minimum(np.searchsorted(positions, position), len(positions) - 1)
+    return np.where(positions[at] == position, theirs[at], folds)
+
+
+def _after_cuts(starts: np.ndarray, age: np.ndarray, run_up: int) -> np.ndarray:
+    """The first rows of stretches that begin within a recording, but a quarter at most."""
+    firsts = np.flatnonzero(starts)
+    sizes = np.diff(firsts, append=len(starts))
+    ends = firsts + np.minimum(run_up, sizes // 4) * (age[firsts] > 0)
+    return np.arange(len(starts)) < np.repeat(ends, sizes)
+
+
+def _is_wild(aims: np.ndarray, residuals: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """A whole range beyond the sample's labels, and not foreseen. The sample was given such
+    labels to judge, so those of real events lie within its range."""
+    (low, high), width = ends, np.ptp(ends, axis=0)
+    return ((aims < low - width) | (aims > high + width)) & (np.abs(residuals) > width)
+
+
+def _add_moments(
+    moments: dict[Cell, np.ndarray],
+    trial: Trial,
+    features: np.ndarray,
+    residuals: np.ndarray,
+    truth: np.ndarray,
+    cells: np.ndarray,
+    starts: np.ndarray,
+) -> None:
+    """Where the targets have levels, products are those within short runs of labels."""
+    one = features.shape[1]
+    for group, targets in enumerate(trial.groups):
+        table = np.column_stack([features, np.ones(len(features)), residuals[:, targets]])
+        labelled = ~np.isnan(residuals[:, targets]).any(axis=1)
+        for cell in np.unique(cells[labelled]).tolist():
+            rows = labelled & (cells == cell)
+            own = table if rows.all() else table[rows]
+            worth = np.ones(len(own)) if trial.worth is None else truth[rows] @ trial.worth
+            sums = worth @ own
+            # Centred, so that single floats keep the digits that matter.
+            centred = own - (_run_means(own, starts, rows) if trial.levelled else sums / sums[one])
+            single = centred.astype(np.float32)
+            if trial.worth is not None:
+                single *= np.sqrt(worth, dtype=np.float32)[:, None]
+            products = (single.T @ single).astype(float)
+            if not trial.levelled:
+                products += np.outer(sums, sums / sums[one])
+            products[one] = products[:, one] = sums
+            key = Cell(group, cell // 2, bool(cell % 2))
+            moments[key] = moments.get(key, 0) + products
+
+
+def _run_means(table: np.ndarray, starts: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    begins = np.diff(np.cumsum(starts)[rows], prepend=-1) > 0
+    firsts = np.flatnonzero(begins | (np.arange(len(table)) % _LEVEL_LABELS == 0))
+    sizes = np.diff(firsts, append=len(table))
+    return np.repeat(np.add.reduceat(table, firsts) / sizes[:, None], sizes, axis=0)
+
+
+def _totals(trial: Trial, truth: np.ndarray, errors: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    count, targets = int(trial.sampled[1].max()) + 1, trial.predictor.task.targets
+    totals = np.zeros((2 * count, len(targets), 4))
+    for k, target in enumerate(targets):
+        known = ~np.isnan(errors[:, k])
+        moved = truth[known, k] - target.mean
+        for i, values in enumerate([None, moved, moved**2, errors[known, k] ** 2]):
+            totals[:, k, i] = np.bincount(cells[known], values, 2 * count)
+    return totals.reshape(count, 2, -1, 4).swapaxes(0, 1)
+
+
+def _readings(
+    model: Predictor, values: np.ndarray, flags: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The channels' ranges, without what was clipped as a spike, and their longest rests."""
+    low, high = np.array([channel.limits for channel in model.channels]).reshape(-1, 2).T
+    heard = flags[:, :-1] & SILENT == 0
+    rests = [
+        rest_limit(values[heard[:, i], i], channel) if heard[:, i].any() else 0
+        for i, channel in enumerate(model.channels)
+    ]
+    return _ends(np.where((low < values) & (values < high), values, np.nan)), np.array(rests, int)
+
+
+def _thinned(
+    trial: Trial, truth: np.ndarray, squares: np.ndarray, cells: np.ndarray, seed: int
+) -> np.ndarray:
+    """Rows at even steps in the order of their errors, so that few stand for all, by any metric."""
+    labelled, random = ~np.isnan(truth).all(axis=1), np.random.default_rng(seed)
+    strata = [labelled] if trial.worth is None else (truth == 1).T
+    picked = []
+    for stratum, stride in zip(strata, trial.strides.tolist(), strict=True):
+        rows = np.flatnonzero(stratum)
+        rows = rows[np.argsort(squares[rows])]
+        rows = rows[np.argsort(cells[rows].astype(np.int16), kind="stable")]
+        picked.append(rows[random.integers(stride) :: stride])
+    return np.concatenate(picked)

@@ -1,0 +1,127 @@
+"""Files that are read in blocks, against the same files read whole."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from long_data import long_table, timed, write
+
+import fewer
+from fewer.files import parting
+from fewer.files.request import Request
+from fewer.scale.archive import Archive, open_files
+from fewer.scale.sampling import read_sample
+from fewer.scale.survey import survey
+from fewer.workers.parallel import start_workers
+
+
+def opened(path, **options):
+    return open_files([path], Request.to_train("y", **options))
+
+
+def with_a_pause(table):
+    table = timed(table).assign(mode=np.where(table.index > 9000, "late", 'a "b",\nc'))
+    return table.drop(index=[*range(5000, 5100), 700, 701])
+
+
+def two_devices(table):
+    return timed(table).assign(
+        device=["p", "q"] * (len(table) // 2), time=lambda t: t.time.dt.floor("2s")
+    )
+
+
+def with_a_late_remark(table):
+    return table.assign(alarm=np.where(table.index == 11_000, "hot", None))
+
+
+@pytest.mark.parametrize(
+    ("change", "files", "suffix"),
+    [
+        (with_a_pause, 1, "parquet"),
+        (with_a_pause, 1, "csv"),
+        (two_devices, 2, "parquet"),
+        (with_a_late_remark, 30, "csv"),
+        (lambda table: table.mask(np.arange(60_000).reshape(-1, 5) % 35 < 5), 2, "parquet"),
+        (lambda table: table.assign(age=table.index % 2000), 6, "csv.gz"),
+    ],
+)
+def test_blocks_hold_what_the_whole_files_do(tmp_path, change, files, suffix):
+    folder = write(change(long_table(12_000)), tmp_path / "logs", files, suffix)
+    whole, archive = fewer.read(folder, "y"), opened(folder)
+    with start_workers(1) as workers:
+        windows = survey(archive.blocks, 256, False, workers).windows
+        rows = read_sample(archive.blocks, windows, workers)
+    assert len(archive.blocks.each) > 3
+    assert rows.inputs.names == list(whole.X)
+    np.testing.assert_array_equal(rows.clock.starts, whole.clock.starts)
+    np.testing.assert_array_equal(rows.clock.source, whole.clock.source)
+    np.testing.assert_array_equal(rows.targets.numbers, whole.y)
+    for name, column in zip(rows.inputs.names, rows.inputs.numbers.T, strict=True):
+        cells = pd.Series(column, dtype=object)
+        if texts := rows.inputs.labels.get(name):
+            cells = cells.map(dict(enumerate(texts)))
+        expected = whole.X[name].astype(object)
+        assert cells.astype(object).fillna(-99).tolist() == expected.fillna(-99).tolist()
+
+
+def test_a_message_names_the_line_of_the_whole_file(tmp_path):
+    path = write(long_table(12_000), tmp_path / "logs", 1, "csv") / "day0.csv"
+    lines = path.read_text().splitlines()
+    lines[9000] = "1,2"
+    path.write_text("\n".join(["A title", *lines]))
+    with pytest.raises(fewer.InputError, match="line 9002 was cut short"):
+        fewer.Selector("linear").fit_files(path, "y")
+
+
+def test_files_that_need_each_other_or_a_sort_are_read_whole(tmp_path):
+    table = timed(long_table(12_000))
+    joined = write(table.drop(columns="y"), tmp_path / "joined", 6)
+    table[["time", "y"]][::10].to_parquet(joined / "lab.parquet")
+    shuffled = write(table.sample(frac=1, random_state=0), tmp_path / "shuffled", 1)
+    for folder in joined, shuffled:
+        found = opened(folder)
+        assert not isinstance(found, Archive)
+        np.testing.assert_array_equal(found.X.a, table.a)
+
+
+def test_a_file_with_another_column_is_named(tmp_path):
+    folder = write(long_table(), tmp_path / "logs", 12)
+    long_table(2000).rename(columns={"c": "C2"}).to_parquet(folder / "day7.parquet")
+    with pytest.raises(fewer.InputError, match="has no column"):
+        opened(folder)
+
+
+def test_the_commands_go_file_by_file_with_the_same_figures(fewer_cli, tmp_path, monkeypatch):
+    train = write(timed(long_table()), tmp_path / "train", 6)
+    new = long_table(6000, seed=1)
+    test = write(timed(new.assign(y=new.y.where(new.index >= 2000))), tmp_path / "test", 3, "csv")
+    options = "--target", "y", "--model", "linear", "--test", test, "--json", "--out", "run"
+    run = fewer_cli("select", train, *options)
+    result = json.loads(run.out)
+    assert "Found about 24,000 rows in 6 files, with 4 inputs" in run.err
+    assert (result["kept"], result["rows"], result["recordings"]) == (["a", "b"], 24_000, 6)
+
+    def outputs():
+        figures = json.loads(fewer_cli("evaluate", "run", test, "--json", "--out", "e.html").out)
+        return fewer_cli("predict", "run", test).out, figures
+
+    assert len(list(parting.read_in_batches(test, None, ["a"]))) == 3
+    lines, figures = outputs()
+    monkeypatch.setattr(parting, "BLOCK_BYTES", 10**9)
+    whole_lines, whole = outputs()
+    assert (lines == whole_lines, figures["recordings"]) == (True, whole["recordings"])
+    for key in "error", "target_errors", "bias", "coverage", "rows", "labels":
+        assert figures[key] == pytest.approx(whole[key])
+    assert result["test_error"] == pytest.approx(whole["error"])
+    assert fewer.load("run").evaluate_files(test) == pytest.approx(whole["error"])
+
+
+def test_classes_may_come_from_the_names_of_folders(tmp_path):
+    for i, name in enumerate(["calm", "rough"]):
+        table = long_table(12_000, seed=i).drop(columns="y")
+        write(table.assign(c=table.c + 5 * i), tmp_path / name, 6)
+    selector = fewer.ClassSelector("linear").fit_files(tmp_path, target_from="folder")
+    result = selector.selection_
+    assert (result.kept, result.classes, result.recordings) == (["c"], ["calm", "rough"], 12)
+    assert np.sum(result.confusion) == 24_000
