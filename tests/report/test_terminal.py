@@ -94,7 +94,7 @@ def test_times_and_categories_from_a_file_reach_the_report(tmp_path):
     [chart] = charts.predictions(result, result.sample.scored, tabular=False).values()
     assert chart["data"][0]["x"][:2] == ["2024-03-01T00:00:00.000", "2024-03-01T00:10:00.000"]
     effect = Effect.of_each(result)["mode"]
-    assert effect.way == "boost raises level"
+    assert effect.way == "'boost' raises level"
     assert effect.response.mean() == pytest.approx(2, rel=0.02)
 
 

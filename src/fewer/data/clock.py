@@ -103,7 +103,7 @@ class Clock:
         ends = np.flatnonzero(self.starts | np.r_[self.starts[1:], True])
         if len(ends) > _OUTLINED or np.isnan(self.seconds[ends]).any():
             return None
-        return [ends.tolist(), self.seconds[ends].tolist()]
+        return [ends.astype(float).tolist(), self.seconds[ends].tolist()]
 
     def timed(self, outline: list[list[float]] | None) -> "Clock":
         """With the times in another clock's outline, if that had as many rows."""

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from fewer.errors import number
+from fewer.errors import number, shown
 from fewer.report.style import BLUE, GREY, Figure, plot, titled, trace
 from fewer.report.timeline import TimeAxis, duration
 from fewer.selection.result import Result
@@ -35,7 +35,8 @@ class Effect:
         """Those that the result has: a stored model of version 1 has none."""
         return {
             name: cls(
-                name, e.target, e.step, e.category, e.direction, e.delay,
+                name, shown(e.target) if s.classes else e.target, e.step,
+                e.category and shown(e.category), e.direction, e.delay,
                 np.array(e.rows), np.array(e.response), s.step, bool(s.classes),
             )
             for name, e in s.effects.items()

@@ -50,8 +50,8 @@ def show(s: Result) -> None:
     print()
     if s.kept and not s.no_change:
         _print_inputs(s)
-    if s.kept and s.formula:
-        _print_lines([*s.formula.split("\n"), ""], "cyan")
+    if equations := wording.formula(s):
+        _print_lines([*equations, ""], "cyan")
     if s.kept and not s.no_change and len(s.path) > 1:
         _print_sizes(s)
     _print_lines(_notes(s))

@@ -23,7 +23,7 @@ VERDICTS = {
     "no sign of use": "It added nothing to the kept inputs, on this data.",
     "constant": "It never changes.",
     "empty": "It has no readings.",
-    "set aside": "A counter or a clock, which was not tried. To try it, require it.",
+    "set aside": "A counter or a clock, which was not tried. --keep makes it an input.",
 }
 
 
@@ -86,6 +86,8 @@ def metric(s: Result) -> Metric:
 
 def _score(s: Result, error: float, each: dict[str, float], ends: list[float] | None) -> str:
     """An error with its range, and what it is made of."""
+    if ends and ends[0] == ends[1]:
+        ends = None
     if s.classes:
         likely = (
             f", likely {classes.right(min(ends[1], 1))} to {classes.right(ends[0])}" if ends else ""
@@ -104,7 +106,8 @@ def errors(s: Result) -> Iterator[str]:
     score = _score(s, error_of(s), s.target_errors, s.expected_range)
     error, beside = " error", f"Predicting {simplest} gives {number(its_error)}."
     if s.classes:
-        error, beside = "", sentence(f"{simplest} is {classes.right(its_error)} right")
+        answering = simplest if s.naive_error is None else f"answering {simplest}"
+        error, beside = "", sentence(f"{answering} is {classes.right(its_error)} right")
     if s.expected_error is None:
         caveat = "This error guided the search, so new data will likely show more."
         yield f"Validation{error}: {score}. {beside} {caveat}"
@@ -222,6 +225,15 @@ def verdict(entry: Entry) -> str:
     if entry.verdict == "redundant":
         return "redundant with " + in_words(entry.others, 3)
     return str(entry.verdict)
+
+
+def formula(s: Result) -> list[str]:
+    if not (s.kept and s.formula):
+        return []
+    return [
+        *s.formula.split("\n"),
+        *["The class with the greatest score is the answer."] * bool(s.classes),
+    ]
 
 
 def method(s: Result) -> str:
