@@ -71,6 +71,14 @@ def test_an_input_that_matters_only_outside_the_sample_is_found():
     assert fit(table.assign(y=table.y + table.valve)).selection_.kept == ["a", "b", "valve"]
 
 
+def test_a_column_is_only_called_constant_if_all_rows_are():
+    table = long_table().assign(door=0.0, fixed=2.5, never=np.nan)
+    table.loc[5, "door"] = 1
+    verdicts = fit(table, nested=False).selection_.verdicts
+    found = [verdicts[name].verdict for name in ("door", "fixed", "never")]
+    assert found == ["no sign of use", "constant", "empty"]
+
+
 def test_glitches_and_outages_stay_out_of_the_fit():
     clean = long_table()
     table = clean.copy()

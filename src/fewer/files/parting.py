@@ -1,5 +1,7 @@
 """Parts much data into blocks that are read one at a time: several files, one, or some of one."""
 
+import logging
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +12,7 @@ from fewer.files.names import fold, match
 from fewer.files.pairs import split_pairs
 from fewer.files.paths import Paths, find_files
 from fewer.files.raw import RawTable
-from fewer.files.reader import read_like
+from fewer.files.reader import read_as, read_like
 from fewer.files.request import Extent, Reading, Request
 from fewer.files.sources import open_file
 from fewer.files.table import Table
@@ -112,8 +114,26 @@ def read_in_batches(
     """`read_like`, a few files at a time. Files that may complete each other stay together."""
     (files, _), stored = find_files(paths), Reading.from_data(reading or {})
     together = stored.found.leaders or stored.options.long or options.get("long")
-    for own in [paths] if together or bytes_in(files) <= BLOCK_BYTES else _batches(files):
-        yield read_like(own, reading, inputs, targets, categories=categories, **options)
+    if together or bytes_in(files) <= BLOCK_BYTES or len(files) == 1:
+        yield read_like(paths, reading, inputs, targets, categories=categories, **options)
+        return
+    told = set()
+    for batch in _batches(files):
+        table = read_as(batch, Request.like(reading, inputs, targets, categories, **options))
+        for remark in table.remarks if inputs else ():
+            if (kind := kind_of_remark(remark)) not in told:  # or every batch would say it again
+                told.add(kind)
+                logging.getLogger("fewer").warning(f"From {batch[0]} on: {remark}.")
+        yield table
+
+
+def kind_of_remark(remark: str) -> str:
+    """What remarks on the same thing have in common.
+
+    >>> kind_of_remark("skipped 2 lines (3, 4)") == kind_of_remark("skipped 1 line (9)")
+    True
+    """
+    return re.sub(r"[\d,]+ |s\b|\(.*| in .*", "", remark)
 
 
 def _batches(files: list[Path]) -> Iterator[list[Path]]:

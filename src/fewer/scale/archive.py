@@ -3,6 +3,7 @@
 import copy
 import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,7 @@ from fewer.workers.parallel import Scheduler, Workers, start_workers
 # One file can't show that a column restarts with each recording, or that a date's day passes 12.
 _SETTLING_BLOCKS, _TRIES = 3, 4
 _READERS = threading.Semaphore(4)  # in one process, so that many cores don't take more memory
+_LARGE = threading.Lock()  # for files that can only be read whole
 _SHUFFLED = 0.05  # of the rows go against the others' order; a few late ones are far fewer
 
 
@@ -49,7 +51,8 @@ class _FileBlock:
 
     def read(self, columns: Sequence[str]) -> BlockRows:
         request = replace(self.request, inputs=tuple(columns), extents=self.extents)
-        with _READERS:
+        large = self.rows * (len(columns) + 1) > 2 * parting.BLOCK_CELLS
+        with _LARGE if large else nullcontext(), _READERS:
             stopping.check()
             table = read_as(self.files, copy.deepcopy(request))
             inputs, targets = to_columns(table.X, "x"), to_columns(table.y, "y")
@@ -105,11 +108,11 @@ def open_files(
         if any(alone) and not all(alone):
             return read_as(paths, request)
         # A grid's steps must not be cut, nor a file whose rows are only in order once sorted.
-        for cut in [False] if request.options.step else [True, False]:
-            blocks = _blocks(contents, request, cut)
+        for cut in True, False:
+            blocks = _blocks(contents, request, cut and not request.options.step)
             if len(blocks) <= _SETTLING_BLOCKS:
                 break
-            if settled := _settle(blocks, _unlike(contents), workers):
+            if settled := _settle(_blocks(contents, request, cut), _unlike(contents), workers):
                 return _archive(files, blocks, request, settled, remarks)
     return read_as(paths, request)
 

@@ -88,6 +88,7 @@ def _trial(
         model,
         judges,
         [name for name in blocks.columns if name in needed],
+        [name for name in blocks.columns if data.unusable.get(name) in ("constant", "empty")],
         data.label_groups,
         np.array([end(estimate.true_scores, axis=0) for end in (np.nanmin, np.nanmax)]),
         (sample.counting(sample.position)[scored[order]], estimate.folds[order]),
@@ -270,6 +271,7 @@ class Confirmation:
             naive_error=self._score(scored.present).error if task.horizon else None,
             formula=model.formula(),
             size=old.size and Entry(old.size | vars(footprint(model, room=room))),
+            verdicts=old.verdicts | self._idle_verdicts(),
             notes=[*old.notes, *self._notes()],
         )
         errors = Entry(target_errors=result.target_errors)
@@ -290,6 +292,13 @@ class Confirmation:
             counts = task.confusion(scored.truth, self._predictions)
             result.confusion = _scaled(counts, self._means[-1] * self._totals[:, 0, 0].sum())
         return Outcome(result, model)
+
+    def _idle_verdicts(self) -> dict[str, Entry]:
+        """Had a column mattered where it moves, those rows would have been surprises."""
+        verdicts = "empty", "constant", "no sign of use"
+        return {
+            n: Entry(verdict=verdicts[len(own)], others=[]) for n, own in self.sums.idle.items()
+        }
 
     def _notes(self) -> Iterator[str]:
         if self.sums.wild:

@@ -7,6 +7,8 @@ import numpy as np
 from fewer.data.arrange import Arranged
 from fewer.data.channels import MOST_CATEGORIES
 from fewer.data.clock import Clock
+from fewer.data.roles import on_set_aside
+from fewer.errors import sentence
 from fewer.scale.rows import Blocks
 from fewer.scale.survey import Survey, Windows
 from fewer.workers.parallel import Workers
@@ -70,7 +72,7 @@ class Sampler:
         if self.survey.rows <= min(max(2 * rows, GROWTH * SAMPLE_ROWS), self.most_rows):
             return np.arange(len(windows))
         span = max(min(round(self.stretch / size), int(rows / size / _FEWEST_STRETCHES)), 1)
-        span = min(span, int(np.bincount(windows.recording).max()))
+        span = min(span, int(np.median(np.bincount(windows.recording)[windows.recording])))
         count = max(round(rows / size / span), _FEWEST_STRETCHES)
         # Equal distances could meet the same hour of every day. These offsets follow no cycle.
         at = (np.arange(count) + (np.arange(count) * _GOLDEN + 0.5) % 1) / count
@@ -120,7 +122,9 @@ def read_sample(blocks: Blocks, windows: Windows, workers: Workers) -> Arranged:
     clock = Clock(rows.source, none, rows.starts, rows.seconds, [], none, rows.starts & same)
     # The blocks that settled the columns may not have shown how many texts one has.
     texts = [name for name, own in rows.inputs.labels.items() if len(own) > MOST_CATEGORIES]
-    set_aside = dict.fromkeys(texts, "text") | blocks.set_aside
-    return Arranged(
-        rows.inputs, rows.targets, clock, blocks.timing, blocks.flat, set_aside, blocks.notes
+    found = {name: "text with many values" for name in texts if name not in blocks.set_aside}
+    set_aside, notes = (
+        blocks.set_aside | found,
+        [*blocks.notes, *map(sentence, on_set_aside(found))],
     )
+    return Arranged(rows.inputs, rows.targets, clock, blocks.timing, blocks.flat, set_aside, notes)

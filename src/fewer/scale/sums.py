@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewer.data.columns import Columns
 from fewer.data.metrics import labelled_mean
 from fewer.predictor.engine import LOST
 from fewer.predictor.predictor import Predictor
 from fewer.predictor.watch import SILENT, rest_limit
-from fewer.scale.rows import Block
+from fewer.scale.rows import Block, texts_in
 from fewer.scale.running import Judge, features_of, judged, posed, watched
 from fewer.scale.survey import Windows
 
@@ -33,6 +34,7 @@ class Trial:
     predictor: Predictor
     judges: list[Judge]  # one for each fold; none where the model itself serves
     columns: list[str]  # that any of them reads
+    idle: list[str]  # columns that are constant or empty in the sample; they are read too
     groups: list[list[int]]
     ends: np.ndarray  # the sample's least true scores, then its greatest
     sampled: tuple[np.ndarray, np.ndarray]  # the positions of its scored rows, and their folds
@@ -66,6 +68,7 @@ class Sums:
     ends: np.ndarray  # as the trial's, of all rows
     ranges: np.ndarray  # the channels' least readings, then their greatest
     rests: np.ndarray  # for each channel, the repeats after which it is frozen
+    idle: dict[str, set[str]]  # up to two values of each idle column
     scored: list[Thinned]
     # For each window: its position, its sound labels, their squared errors, and whether it has
     # a category that the model doesn't know.
@@ -81,6 +84,7 @@ class Sums:
             _widest(self.ends, other.ends),
             _widest(self.ranges, other.ranges),
             np.maximum(self.rests, other.rests),
+            {name: {*sorted(own | other.idle[name])[:2]} for name, own in self.idle.items()},
             self.scored + other.scored,
             self.windows + other.windows,
         )
@@ -97,7 +101,8 @@ def _ends(values: np.ndarray) -> np.ndarray:
 
 def sum_up(trial: Trial, blocks: Mapping[int, Block], windows: Windows, folds: np.ndarray) -> Sums:
     """Over some windows, each of which has its fold."""
-    pieces = [own.read(blocks[i], trial.columns) for i, own in windows.by_block().items()]
+    columns = trial.columns + trial.idle
+    pieces = [own.read(blocks[i], columns) for i, own in windows.by_block().items()]
     rows, model, task = windows.joined(pieces), trial.predictor, trial.predictor.task
     position, age = windows.counting(windows.position), windows.counting(windows.age)
     fold = _folds(trial, position, np.repeat(folds, windows.rows))
@@ -136,6 +141,7 @@ def sum_up(trial: Trial, blocks: Mapping[int, Block], windows: Windows, folds: n
         int(wild.sum()),
         _ends(aims),
         *_readings(model, values, flags),
+        {name: _some_values(rows.inputs, name) for name in trial.idle},
         [Thinned(*(own[at] for own in facts))],
         [np.column_stack([windows.position, *each])],
     )
@@ -224,6 +230,11 @@ def _readings(
         for i, channel in enumerate(model.channels)
     ]
     return _ends(np.where((low < values) & (values < high), values, np.nan)), np.array(rests, int)
+
+
+def _some_values(inputs: Columns, name: str) -> set[str]:
+    ends = _ends(inputs.numbers[:, [inputs.names.index(name)]]).ravel()
+    return {*texts_in(ends, inputs.labels.get(name))[0]}
 
 
 def _thinned(

@@ -9,6 +9,7 @@ import numpy as np
 
 from fewer.data.classes import MOST_CLASSES
 from fewer.errors import InputError, counted
+from fewer.files.parting import kind_of_remark
 from fewer.scale.rows import Block, Blocks, Rows, concatenated, texts_in
 from fewer.workers.parallel import Workers
 
@@ -166,15 +167,6 @@ def _recordings(blocks: Blocks, found: list[_Found]) -> list[np.ndarray]:
     return numbers
 
 
-def kind_of_remark(remark: str) -> str:
-    """What remarks on the same thing have in common.
-
-    >>> kind_of_remark("skipped 2 lines (3, 4)") == kind_of_remark("skipped 1 line (9)")
-    True
-    """
-    return re.sub(r"[\d,]+ |s\b|\(.*| in .*", "", remark)
-
-
 def _summed_up(remarks: list[tuple[str, Sequence[str]]]) -> list[str]:
     """One remark for each kind, of those that the blocks with these names gave."""
     kinds: Mapping[str, list[tuple[str, str]]] = {
@@ -187,5 +179,6 @@ def _summed_up(remarks: list[tuple[str, Sequence[str]]]) -> list[str]:
     for (name, remark), *others in kinds.values():
         everywhere = len(others) + 1 == len(remarks) and all(own == remark for _, own in others)
         more = f", and likewise in {counted(len(others), 'more block')}" * bool(others)
-        summed.append(remark if everywhere else f"{remark} in a block of {name}{more}")
+        each = f" in each of {len(remarks):,} blocks" * bool(re.search(r" [\d,]+ ", remark))
+        summed.append(remark + (each if everywhere else f" in a block of {name}{more}"))
     return summed
