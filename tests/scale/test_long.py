@@ -6,7 +6,7 @@ import pytest
 from long_data import long_table
 
 from fewer import Blend, ClassSelector, Selector
-from fewer.scale import confirming
+from fewer.scale import confirming, trying
 
 
 def fit(table, groups=None, targets="y", model="linear", **options):
@@ -37,7 +37,7 @@ def test_the_fit_and_the_errors_are_those_of_all_rows(tabular):
 
 
 def test_a_few_rows_stand_for_all_in_any_metric(monkeypatch):
-    monkeypatch.setattr(confirming, "_SCORED_ROWS", 2000)
+    monkeypatch.setattr(trying, "_SCORED_ROWS", 2000)
     table = long_table()
     selector = fit(table, metric="mae")
     missed = np.abs(selector.predict(table) - table.y)
@@ -156,7 +156,7 @@ def test_ctrl_c_in_the_second_pass_leaves_the_samples_result(monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(confirming, "sum_up", interrupt)
+    monkeypatch.setattr(trying, "sum_up", interrupt)
     table, selector = long_table(), Selector("linear")
     with pytest.raises(KeyboardInterrupt):
         selector.fit(table.drop(columns="y"), table.y)

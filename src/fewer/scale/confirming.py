@@ -1,134 +1,29 @@
-"""Tries a sample's model on all rows, fits it on them, and restates what it is worth."""
+"""What all rows say of a sample's model: its new fit, its worth, and what the sample lacked."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from fewer.data.classes import Classes
-from fewer.data.columns import Columns
 from fewer.data.metrics import BALANCED
 from fewer.data.task import Task
 from fewer.errors import counted
 from fewer.export.footprint import Room, footprint
 from fewer.predictor.predictor import Predictor
 from fewer.scale.readouts import Refit, refitted
-from fewer.scale.rows import Blocks
-from fewer.scale.running import Judge
 from fewer.scale.sampling import spread_over
-from fewer.scale.sums import Sums, Thinned, Trial, sum_up
-from fewer.scale.survey import Survey, Windows
-from fewer.selection.answer import Answer
+from fewer.scale.sums import Sums, Thinned, Trial
 from fewer.selection.estimate import likely_range
 from fewer.selection.job import Outcome
 from fewer.selection.result import Entry
 from fewer.selection.samples import Scored
 from fewer.selection.scoring import Score, by_name
 from fewer.selection.service import error_sizes
-from fewer.workers.parallel import Workers
 
-BATCH_ROWS = 2**18  # in one task, at least
-_SCORED_ROWS, _SCORED_CELLS = 2**18, 2**21  # that come back, for metrics and intervals
-_RUN_UP, _SLOW_RUN_UP = 1024, 4  # rows for the usual filters to forget a start; times a slow one's
 _WORSE, _LEAST_LEFT = 3.0, 0.25  # as for outages in a search: when doubtful rows are given up
 _SURPRISE, _SURPRISES = 3.0, 8  # times a hard sampled window's squared error; windows to add
-_BRIEF = 8  # rows: as in a search, so short a start stays in the errors
-
-
-def confirm(
-    sampled: Outcome,
-    blocks: Blocks,
-    survey: Survey,
-    sample: Windows,
-    workers: Workers,
-    progress: Callable[[float], None],
-) -> "Confirmation":
-    assert sampled.answer is not None
-    trial = _trial(sampled.predictor, sampled.answer, blocks, survey, sample)
-    windows, shared = survey.windows, workers.share(trial)
-    folds = _nearest_folds(windows, *trial.sampled)
-    tasks = [
-        (shared, {i: blocks.each[i] for i in own}, windows.take(which), folds[which])
-        for own in _batches(windows, trial)
-        for which in [np.isin(windows.block, own)]
-    ]
-    sums = None
-    # In waves, so that few results wait. They are added in order, whoever made them.
-    for first in range(0, len(tasks), wave := 4 * workers.count):
-        for own in workers.map(sum_up, tasks[first : first + wave]):
-            sums = own if sums is None else sums + own
-        progress(min(first + wave, len(tasks)) / len(tasks))
-    assert sums is not None
-    return Confirmation(sampled._replace(answer=None), trial, sums)
-
-
-def _trial(
-    model: Predictor, answer: Answer, blocks: Blocks, survey: Survey, sample: Windows
-) -> Trial:
-    problem, estimate, task = answer.problem, answer.estimate, model.task
-    data, judges = problem.data, []
-    for plan, step in zip(answer.judges, answer.steps[1:], strict=False):
-        own = model if step.parts is None else Predictor.of(data, step.subset, step.parts)
-        levels = 0.0 if data.levels is None else data.levels[problem.rows(plan.cells)].mean(axis=0)
-        judges.append(Judge(own, levels / task.scale))
-    needed = {name for own in [model, *(j.predictor for j in judges)] for name in own.needed}
-    memory = [s for s in problem.memory(problem.plan) if s.channel.column in model.kept]
-    delay = max((source.delay for source in memory), default=0)
-    slowness = max((source.slowness for source in memory), default=0)
-    scored = estimate.rows if data.origins is None else data.origins[estimate.rows]
-    order = np.argsort(scored)
-    most = min(_SCORED_ROWS, _SCORED_CELLS // len(task.targets))
-    counts, worth = survey.labels.max(axis=1).sum(keepdims=True), None
-    if isinstance(task, Classes):
-        # Each class keeps its share of the sample, so that scores keep their meaning.
-        counts = _class_counts(task, survey)
-        worth, most = task.centre * counts.sum() / np.fmax(counts, 1), most // len(counts)
-    return Trial(
-        model,
-        judges,
-        [name for name in blocks.columns if name in needed],
-        [name for name in blocks.columns if data.unusable.get(name) in ("constant", "empty")],
-        data.label_groups,
-        np.array([end(estimate.true_scores, axis=0) for end in (np.nanmin, np.nanmax)]),
-        (sample.counting(sample.position)[scored[order]], estimate.folds[order]),
-        delay * (delay >= _BRIEF),
-        (_RUN_UP + delay + _SLOW_RUN_UP * slowness) * model.engine.remembers,
-        data.levels is not None,
-        worth,
-        counts // most + 1,
-    )
-
-
-def _class_counts(task: Classes, survey: Survey) -> np.ndarray:
-    labels = Columns(
-        task.names, np.arange(len(survey.names))[:, None] * 1.0, {task.column: survey.names}, True
-    )
-    return (survey.labels.sum(axis=0) @ task.truth(labels)).astype(int)
-
-
-def _nearest_folds(windows: Windows, positions: np.ndarray, folds: np.ndarray) -> np.ndarray:
-    """Each window joins the fold of the nearest sampled row, in its own recording if it can.
-
-    So a recording that is in one fold of the sample, or in none, is in one fold of all rows.
-    """
-    apart = 4 * (windows.position[-1] + windows.rows[-1]) * windows.recording.astype(float)
-    seen = np.searchsorted(windows.position, positions, "right") - 1
-    sampled = np.isin(windows.recording, windows.recording[seen])
-    ours = apart + (windows.position + windows.rows // 2) * sampled
-    theirs = apart[seen] + positions
-    return folds[np.searchsorted((theirs[1:] + theirs[:-1]) / 2, ours)]
-
-
-def _batches(windows: Windows, trial: Trial) -> Iterator[list[int]]:
-    """Blocks in runs, so long that the rows which a cut costs are few."""
-    least = max(BATCH_ROWS, 16 * (trial.run_up + trial.predictor.horizon))
-    sizes, batch = np.bincount(windows.block, windows.rows), []
-    for i in range(len(sizes)):
-        batch.append(i)
-        if sizes[batch].sum() >= least or i == len(sizes) - 1:
-            yield batch
-            batch = []
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,10 +14,11 @@ from fewer.files.parting import kind_of_remark
 from fewer.files.table import Table
 from fewer.scale import sampling
 from fewer.scale.archive import Archive
-from fewer.scale.confirming import Confirmation, confirm
+from fewer.scale.confirming import Confirmation
 from fewer.scale.rows import Blocks, in_memory
 from fewer.scale.sampling import GROWTH, Sampler, read_sample, window_length
 from fewer.scale.survey import Survey, Windows, survey
+from fewer.scale.trying import confirm
 from fewer.selection.job import Outcome, Progress
 from fewer.selection.result import Result
 from fewer.selection.select import Interrupted, arranged_for, checked_model, memory_in, select_on
