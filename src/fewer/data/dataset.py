@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from fewer.data.durations import Span, to_rows
 from fewer.data.labels import aligned, check_labels, same_rows, shift
 from fewer.data.metrics import METRICS, Metric
 from fewer.data.sources import Source, present_sources
-from fewer.data.summaries import summary_sources
+from fewer.data.summaries import recent_motion, recording_so_far, summarised
 from fewer.data.task import Numbers, Task
 from fewer.errors import InputError, suggestion
 from fewer.jit import as_argument, frozen, kernel
@@ -182,14 +182,17 @@ class Dataset:
         return sorted(channel for i in subset for channel in self.inputs[i].channels)
 
     def sources_of(self, subset: Iterable[int]) -> list[Source]:
-        """The subset's channels as they are now."""
+        """The subset's channels as they are now and, for classes, what sums up their past."""
         channels = {i: self.channels[i] for i in self.channels_of(subset)}
-        if not self.task.pools:
-            return present_sources(channels, self.tabular)
-        rest = self.starts, self.labelled
-        return [
-            s for i, c in channels.items() for s in summary_sources(i, c, self.values[:, i], *rest)
+        plain = present_sources(channels, self.tabular)
+        if self.task.continuous or self.tabular:
+            return plain
+        terms = recording_so_far if self.task.pools else recent_motion
+        sums = [
+            summarised(s, terms(s.channel), self.values[:, s.position], self.starts, self.labelled)
+            for s in plain
         ]
+        return [*([] if self.task.pools else plain), *chain(*sums)]
 
     def columns_of(self, subset: Iterable[int]) -> list[str]:
         """The subset's column names, in the user's order."""

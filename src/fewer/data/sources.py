@@ -29,9 +29,7 @@ class Source:
     slowness: int = 0  # the rows of an exponential average that begins at the training mean
     share: float = 1.0  # how much of the channel's SD is left after that average
     remembered: bool = True  # whether models should also look at its recent past
-    # What it makes of the recording so far, if that is all that counts. `channel` then has the
-    # mean, SD and range of that.
-    summary: Summary | None = None
+    summary: Summary | None = None  # a term in its place, whose mean and SD `channel` then has
 
     @property
     def sd(self) -> float:

@@ -1,4 +1,4 @@
-"""What models see of a whole recording: for each channel, a few means over the rows so far."""
+"""What models see of a channel to tell classes: how much it moves, or its whole recording."""
 
 from dataclasses import replace
 
@@ -9,7 +9,18 @@ from fewer.data.sources import Source, Summary
 from fewer.terms import Program, Term
 
 
-def _summaries(channel: Channel) -> dict[str, Term]:
+def recent_motion(channel: Channel) -> dict[str, Term]:
+    """The size of its quickest changes and of slower ones, which no weighted sum of lags shows."""
+    if channel.category is not None:
+        return {}
+    x = channel.base
+    return {
+        "jitter": abs(x - x.lag(1)).smooth(8),
+        "swing": abs(x.smooth(2) - x.smooth(8)).smooth(16),
+    }
+
+
+def recording_so_far(channel: Channel) -> dict[str, Term]:
     """The level, the spread, the shape over time, and the shape of the distribution."""
     x = channel.base
     mean = x.mean_so_far()
@@ -28,17 +39,23 @@ def _summaries(channel: Channel) -> dict[str, Term]:
     }
 
 
-def summary_sources(
-    position: int, channel: Channel, values: np.ndarray, starts: np.ndarray, ends: np.ndarray
+def summarised(
+    source: Source,
+    named: dict[str, Term],
+    values: np.ndarray,
+    starts: np.ndarray,
+    labelled: np.ndarray,
 ) -> list[Source]:
-    """`values` are the channel's, and `ends` marks the rows that close a labelled recording."""
-    named = _summaries(channel)
-    table = Program(list(named.values())).run(values[:, None], starts)[ends]
+    """A source for each of these terms of a channel, whose readings are `values`."""
+    if not named:
+        return []
+    table = Program(list(named.values())).run(values[:, None], starts)[labelled]
     sources = []
     for k, ((name, term), own) in enumerate(zip(named.items(), table.T, strict=True)):
-        # One that is the same for all recordings is mostly rounding, and isn't magnified.
-        sd = max(float(own.std()), 1e-3 * channel.sd)
+        # One that hardly varies is mostly rounding, and isn't magnified.
+        sd = max(float(own.std()), 1e-3 * source.channel.sd)
         mean, low, high = float(own.mean()), float(own.min()), float(own.max())
-        seen = replace(channel, mean=mean, sd=sd, low=low, high=high)
-        sources.append(Source(position, seen, remembered=False, summary=Summary(k + 1, name, term)))
+        seen = replace(source.channel, mean=mean, sd=sd, low=low, high=high)
+        summary = Summary(k + 1, name, term)
+        sources.append(Source(source.position, seen, remembered=False, summary=summary))
     return sources

@@ -1,4 +1,4 @@
-"""Any scikit-learn regressor as the model."""
+"""Any scikit-learn regressor or classifier as the model."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.dummy import DummyClassifier
 from sklearn.utils import get_tags
 
+from fewer.data.classes import Classes
 from fewer.data.folds import Plan
 from fewer.data.sources import Source
+from fewer.data.task import Task
 from fewer.errors import InputError
 from fewer.models.past import past_terms
 from fewer.predictor.parts.foreign import Foreign, as_given
@@ -22,20 +25,18 @@ from fewer.workers import stopping
 
 @dataclass(eq=False)
 class Wrapped(Model):
-    """The regressor gets the readings, with gaps filled and a column per category. On a time
+    """The estimator gets the readings, with gaps filled and a column per category. On a time
     series it also gets each input's past."""
 
-    regressor: Any
+    estimator: Any
 
     def __post_init__(self) -> None:
-        if isinstance(self.regressor, type) or not hasattr(self.regressor, "predict"):
-            raise InputError(f"The model must be a name or a regressor, not {self.regressor!r}.")
-        if is_classifier(self.regressor):
-            raise InputError(f"{self.name} is a classifier. fewer predicts numbers, not classes.")
+        if isinstance(self.estimator, type) or not hasattr(self.estimator, "predict"):
+            raise InputError(f"The model must be a name or an estimator, not {self.estimator!r}.")
 
     @property
     def name(self) -> str:
-        return type(self.regressor).__name__
+        return type(self.estimator).__name__
 
     @property
     def abilities(self) -> Abilities:
@@ -49,9 +50,11 @@ class Wrapped(Model):
     def prepare(
         self, problem: Problem, sources: list[Source], spread: Spread
     ) -> list[list[Member]]:
-        settings = self.regressor.get_params()
+        if is_classifier(self.estimator) and problem.data.task.continuous:
+            raise InputError(f"{self.name} is a classifier. For classes, use fewer.ClassSelector.")
+        settings = self.estimator.get_params()
         unseeded = [k for k, v in settings.items() if k.endswith("random_state") and v is None]
-        seeded = clone(self.regressor).set_params(**dict.fromkeys(unseeded, problem.seed))
+        seeded = clone(self.estimator).set_params(**dict.fromkeys(unseeded, problem.seed))
         # Only a step inside another estimator can pick columns by name. The others get arrays,
         # since some refuse names that users give their columns.
         nested = any(isinstance(value, BaseEstimator) for value in settings.values())
@@ -60,7 +63,7 @@ class Wrapped(Model):
 
 @dataclass(frozen=True, eq=False)
 class _ForeignMember(Member):
-    regressor: Any
+    estimator: Any
     sources: list[Source]
     by_name: bool
 
@@ -69,20 +72,28 @@ class _ForeignMember(Member):
         named = past_terms([source for source in self.sources if source.position in channels])
         program, names = Program(list(named.values())), list(named) if self.by_name else None
         table = Features(problem, program, shift=np.zeros(1)).at(np.arange(len(data)))
-        aims, scores = data.scores * task.scale + task.centre, np.zeros(data.scores.shape)
+        scores = np.zeros(data.scores.shape)
         to_scores = np.diag(1 / task.scale), -task.centre / task.scale
-        together = len(task.targets) > 1 and get_tags(self.regressor).target_tags.multi_output
         for cells in plan.fits:
             stopping.check()
             train, test = map(problem.rows, cells)
-            given, targets = (
-                as_given(table[train], names),
-                [aims[train]] if together else aims[train].T,
-            )
-            fitted = [clone(self.regressor).fit(given, target) for target in targets]
-            part = Foreign(program, *to_scores, fitted, names)
+            fitted, classes = self._fitted(as_given(table[train], names), data.scores[train], task)
+            part = Foreign(program, *to_scores, fitted, names, classes)
             if len(test):
                 scores[test] = part.run(table[test], data.starts[test], part.start())
         if not np.isfinite(scores).all():
             raise InputError(f"A fold's score is undefined: {part.name} predicted NaN or infinity.")
         return Fit([(1.0, part)], scores)
+
+    def _fitted(
+        self, given: Any, scores: np.ndarray, task: Task
+    ) -> tuple[list[Any], np.ndarray | None]:
+        """The estimators and, if they answer with a class, the classes."""
+        aims = scores * task.scale + task.centre
+        if isinstance(task, Classes) and is_classifier(self.estimator):
+            labels = task.answers(aims)
+            # Many classifiers refuse a fold that has only one class.
+            own = clone(self.estimator) if (labels != labels[0]).any() else DummyClassifier()
+            return [own.fit(given, labels)], task.values
+        together = len(task.targets) > 1 and get_tags(self.estimator).target_tags.multi_output
+        return [clone(self.estimator).fit(given, y) for y in ([aims] if together else aims.T)], None

@@ -7,13 +7,14 @@ import numpy as np
 from fewer.data.class_folds import stretches_of
 from fewer.data.dataset import Dataset
 from fewer.errors import listed
-from fewer.pilot.long_stretches import wandering_inputs
+from fewer.pilot.long_stretches import is_one_run, wandering_inputs
 from fewer.pilot.splicing import spliced
 from fewer.training.model import Model
 from fewer.training.problem import Problem
 
 # With this share of a usual class in stretches that folds cut, drift would flatter the errors.
 _CUT = 0.3
+_MANY = 40  # stretches: with these, a real gain shows without further evidence
 
 
 def study_classes(problem: Problem, model: Model) -> Problem:
@@ -21,28 +22,52 @@ def study_classes(problem: Problem, model: Model) -> Problem:
     labels, stretches = data.targets[rows].argmax(axis=1), np.full(len(data), -1)
     own = np.arange(len(rows)) if data.tabular else stretches_of(labels, data.wholes[rows])
     stretches[rows], notes = own, _on_scarce_classes(data, labels, own)
-    fold = np.zeros(len(data), int)
-    for k, (_, test) in enumerate(problem.plan.splits):
-        fold[problem.rows(test)] = k
-    cut = np.isin(own, own[1:][(np.diff(own) == 0) & (np.diff(fold[rows]) != 0)])
-    if data.inputs and np.mean([cut[labels == k].mean() for k in np.unique(labels)]) > _CUT:
-        doubted, proven = wandering_inputs(data, own)
-        problem = replace(problem, doubted=doubted, proven=proven)
-        if doubted:
-            notes.append(
-                f"Left out {listed(data.columns_of(doubted))}: with so few stretches of each "
-                "class, a slow drift can't be told from a sign of the class. Record each class "
-                "again in another order, or name an input that you trust with --keep."
-            )
-    else:
-        # A stretch that folds cut may flatter the model, and there are enough others to judge by.
-        problem = replace(problem, flattered=frozenset(own[cut].tolist()))
     problem = replace(problem, data=replace(data, stretches=stretches, notes=data.notes + notes))
+    if data.tabular or not data.inputs:
+        return problem
+    problem = _wary_of_drift(problem)
     recordings = len(np.unique(data.wholes[rows]))
     changes = own[-1] + 1 - recordings  # within recordings
-    if data.tabular or data.task.pools or data.horizon or not model.abilities.remembers:
+    if data.task.pools or data.horizon or not model.abilities.remembers:
         return problem
     return spliced(problem) if 2 * changes < recordings else problem
+
+
+def _wary_of_drift(problem: Problem) -> Problem:
+    data, fold = problem.data, np.zeros(len(problem.data), int)
+    assert data.stretches is not None
+    for k, (_, test) in enumerate(problem.plan.splits):
+        fold[problem.rows(test)] = k
+    # The row whose label counts for each: itself or, with a class per recording, the last.
+    bearers = np.flatnonzero(np.r_[data.starts[1:], True])[data.recordings]
+    bearers = bearers if data.task.pools else np.arange(len(data))
+    rows = np.flatnonzero(data.labelled[bearers])
+    labels, fold = data.targets[bearers[rows]].argmax(axis=1), fold[bearers[rows]]
+
+    def cut(runs: np.ndarray) -> np.ndarray:
+        """Which rows lie in a stretch that is in several folds."""
+        own = stretches_of(labels, runs)
+        return np.isin(own, own[1:][(np.diff(own) == 0) & (np.diff(fold) != 0)])
+
+    def is_much(mask: np.ndarray) -> bool:
+        return bool(np.mean([mask[labels == k].mean() for k in np.unique(labels)]) > _CUT)
+
+    runs = data.wholes[rows]
+    if is_much(cut(0 * runs)) and is_one_run(data, rows, labels):
+        runs = 0 * runs
+    doubted = proven = frozenset[int]()
+    if stretches_of(labels, runs)[-1] < _MANY or is_much(cut(runs)):
+        doubted, proven = wandering_inputs(data, rows, labels, runs)
+    if not is_much(cut(runs)):  # whole stretches are held out, so drift can't flatter an input
+        flattered = frozenset(data.stretches[rows[cut(runs)]].tolist())
+        return replace(problem, proven=proven, flattered=flattered)
+    note = (
+        f"Left out {listed(data.columns_of(doubted))}: with so few stretches of each class, a slow "
+        "drift can't be told from a sign of the class. Record each class again in another order, "
+        "or name an input that you trust with --keep."
+    )
+    data = replace(data, notes=data.notes + [note] * bool(doubted))
+    return replace(problem, data=data, doubted=doubted, proven=proven)
 
 
 def _on_scarce_classes(data: Dataset, labels: np.ndarray, stretches: np.ndarray) -> list[str]:

@@ -7,9 +7,11 @@ fit: by a jump where the class changes, or by levels further apart than its wand
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
+from fewer.data.class_folds import stretches_of
 from fewer.data.dataset import Dataset, Subset
 
 _BLOCKS = 16  # in a usual stretch
@@ -18,31 +20,38 @@ _SHORTEST = 2  # rows in a block
 _WANDERS = 0.3
 _PROOF = 3.7  # standard errors: chance passes this with one input in a few thousand
 _NO_JUMP = 2.0
+_UNLIKE = 2.0  # times the expected variance: stretches then have offsets of their own
 
 
-def wandering_inputs(data: Dataset, stretches: np.ndarray) -> tuple[Subset, Subset]:
+def is_one_run(data: Dataset, rows: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether the inputs that wander go on across the joins, as if the recordings were one."""
+    joins = np.flatnonzero(np.diff(data.wholes[rows])) + 1
+    if not len(joins):
+        return False
+    values = data.standardised(data.channels_of(data.everything), rows)
+    whole = _Stretches.of(values, stretches_of(labels, 0 * labels), labels)
+    wanders = whole.persistence > _WANDERS
+    return bool(wanders.any() and np.median(whole.jumps(joins, _SHORTEST)[wanders]) < _NO_JUMP)
+
+
+def wandering_inputs(
+    data: Dataset, rows: np.ndarray, labels: np.ndarray, runs: np.ndarray
+) -> tuple[Subset, Subset]:
     """The inputs that wander and show no sign of the classes, and those that do show one.
 
-    `stretches` has an entry for each labelled row.
+    `labels` and `runs` say, for each of `rows`, its class and which unbroken run it is in.
     """
-    rows = np.flatnonzero(data.labelled)
-    channels = data.channels_of(data.everything)
+    channels, stretches = data.channels_of(data.everything), stretches_of(labels, runs)
     values = data.standardised(channels, rows)
+    level = _Stretches.of(values, stretches, labels)
     moves = np.abs(np.diff(values, axis=0, prepend=values[:1]))
-    firsts = np.flatnonzero(np.diff(stretches, prepend=-1))
-    moves[firsts] = moves[np.minimum(firsts + 1, len(rows) - 1)]
-    means = np.add.reduceat(values, firsts) / np.bincount(stretches)[:, None]
-    signs = _Stretches(
-        np.hstack([values, moves, np.abs(values - means[stretches])]),
-        firsts,
-        data.targets[rows[firsts]].argmax(axis=1),
-    )
-    joins = np.diff(data.recordings[rows[firsts]]) > 0
-    wanders = signs.persistence[: len(channels)] > _WANDERS
-    # Recordings that were cut from one run may be compared across their joins as well.
-    if wanders.any() and np.median(signs.jumps(joins)[: len(channels)][wanders]) < _NO_JUMP:
-        joins[:] = False
-    shown = (np.maximum(signs.jumps(~joins), signs.levels()) > _PROOF).reshape(3, -1).any(axis=0)
+    moves[level.firsts] = moves[np.minimum(level.firsts + 1, len(rows) - 1)]
+    motion = _Stretches.of(moves, stretches, labels)
+    spread = _Stretches.of(np.abs(values - level.means[stretches]), stretches, labels)
+    changes = np.flatnonzero((np.diff(labels) != 0) & (np.diff(runs) == 0)) + 1
+    scores = [own.levels() for own in (level, motion, spread)]
+    scores += [own.jumps(changes, n) for own in (level, motion) for n in level.scales]
+    shown, wanders = np.max(scores, axis=0) > _PROOF, level.persistence > _WANDERS
     places = [np.searchsorted(channels, each.channels) for each in data.inputs]
     proven = frozenset(i for i, own in enumerate(places) if shown[own].any())
     return frozenset(i for i, own in enumerate(places) if wanders[own].any()) - proven, proven
@@ -55,6 +64,21 @@ class _Stretches:
     values: np.ndarray
     firsts: np.ndarray  # each stretch's first row
     labels: np.ndarray  # each stretch's class
+
+    @classmethod
+    def of(cls, values: np.ndarray, stretches: np.ndarray, labels: np.ndarray) -> Self:
+        """From each row's stretch and class."""
+        firsts = np.flatnonzero(np.diff(stretches, prepend=-1))
+        return cls(values, firsts, labels[firsts])
+
+    @cached_property
+    def means(self) -> np.ndarray:
+        return self._means(self.firsts, self._lengths)
+
+    @property
+    def scales(self) -> set[int]:
+        """The rows on each side of a change that a jump is measured over."""
+        return {_SHORTEST, max(self._block // 4, _SHORTEST), self._block}
 
     @cached_property
     def _lengths(self) -> np.ndarray:
@@ -95,18 +119,13 @@ class _Stretches:
         """The correlation of neighbouring blocks."""
         return 1 - self._steps(self._block)[0] / (2 * self._variance + 1e-12)
 
-    def jumps(self, where: np.ndarray) -> np.ndarray:
-        """How surely the steps at these changes of class exceed those within a class."""
-        scores = np.zeros(self.values.shape[1])
-        for rows in {_SHORTEST, *(max(self._block // n, _SHORTEST) for n in (1, 4))}:
-            room = np.minimum(self._lengths[1:], self._lengths[:-1]) >= rows
-            at = self.firsts[1:][where & room & (np.diff(self.labels) != 0)]
-            usual, count = self._steps(rows)
-            if len(at) and count:
-                jumps = self._means(at, rows) - self._means(at - rows, rows)
-                own = _f_as_normal((jumps**2).mean(axis=0) / usual, len(at), count)
-                scores = np.maximum(scores, own)
-        return scores
+    def jumps(self, at: np.ndarray, rows: int) -> np.ndarray:
+        """How surely the steps `at` some rows exceed the usual ones, in means of so many `rows`."""
+        at, (usual, count) = at[(at >= rows) & (at + rows <= len(self.values))], self._steps(rows)
+        if not len(at) or not count:
+            return np.zeros(self.values.shape[1])
+        jumps = self._means(at, rows) - self._means(at - rows, rows)
+        return _f_as_normal((jumps**2).mean(axis=0) / usual, len(at), count)
 
     def levels(self) -> np.ndarray:
         """How surely the classes' means lie further apart than the stretches' means would."""
@@ -120,7 +139,7 @@ class _Stretches:
         likely = likely.clip(0, 1 - 1e-9)
         settled = self._variance * (1 + likely) / (1 - likely) / blocks
         chance = np.minimum(settled, steps * blocks.sum() / 2) + 1e-12
-        means, weights = self._means(self.firsts, self._lengths), 1 / chance
+        means, weights = self.means, 1 / chance
         member = self.labels == np.unique(self.labels)[:, None]
         totals = member @ weights
         levels = member @ (weights * means) / totals
@@ -128,11 +147,13 @@ class _Stretches:
         between = (totals * (levels - overall) ** 2).sum(axis=0) / (len(member) - 1)
         # Stretches of one class may differ by more than each one's rows would suggest.
         within = (weights * (means - member.T @ levels) ** 2).sum(axis=0)
-        within = np.maximum(within / max(len(means) - len(member), 1), 1)
-        return _f_as_normal(between / within, len(member) - 1, count // 2 + 1)
+        repeats = max(len(means) - len(member), 1)
+        within = np.maximum(within / repeats, 1)
+        free = np.where(within > _UNLIKE, repeats, count // 2 + 1)
+        return _f_as_normal(between / within, len(member) - 1, free)
 
 
-def _f_as_normal(ratio: np.ndarray, above: int, below: int) -> np.ndarray:
+def _f_as_normal(ratio: np.ndarray, above: int, below: np.ndarray | int) -> np.ndarray:
     """A ratio of variances as the normal score with the same tail, by Paulson's approximation."""
     root, first, second = np.cbrt(ratio), 2 / (9 * above), 2 / (9 * below)
     return ((1 - second) * root - (1 - first)) / np.sqrt(second * root**2 + first)

@@ -23,11 +23,9 @@ class Problem:
     folds: Folds
     seed: int = 0
     memories: dict[Plan, tuple[Source, ...]] = field(default_factory=dict)  # what each plan found
-    # Where classes come in few, long stretches: inputs whose drift can't be told from a sign of
-    # the class, and those that plainly show one. Otherwise, the few stretches that folds cut.
-    doubted: Subset = frozenset()
-    proven: Subset = frozenset()
-    flattered: frozenset[int] = frozenset()
+    doubted: Subset = frozenset()  # inputs whose drift can't be told from a sign of the class
+    proven: Subset = frozenset()  # those that show the classes without any fit
+    flattered: frozenset[int] = frozenset()  # stretches of a class that folds cut, if they are few
 
     @property
     def plan(self) -> Plan:

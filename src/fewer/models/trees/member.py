@@ -1,6 +1,6 @@
 """Fits boosted trees in each fold, from terms that are binned once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -68,6 +68,8 @@ class TreeMember(Member):
 
     @staticmethod
     def prepare(problem: Problem, sources: list[Source], effort: Effort, each: int) -> "TreeMember":
+        if not problem.data.task.continuous:  # a border between classes is sharp, and worth finding
+            effort = replace(effort, tried=effort.tried * (3 if effort.trees > 60 else 1))
         terms, places = term_bank(sources, lambda x: _looks(x)[:each], _MOST_TERMS)
         features = Features(problem, Program(terms), shift=np.zeros(1))
         rows = [problem.rows((cell,)) for cell in range(problem.folds.count)]

@@ -18,21 +18,28 @@ def as_given(values: np.ndarray, names: list[str] | None) -> np.ndarray | pd.Dat
 
 @dataclass(frozen=True, eq=False)
 class Foreign(Part):
-    """The features are the estimators' answers, in the user's units."""
+    """The features are the estimators' answers, in the user's units, or each class's chance."""
 
     kind = "foreign"
 
     estimators: list[Any]
     names: list[str] | None  # of the terms, if the estimators take a data frame
+    classes: np.ndarray | None = None  # all the task's, if the one estimator is a classifier
 
     @property
     def name(self) -> str:
         return type(self.estimators[0]).__name__
 
     def run(self, values: np.ndarray, starts: np.ndarray, memory: np.ndarray) -> np.ndarray:
-        given = as_given(values, self.names)
-        answers = np.column_stack([estimator.predict(given) for estimator in self.estimators])
-        return answers @ self.weights + self.intercept
+        return self._answers(as_given(values, self.names)) @ self.weights + self.intercept
+
+    def _answers(self, given: np.ndarray | pd.DataFrame) -> np.ndarray:
+        if self.classes is None:
+            return np.column_stack([estimator.predict(given) for estimator in self.estimators])
+        [classifier] = self.estimators
+        if not hasattr(classifier, "predict_proba"):
+            return np.ravel(classifier.predict(given))[:, None] == self.classes
+        return classifier.predict_proba(given) @ (classifier.classes_[:, None] == self.classes)
 
     def _own_data(self) -> Content:
         raise InputError(
