@@ -21,6 +21,9 @@ ClassWeight = str | Mapping[Any, float] | None
 MOST_CLASSES = 100  # each costs a readout, and more than this are names or measurements
 _SCALE = 0.5  # of every score, so that the true scores of two even classes are -1 and 1
 _SHARPNESS = 2.0  # until calibration: a score at its aim is then about 95% sure
+# Of the Brier score without inputs. It is added to every loss, so that where next to no answer is
+# wrong, a tolerance in percent doesn't keep a sensor for the sake of a row or two.
+_FLOOR = 0.1
 _CALIBRATED_ROWS = 1000  # of each class
 
 
@@ -135,7 +138,13 @@ class Classes(Task):
     def loss(self, truth: np.ndarray, predictions: np.ndarray) -> float:
         """The root of the Brier score, which is smoother than the share of wrong answers."""
         squares, weights = (predictions - truth) ** 2, self.row_weights(truth)
-        return float(np.sqrt(np.einsum("i,ik->", weights, squares) / weights.sum()))
+        brier = np.einsum("i,ik->", weights, squares) / weights.sum()
+        return float(np.sqrt(brier + _FLOOR * self._brier_of_guessing))
+
+    @cached_property
+    def _brier_of_guessing(self) -> float:
+        shares = self.centre * self.weights / (self.centre @ self.weights)
+        return float(1 - shares @ shares)
 
     def confusion(self, truth: np.ndarray, predictions: np.ndarray) -> np.ndarray:
         """Counts, with a row for each true class and a column for each answer."""

@@ -125,7 +125,8 @@ class Job:
         for plan in self._plans:
             inputs = self._shortlist(plan) if self._settings.shortlist else self._candidates
             # Stand-ins come from all inputs, unless there are too many to prepare.
-            known = inputs if self._settings.shortlist else self._data.everything
+            trusted = self._candidates | (self._data.everything - self._problem.doubted)
+            known = inputs if self._settings.shortlist else trusted
             if (key := (known, self._problem.memory(plan))) not in prepared:
                 prepared[key] = self._prepare(known, plan)
             objective = Objective(prepared[key], plan, inputs, self._limits, self._report)
@@ -185,6 +186,7 @@ class Job:
         if self._settings.shortlist and chosen.subset:
             # Stand-ins may lie off the shortlist.
             wider = chosen.subset.union(*swaps.likely_stand_ins(objective, chosen.subset).values())
+            wider -= self._problem.doubted - chosen.subset
             ensemble = self._prepare(wider, main.plan)
             objective = Objective(ensemble, main.plan, chosen.subset, self._limits)
             chosen = objective.step(chosen.subset)
