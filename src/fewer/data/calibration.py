@@ -3,7 +3,9 @@
 import numpy as np
 
 _STEPS = 30
-_PULL = 0.01  # towards a flat answer, so that scores which never vary leave the fit defined
+# Towards answering the classes' shares. The first only keeps the fit defined. By the second, a bias
+# is expected within 0.5 of that, so that a few examples can't bend the borders to themselves.
+_SHARPNESS_PULL, _BIAS_PULL = 0.01, 4.0
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
@@ -25,19 +27,21 @@ def calibrate(
     doubt = (truth @ (1 / (truth.sum(axis=0) + 2)))[:, None]
     aims = truth * (1 - doubt) + (1 - truth) * doubt / (count - 1)
 
+    flat = np.r_[0, np.log(weights @ truth + 0.5)]
+    flat[1:] -= flat[1:].mean()
+    pull = np.r_[_SHARPNESS_PULL, np.full(count, _BIAS_PULL)]
+
     def loss(guess: np.ndarray) -> tuple[float, np.ndarray]:
         chances = softmax(guess[0] * scores + guess[1:])
         own = -np.einsum("i,ik,ik", weights, aims, np.log(chances + 1e-300))
-        return own + _PULL * guess @ guess / 2, chances
+        return own + pull @ (guess - flat) ** 2 / 2, chances
 
-    flat = np.r_[0, np.log(weights @ aims + 1e-9)]
-    flat[1:] -= flat[1:].mean()
     guess, (least, chances) = flat, loss(flat)
     for _ in range(_STEPS):
         missed, weighed = (chances - aims) * weights[:, None], chances * weights[:, None]
         spread = scores - np.einsum("ik,ik->i", chances, scores)[:, None]
-        gradient = np.r_[np.sum(missed * scores), missed.sum(axis=0)] + _PULL * guess
-        hessian = _PULL * np.eye(count + 1)
+        gradient = np.r_[np.sum(missed * scores), missed.sum(axis=0)] + pull * (guess - flat)
+        hessian = np.diag(pull)
         hessian[1:, 1:] += np.diag(weighed.sum(axis=0)) - weighed.T @ chances
         hessian[0, 1:] = hessian[1:, 0] = np.einsum("ik,ik->k", weighed, spread)
         hessian[0, 0] += np.sum(weighed * spread**2)

@@ -89,6 +89,11 @@ class Dataset:
         return np.cumsum(self.starts & ~resumes) - 1
 
     @property
+    def ends(self) -> np.ndarray:
+        """True on each recording's last row."""
+        return np.r_[self.starts[1:], True]
+
+    @property
     def ages(self) -> np.ndarray:
         """How many rows of its recording come before each row."""
         return np.arange(len(self)) - np.flatnonzero(self.starts)[self.recordings]

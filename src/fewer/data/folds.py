@@ -115,7 +115,7 @@ def _strata(data: Dataset) -> np.ndarray | None:
         return None
     labels = np.where(data.labelled, data.targets.argmax(axis=1), -1)
     if data.task.pools:
-        labels = labels[np.r_[data.starts[1:], True]][data.recordings]
+        labels = labels[data.ends][data.recordings]
     return labels[data.clock.slot]
 
 

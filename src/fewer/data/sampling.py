@@ -19,8 +19,9 @@ def sample_rows(
         rows = marked[:: -(-len(marked) // count)]
         return rows, np.arange(len(rows)) == 0
     if data.task.pools:  # whole recordings
-        every = 1 + len(data) * len(marked) // data.labelled.sum() // (2 * count)
-        picked = data.recordings[marked[:: min(every, max(len(marked) // _STRETCHES, 1))]]
+        picked = np.unique(data.recordings[marked])
+        every = 1 + np.isin(data.recordings, picked).sum() // (2 * count)
+        picked = picked[:: min(every, max(len(picked) // _STRETCHES, 1))]
         rows = np.flatnonzero(np.isin(data.recordings, picked))
         return rows, data.starts[rows]
     firsts = marked[np.arange(_STRETCHES) * len(marked) // _STRETCHES]

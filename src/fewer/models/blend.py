@@ -1,8 +1,10 @@
 """The default model: five kinds of member, each best on some data."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from fewer.data.dataset import Dataset
 from fewer.data.sources import Source
 from fewer.errors import InputError
 from fewer.models.dictionary import Dictionary
@@ -17,6 +19,7 @@ from fewer.training.model import Member, Model
 from fewer.training.problem import Problem, Spread
 
 _SCOUT_TREES, _SCOUT_UNITS = 40, 64
+_CLASS_TREES = 640  # times the classes: their leaves then take 15 KB of flash
 _FEW_FILTERS = 4  # so few serve a chip with little RAM, and so does one layer on few terms
 # Networks, units, terms, filters, trees and hidden units. Units, terms and filters take RAM, trees
 # and layers mostly flash, and which member earns its bytes depends on the data.
@@ -76,7 +79,8 @@ class Blend(Model):
             places += reservoir.prepare(problem, sources, spread)
         if self.trees:
             each = self.filters * 4 // 3  # trees have 14 terms where the filters have their 11
-            places.append(spread(TreeMember.prepare, [(sources, Effort.of(self.trees), each)]))
+            effort = Effort.of(min(self.trees, _most_trees(problem.data)))
+            places.append(spread(TreeMember.prepare, [(sources, effort, each)]))
         if self.hidden and self.filters <= _FEW_FILTERS:
             places.append(
                 [LayerMember(sources, self.hidden, (4, 16)[: self.filters - 1], 1000, 0.1, 0.1)]
@@ -93,3 +97,10 @@ class Blend(Model):
         for networks, units, terms, filters, trees, hidden in dict.fromkeys(versions):
             yield Blend(networks, units, terms, filters, self.tabular, trees, hidden)
         yield from (Dictionary(max_terms=8), Dictionary(max_terms=4), Linear())
+
+
+def _most_trees(data: Dataset) -> int:
+    """A leaf has a number for each class, and a few recordings are soon learnt."""
+    if data.task.continuous:
+        return sys.maxsize
+    return max(_CLASS_TREES // len(data.task.targets) // (1 + data.task.pools), _SCOUT_TREES)

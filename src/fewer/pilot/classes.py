@@ -14,6 +14,8 @@ from fewer.training.problem import Problem
 
 # With this share of a usual class in stretches that folds cut, drift would flatter the errors.
 _CUT = 0.3
+_FEW = 3  # stretches for each class
+_EARLY = (0.15, 0.3, 0.45)  # of a recording, before its end
 _MANY = 40  # stretches: with these, a real gain shows without further evidence
 
 
@@ -28,9 +30,22 @@ def study_classes(problem: Problem, model: Model) -> Problem:
     problem = _wary_of_drift(problem)
     recordings = len(np.unique(data.wholes[rows]))
     changes = own[-1] + 1 - recordings  # within recordings
-    if data.task.pools or data.horizon or not model.abilities.remembers:
+    if data.task.pools:
+        return _with_early_labels(problem)
+    if data.horizon or not model.abilities.remembers:
         return problem
     return spliced(problem) if 2 * changes < recordings else problem
+
+
+def _with_early_labels(problem: Problem) -> Problem:
+    """Most of a recording is a further example of its class, for training and for the search."""
+    data, folds, ends = problem.data, problem.folds, np.flatnonzero(problem.data.labelled)
+    assert data.stretches is not None
+    bearers = np.arange(len(data))
+    for share in _EARLY:
+        bearers[ends - (share * data.ages[ends]).astype(int)] = ends
+    data = replace(data, targets=data.targets[bearers], stretches=data.stretches[bearers])
+    return replace(problem, data=data, folds=replace(folds, cell=folds.cell[bearers]))
 
 
 def _wary_of_drift(problem: Problem) -> Problem:
@@ -39,7 +54,7 @@ def _wary_of_drift(problem: Problem) -> Problem:
     for k, (_, test) in enumerate(problem.plan.splits):
         fold[problem.rows(test)] = k
     # The row whose label counts for each: itself or, with a class per recording, the last.
-    bearers = np.flatnonzero(np.r_[data.starts[1:], True])[data.recordings]
+    bearers = np.flatnonzero(data.ends)[data.recordings]
     bearers = bearers if data.task.pools else np.arange(len(data))
     rows = np.flatnonzero(data.labelled[bearers])
     labels, fold = data.targets[bearers[rows]].argmax(axis=1), fold[bearers[rows]]
@@ -55,12 +70,14 @@ def _wary_of_drift(problem: Problem) -> Problem:
     runs = data.wholes[rows]
     if is_much(cut(0 * runs)) and is_one_run(data, rows, labels):
         runs = 0 * runs
-    doubted = proven = frozenset[int]()
-    if stretches_of(labels, runs)[-1] < _MANY or is_much(cut(runs)):
+    count, doubted, proven = stretches_of(labels, runs)[-1] + 1, frozenset[int](), frozenset[int]()
+    if count < _MANY or is_much(cut(runs)):
         doubted, proven = wandering_inputs(data, rows, labels, runs)
-    if not is_much(cut(runs)):  # whole stretches are held out, so drift can't flatter an input
-        flattered = frozenset(data.stretches[rows[cut(runs)]].tolist())
-        return replace(problem, proven=proven, flattered=flattered)
+    if not is_much(cut(runs)):
+        problem = replace(problem, flattered=frozenset(data.stretches[rows[cut(runs)]].tolist()))
+        # Where whole stretches are held out, drift only wins by luck, and only among few.
+        if not proven or count >= _FEW * len(data.task.targets):
+            return replace(problem, proven=proven)
     note = (
         f"Left out {listed(data.columns_of(doubted))}: with so few stretches of each class, a slow "
         "drift can't be told from a sign of the class. Record each class again in another order, "

@@ -46,7 +46,7 @@ class Estimate:
             fold[problem.rows(test)] = k
         for plan, step in zip(plans, steps, strict=True):
             scores[problem.rows(plan.scored)] = step.scores
-        rows = np.flatnonzero(fold >= 0)
+        rows = np.flatnonzero((fold >= 0) & (data.ends if data.task.pools else True))
         folds, scores, unexplained = fold[rows], scores[rows], None
         if data.levels is not None:
             known = np.array([data.levels[problem.rows(train)].mean(axis=0) for train, _ in fits])

@@ -5,18 +5,22 @@ import numpy as np
 # Among six members, 1/MSE gives the weak ones too much say. With this power, one whose RMSE is
 # a tenth above the best's gets two fifths of its weight.
 _POWER = 5
+_EVEN = 100  # examples: with so few, a mean squared error is uncertain by a fifth or so
 _NEGLIGIBLE = 0.03  # a member with less weight doesn't earn its place on a chip
 
 
-def blend_weights(errors: np.ndarray) -> np.ndarray:
+def blend_weights(errors: np.ndarray, examples: float = np.inf) -> np.ndarray:
     """From each member's validation errors, in a row.
 
     Half go by non-negative least squares, which is sharp, and half by 1/MSE, which is steady.
+    Few `examples` can't tell the members apart, and move the weights towards even ones.
     """
     gram = errors @ errors.T / errors.shape[1] + 1e-14 * np.eye(len(errors))
     gram += 1e-9 * np.diag(gram.diagonal())
     steady = (gram.diagonal().min() / gram.diagonal()) ** _POWER
     weights = (least_error_weights(gram) + steady / steady.sum()) / 2
+    weights += _EVEN / examples / len(weights)
+    weights /= weights.sum()
     weights[weights < _NEGLIGIBLE] = 0
     return weights / weights.sum()
 

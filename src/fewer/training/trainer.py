@@ -147,7 +147,8 @@ class Trainer:
     def _blend(self, subset: Subset, fits: list[Fit]) -> Step:
         if len(fits) == 1:
             return self._step(subset, fits[0].parts, fits[0].scores)
-        weights = blend_weights(self._errors(fits))
+        examples = self._data.starts.sum() if self._task.pools else np.inf
+        weights = blend_weights(self._errors(fits), examples)
         used = [(weight, fit) for weight, fit in zip(weights.tolist(), fits, strict=True) if weight]
         parts = [(weight * share, part) for weight, fit in used for share, part in fit.parts]
         return self._step(subset, parts, np.sum([w * fit.scores for w, fit in used], axis=0))
