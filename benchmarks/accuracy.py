@@ -1,11 +1,14 @@
-"""The default selection's test error on the public tasks, beside seven peers.
+"""The default selection on the public tasks, beside the peers and a LightGBM that it tunes itself.
 
-python benchmarks/accuracy.py DATA [--seeds N] [--cut]
+python benchmarks/accuracy.py DATA [--seeds N] [--first SEED] [--cut]
 """
 
 import argparse
+import time
 from pathlib import Path
+from statistics import geometric_mean
 
+import boosting
 import numpy as np
 import pandas as pd
 import tasks
@@ -14,43 +17,64 @@ import fewer
 
 
 def measure(task: tasks.Task, seed: int) -> dict:
-    selector = fewer.Selector(random_state=seed).fit(*task.split(task.train))
-    everything = fewer.Selector(keep=task.inputs, nested=False, random_state=seed)
+    start = time.process_time()
+    selector = fewer.Selector(random_state=seed, n_jobs=1).fit(*task.split(task.train))
+    seconds, error = time.process_time() - start, selector.evaluate(*task.split(task.test))
+    selection = selector.selection_
+    low, high = selection.expected_range
     return {
         "task": task.name,
         "seed": seed,
-        "error": selector.evaluate(*task.split(task.test)),
-        "expected": selector.selection_.expected_error,
-        "all inputs": everything.fit(*task.split(task.train)).evaluate(*task.split(task.test)),
-        "share kept": len(selector.selection_.kept) / len(task.inputs),
+        "error": error,
+        "expected": selection.expected_error,
+        "in range": low <= error <= high,
+        "range": high / low,
+        "share kept": len(selection.kept) / len(task.inputs),
+        "flash": selection.size.flash,
+        "ram": selection.size.ram,
+        "cpu": seconds,
     }
 
 
-def geometric_mean(values: pd.Series) -> float:
-    return float(np.exp(np.log(values).mean()))
+def peer(task: tasks.Task) -> dict:
+    start = time.process_time()
+    return {"lightgbm": boosting.one_fit(task), "lightgbm cpu": time.process_time() - start}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--seeds", type=int, default=8)
-    parser.add_argument("--cut", action="store_true", help="use the tasks cut from the six")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--first", type=int, default=0)
+    parser.add_argument("--cut", action="store_true", help="use tasks cut from the public ones")
     options = parser.parse_args()
-    chosen = (tasks.cut if options.cut else tasks.given)(options.data)
-    runs = pd.DataFrame([measure(task, seed) for task in chosen for seed in range(options.seeds)])
-    by_task = runs.groupby("task", sort=False)
+    chosen = list((tasks.cut if options.cut else tasks.given)(options.data))
+    seeds = range(options.first, options.first + options.seeds)
+    fewer.Selector().fit(*fewer.simulate(4, 100))  # so that no task pays for loading the kernels
+    runs = pd.DataFrame([measure(task, seed) for task in chosen for seed in seeds])
+    by_task, by_seed = runs.groupby("task", sort=False), runs.groupby("seed")
     table = by_task.mean().drop(columns="seed")
     table[["least", "most"]] = by_task.error.agg(["min", "max"])
-    by_seed = runs.groupby("seed")
+    table[["flash", "ram"]] = by_task[["flash", "ram"]].max()
+    table = table.join(pd.DataFrame({task.name: peer(task) for task in chosen}).T)
+    errors = by_seed.error.agg(geometric_mean)
     summary = {
         "share kept": by_seed["share kept"].mean(),
-        "over all inputs": (runs.error / runs["all inputs"]).groupby(runs.seed).agg(geometric_mean),
+        "tasks in range": by_seed["in range"].sum(),
+        "median range": by_seed["range"].median(),
+        "cpu over lightgbm": by_seed.cpu.agg(geometric_mean)
+        / geometric_mean(table["lightgbm cpu"]),
+        "over lightgbm": errors / geometric_mean(table.lightgbm),
     }
     if not options.cut:
-        peers = pd.read_csv(options.data / "baselines.csv")
-        table["over best peer"] = table.error / peers.groupby("task").error.min()
-        for peer, error in peers.groupby("peer").error.agg(geometric_mean).items():
-            summary[f"over {peer}"] = by_seed.error.agg(geometric_mean) / error
+        peers = pd.read_csv(options.data / "baselines.csv").pivot(
+            index="task", columns="peer", values="error"
+        )
+        table["over best peer"] = table.error / peers.min(axis=1)
+        summary["over best peer"] = errors / geometric_mean(peers.min(axis=1))
+        for name, own in peers.items():
+            ratios = runs.error / runs.task.map(own)
+            summary[f"over {name}"] = np.exp(np.log(ratios).groupby(runs.seed).mean())
     print(table.round(3).to_string(), end="\n\n")
     print(pd.DataFrame(summary).agg(["mean", "min", "max"]).T.round(3).to_string())
 

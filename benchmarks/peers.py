@@ -1,12 +1,10 @@
 """reservoirpy used with care: one run for all folds, and each fold's sums reused."""
 
 import numpy as np
-import pandas as pd
 from reservoirpy.nodes import Reservoir
 from scipy.linalg import solve
 
 RIDGES = (0.001, 0.01, 0.1, 1.0)
-GRID = [(units, leak) for units in (50, 100, 200, 500) for leak in (0.05, 0.1, 0.2)]
 
 
 def states(
@@ -37,29 +35,3 @@ def train(inputs: np.ndarray, targets: np.ndarray, runs: np.ndarray, *network) -
             weights = solve(left, cross - crosses[k], assume_a="pos", check_finite=False)
             errors[r] += np.sum((X[k] @ weights - Y[k]) ** 2)
     return float(np.sqrt(errors.min() / targets[known].size)), RIDGES[errors.argmin()]
-
-
-def standardised(table: pd.DataFrame, runs: pd.Series, like: pd.DataFrame) -> np.ndarray:
-    return ((table.groupby(runs).ffill() - like.mean()) / like.std()).fillna(0).to_numpy()
-
-
-def hill_climb(task) -> str:
-    """Tune over the paper's grid, then climb."""
-    (X, y, runs), (X_test, y_test, runs_test) = task.split(task.train), task.split(task.test)
-    inputs, targets = standardised(X, runs, X), ((y - y.mean()) / y.std()).to_numpy()
-    runs = runs.to_numpy()
-    (error, ridge), settings = min((train(inputs, targets, runs, *s), s) for s in GRID)
-    kept = list(range(inputs.shape[1]))
-    while len(kept) > 1:
-        subsets = [[i for i in kept if i != dropped] for dropped in kept]
-        best, subset = min((train(inputs, targets, runs, *settings, s), s) for s in subsets)
-        if best[0] >= error:
-            break
-        (error, ridge), kept = best, subset
-    known = ~np.isnan(targets).any(axis=1)
-    seen = states(inputs, runs, *settings, kept)[known]
-    weights = solve(seen.T @ seen + ridge * np.eye(seen.shape[1]), seen.T @ targets[known])
-    new = states(standardised(X_test, runs_test, X), runs_test.to_numpy(), *settings, kept)
-    residuals = new @ weights - ((y_test - y.mean()) / y.std()).to_numpy()
-    error = np.sqrt(np.nanmean(residuals**2))
-    return f"{settings[0]} units, keeps {len(kept)}, test error {error:.3f}"

@@ -45,11 +45,11 @@ def load(data: Path, name: str) -> Task:
 
 
 def given(data: Path) -> Iterator[Task]:
-    return (load(data, name) for name in CUTS)
+    return (load(data, name) for name in sorted(path.name for path in (data / "tasks").iterdir()))
 
 
 def cut(data: Path) -> Iterator[Task]:
     for task in given(data):
-        for target, left_out in CUTS[task.name]:
+        for target, left_out in CUTS.get(task.name, []):
             inputs = [name for name in task.inputs if name not in (target, *left_out)]
             yield Task(f"{task.name}/{target}", inputs, [target], task.train, task.test)

@@ -53,7 +53,8 @@ def test_a_response_is_in_the_users_units():
 def test_a_users_regressor_gets_each_inputs_past():
     X, y = few(cases.dead_time(0, 60, rows=1000))
     model = LGBMRegressor(n_estimators=10, learning_rate=0.4, num_leaves=8, n_jobs=1, verbose=-1)
-    assert Selector(model, nested=False).fit(X, y).selection_.kept == ["a", "b"]
+    selection = Selector(model, nested=False, max_inputs=2).fit(X, y).selection_
+    assert (selection.kept, selection.validation_error < 0.4) == (["a", "b"], True)
 
 
 def test_a_users_pipeline_can_pick_columns_by_name():
