@@ -19,7 +19,8 @@ from scipy.signal import lfilter
 random = np.random.default_rng(0)
 X = lfilter([0.6], [1, -0.8], random.normal(size=({rows}, {inputs})), axis=0)
 effects = np.column_stack([X[:, 0], np.tanh(np.roll(X[:, 1], 3)), 0.5 * X[:, 2] * X[:, 3]])
-y = effects @ random.uniform(0.5, 1.5, (3, {targets})) + 0.3 * random.normal(size=({rows}, {targets}))
+y = effects @ random.uniform(0.5, 1.5, (3, {targets}))
+y += 0.3 * random.normal(size=y.shape)
 X = pd.DataFrame(X).add_prefix("x")
 if {categories}:
     X["x9"] = random.integers({categories}, size={rows}).astype(str)

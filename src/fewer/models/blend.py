@@ -20,6 +20,8 @@ from fewer.training.problem import Problem, Spread
 
 _SCOUT_TREES, _SCOUT_UNITS = 40, 64
 _CLASS_TREES = 640  # times the classes: their leaves then take 15 KB of flash
+# With fewer rows, a longer formula or any tree only fits the noise, and gets no weight.
+_ROWS_PER_TERM, _ROWS_FOR_TREES = 10, 100
 _FEW_FILTERS = 4  # so few serve a chip with little RAM, and so does one layer on few terms
 # Networks, units, terms, filters, trees and hidden units. Units, terms and filters take RAM, trees
 # and layers mostly flash, and which member earns its bytes depends on the data.
@@ -71,13 +73,23 @@ class Blend(Model):
                 "A blend needs 0 or more terms, trees and hidden units, and 1 or more filters."
             )
         places = Filters(self.filters).prepare(problem, sources, spread)
+        rows = len(problem.data)
         if self.terms:
             pool = make_pool(problem, sources, spread, rich=False)
-            places.append([TermMember(pool, "forward", self.terms, sparing=False)])
+            places.append(
+                [
+                    TermMember(
+                        pool,
+                        "forward",
+                        min(self.terms, max(rows // _ROWS_PER_TERM, 1)),
+                        sparing=False,
+                    )
+                ]
+            )
         if self.networks:
             reservoir = Reservoir(units=self.units, networks=self.networks)
             places += reservoir.prepare(problem, sources, spread)
-        if self.trees:
+        if self.trees and rows >= _ROWS_FOR_TREES:
             each = self.filters * 4 // 3  # trees have 14 terms where the filters have their 11
             effort = Effort.of(min(self.trees, _most_trees(problem.data)))
             places.append(spread(TreeMember.prepare, [(sources, effort, each)]))

@@ -13,7 +13,7 @@ from fewer.predictor.parts.base import CHUNK
 from fewer.terms import Program, Term
 from fewer.training.model import Fit, Member
 from fewer.training.problem import Problem
-from fewer.training.sums import Features
+from fewer.training.sums import Features, rows_of
 from fewer.workers import stopping
 
 _MOST_TERMS = 160
@@ -54,17 +54,18 @@ class LayerMember(Member):
         centre = values.mean(axis=0)
         spread = np.maximum(values.std(axis=0), [_FAINTEST * sources[k].sd for k in places])
         z = as_argument((values - centre) / spread, np.float32)
-        truth, parts = as_argument(problem.data.scores[rows], np.float32), []
+        truth, parts = as_argument(problem.data.scores[rows] @ problem.directions, np.float32), []
         for train, _ in plan.fits:
             stopping.check()
             own = np.flatnonzero(folds.mask(train)[rows])
-            parts.append(self._part(program, centre, spread, *self._train(z, truth, own, problem)))
+            part = self._part(program, centre, spread, *self._train(z, truth, own, problem))
+            parts.append(part.mixed(problem.directions.T))
         fit_of = {cell: parts[k] for k, (_, test) in enumerate(plan.fits) for cell in test}
         scores = np.zeros(problem.data.scores.shape)
         for i, block in enumerate(features):
             for cell, at, _ in problem.chunks[i]:
-                if part := fit_of.get(cell):
-                    scores[i * CHUNK :][at] = part.run(block[at], _NONE, _NONE)
+                if cell in fit_of:
+                    scores[i * CHUNK :][at] = fit_of[cell].run(rows_of(block, at), _NONE, _NONE)
         return Fit([(1.0, parts[-1])], scores)
 
     def _train(

@@ -23,9 +23,11 @@ _SIGNIFICANT = 4.5  # standard errors: the best of 200 unrelated terms reaches a
 _HINT = 2.0  # standard errors
 _FEWEST_BLOCKS = 12
 # Taking a level out also takes what a better model might have made of it. So it is only done in
-# plain cases: the level is this many times the noise's variance, and a drift is also this share
-# of the target's variance, while linear terms give a good account of the quick changes.
-_OVER_NOISE, _LARGE, _GOOD_ACCOUNT = 3.0, 0.25, 0.5
+# plain cases: the level is this many times the noise's variance, and a drift is either large,
+# with linear terms that give a good account of the quick changes, or they give a full account.
+_OVER_NOISE = 3.0
+_LARGE = 0.25  # of the target's variance
+_GOOD_ACCOUNT, _FULL_ACCOUNT = 0.5, 0.05  # of the variance within blocks, what is left
 _UNEXPLAINED = 0.9  # of a level's variance: where a model leaves this much, it has no skill
 # A few offsets are easily fitted by luck. So with n recordings, a model must leave less than
 # (n / 12)**2 of their variance, which unrelated offsets seldom do.
@@ -41,11 +43,12 @@ def with_levels(pilot: Pilot, model: Model) -> Pilot:
         blocks = _blocks(recordings)
         if len(rows) < 2 * _BLOCK // 3 or not _mostly_slow(pilot.residuals[rows, k], blocks):
             continue
-        left, explains = _left_by_local_fit(pilot, rows, blocks, k)
+        left, missed = _left_by_local_fit(pilot, rows, blocks, k)
         offsets, block_means = _means(left, recordings), _means(left, blocks)
         fast, drift = np.var(left - block_means), np.var(block_means - offsets)
         machines = drift < fast and np.var(offsets) > _OVER_NOISE * fast
-        drifts = explains and drift > fast and np.var(block_means) > max(_OVER_NOISE * fast, _LARGE)
+        plain = missed < (_GOOD_ACCOUNT if np.var(block_means) > _LARGE else _FULL_ACCOUNT)
+        drifts = plain and drift > fast and np.var(block_means) > _OVER_NOISE * fast
         if not machines and not drifts:
             continue
         allowed = min((np.ptp(recordings) + 1) ** 2 / _MANY_RECORDINGS**2, _UNEXPLAINED)
@@ -85,8 +88,8 @@ def _mostly_slow(residuals: np.ndarray, blocks: np.ndarray) -> bool:
 
 def _left_by_local_fit(
     pilot: Pilot, rows: np.ndarray, blocks: np.ndarray, k: int
-) -> tuple[np.ndarray, bool]:
-    """Target k less a few linear terms for its changes within blocks, and if they do well."""
+) -> tuple[np.ndarray, float]:
+    """Target k less a few linear terms for its changes within blocks, and the share missed."""
     data, problem = pilot.data, pilot.problem
     sources = [*data.sources_of(pilot.inputs), *pilot.memory]
     terms, _ = term_bank(sources, lambda x: looks(x)[:_TERMS], _MOST_TERMS)
@@ -111,9 +114,9 @@ def _left_by_local_fit(
             break
         step, left = more, less
     if not fit.at(step.subset).subset:
-        return truth, False
+        return truth, 1.0
     chosen = Features(problem, Program([terms[j] for j in fit.order])).at(rows)
-    return truth - chosen @ fit.solve()[0][:, 0], step.loss < _GOOD_ACCOUNT * fit.total
+    return truth - chosen @ fit.solve()[0][:, 0], step.loss / fit.total
 
 
 def _follows(fitted: np.ndarray, drift: np.ndarray, blocks: np.ndarray) -> bool:

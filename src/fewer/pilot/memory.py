@@ -6,6 +6,7 @@ can't fake, and must then lower the validation error.
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -19,14 +20,17 @@ from fewer.terms import Program, Term
 _LONGEST, _SHARE = 2000, 0.1  # rows, and of the rows: a longer lag leaves too few to test it on
 _SHORTEST = 3  # the linear filters have every lag below this
 _SLOWNESS = (64, 128, 256, 512, 1024, 2048)
-_STANDS_OUT = 5.0  # standard errors: chance gives this once in two million tries
+_SHORT, _BLOCK = (1, 16, 32), 16  # the averages that a slow one must add to, and rows in a block
+# Standard errors. Chance gives the first once in two million tries, and there are 2,000 lags to
+# try. It gives the second once in 16,000, and there are six filters.
+_STANDS_OUT, _SLOW_STANDS_OUT = 5.0, 4.0
 # What is left of the squared validation error, at most. A slow filter is held to more, since it
 # has few independent values, and one lucky swing can improve a whole fold.
 _DELAY_LEAVES, _SLOW_LEAVES = 0.96, 0.8
 _CHANGES_LEFT = (
     0.6  # of the squared changes: in smooth series, any further lag lowers them a little
 )
-_MOST_FOUND, _MOST_FAILED = 12, 2
+_MOST_FOUND, _TRIED = 12, 2  # sources in all, and candidates of each kind in a round
 _MOST_ROWS, _MOST_SIGNALS = 2**16, 3  # that are searched: more would only take time
 _BRIEF = 8  # rows: a start this short is part of every recording, and stays in the errors
 _UNKNOWABLE = 3.0  # times the other rows' squared error
@@ -50,14 +54,15 @@ def find_memory(
     first = int(np.argmin(np.isnan(residuals).all(axis=1)))
     rows = np.arange(first, min(first + _MOST_ROWS, len(data)))
     values = data.standardised([source.position for source in sources], rows)
+    allowed = [slowness for slowness in _SLOWNESS if slowness < 1.5 * reach]
+    filtered = _filtered(values, data.starts[rows] | (rows == first), allowed)
     for _ in range(_MOST_FOUND):
         signals = _signals(residuals[rows])
-        found = [
-            *_delays(sources, values, signals, reach),
-            *_slow(sources, values, signals, data.starts[rows], reach),
-        ]
+        # Slow filters go first: without the one that is needed, any lag helps a little.
+        found = _slow(sources, filtered, signals, allowed), _delays(sources, values, signals, reach)
+        best = [sorted(own, key=lambda candidate: -candidate[0])[:_TRIED] for own in found]
         known = {(s.position, s.delay, s.slowness) for s in pilot.memory}
-        for _, offered in sorted(found, key=lambda candidate: -candidate[0])[:_MOST_FAILED]:
+        for _, offered in chain(*best):
             if new := [s for s in offered if (s.position, s.delay, s.slowness) not in known]:
                 trial = pilot.remembering([*pilot.memory, *new])
                 if _helps(residuals, after := trial.residuals_in(plan), bool(new[0].slowness)):
@@ -122,48 +127,55 @@ def _whitened_twice(signal: np.ndarray) -> np.ndarray:
     return twice
 
 
+def _filtered(values: np.ndarray, starts: np.ndarray, allowed: list[int]) -> np.ndarray:
+    """By block of rows and source: the means of its short averages, and then of its slow ones."""
+    x, count = Term.of("x"), len(values) // _BLOCK
+    program = Program([*map(x.smooth, _SHORT), *(x.smooth_from(rows, 0) for rows in allowed)])
+    means = np.empty((count, values.shape[1], program.width))
+    for k, column in enumerate(values[: count * _BLOCK].T):
+        terms = program.run(column[:, None], starts[: len(column)]).T
+        means[:, k] = (terms.reshape(program.width, count, _BLOCK) @ np.full(_BLOCK, 1 / _BLOCK)).T
+    return means
+
+
 def _slow(
-    sources: list[Source], values: np.ndarray, signals: np.ndarray, starts: np.ndarray, reach: int
+    sources: list[Source], filtered: np.ndarray, signals: np.ndarray, allowed: list[int]
 ) -> Iterator[Candidate]:
     """Each source's best slow filter, with its two neighbours, which between them fit any other."""
-    program = Program([Term.of(str(k)).smooth_from(4, 0) for k in range(len(sources))])
-    allowed = [rows for rows in _SLOWNESS if rows < 1.5 * reach]
-    scores, fits, shares = np.zeros((3, len(allowed), len(sources)))
+    scores, fits = np.zeros((2, len(allowed), len(sources)))
     for i, slowness in enumerate(allowed):
-        block = round(slowness / 3.5)  # an average over four blocks forgets in about 3.5
-        count = len(values) // block
-        if count < _BRIEF:
-            continue
-        drive, means = (
-            labelled_mean(own[: count * block].reshape(count, block, -1).swapaxes(0, 1))
-            for own in (values, signals)
-        )
-        fresh = starts[: count * block].reshape(count, block).any(axis=1) | (np.arange(count) == 0)
-        ends = program.run(drive, fresh)
-        filtered = (ends + np.where(fresh[:, None], 0, np.roll(ends, 1, axis=0))) / 2
-        shares[i], fits[i] = ends.std(axis=0), _correlations(filtered, means)[0]
-        moved, moves = (np.diff(own, axis=0)[~fresh[1:]] for own in (filtered, means))
-        likeness, pairs = _correlations(moved, moves)
-        scores[i] = likeness * np.sqrt(pairs)
-    for k in np.flatnonzero(scores.max(axis=0, initial=0) > _STANDS_OUT):
+        own = filtered[:, :, [*range(len(_SHORT)), len(_SHORT) + i]]
+        terms, means = _in_blocks(own, slowness // 4 // _BLOCK), _in_blocks(signals, slowness // 4)
+        known = ~np.isnan(means).all(axis=1)
+        terms, means = terms[known], np.nan_to_num(means[known])
+        if (free := len(means) - len(_SHORT) - 2) >= _BRIEF:
+            fits[i] = _partial(terms, means)
+            scores[i] = _partial(np.diff(terms, axis=0), np.diff(means, axis=0)) * np.sqrt(free)
+    shares = filtered[:, :, len(_SHORT) :].std(axis=0) if len(filtered) else fits.T
+    for k in np.flatnonzero(scores.max(axis=0, initial=0) > _SLOW_STANDS_OUT):
         best = int(fits[:, k].argmax())
         offered = [
             # Rounded, so that folds which agree on the filters share their preparation.
-            replace(sources[k], slowness=allowed[i], share=round(shares[i, k], 2), remembered=False)
+            replace(sources[k], slowness=allowed[i], share=round(shares[k, i], 2), remembered=False)
             for i in range(max(best - 1, 0), min(best + 2, len(allowed)))
-            if shares[i, k] > 0.005
+            if shares[k, i] > 0.005
         ]
         yield scores[:, k].max(), offered
 
 
-def _correlations(columns: np.ndarray, signals: np.ndarray) -> tuple[np.ndarray, int]:
-    """Each column's greatest absolute correlation with a signal, and on how many rows."""
-    known = ~np.isnan(signals).all(axis=1)
-    if known.sum() < _BRIEF:
-        return np.zeros(columns.shape[1]), 0
-    both = [np.nan_to_num(own[known] - labelled_mean(own[known])) for own in (columns, signals)]
-    left, right = (own / (np.linalg.norm(own, axis=0) + 1e-30) for own in both)
-    return np.abs(left.T @ right).max(axis=1), int(known.sum())
+def _in_blocks(values: np.ndarray, rows: int) -> np.ndarray:
+    count = len(values) // rows
+    blocks = values[: count * rows].reshape(count, rows, *values.shape[1:])
+    return labelled_mean(blocks.swapaxes(0, 1))
+
+
+def _partial(terms: np.ndarray, signals: np.ndarray) -> np.ndarray:
+    """For each source, how well its last term correlates with a signal, given its other terms."""
+    basis = np.linalg.qr((terms - terms.mean(axis=0)).swapaxes(0, 1))[0]
+    signals = signals - signals.mean(axis=0)
+    explained = (basis.swapaxes(1, 2) @ signals) ** 2
+    left = (signals**2).sum(axis=0) - explained[:, :-1].sum(axis=1)
+    return np.sqrt(explained[:, -1] / np.maximum(left, 1e-30)).max(axis=1).clip(0, 1)
 
 
 def without_unseen_past(pilot: Pilot) -> Pilot:

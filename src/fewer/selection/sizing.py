@@ -10,6 +10,9 @@ TIE = 1e-6  # of the baseline's loss: below this, a difference is rounding
 _VALIDATION_VETO, _NESTED_VETO = 2, 5
 _CLEARLY = 0.99  # of the validation loss: outer folds that get below this found something better
 _ABOUT = 0.01  # a useless input costs more than this where there are too few rows to tell
+_ROWS_PER_INPUT = (
+    50  # with fewer, folds always disagree, and a doubtful input does more harm than good
+)
 _BORROWED = 2  # of their subsets, for each size
 
 
@@ -70,8 +73,12 @@ def sized(answer: Answer, tolerance: float) -> Answer:
         nested = {price: float(own[judges].mean()) for price, own in losses.items()}
         price = choose_size(nested, validation, tolerance, main.baseline.loss)
         floor = TIE * main.baseline.loss + 1e-300
+        most = len(main.objective.mask.nonzero()[0]) / _ROWS_PER_INPUT
+        affordable = {
+            p: own for p, own in losses.items() if p == price or len(main.best[p].subset) <= most
+        }
         return surely_enough(
-            price, {p: own[judges] + floor for p, own in losses.items()}, tolerance
+            price, {p: own[judges] + floor for p, own in affordable.items()}, tolerance
         )
 
     folds = np.arange(len(answer.runs) - 1)

@@ -116,9 +116,11 @@ def likely_stand_ins(objective: Objective, kept: Subset) -> dict[int, list[int]]
     shared = weights**2 / precision.diagonal()[:, None]
     partial = np.sqrt(shared / (shared + left + 1e-6 * len(rows)))
     owner = {c: i for i in dropped for c in data.inputs[i].channels}
-    alike = {}
+    # With few rows, the best of many unrelated pairs looks alike too.
+    chance = 2 * np.sqrt(np.log(1 + partial.size) / max(len(rows) - len(ours), 1))
+    enough, alike = np.clip(chance, _ALIKE, 0.95), {}
     for i in sorted(kept):
         own = partial[np.searchsorted(ours, data.inputs[i].channels)].max(axis=0)
-        best = np.argsort(-own.round(6), kind="stable")[: np.count_nonzero(own >= _ALIKE)]
+        best = np.argsort(-own.round(6), kind="stable")[: np.count_nonzero(own >= enough)]
         alike[i] = list(dict.fromkeys(owner[theirs[k]] for k in best))[:_TRIED]
     return alike

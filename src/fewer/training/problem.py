@@ -16,6 +16,8 @@ from fewer.workers.parallel import Workers
 # Runs `function(problem, *task)` for each task, on workers that hold the problem already.
 Spread = Callable[[Callable[..., Any], Sequence[tuple[Any, ...]]], list[Any]]
 
+_MOST_DIRECTIONS = 16  # more than most tasks have targets or classes
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -58,6 +60,17 @@ class Problem:
     def spread_over(self, workers: Workers) -> Spread:
         shared = workers.share(self)
         return lambda function, tasks: workers.map(function, [(shared, *task) for task in tasks])
+
+    @cached_property
+    def directions(self) -> np.ndarray:
+        """Columns that span the scores: all of them or, of many, their main directions.
+
+        A member whose time grows with every score fits these, and leaves the rest to the others.
+        """
+        scores = self.data.scores[self.rows(self.plan.cells)]
+        if scores.shape[1] <= _MOST_DIRECTIONS:
+            return np.eye(scores.shape[1])
+        return np.linalg.eigh(scores.T @ scores)[1][:, -_MOST_DIRECTIONS:]
 
     @cached_property
     def chunks(self) -> list[list[tuple[int, slice | np.ndarray, np.ndarray]]]:

@@ -110,7 +110,7 @@ def _nominate(
 
     terms = [signal.linear for signal in signals]
     candidates, nominated = values(terms), {}
-    targets = data.scores[rows[scored]].T
+    targets = (data.scores[rows[scored]] @ problem.directions).T
     targets = (targets - targets.mean(axis=1, keepdims=True)).astype(np.float32)
     for _ in range(_ROUNDS):
         chosen, residuals = _fit(candidates, targets)

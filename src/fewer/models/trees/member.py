@@ -94,7 +94,7 @@ class TreeMember(Member):
 
     def fit(self, problem: Problem, plan: Plan, channels: list[int], near: int | None) -> Fit:
         own = np.flatnonzero(np.isin(self.owners, channels))
-        truth = problem.data.scores[np.concatenate(self.rows)]
+        truth = problem.data.scores[np.concatenate(self.rows)] @ problem.directions
         ends = np.cumsum([0, *map(len, self.rows)])
         scores = np.zeros(problem.data.scores.shape)
         for train, test in plan.fits:
@@ -102,8 +102,8 @@ class TreeMember(Member):
             splits, values, level = self._boost(truth, train, own, problem.seed)
             for cell in test:
                 found = score(self.bins, ends[cell], ends[cell + 1], splits, values)
-                scores[self.rows[cell]] = found + level
-        return Fit([(1.0, self._part(splits, values, level))], scores)
+                scores[self.rows[cell]] = (found + level) @ problem.directions.T
+        return Fit([(1.0, self._part(splits, values, level).mixed(problem.directions.T))], scores)
 
     def _boost(
         self, truth: np.ndarray, cells: Cells, own: np.ndarray, seed: int

@@ -91,24 +91,35 @@ class Part(ABC):
         return np.concatenate([self.run(values, fresh, memory) for values, fresh in blocks])
 
     def effects(self, table: np.ndarray, starts: np.ndarray, changes: list[Change]) -> np.ndarray:
-        """How each change to the readings, by itself, moves the scores."""
-        values = table if self.program.plain else self.program.run(table, starts)
-        moved = (self._moved_terms(table, values, starts, change) for change in changes)
+        """How each change to the readings, by itself, moves the scores. None share a column."""
+        if self.program.plain:
+            return np.array(list(self._effects(table, starts, iter(changes))))
+        values, changed = self.program.run(table, starts), table.copy()
+        for which, added in changes:
+            changed[:, which] += added
+        together = self.program.run(changed, starts) - values
+        moved = (self._moved_terms(table, values, together, starts, change) for change in changes)
         return np.array(list(self._effects(values, starts, moved)))
 
     def _moved_terms(
-        self, table: np.ndarray, values: np.ndarray, starts: np.ndarray, change: Change
+        self,
+        table: np.ndarray,
+        values: np.ndarray,
+        together: np.ndarray,
+        starts: np.ndarray,
+        change: Change,
     ) -> Change:
-        """Computes only the terms that the change reaches."""
-        if self.program.plain:
-            return change
-        which, added = change
+        """A term of one reading moves as it does under all changes `together`. Others run again."""
+        (which, added), terms = change, self.program.terms
         users = sorted({i for column in which for i in self.program.users[column]})
-        program = _program_of(tuple(self.program.terms[i] for i in users))
-        columns = [self.program.columns[reading] for reading in program.readings]
-        after = np.take(table, columns, axis=1)
-        after[:, [columns.index(column) for column in which]] += added
-        return users, program.run(after, starts) - values[:, users]
+        moves = together[:, users]
+        if mixed := [k for k, i in enumerate(users) if len(terms[i].readings) > 1]:
+            program = _program_of(tuple(terms[users[k]] for k in mixed))
+            after = table.copy()
+            after[:, which] += added
+            own = np.take(after, [self.program.columns[r] for r in program.readings], axis=1)
+            moves[:, mixed] = program.run(own, starts) - values[:, [users[k] for k in mixed]]
+        return users, moves
 
     def _effects(
         self, values: np.ndarray, starts: np.ndarray, changes: Iterator[Change]
@@ -126,8 +137,11 @@ class Part(ABC):
 
     def widened(self, scores: Sequence[int], count: int) -> Self:
         """The part as the source of some of `count` scores, adding nothing to the others."""
-        places = np.eye(count)[list(scores)]
-        return replace(self, weights=self.weights @ places, intercept=self.intercept @ places)
+        return self.mixed(np.eye(count)[list(scores)])
+
+    def mixed(self, shares: np.ndarray) -> Self:
+        """The part whose scores are this one's times a matrix."""
+        return replace(self, weights=self.weights @ shares, intercept=self.intercept @ shares)
 
     def local_gains(self) -> np.ndarray | None:
         """The ESNigma paper's gain of each term for each score, if the kind has one."""
