@@ -3,7 +3,6 @@
 import glob
 import json
 import os
-import secrets
 import stat
 import time
 import zlib
@@ -35,7 +34,7 @@ def write_atomically(path: StrPath, text: str) -> None:
         Path(path).write_text(text, encoding="utf-8", newline="\n")
         return
     real = Path(os.path.realpath(path))
-    scratch = real.with_name(f".{real.name}.{secrets.token_hex(4)}.tmp")
+    scratch = real.with_name(f".{real.name}.{os.urandom(4).hex()}.tmp")
     try:
         mode = stat.S_IMODE(real.stat().st_mode) if real.exists() else None
         # Made with that mode, so that a private file's text is never open to others.
