@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from export.compiled import build
 from export.examples import plant, rough
+from labelled import sensors
 
 import fewer
 
@@ -27,3 +28,13 @@ def test_c_gives_the_probabilities_in_the_order_of_the_header(tmp_path):
     assert np.mean(answers != expected.argmax(axis=1)) < 0.005
     assert "0.00 points" in model.export(tmp_path, integer=True).rounding.describe()
     assert model.selection_.size.flash == model.export(tmp_path).flash
+
+
+def test_c_sums_up_whole_recordings(tmp_path):
+    codes, run = np.repeat(np.arange(24) % 3, 40), np.arange(960) // 40
+    model = fewer.ClassSelector(per_recording=True, nested=False).fit(sensors(codes), codes, run)
+    X = sensors(codes, seed=1)
+    expected = model.predict_proba(X, run)
+    assert build(model.predictor_, tmp_path)(X, run) == pytest.approx(expected, abs=1e-3)
+    answers = build(model.predictor_, tmp_path, integer=True)(X, run)
+    assert answers == pytest.approx(expected, abs=0.02)

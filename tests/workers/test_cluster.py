@@ -8,12 +8,13 @@ import threading
 
 import numpy as np
 import pytest
+from labelled import activities
 from long_data import long_table, shrink, write
 from planted import clear_cut
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
-from fewer import InputError, Selector
+from fewer import ClassSelector, InputError, Selector
 
 distributed = pytest.importorskip("distributed")
 
@@ -38,6 +39,13 @@ def assert_same(selector, expected):
 
 def test_two_threads_give_the_same_numbers(alone):
     assert_same(Selector(n_jobs=2).fit(*clear_cut()), alone)
+
+
+def test_classes_give_the_same_numbers_on_a_cluster(client):
+    X, y = activities()
+    options = {"model": "reservoir", "nested": False}
+    there, here = ClassSelector(**options, scheduler=client), ClassSelector(**options, n_jobs=1)
+    assert there.fit(X, y).selection_.to_dict() == here.fit(X, y).selection_.to_dict()
 
 
 def test_workers_read_their_own_files(client, tmp_path, monkeypatch):

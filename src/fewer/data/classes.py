@@ -198,7 +198,11 @@ def _classes_in(labels: Columns, y: Any) -> tuple[Class, ...]:
             f"{MOST_CLASSES}. If they are numbers, predict them as numbers; else merge rare ones."
         )
     frame = as_frame(y)
-    given = pd.unique(np.ravel(y if frame is None else frame.dropna())) if _is_plain(y) else []
+    given = (
+        pd.unique(np.asarray(y if frame is None else frame.dropna()).ravel())
+        if _is_plain(y)
+        else []
+    )
     values: Sequence[Class] = [v.item() if isinstance(v, np.generic) else v for v in given]
     numbers = [value for value in values if isinstance(value, int | float) and value == value]
     if all(isinstance(value, bool) for value in numbers) and numbers and not labels.labels:

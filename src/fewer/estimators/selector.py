@@ -9,7 +9,7 @@ import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from fewer.data.arrange import Timing
 from fewer.data.classes import Classes
@@ -245,6 +245,12 @@ class ClassSelector(ClassSettings, _Selecting, Classifier):
     """
 
     _settings_type = ClassSettings
+
+    def fit(self, X: Any, y: Any, groups: Any = None, progress: Progress | None = None) -> Self:
+        """Select and fit, as `Selector.fit` does. A label of None or NaN is no label."""
+        if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+            y = column_or_1d(y, warn=True)
+        return super().fit(X, y, groups, progress)
 
 
 def load(path: StrPath) -> Selector | ClassSelector:
