@@ -75,6 +75,7 @@ def term(expression, columns):
         "sd": lambda rows: [window(t, rows).std() for t in range(len(x))],
         "smooth": smooth,
         "smooth_from": smooth,
+        "mean_so_far": lambda: np.cumsum(x) / np.arange(1, len(x) + 1),
         "difference": lambda: x - rest[0],
         "clip": x.clip,
         "scaled": lambda centre, scale: (x - centre) / scale,

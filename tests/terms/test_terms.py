@@ -28,7 +28,7 @@ WINDOWED = [
     lambda t, view=view, rows=rows: view(t, rows)
     for view in (Term.lag, Term.mean, Term.sd, Term.smooth)
     for rows in (1, 3, 40)
-]
+] + [Term.mean_so_far]
 
 
 def composed(steps):

@@ -23,7 +23,7 @@ def stretches_of(labels: np.ndarray, recordings: np.ndarray) -> np.ndarray:
 def with_every_class(
     usual: np.ndarray, labels: np.ndarray, recordings: np.ndarray, count: int
 ) -> np.ndarray:
-    """Each row's fold: the `usual` one, else by whole recordings, whole stretches or blocks."""
+    """Each row's fold: the `usual` one, else by whole recordings, else by blocks of each class."""
     if _serves(usual, labels):
         return usual
     recordings = np.unique(recordings, return_inverse=True)[1]
@@ -31,29 +31,19 @@ def with_every_class(
     for folds in range(min(count, len(held)), 1, -1):
         if _serves(own := _packed(held, folds)[recordings], labels):
             return own
-    stretches = stretches_of(labels, recordings)
-    for folds in range(count, 1, -1):
-        if _serves(own := by_class(labels, stretches, folds, whole=True), labels):
-            return own
-    return by_class(labels, stretches, count)
+    return by_class(labels, stretches_of(labels, recordings), count)
 
 
-def by_class(
-    labels: np.ndarray, stretches: np.ndarray, count: int, whole: bool = False
-) -> np.ndarray:
-    """Each class's rows in equal blocks, whose cuts move to the end of a stretch if one is near.
-
-    With `whole`, they move however far, unless the class lies mostly in one stretch.
-    """
+def by_class(labels: np.ndarray, stretches: np.ndarray, count: int) -> np.ndarray:
+    """Each class's rows in equal blocks, whose cuts move to the end of a stretch if one is near."""
     fold = np.zeros(len(labels), int)
     for label in np.unique(labels):
         rows = np.flatnonzero(labels == label)
         ends = np.flatnonzero(np.diff(stretches[rows], append=-1)) + 1
         cuts = np.arange(1, count) * len(rows) / count
         nearest = ends[np.abs(ends - cuts[:, None]).argmin(axis=1)]
-        can_spare = whole and np.diff(ends, prepend=0).max() <= _MOST * len(rows)
         near = np.abs(nearest - cuts) <= _REACH * len(rows) / count
-        cuts = np.where(near | can_spare, nearest, cuts)
+        cuts = np.where(near, nearest, cuts)
         blocks = np.searchsorted(cuts, np.arange(len(rows)), side="right")
         # Classes of a few rows take turns, or the last fold might get none of them.
         fold[rows] = (blocks + label * (len(rows) < count)) % count

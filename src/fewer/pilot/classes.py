@@ -23,7 +23,7 @@ def study_classes(problem: Problem, model: Model) -> Problem:
     data, rows = problem.data, np.flatnonzero(problem.data.labelled)
     labels, stretches = data.targets[rows].argmax(axis=1), np.full(len(data), -1)
     own = np.arange(len(rows)) if data.tabular else stretches_of(labels, data.wholes[rows])
-    stretches[rows], notes = own, _on_scarce_classes(data, labels, own)
+    stretches[rows], notes = own, _on_scarce_classes(problem, labels, own)
     problem = replace(problem, data=replace(data, stretches=stretches, notes=data.notes + notes))
     if data.tabular or not data.inputs:
         return problem
@@ -49,10 +49,8 @@ def _with_early_labels(problem: Problem) -> Problem:
 
 
 def _wary_of_drift(problem: Problem) -> Problem:
-    data, fold = problem.data, np.zeros(len(problem.data), int)
+    data, fold = problem.data, _fold_of_rows(problem)
     assert data.stretches is not None
-    for k, (_, test) in enumerate(problem.plan.splits):
-        fold[problem.rows(test)] = k
     # The row whose label counts for each: itself or, with a class per recording, the last.
     bearers = np.flatnonzero(data.ends)[data.recordings]
     bearers = bearers if data.task.pools else np.arange(len(data))
@@ -60,9 +58,7 @@ def _wary_of_drift(problem: Problem) -> Problem:
     labels, fold = data.targets[bearers[rows]].argmax(axis=1), fold[bearers[rows]]
 
     def cut(runs: np.ndarray) -> np.ndarray:
-        """Which rows lie in a stretch that is in several folds."""
-        own = stretches_of(labels, runs)
-        return np.isin(own, own[1:][(np.diff(own) == 0) & (np.diff(fold) != 0)])
+        return _in_cut_stretch(stretches_of(labels, runs), fold)
 
     def is_much(mask: np.ndarray) -> bool:
         return bool(np.mean([mask[labels == k].mean() for k in np.unique(labels)]) > _CUT)
@@ -78,28 +74,41 @@ def _wary_of_drift(problem: Problem) -> Problem:
         # Where whole stretches are held out, drift only wins by luck, and only among few.
         if not proven or count >= _FEW * len(data.task.targets):
             return replace(problem, proven=proven)
-    note = (
-        f"Left out {listed(data.columns_of(doubted))}: with so few stretches of each class, a slow "
-        "drift can't be told from a sign of the class. Record each class again in another order, "
-        "or name an input that you trust with --keep."
-    )
-    data = replace(data, notes=data.notes + [note] * bool(doubted))
-    return replace(problem, data=data, doubted=doubted, proven=proven)
+    return replace(problem, doubted=doubted, proven=proven)
 
 
-def _on_scarce_classes(data: Dataset, labels: np.ndarray, stretches: np.ndarray) -> list[str]:
-    """What the error means for a class that was seen only once."""
-    several = data.wholes[-1] > 0 and not data.tabular
-    units = data.wholes[data.labelled] if several else stretches
-    rowwise, unit = data.tabular or data.task.pools, "recording" if several else "stretch"
-    names = [target.name for target in data.task.targets]
-    if not (lone := [n for k, n in enumerate(names) if len(np.unique(units[labels == k])) == 1]):
-        return []
-    has = f"{listed(lone)} {'has' if len(lone) == 1 else 'each have'}"
-    if rowwise:
-        return [f"{has} a single example, so it counts as missed when held out. Add more."]
+def _fold_of_rows(problem: Problem) -> np.ndarray:
+    fold = np.zeros(len(problem.data), int)
+    for k, (_, test) in enumerate(problem.plan.splits):
+        fold[problem.rows(test)] = k
+    return fold
+
+
+def _in_cut_stretch(stretches: np.ndarray, fold: np.ndarray) -> np.ndarray:
+    """Which rows lie in a stretch that is in several folds."""
+    return np.isin(stretches, stretches[1:][(np.diff(stretches) == 0) & (np.diff(fold) != 0)])
+
+
+def _on_scarce_classes(problem: Problem, labels: np.ndarray, stretches: np.ndarray) -> list[str]:
+    """What the error means for classes that can't be held out whole."""
+    data = problem.data
+    names = np.array([target.name for target in data.task.targets])
+    if data.tabular or data.task.pools:
+        lone = names[np.bincount(labels, minlength=len(names)) == 1].tolist()
+        note = f"One example can't be both learnt from and checked. Add more of {listed(lone)}."
+        return [note] * bool(lone)
+    cut = _in_cut_stretch(stretches, _fold_of_rows(problem)[data.labelled])
+    recordings, lone, few = data.wholes[data.labelled], [], []
+    for k, name in enumerate(names.tolist()):
+        if len(np.unique(recordings[labels == k])) == 1 and data.wholes[-1] > 0:
+            lone.append(name)
+        elif 2 * np.sum(cut[labels == k]) > np.sum(labels == k):
+            few.append(name)
+    kinds = (lone, "only one recording", "recording"), (few, "only a few stretches", "stretch")
     return [
-        f"{has} only one {unit}, so the error says how well one part of that {unit} is told "
-        f"after learning from the others. A new {unit}, on another day or with another person or "
-        "machine, will likely show more. Record each class at least twice."
+        f"{listed(own)} {'has' if len(own) == 1 else 'each have'} {little}, so the error says how "
+        f"well one part of a {unit} is told after learning from its other parts. A new {unit}, on "
+        "another day or with another person or machine, may show far more. Record each class again."
+        for own, little, unit in kinds
+        if own
     ]

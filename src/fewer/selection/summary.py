@@ -7,7 +7,7 @@ import numpy as np
 from fewer.data.classes import Classes
 from fewer.data.dataset import Subset
 from fewer.data.sources import Source
-from fewer.errors import InputError
+from fewer.errors import InputError, listed
 from fewer.export.footprint import footprint
 from fewer.predictor.predictor import Predictor
 from fewer.search.ranking import esnigma_scores
@@ -86,8 +86,15 @@ def _with_classes(result: Result, answer: Answer) -> Result:
     data, estimate = answer.problem.data, answer.estimate
     if not isinstance(task := estimate.task, Classes):
         return result
+    doubted = data.columns_of(answer.problem.doubted - answer.chosen.subset)
+    note = (
+        f"Left out {listed(doubted)}: with so few stretches of each class, a slow drift can't be "
+        "told from a sign of the class. Record each class again in another order, or name an "
+        "input that you trust with --keep."
+    )
     return replace(
         result,
+        notes=result.notes + [note] * bool(doubted),
         class_column=task.column,
         classes=list(task.classes),
         confusion=task.confusion(estimate.truth, estimate.predictions).tolist(),
