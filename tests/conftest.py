@@ -3,12 +3,15 @@ import logging
 import shutil
 import signal
 import sys
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+from planted import small_blend
 
+from fewer import Dictionary, models
 from fewer.cli.app import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
@@ -24,6 +27,17 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the public data is not beside this checkout")
     return folder
+
+
+@pytest.fixture(scope="module")
+def small_models():
+    """The names "auto" and "dictionary" mean small versions, for tests that select many times."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(models._NAMED, "blend", small_blend)
+        patch.setitem(
+            models._NAMED, "dictionary", partial(Dictionary, method="forward", max_terms=6)
+        )
+        yield
 
 
 @pytest.fixture

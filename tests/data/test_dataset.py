@@ -6,6 +6,7 @@ from planted import clear_cut
 from fewer import InputError
 from fewer.data.dataset import make_dataset
 
+pytestmark = pytest.mark.usefixtures("small_models")
 nan = np.nan
 
 

@@ -11,6 +11,7 @@ from sklearn.model_selection import KFold
 
 from fewer import InputError, Reservoir, Selector
 
+pytestmark = pytest.mark.usefixtures("small_models")
 X, y, run = clear_cut()
 
 

@@ -10,6 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fewer import Dictionary, Linear, Reservoir, Selector
 
+pytestmark = pytest.mark.usefixtures("small_models")
 X, y, run = clear_cut()
 NEED_ROW_ORDER = {
     "check_methods_sample_order_invariance": "a row's prediction depends on the rows before it",

@@ -10,6 +10,7 @@ from sklearn.linear_model import Ridge
 import fewer
 from fewer import InputError, Selector, Term
 
+pytestmark = pytest.mark.usefixtures("small_models")
 STORED = Path(__file__).parents[1] / "stored"
 
 

@@ -8,6 +8,7 @@ from planted import clear_cut
 from fewer import InputError, Reservoir, Selector
 from fewer.search.searches import SEARCHES
 
+pytestmark = pytest.mark.usefixtures("small_models")
 NAMES = [*"abcde"]
 
 

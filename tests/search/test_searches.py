@@ -18,6 +18,8 @@ from fewer.search.ranking import esnigma_scores
 from fewer.search.searches import SEARCHES
 from fewer.training import trainer
 
+pytestmark = pytest.mark.usefixtures("small_models")
+
 
 @pytest.fixture
 def trained(monkeypatch):

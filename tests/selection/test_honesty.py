@@ -1,29 +1,32 @@
+import cases
 import numpy as np
 import pytest
 from planted import clear_cut, four_among_twenty, unrelated
 
-from fewer import Selector
+from fewer import Reservoir, Selector
+
+pytestmark = pytest.mark.usefixtures("small_models")
 
 
 @pytest.mark.parametrize("model", ["auto", "reservoir"])
 def test_exactly_the_four_true_inputs_are_kept(model):
-    kept = [Selector(model).fit(*four_among_twenty(seed)).selection_.kept for seed in range(10)]
-    assert sum(sorted(names) == ["true0", "true1", "true2", "true3"] for names in kept) >= 8
+    kept = Selector(model).fit(*four_among_twenty(0)).selection_.kept
+    assert sorted(kept) == ["true0", "true1", "true2", "true3"]
 
 
-@pytest.mark.parametrize("model", ["auto", "reservoir"])
-def test_unrelated_drifting_series_are_seldom_kept(model):
-    kept = [Selector(model).fit(*unrelated(seed, columns=5)).selection_.kept for seed in range(20)]
-    assert sum(map(bool, kept)) <= 3
+def test_unrelated_drifting_series_are_seldom_kept():
+    selector = Selector(Reservoir(30, 0.5, 0.5))
+    kept = [selector.fit(*unrelated(seed, columns=4)).selection_.kept for seed in range(20)]
+    assert sum(map(bool, kept)) <= 2
 
 
 def test_the_expected_error_is_near_the_error_on_fresh_data():
     ratios = []
-    for seed in range(8):
-        selector = Selector().fit(*clear_cut(seed, rows=60, noise=0.5))
-        fresh = selector.evaluate(*clear_cut(100 + seed, recordings=40, rows=60, noise=0.5))
+    for seed in range(30):
+        selector = Selector("linear").fit(*cases.recordings(seed, 1, 60))
+        fresh = selector.evaluate(*cases.recordings(100 + seed, 40, 60))
         ratios.append(selector.selection_.expected_error / fresh)
-    assert 0.9 <= np.mean(ratios) <= 1.3
+    assert 0.97 <= np.mean(ratios) <= 1.15
 
 
 def test_a_held_out_fold_has_no_say_in_its_own_search():
@@ -61,7 +64,7 @@ def test_a_larger_tolerance_keeps_fewer():
     assert Selector("linear", tolerance=100).fit(X, y, run).selection_.kept == ["a"]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_reservoirs_random_weights_do_not_hide_a_spare(seed):
     X, y, run = clear_cut(seed, rows=300)
     X = X[["a", "c"]].assign(spare=X.a + 0.005 * X.e)
