@@ -11,8 +11,8 @@ import fewer
 PAIRINGS = [
     ("auto", "guided"),
     ("linear", "exact"),
-    ("dictionary", "forward"),
-    (ExtraTreesRegressor(20, min_samples_leaf=5), "guided"),
+    ("dictionary", "guided"),
+    (ExtraTreesRegressor(10, min_samples_leaf=5), "guided"),
 ]
 
 

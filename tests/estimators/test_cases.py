@@ -118,7 +118,7 @@ def test_gaps_hold_the_last_reading_and_cost_no_row(fitted):
 
 def test_a_target_known_on_few_rows(model):
     inputs, target, runs = clear_cut(rows=500)
-    selector = quick(model, inputs, target.where(target.index % 10 == 0), runs)
+    selector = Selector(model).fit(inputs, target.where(target.index % 10 == 0), runs)
     assert selector.selection_.kept == ["a", "c"]
     assert selector.score(inputs, target, groups=runs) > 0.95
 

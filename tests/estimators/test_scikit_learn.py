@@ -19,7 +19,12 @@ NEED_ROW_ORDER = {
 
 
 @parametrize_with_checks(
-    [Selector(), Reservoir(), Dictionary(max_terms=4, tabular=True), Linear(tabular=True)],
+    [
+        Selector(Reservoir(12, 0.9, 0.3), nested=False),
+        Reservoir(30, 0.9, 0.3),
+        Dictionary(method="forward", max_terms=2, tabular=True),
+        Linear(tabular=True),
+    ],
     expected_failed_checks=lambda estimator: {} if estimator.tabular else NEED_ROW_ORDER,
 )
 def test_estimator_checks(estimator, check):

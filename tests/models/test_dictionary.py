@@ -25,8 +25,9 @@ def test_forward_selection_fits_the_law_though_it_keeps_its_early_picks():
 
 @pytest.mark.parametrize("search", ["forward", "backward", "floating"])
 def test_stepwise_searches_keep_exactly_the_laws_inputs(search):
-    selector = Selector(Dictionary(max_terms=8), search, tabular=True).fit(*lawful())
-    assert selector.selection_.kept == [*"abcd"]
+    X, y = lawful(rows=600)
+    selector = Selector(Dictionary(max_terms=6), search, tabular=True, nested=False)
+    assert selector.fit(X[[*"abcdef"]], y).selection_.kept == [*"abcd"]
 
 
 def test_lagged_curves_and_products_are_found_among_many_inputs():

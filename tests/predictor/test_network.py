@@ -46,7 +46,7 @@ def test_the_spectral_radius_is_the_one_asked_for():
 def test_a_changed_input_moves_the_predictions_as_a_new_run_would():
     X, y, run = clear_cut()
     table, starts = X.to_numpy(), np.diff(run, prepend=-1) != 0
-    for _, part in fewer.Blend().fit(X, y, groups=run).predictor_.parts:
+    for _, part in fewer.Blend(hidden=8).fit(X, y, groups=run).predictor_.parts:
         own = X[[reading.name for reading in part.readings]].to_numpy()
         change = np.zeros(own.shape)
         change[:, 0] = table[::-1, 0]

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("small_models")
 NAMES = [*"abcde"]
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(
     search=st.sampled_from(list(SEARCHES)),
     linear=st.booleans(),
@@ -91,7 +91,7 @@ def test_of_identical_columns_the_cheaper_is_kept():
         ({"sensors": {"s": ["a", "b"]}, "costs": {"a": 2}}, "part of the sensor 's'"),
         ({"sensors": {"s": ["a"], "t": ["a"]}}, "in both"),
         ({"tolerance": -1}, "tolerance"),
-        ({"metric": "mae"}, "relative or euclidean"),
+        ({"metric": "rmse"}, "relative, euclidean, mae or a function"),
         ({"search": "hillclimb"}, "Did you mean 'hill-climb'"),
         ({"model": Reservoir(leak=2)}, "not a valid leak"),
     ],

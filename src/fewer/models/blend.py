@@ -74,6 +74,9 @@ class Blend(Model):
             )
         places = Filters(self.filters).prepare(problem, sources, spread)
         rows = len(problem.data)
+        if self.filters > 1 and problem.data.task.continuous and not problem.data.tabular:
+            # Where the law is a plain line, this member shows it, and carries a trend on best.
+            places += Filters(each=1).prepare(problem, sources, spread)
         if self.terms:
             pool = make_pool(problem, sources, spread, rich=False)
             places.append(

@@ -12,10 +12,13 @@ from itertools import islice
 import numpy as np
 
 from fewer.data.dataset import Subset
+from fewer.data.folds import Plan
 from fewer.data.labels import same_rows
 from fewer.selection.class_evidence import MEASURABLE, RELATED, gain_score
 from fewer.selection.estimate import Estimate
+from fewer.terms import Program
 from fewer.training.problem import Problem
+from fewer.training.sums import Features
 
 _BLOCKS = (1, 4, 16, 64, 256)  # rows; slow relations only rise above the noise in long blocks
 _FEWEST = 6  # differences, for a block length to be tried
@@ -35,6 +38,7 @@ _PLAINLY = 0.5
 # 16 rows. One that misses more has room for inputs that act too slowly or subtly to be proven.
 _FOLLOWS = 0.07
 _QUICK = 0.5  # of the squared error: where less is quick noise, the rest is drift or starts
+_TARGETS = 8  # that an input is compared with; among more, one would match by luck
 _SETTLING = 64  # rows after a start in which a target may still be far from rest
 _NOTICEABLE = 0.05  # of the targets' variance: the least effect that a user would call a use
 
@@ -100,11 +104,27 @@ class Support:
         return Support(measurable and proven, not proven, in_changes)
 
 
+def is_related(problem: Problem, baseline: Estimate, i: int) -> bool:
+    """Whether an input's changes match a target's. Any may tell a class, by its spread alone."""
+    if not baseline.task.continuous:
+        return True
+    readings = readings_of(problem, problem.plan, i, baseline.rows)
+    return _moves_with(baseline, readings, np.ones(len(readings), bool))
+
+
+def readings_of(problem: Problem, plan: Plan, i: int, rows: np.ndarray) -> np.ndarray:
+    """An input's sources on some rows, and their averages, since an effect may build up."""
+    sources = problem.data.sources_of([i])
+    sources += [s for s in problem.memory(plan) if s.position in problem.data.channels_of([i])]
+    terms = [term for s in sources for term in (s.base, s.base.smooth(8))]
+    return Features(problem, Program(terms)).at(rows)
+
+
 def _moves_with(without: Estimate, readings: np.ndarray, settled: np.ndarray) -> bool:
     """Whether the input's own changes match those of what the other inputs leave unexplained."""
     return any(
         abs(_correlation_score(*pair)) > _RELATED
-        for residuals in without.residuals.T
+        for residuals in without.residuals.T[:_TARGETS]
         for channel in readings.T
         for pair in _differences(without, residuals[:, None], channel[:, None], settled)
     )

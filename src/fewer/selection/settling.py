@@ -2,16 +2,12 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from fewer.search.run import SearchRun
 from fewer.selection import swaps
 from fewer.selection.estimate import Estimate
-from fewer.selection.evidence import Support
+from fewer.selection.evidence import Support, readings_of
 from fewer.selection.sizing import TIE
-from fewer.terms import Program
 from fewer.training.problem import Problem
-from fewer.training.sums import Features
 from fewer.training.trainer import Step
 
 
@@ -54,7 +50,7 @@ def supported(problem: Problem, run: SearchRun, step: Step) -> tuple[Step, dict[
             if problem.data.stretches is not None:
                 support[i] = Support.for_classes(problem, whole, validation(own))
                 continue
-            readings = None if tabular else _seen(problem, run, i, whole.rows)
+            readings = None if tabular else readings_of(problem, run.plan, i, whole.rows)
             support[i] = Support.of(whole, validation(own), readings)
         subset = step.subset
         removable = objective.removable(subset) if prunes else frozenset()
@@ -66,11 +62,3 @@ def supported(problem: Problem, run: SearchRun, step: Step) -> tuple[Step, dict[
                 subset -= {worst}
         step = step if subset == step.subset else objective.whole(objective.step(subset))
     return step, {i: support[i] for i in step.subset}
-
-
-def _seen(problem: Problem, run: SearchRun, i: int, rows: np.ndarray) -> np.ndarray:
-    """An input's sources on some rows, and their averages, since an effect may build up."""
-    sources = problem.data.sources_of([i])
-    sources += [s for s in problem.memory(run.plan) if s.position in problem.data.channels_of([i])]
-    terms = [term for s in sources for term in (s.base, s.base.smooth(8))]
-    return Features(problem, Program(terms)).at(rows)

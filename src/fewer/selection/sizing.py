@@ -1,9 +1,12 @@
 """How many inputs to keep, judged on rows that the search never saw."""
 
+from functools import cache, partial
+
 import numpy as np
 
 from fewer.search.run import SearchRun
 from fewer.selection.answer import Answer
+from fewer.selection.evidence import is_related
 
 TIE = 1e-6  # of the baseline's loss: below this, a difference is rounding
 # In tolerances. Validation is steady, so a small excess there is real; the outer folds are noisy.
@@ -13,6 +16,7 @@ _ABOUT = 0.01  # a useless input costs more than this where there are too few ro
 _ROWS_PER_INPUT = (
     50  # with fewer, folds always disagree, and a doubtful input does more harm than good
 )
+_MOST = 0.6  # of them; the test of relation misses some
 _BORROWED = 2  # of their subsets, for each size
 
 
@@ -38,23 +42,23 @@ def choose_size(
     return min(within({p: (nested[p] * validation[p]) ** 0.5 for p in sound}, 1))
 
 
-def surely_enough(price: float, losses: dict[float, np.ndarray], tolerance: float) -> float:
-    """The price itself, or a higher one where the folds disagree too much to vouch for it.
+def maybe_better(price: float, losses: dict[float, np.ndarray], tolerance: float) -> list[float]:
+    """The higher prices, dearest first, against which the folds can't vouch for this one.
 
-    A sensor is unplugged on this advice. So a subset of up to twice the price is taken if it is
-    about as good on average, and may well be better by more than the tolerance.
+    A sensor is unplugged on this advice. So a subset of up to twice the price is in doubt if it
+    is about as good on average, and may well be better by more than the tolerance.
 
     >>> calm, wild = np.array([1.0, 1.01, 0.99, 1.0]), np.array([0.8, 1.2, 0.85, 1.15])
-    >>> [surely_enough(2, {2: np.ones(4), 3: own}, tolerance=2) for own in (calm, wild)]
-    [2, 3]
+    >>> maybe_better(2, {2: np.ones(4), 3: calm, 4: wild}, tolerance=2)
+    [4]
     """
-    allowed, enough = np.log1p(tolerance / 100), price
+    found = []
     for larger in (p for p in losses if price < p <= 2 * price and len(losses[p]) > 2):
         gains = np.log(losses[price] / losses[larger])
         error = gains.std(ddof=1) / np.sqrt(len(gains))
-        if gains.mean() > -_ABOUT and gains.mean() + error > allowed + TIE:
-            enough = max(enough, larger)
-    return enough
+        if gains.mean() > -_ABOUT and gains.mean() + error > np.log1p(tolerance / 100) + TIE:
+            found.append(larger)
+    return sorted(found, reverse=True)
 
 
 def sized(answer: Answer, tolerance: float) -> Answer:
@@ -66,6 +70,14 @@ def sized(answer: Answer, tolerance: float) -> Answer:
     main = answer.runs[0]
     losses = {price: answer.at(price).estimate.fold_losses for price in main.best}
 
+    related = cache(partial(is_related, answer.problem, answer.validation(main.baseline)))
+
+    def worth_keeping(price: float, larger: float) -> bool:
+        """Doubt only keeps inputs that plainly have something to do with the targets."""
+        more = main.best[larger].subset - main.best[price].subset
+        enough_rows = len(main.best[larger].subset) * _ROWS_PER_INPUT <= main.objective.mask.sum()
+        return bool(enough_rows and sum(map(related, more)) > _MOST * len(more))
+
     def choose(run: SearchRun, judges: np.ndarray) -> float:
         validation = {price: run.at(price).loss for price in losses}
         if not judges.any():
@@ -73,13 +85,9 @@ def sized(answer: Answer, tolerance: float) -> Answer:
         nested = {price: float(own[judges].mean()) for price, own in losses.items()}
         price = choose_size(nested, validation, tolerance, main.baseline.loss)
         floor = TIE * main.baseline.loss + 1e-300
-        most = len(main.objective.mask.nonzero()[0]) / _ROWS_PER_INPUT
-        affordable = {
-            p: own for p, own in losses.items() if p == price or len(main.best[p].subset) <= most
-        }
-        return surely_enough(
-            price, {p: own[judges] + floor for p, own in affordable.items()}, tolerance
-        )
+        folds = {p: own[judges] + floor for p, own in losses.items()}
+        larger = maybe_better(price, folds, tolerance)
+        return next((p for p in larger if worth_keeping(price, p)), price)
 
     folds = np.arange(len(answer.runs) - 1)
     prices = [choose(run, folds != k) for k, run in enumerate(answer.runs, -1)]

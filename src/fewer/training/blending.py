@@ -6,6 +6,9 @@ import numpy as np
 # a tenth above the best's gets two fifths of its weight.
 _POWER = 5
 _EVEN = 100  # examples: with so few, a mean squared error is uncertain by a fifth or so
+# Where the best mix gains less than this on the best member, that member has the right form. The
+# others then only copy it within the training range, and would hold back a trend beyond it.
+_WORTH_MIXING = 0.02
 _NEGLIGIBLE = 0.03  # a member with less weight doesn't earn its place on a chip
 
 
@@ -18,7 +21,10 @@ def blend_weights(errors: np.ndarray, examples: float = np.inf) -> np.ndarray:
     gram = errors @ errors.T / errors.shape[1] + 1e-14 * np.eye(len(errors))
     gram += 1e-9 * np.diag(gram.diagonal())
     steady = (gram.diagonal().min() / gram.diagonal()) ** _POWER
-    weights = (least_error_weights(gram) + steady / steady.sum()) / 2
+    sharp = least_error_weights(gram)
+    gain = 1 - sharp @ gram @ sharp / gram.diagonal().min()
+    share = np.clip(gain / _WORTH_MIXING, 0, 1) / 2
+    weights = (1 - share) * sharp + share * steady / steady.sum()
     weights += _EVEN / examples / len(weights)
     weights /= weights.sum()
     weights[weights < _NEGLIGIBLE] = 0
