@@ -18,7 +18,7 @@ from fewer.terms import Term
 _REACH = 32
 _MOST_COUNTS = 2**15 - 1
 _STANDARDISING = Code(100, 110, 250, 280)
-_SUM = Code(80, 400, 200, 230)
+_SUM = Code(80, 90, 200, 230)
 
 
 class Weights(NamedTuple):

@@ -9,7 +9,7 @@ from fewer.predictor.predictor import Predictor
 
 _FILTER = 12  # floats of state for each target
 _INTERVALS = Code(170, 190, 450, 500)
-_CORRECTION = Code(1950, 2160, 4810, 4570)
+_CORRECTION = Code(2140, 2170, 4930, 4630)
 
 
 def errors_section(predictor: Predictor, max_age: int) -> Section:

@@ -19,7 +19,7 @@ from fewer.terms.term import AVERAGES, LOG_FLOOR
 
 _TERMS = Code(90, 100, 230, 250)
 _HISTORY = Code(120, 130, 290, 330)
-_CURVES = Code(90, 530, 230, 250)
+_CURVES = Code(90, 100, 230, 250)
 
 
 class Instructions:

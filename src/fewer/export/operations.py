@@ -27,29 +27,29 @@ class Cost(NamedTuple):
     code: list[Code]
 
 
-_HALVED = Code(0, 0, 0, 350)
+_HALVED = Code(110, 120, 270, 300)
 COSTS = {
     "lag": Cost(0, [Code(50, 60, 130, 140)]),
     "mean": Cost(3, [Code(90, 100, 230, 250)]),
-    "sd": Cost(6, [Code(200, 220, 510, 1100), SQRTF]),
+    "sd": Cost(6, [Code(200, 320, 510, 690), SQRTF]),
     "smooth": Cost(3, [Code(50, 60, 130, 140)]),
-    "slow_smooth": Cost(6, [Code(80, 90, 200, 230)]),
+    "slow_smooth": Cost(6, [Code(110, 310, 200, 230)]),
     "smooth_from": Cost(6, [Code(80, 90, 200, 230)]),
-    "mean_so_far": Cost(3, [Code(80, 200, 200, 300)]),
+    "mean_so_far": Cost(3, [Code(90, 200, 230, 250)]),
     "difference": Cost(1, [Code(50, 60, 130, 140)]),
     "weighted_difference": Cost(3, [Code(50, 60, 130, 140)]),
-    "product": Cost(5, [Code(50, 250, 130, 140)]),
+    "product": Cost(5, [Code(50, 60, 130, 140)]),
     "steady_product": Cost(5, [Code(80, 90, 200, 230)]),
     "clip": Cost(2, [Code(50, 60, 130, 140)]),
     "abs": Cost(3, [Code(50, 60, 130, 140)]),
     "power": Cost(4, [Code(50, 60, 130, 140), POWF]),
-    "sqrt": Cost(3, [Code(50, 60, 130, 140), SQRTF]),
+    "sqrt": Cost(3, [Code(50, 90, 130, 140), SQRTF]),
     "log": Cost(3, [Code(50, 60, 130, 140), LOGF]),
     "exp": Cost(4, [Code(50, 60, 130, 140), EXPF]),
-    "tanh": Cost(3, [Code(50, 110, 130, 140), TANHF]),
-    "integer_exp": Cost(14, [Code(0, 0, 0, 150), _HALVED]),
-    "integer_tanh": Cost(26, [Code(0, 0, 0, 450), _HALVED]),
-    "steady_log": Cost(7, [Code(100, 120, 250, 280), LOGF]),
+    "tanh": Cost(3, [Code(50, 60, 130, 140), TANHF]),
+    "integer_exp": Cost(14, [Code(50, 60, 130, 140), _HALVED]),
+    "integer_tanh": Cost(26, [Code(100, 110, 250, 280), _HALVED]),
+    "steady_log": Cost(7, [Code(100, 110, 250, 280), LOGF]),
     "steady_power": Cost(12, [Code(150, 160, 380, 420), LOGF, TANHF]),
 }
 

@@ -11,8 +11,8 @@ from fewer.predictor.predictor import Predictor
 
 _OUTPUTS = Code(230, 3740, 2050, 2120)  # with start-up code, a small main, and floats in software
 _CHANGES = Code(80, 90, 200, 230)
-_SEVERAL = Code(260, 300, 670, 740)  # loops that one target needs none of
-_SOFTMAX = Code(60, 700, 400, 400)
+_SEVERAL = Code(260, 470, 670, 740)  # loops that one target needs none of
+_SOFTMAX = Code(80, 100, 200, 230)
 
 Row = dict[str, float]
 

@@ -8,11 +8,11 @@ from fewer.export.section import FLOAT, FLOORF, Code, Field, Section, Table, uns
 from fewer.predictor.predictor import Predictor
 from fewer.predictor.watch import LEEWAY
 
-_READINGS = Code(330, 360, 840, 940)
-_CATEGORIES = Code(270, 240, 310, 330)
+_READINGS = Code(330, 770, 840, 940)
+_CATEGORIES = Code(140, 310, 290, 330)
 _METERS = Code(80, 90, 200, 230)
 _DECIMALS = Code(130, 150, 340, 370)
-_STAND_INS = Code(310, 370, 850, 920)
+_STAND_INS = Code(290, 320, 760, 840)
 
 
 def check_range(name: str, mean: float, sd: float) -> None:

@@ -95,12 +95,12 @@ class Code:
 
 
 # The C library's functions.
-SQRTF = Code(0, 960, 120, 120)
-FLOORF = Code(0, 530, 120, 120)
+SQRTF = Code(0, 650, 120, 120)
+FLOORF = Code(0, 250, 120, 120)
 LOGF = Code(0, 940, 390, 390)
-EXPF = Code(0, 850, 510, 510)
+EXPF = Code(0, 1050, 510, 510)
 TANHF = Code(0, 1190, 600, 600)
-POWF = Code(0, 2830, 1020, 1020)
+POWF = Code(0, 2960, 1020, 1020)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from fewer.export.builder import Builder, Standardised, Weights
 from fewer.export.section import FLOAT, Code, Section, Table, Values, whole
 from fewer.predictor.parts import Layer
 
-_CODE = Code(170, 180, 420, 530)
+_CODE = Code(170, 180, 420, 470)
 _TEXT = """
 STAGE void add_layers(model_state *state, struct tally *tally)
 {

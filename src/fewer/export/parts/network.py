@@ -22,7 +22,7 @@ _BIAS = _DRIVE / 256
 _TANH = np.rint(_STATE * np.tanh(np.arange(257) / _STEPS)).clip(0, _STATE - 1).astype(np.int64)
 _SETTLED = {False: 1e-4, True: 1e-3}  # how near sweeps must get the scores, by whether in integers
 _CODE = Code(450, 490, 1150, 1290)
-_MEMORY = Code(360, 400, 930, 1040)
+_MEMORY = Code(170, 190, 450, 500)
 _SPARSE = Code(60, 70, 160, 180)
 
 
