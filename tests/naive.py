@@ -4,8 +4,6 @@ from itertools import combinations
 
 import numpy as np
 
-from fewer.predictor.network import SETTLING
-
 
 def states(network, table, starts):
     """The leaky echo state equation, a row at a time, in float64."""
@@ -16,7 +14,7 @@ def states(network, table, starts):
         drive = inward @ ((reading - mean) / sd) + network.bias
         if start:
             x = np.zeros(network.units)
-            for _ in range(SETTLING):
+            for _ in range(network.settling):
                 x = np.tanh(drive + recurrent @ x)
         else:
             x = (1 - a) * x + a * np.tanh(drive + recurrent @ x)

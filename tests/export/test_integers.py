@@ -93,7 +93,7 @@ def test_a_start_that_sweeps_cannot_reach_takes_every_pass(tmp_path):
     predictor = every_part(trees=10)
     *others, (weight, part) = predictor.parts
     slow = {"diagonals": np.full_like(part.network.diagonals, 0.33), "bias": 0 * part.network.bias}
-    restless = replace(part.network, gain=1e-5, **slow)  # it is still moving after 24 steps
+    restless = replace(part.network, gain=1e-5, settling=24, **slow)  # it is then still moving
     predictor = replace(predictor, parts=[*others[:1], (weight, replace(part, network=restless))])
     X, run = signals()[:60], np.arange(60) // 2
     for integer, within in (False, 1e-3), (True, 0.01):

@@ -66,6 +66,7 @@ def _part_from_1(part: Content, channels: list[Content]) -> Content:
         "intercept": part["intercept"],
         "centre": [channel["mean"] for channel in channels],
         "spread": [channel["sd"] for channel in channels],
+        "settling": 24,
     } | part["network"]
 
 

@@ -10,7 +10,9 @@ from fewer.jit import as_argument, bound, lean_kernel
 from fewer.linalg.lanes import LANES, greatest, least, load, store, zeros
 
 DIAGONALS = 3  # the most that W has
-SETTLING = 24  # steps without leak on a recording's first row, in place of a washout
+# Steps without leak on a recording's first row, in place of a washout. So many leave a network at
+# rest to a float's last digit, which a chip can then reach by a shorter way.
+SETTLING = 48
 # tanh(x) = x*P(x**2)/Q(x**2), from Lambert's continued fraction, within 1e-5 when x is clipped.
 TANH_LIMIT = 6.29
 TANH_P = (1.0, 990.0, 135135.0, 4729725.0, 34459425.0)
@@ -34,6 +36,7 @@ class Network:
     diagonals: np.ndarray
     bias: np.ndarray
     leak: np.ndarray  # one per unit
+    settling: int = SETTLING
 
     @property
     def units(self) -> int:
@@ -105,7 +108,7 @@ class Network:
         readings, sums = (np.zeros((4, length), np.float32) for length in weights.shape)
         arguments = (
             as_argument(table, np.float64), scaling, weights, drive, *self._padded[2:],
-            len(self.shifts) > 0, as_argument(starts, bool),
+            self.settling if len(self.shifts) else 0, as_argument(starts, bool),
             self.units, tape, readings, sums, states,
         )  # fmt: skip
         return arguments, states[:size].reshape(len(table), self.units)
@@ -141,7 +144,7 @@ def _run(
     leak: np.ndarray,
     diagonals: np.ndarray,
     shifts: np.ndarray,
-    remembers: bool,
+    passes: int,  # on a first row; 0 for a network without memory
     starts: np.ndarray,
     units: int,
     tape: np.ndarray,
@@ -170,9 +173,9 @@ def _run(
         if starts[t]:
             for j in range(len(tape)):
                 tape[j] = 0
-        settling = starts[t] or not remembers
+        settling = starts[t] or not passes
         first, second, third, row = shifts[0], shifts[1], shifts[2], t * (len(drive) > 1)
-        for _ in range(SETTLING if starts[t] and remembers else 1):
+        for _ in range(passes if starts[t] and passes else 1):
             # Downwards, so that the state's second copy covers what the last lanes spill.
             for j in range(padded - LANES, -1, -LANES):
                 x = load(drive, row * padded + j) + load(sums, t % 4 * padded + j)

@@ -11,7 +11,7 @@ import numpy as np
 
 from fewer.export.builder import Builder
 from fewer.export.section import FLOAT, Code, Field, Section, Table, Values, whole
-from fewer.predictor.network import SETTLING, TANH_LIMIT, TANH_P, TANH_Q, Network
+from fewer.predictor.network import TANH_LIMIT, TANH_P, TANH_Q, Network
 from fewer.predictor.parts import NetworkReadout
 
 _STATE = 2**14  # the upper half of a state of 1
@@ -51,7 +51,11 @@ def sections(builder: Builder, parts: list[tuple[float, NetworkReadout]]) -> lis
         return max(counts) if all(counts) else 0
 
     facts = {"diagonals": diagonals, "mixed": mixed, "stretch": stretch, "settling": settling}
-    facts |= {"steps": SETTLING, "one": _STATE, "limit": TANH_LIMIT}
+    facts |= {
+        "steps": max(n.network.settling for n in networks),
+        "one": _STATE,
+        "limit": TANH_LIMIT,
+    }
     facts |= {"numerator": TANH_P, "denominator": TANH_Q}
     facts["sparse"] = sparse = any(n.sparse for n in networks)
     facts["dense"] = not all(n.sparse for n in networks)
@@ -123,15 +127,15 @@ class _Exported:
         return shape | {"reach": self.reach} | leak
 
     def sweeps(self) -> int:
-        """How many sweeps give the scores of `SETTLING` steps; 0 if none do."""
+        """How many sweeps give the scores of the network's settling steps; 0 if none do."""
         network, random = self.network, np.random.default_rng(0)
         z = random.normal(size=(len(network.centre), 32)) * np.linspace(0, 2, 32)
         drive = network.gain * self._dense @ z + network.bias[:, None]
         recurrent, swept = network.recurrent_weights(), np.zeros_like(drive)
         settled = swept.copy()
-        for _ in range(SETTLING):
+        for _ in range(network.settling):
             settled = np.tanh(drive + recurrent @ settled)
-        for count in range(1, SETTLING):
+        for count in range(1, network.settling):
             wrapped = np.tril(recurrent) @ swept
             for j in reversed(range(network.units)):
                 swept[j] = np.tanh(drive[j] + wrapped[j] + recurrent[j, j + 1 :] @ swept[j + 1 :])
@@ -157,7 +161,7 @@ class _Exported:
 
         starts = starts | (len(shifts) == 0)
         shown = np.zeros_like(drives)
-        for _ in range(SETTLING if len(shifts) else 1):
+        for _ in range(self.network.settling if len(shifts) else 1):
             shown[starts] = aim(drives[starts], shown[starts])
         units = shown * 2**16 + 2**15
         for t in np.flatnonzero(~starts):

@@ -20,6 +20,8 @@ from fewer.predictor.parts.base import (
 from fewer.storage import Content
 from fewer.terms import Program
 
+_MOST_SETTLING = 1000
+
 
 @dataclass(frozen=True, eq=False)
 class NetworkReadout(Part):
@@ -66,6 +68,7 @@ class NetworkReadout(Part):
             "diagonals": network.diagonals.tolist(),
             "bias": network.bias.tolist(),
             "leak": network.leak.tolist(),
+            "settling": network.settling,
         }
 
     @classmethod
@@ -75,6 +78,8 @@ class NetworkReadout(Part):
         width, units, shifts = program.width, len(data["bias"]), np.array(data["shifts"], np.int64)
         if len(shifts) > DIAGONALS or not ((shifts >= 0) & (shifts < units)).all():
             raise ValueError("a shift lies outside the network")
+        if not 1 <= data["settling"] <= _MOST_SETTLING:
+            raise ValueError("a network settles in no steps, or in far too many")
         check_features(weights, units)
         network = Network(
             centre=np.array(data["centre"], float).reshape(width),
@@ -85,5 +90,6 @@ class NetworkReadout(Part):
             diagonals=np.array(data["diagonals"], np.float32).reshape(len(shifts), units),
             bias=np.array(data["bias"], np.float32).reshape(units),
             leak=np.array(data["leak"], np.float32).reshape(units),
+            settling=int(data["settling"]),
         )
         return cls(program, weights, intercept, network)
