@@ -136,10 +136,10 @@ class Classes(Task):
         return truth @ self.weights
 
     def loss(self, truth: np.ndarray, predictions: np.ndarray) -> float:
-        """The root of the Brier score, which is smoother than the share of wrong answers."""
+        """The Brier score, which goes with the share of wrong answers, but is smoother."""
         squares, weights = (predictions - truth) ** 2, self.row_weights(truth)
         brier = np.einsum("i,ik->", weights, squares) / weights.sum()
-        return float(np.sqrt(brier + _FLOOR * self._brier_of_guessing))
+        return float(brier + _FLOOR * self._brier_of_guessing)
 
     @cached_property
     def _brier_of_guessing(self) -> float:

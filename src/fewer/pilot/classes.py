@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from fewer.data.class_folds import stretches_of
-from fewer.data.dataset import Dataset
 from fewer.errors import listed
 from fewer.pilot.long_stretches import is_one_run, wandering_inputs
 from fewer.pilot.splicing import spliced
@@ -15,8 +14,8 @@ from fewer.training.problem import Problem
 # With this share of a usual class in stretches that folds cut, drift would flatter the errors.
 _CUT = 0.3
 _FEW = 3  # stretches for each class
-_EARLY = (0.15, 0.3, 0.45)  # of a recording, before its end
-_MANY = 40  # stretches: with these, a real gain shows without further evidence
+_EARLY = (0.1, 0.2, 0.3)  # of a recording, before its end
+_MANY = 2000  # stretches: with these, any real gain shows in the folds alone
 
 
 def study_classes(problem: Problem, model: Model) -> Problem:

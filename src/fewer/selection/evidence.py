@@ -78,9 +78,13 @@ class Support:
     costs: dict[str, float] = field(default_factory=dict)  # how much more of each class is missed
 
     @staticmethod
-    def for_classes(problem: Problem, model: Estimate, without: Estimate) -> "Support":
+    def for_classes(problem: Problem, i: int, model: Estimate, without: Estimate) -> "Support":
+        """An input with no measurable gain and no sign of its own only fits by luck."""
         costs = {name: without.target_errors[name] - e for name, e in model.target_errors.items()}
-        return Support(gain_score(problem, model, without) > MEASURABLE, False, 0.0, costs)
+        score = gain_score(problem, model, without)
+        return Support(
+            score > MEASURABLE, score < RELATED and i not in problem.proven, score, costs
+        )
 
     @staticmethod
     def of(model: Estimate, without: Estimate, readings: np.ndarray | None) -> "Support":

@@ -48,7 +48,7 @@ def supported(problem: Problem, run: SearchRun, step: Step) -> tuple[Step, dict[
         without = dict(zip(doubted, objective.without_each(step, doubted), strict=True))
         for i, own in without.items():
             if problem.data.stretches is not None:
-                support[i] = Support.for_classes(problem, whole, validation(own))
+                support[i] = Support.for_classes(problem, i, whole, validation(own))
                 continue
             readings = None if tabular else readings_of(problem, run.plan, i, whole.rows)
             support[i] = Support.of(whole, validation(own), readings)
