@@ -42,6 +42,13 @@ def test_a_slow_response_is_fitted_near_the_noise():
     assert 100 < selection.effects["a"].delay < 180  # half of it is there after 200*ln(2) rows
 
 
+def test_a_slow_response_may_follow_a_dead_time():
+    X, y = few(cases.slow_response(0, slowness=64, rows=4000))
+    selection = Selector(small_blend(), nested=False).fit(X[100:], y[:-100]).selection_
+    assert selection.memory["a"].delays == [pytest.approx(100, abs=1)]
+    assert selection.target_errors["y"] < 0.1
+
+
 def test_a_response_is_in_the_users_units():
     X, _, _ = cases.plain(0, rows=800)
     effects = Selector("dictionary", keep=["a", "b"], nested=False, max_inputs=2)

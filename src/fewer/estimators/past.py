@@ -23,7 +23,7 @@ class Past:
         for i, channel in enumerate(self._channels):
             if own := memory.get(channel.column):
                 sources += [Source(i, channel, delay=rows) for rows in own.delays]
-                sources += [Source(i, channel, slowness=rows) for rows in own.averages]
+                sources += [Source(i, channel, delay, rows) for rows, delay in own.averages]
         self.terms: dict[str, Term] = past_terms(sources)
 
     def of(self, X: Any, groups: Any) -> np.ndarray:

@@ -55,11 +55,12 @@ def find_memory(
     rows = np.arange(first, min(first + _MOST_ROWS, len(data)))
     values = data.standardised([source.position for source in sources], rows)
     allowed = [slowness for slowness in _SLOWNESS if slowness < 1.5 * reach]
-    filtered = _filtered(values, data.starts[rows] | (rows == first), allowed)
+    starts, drives = data.starts[rows] | (rows == first), list(sources)
+    filtered = _filtered(sources, values, starts, allowed)
     for _ in range(_MOST_FOUND):
         signals = _signals(residuals[rows])
         # Slow filters go first: without the one that is needed, any lag helps a little.
-        found = _slow(sources, filtered, signals, allowed), _delays(sources, values, signals, reach)
+        found = _slow(drives, filtered, signals, allowed), _delays(sources, values, signals, reach)
         best = [sorted(own, key=lambda candidate: -candidate[0])[:_TRIED] for own in found]
         known = {(s.position, s.delay, s.slowness) for s in pilot.memory}
         for _, offered in chain(*best):
@@ -70,6 +71,10 @@ def find_memory(
                     break
         else:
             break
+        if not new[0].slowness:  # a slow response may follow a dead time
+            own = values[:, [source.position == new[0].position for source in sources]]
+            drives, more = drives + new, _filtered(new, own, starts, allowed)
+            filtered = np.concatenate([filtered, more], axis=1)
     return tuple(sorted(pilot.memory, key=lambda s: (s.position, s.slowness, s.delay)))
 
 
@@ -127,12 +132,17 @@ def _whitened_twice(signal: np.ndarray) -> np.ndarray:
     return twice
 
 
-def _filtered(values: np.ndarray, starts: np.ndarray, allowed: list[int]) -> np.ndarray:
+def _filtered(
+    sources: list[Source], values: np.ndarray, starts: np.ndarray, allowed: list[int]
+) -> np.ndarray:
     """By block of rows and source: the means of its short averages, and then of its slow ones."""
-    x, count = Term.of("x"), len(values) // _BLOCK
-    program = Program([*map(x.smooth, _SHORT), *(x.smooth_from(rows, 0) for rows in allowed)])
-    means = np.empty((count, values.shape[1], program.width))
+    count = len(values) // _BLOCK
+    means, programs = np.empty((count, len(sources), len(_SHORT) + len(allowed))), {}
+    for delay in {source.delay for source in sources}:
+        x = Term.of("x").lag(delay)
+        programs[delay] = Program([*map(x.smooth, _SHORT), *(x.smooth_from(n, 0) for n in allowed)])
     for k, column in enumerate(values[: count * _BLOCK].T):
+        program = programs[sources[k].delay]
         terms = program.run(column[:, None], starts[: len(column)]).T
         means[:, k] = (terms.reshape(program.width, count, _BLOCK) @ np.full(_BLOCK, 1 / _BLOCK)).T
     return means

@@ -137,12 +137,12 @@ def _errors(answer: Answer, estimate: Estimate, validation: Estimate) -> Entry:
 
 
 def _memory(memory: tuple[Source, ...], kept: list[str]) -> dict[str, Entry]:
-    """For each kept column with a long memory, the rows of its dead times and slow filters."""
+    """For kept columns with a long memory: dead times, and each slow filter's rows and delay."""
     by_column = {name: [s for s in memory if s.channel.column == name] for name in kept}
     return {
         name: Entry(
-            delays=sorted({s.delay for s in own} - {0}),
-            averages=sorted({s.slowness for s in own} - {0}),
+            delays=sorted(s.delay for s in own if not s.slowness),
+            averages=sorted([s.slowness, s.delay] for s in own if s.slowness),
         )
         for name, own in by_column.items()
         if own
