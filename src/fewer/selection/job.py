@@ -106,7 +106,10 @@ class Job:
         return replace(answer, support=support, swaps=self._substitutes(answer.chosen))
 
     def outcome(self, answer: Answer) -> Outcome:
-        service = Service.learn(self._data, answer.estimate, self.predictor(answer.chosen))
+        # Classes are calibrated on these very inputs, which the outer folds may not have chosen.
+        task = answer.validation(answer.chosen).task
+        predictor = replace(self.predictor(answer.chosen), task=task)
+        service = Service.learn(self._data, answer.estimate, predictor)
         result = summarise(answer, service.predictor, self._model, self._required, self._settings)
         service.describe(result)
         return Outcome(result, service.predictor, answer)

@@ -37,7 +37,6 @@ class Service:
 
     @classmethod
     def learn(cls, data: Dataset, estimate: Estimate, predictor: Predictor) -> Self:
-        predictor = replace(predictor, task=estimate.task)  # calibrated, for classes
         losses = _Losses.of(data, estimate, predictor)
         predictor = replace(predictor, watch=replace(predictor.watch, shrink=losses.shrink))
         if not data.task.continuous:
