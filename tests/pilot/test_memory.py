@@ -1,4 +1,3 @@
-import cases
 import numpy as np
 import pytest
 from lightgbm import LGBMRegressor
@@ -7,6 +6,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
+from benchmarks import cases
 from fewer import Dictionary, Selector
 
 

@@ -1,8 +1,8 @@
-import cases
 import numpy as np
 import pytest
 from planted import clear_cut, four_among_twenty, unrelated
 
+from benchmarks import cases
 from fewer import Reservoir, Selector
 
 pytestmark = pytest.mark.usefixtures("small_models")

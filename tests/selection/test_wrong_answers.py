@@ -1,6 +1,5 @@
 """Ordinary data on which a selection is easily, and confidently, wrong."""
 
-import cases
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +7,7 @@ from planted import clear_cut, small_blend
 from sklearn.model_selection import TimeSeriesSplit
 
 import fewer
+from benchmarks import cases
 from fewer import Selector
 
 

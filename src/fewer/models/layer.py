@@ -18,9 +18,8 @@ from fewer.workers import stopping
 
 _MOST_TERMS = 160
 _MOST_ROWS = 50_000  # about as many as the steps ever visit
-_FAINTEST = (
-    0.02  # of its source's SD: a term that moves less is mostly rounding, and isn't magnified
-)
+# Of its source's SD: a term that moves less is mostly rounding, and isn't magnified.
+_FAINTEST = 0.02
 _BATCH = 64
 _RATE = 0.01
 _HUBER = 1.0  # a residual beyond this many SDs of the target pulls no harder
@@ -80,7 +79,7 @@ class LayerMember(Member):
         outward = random.uniform(-1, 1, (scores, self.units)).astype(np.float32)
         outward /= np.sqrt(self.units)
         # A fold makes as many passes over its rows as the fit on all. Few are soon learnt.
-        share = len(rows) / min(np.count_nonzero(problem.data.labelled), _MOST_ROWS)
+        share = len(rows) / min(int(problem.data.labelled.sum()), _MOST_ROWS)
         steps = int(min(self.steps * min(share, 1), 60 + len(rows))) + 2
         batches = random.choice(rows, (steps, _BATCH))
         jitter = self.noise * _normal(problem.seed)

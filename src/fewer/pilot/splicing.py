@@ -23,7 +23,8 @@ def spliced(problem: Problem) -> Problem:
     pieces = np.split(rows, np.flatnonzero(np.diff(keys, axis=0).any(axis=1)) + 1)
     firsts = np.array([piece[0] for piece in pieces])
     shuffled = np.random.default_rng(problem.seed).random(len(pieces))
-    spans, starts = [], []
+    spans: list[np.ndarray] = []
+    starts = []
     for cell in range(folds.count):
         own = np.flatnonzero(folds.cell[firsts] == cell)
         starts.append(sum(map(len, spans)))

@@ -13,9 +13,8 @@ TIE = 1e-6  # of the baseline's loss: below this, a difference is rounding
 _VALIDATION_VETO, _NESTED_VETO = 2, 5
 _CLEARLY = 0.99  # of the validation loss: outer folds that get below this found something better
 _ABOUT = 0.01  # a useless input costs more than this where there are too few rows to tell
-_ROWS_PER_INPUT = (
-    50  # with fewer, folds always disagree, and a doubtful input does more harm than good
-)
+# With fewer, folds always disagree, and a doubtful input does more harm than good.
+_ROWS_PER_INPUT = 50
 _MOST = 0.6  # of them; the test of relation misses some
 _BORROWED = 2  # of their subsets, for each size
 
