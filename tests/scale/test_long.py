@@ -91,6 +91,14 @@ def test_glitches_and_outages_stay_out_of_the_fit():
     assert noted(selector, "since a kept input was silent")
 
 
+def test_a_rest_that_the_sample_missed_stays_in_the_errors():
+    table, rest = long_table(), slice(7400, 7900)
+    table.loc[rest, "y"] += np.random.default_rng(0).normal(size=501) / 2 - table.b[7400:7901] / 2
+    table.loc[rest, "b"] = 0
+    selector = fit(table)
+    assert selector.selection_.target_errors["y"] > 0.98 * rms(selector.predict(table) - table.y)
+
+
 def test_machines_keep_their_folds_and_their_offsets_stay_out_of_the_fit():
     table, machine = long_table(), np.arange(24_000) // 8000
     table["a"] += np.array([0, 2, 4])[machine]

@@ -17,13 +17,14 @@ from fewer.scale.sampling import spread_over
 from fewer.scale.sums import Sums, Thinned, Trial
 from fewer.selection.estimate import likely_range
 from fewer.selection.job import Outcome
+from fewer.selection.outages import does_harm
 from fewer.selection.result import Entry
 from fewer.selection.samples import Scored
 from fewer.selection.scoring import Score, by_name
 from fewer.selection.service import error_sizes
 
-_WORSE, _LEAST_LEFT = 3.0, 0.25  # as for outages in a search: when doubtful rows are given up
-_SURPRISE, _SURPRISES = 3.0, 8  # times a hard sampled window's squared error; windows to add
+_SURPRISE = 3.0  # times a hard sampled window's squared error: windows of one kind differ by less
+_SURPRISES = 8  # windows to add: two for each fold, and fewer than a sample has
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +67,7 @@ class Confirmation:
     def _drops_doubtful(self) -> bool:
         counts, *_, squares = self.sums.totals.sum(axis=(1, 2)).T
         sound, doubtful = squares / np.fmax(counts, 1)
-        return bool(doubtful > _WORSE * sound and counts[0] > _LEAST_LEFT * counts.sum())
+        return does_harm(doubtful, sound, counts[0] / max(counts.sum(), 1))
 
     @cached_property
     def _totals(self) -> np.ndarray:

@@ -8,12 +8,12 @@ import numpy as np
 
 from fewer.data.columns import Columns
 from fewer.data.metrics import labelled_mean
-from fewer.predictor.engine import LOST
 from fewer.predictor.predictor import Predictor
-from fewer.predictor.watch import SILENT, rest_limit
+from fewer.predictor.watch import FROZEN, SILENT, rest_limit
 from fewer.scale.rows import Block, texts_in
 from fewer.scale.running import Judge, features_of, judged, posed, watched
 from fewer.scale.survey import Windows
+from fewer.selection.outages import may_rest_at
 
 _LEVEL_LABELS = 64  # within so many, a level that no input explains stands still
 _GLITCHES = 5  # in a window; more far-out labels than this may be an event that the sample lacks
@@ -108,7 +108,7 @@ def sum_up(trial: Trial, blocks: Mapping[int, Block], windows: Windows, folds: n
     fold = _folds(trial, position, np.repeat(folds, windows.rows))
     inputs, truth, present = posed(model, rows)
     values, flags, unknown = watched(model, inputs, rows.starts)
-    doubtful = (flags & LOST).any(axis=1) & (not model.tabular) | (age < trial.delay)
+    doubtful = _lost(model, values, flags) & (not model.tabular) | (age < trial.delay)
     truth[_after_cuts(rows.starts, age, trial.run_up)] = np.nan
     aims = task.encode(truth, present)
     scores, moments = np.zeros(aims.shape), dict[Cell, np.ndarray]()
@@ -145,6 +145,13 @@ def sum_up(trial: Trial, blocks: Mapping[int, Block], windows: Windows, folds: n
         [Thinned(*(own[at] for own in facts))],
         [np.column_stack([windows.position, *each])],
     )
+
+
+def _lost(model: Predictor, values: np.ndarray, flags: np.ndarray) -> np.ndarray:
+    """The rows on which a kept sensor is silent, or frozen where it would hardly rest."""
+    low, high = np.array([(c.low, c.high) for c in model.channels]).reshape(-1, 2).T
+    frozen = (flags[:, :-1] & FROZEN > 0) & ~may_rest_at(values, low, high)
+    return np.asarray((flags & SILENT).any(axis=1) | frozen.any(axis=1))
 
 
 def _folds(trial: Trial, position: np.ndarray, folds: np.ndarray) -> np.ndarray:
