@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from planted import clear_cut, small_blend
-from sklearn.model_selection import TimeSeriesSplit
+from planted import clear_cut, drift, small_blend
+from sklearn.model_selection import KFold, TimeSeriesSplit
 
 import fewer
 from benchmarks import cases
@@ -82,6 +82,35 @@ def test_an_outage_does_not_steer_the_fit(seed):
     selector, (fresh, truth, _) = select((X[[*"abc"]], y)), cases.plain(99)
     assert np.std(selector.predict(fresh) - truth) < 0.12
     assert "'a' was silent or frozen on 90" in selector.selection_.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("rest", "memory"), [(0, 0), (0, 0.9), (9, 0.9), (0.3, 0), ("set point", 0.9)]
+)
+def test_a_real_rest_with_a_noisier_target_stays_in_the_errors(rest, memory):
+    random = np.random.default_rng(0)
+    X, noise = drift(random, 3000, 2, 0.9), 0.1 * random.normal(size=3000)
+    if rest == "set point":
+        X[:, 1] = np.repeat(random.normal(size=116), [20] * 50 + [700] + [20] * 65)
+    else:
+        X[1000:1700, 1] = rest
+    noise[1000:1700] = 0.6 * drift(random, 700, 1, memory)[:, 0]
+    selection = select((X, X.sum(axis=1) + noise), "linear").selection_
+    assert selection.target_errors["y"] > 0.95 * noise.std()
+
+
+def test_a_silence_after_a_reading_of_zero_is_an_outage():
+    X, y, _ = cases.plain(0)
+    X.loc[999, "a"], X.loc[1000:1899, "a"] = 0, np.nan
+    assert select((X, y), "linear").selection_.target_errors["y"] < 0.11
+
+
+@pytest.mark.parametrize("cv", [KFold(5), TimeSeriesSplit(4)])
+def test_an_outage_may_cover_one_of_the_users_folds(cv):
+    X, y, _ = cases.plain(0, rows=2000)
+    X.loc[780:1250, "a"] = np.nan
+    selection = select((X, y), "linear", cv=cv).selection_
+    assert (selection.kept, selection.target_errors["y"] < 0.11) == (["a", "b"], True)
 
 
 def test_each_target_uses_all_its_own_labels(tmp_path):

@@ -106,7 +106,9 @@ def make_folds(data: Dataset, cv: Any = None, seed: int = 0, groups: Any = None)
         raise InputError(f"cv must be a whole number, a splitter or a list of splits, not {cv!r}.")
     if hasattr(cv, "split"):
         cv = cv.split(np.empty((len(data.clock.slot), 0)), _strata(data), groups)
-    return split_rows(data, [(_as_mask(data, a), _as_mask(data, b)) for a, b in cv], seed)
+    masks = [(_as_mask(data, a), _as_mask(data, b)) for a, b in cv]
+    _check(_labelled(data, masks), data.horizon)
+    return split_rows(data, masks, seed)
 
 
 def _strata(data: Dataset) -> np.ndarray | None:
@@ -124,8 +126,9 @@ def split_rows(data: Dataset, cv: int | list[Masks], seed: int) -> Folds:
         fold = _default_folds(data, min(cv, int(data.labelled.sum()) // 2), seed)
         splits = [((fold != k) & (fold >= 0), fold == k) for k in range(fold.max() + 1)]
     else:
-        splits = [(train & data.labelled, test & data.labelled) for train, test in cv]
-        splits = [(_apart(data, train, test), test) for train, test in splits]
+        # Labels that fewer itself has left out, as in an outage, may have been all of a fold's.
+        splits = _labelled(data, cv)
+        splits = [split for split in splits if not _is_empty(*split)] or splits
     _check(splits, data.horizon)
     cell, plan = _into_cells(data, splits)
     folds = Folds(cell, plan, len(plan.cells), cv)
@@ -147,6 +150,15 @@ def _as_mask(data: Dataset, positions: Any) -> np.ndarray:
     return mask[data.clock.source]
 
 
+def _labelled(data: Dataset, masks: list[Masks]) -> list[Masks]:
+    splits = [(train & data.labelled, test & data.labelled) for train, test in masks]
+    return [(_apart(data, train, test), test) for train, test in splits]
+
+
+def _is_empty(train: np.ndarray, test: np.ndarray) -> bool:
+    return bool(train.sum() < 2 or not test.any())
+
+
 def _apart(data: Dataset, train: np.ndarray, test: np.ndarray) -> np.ndarray:
     """Without the training rows whose labels lie among a validation row's, or the reverse."""
     tested, rows = np.flatnonzero(test), np.arange(len(data))
@@ -163,12 +175,12 @@ def _check(splits: list[Masks], horizon: int) -> None:
     if not splits:
         raise InputError("cv gave no splits. If it is a generator, it may be used up.")
     for k, (train, test) in enumerate(splits, 1):
-        if horizon and (train.sum() < 2 or not test.any()):
+        if horizon and _is_empty(train, test):
             raise InputError(
                 f"A horizon of {horizon:,} rows is too long for this data: folds must lie that far "
                 f"apart, which leaves fold {k} with nothing. Shorten the horizon, or add rows."
             )
-        if train.sum() < 2 or not test.any():
+        if _is_empty(train, test):
             raise InputError(
                 f"The score of fold {k} is undefined: it has {train.sum()} rows with a target "
                 f"to train on, and {test.sum()} to validate on."
