@@ -1,5 +1,7 @@
 """Whether to forecast a target's value, or how much it will change."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fewer.data.changes import as_changes
@@ -37,4 +39,10 @@ def _comes_back(labels: np.ndarray) -> bool:
 
 def all_as_changes(problem: Problem) -> Problem:
     """For when the search's forecast of the values loses to "no change" after all."""
-    return problem.on(as_changes(problem.data, np.ones(len(problem.data.target_names), bool)))
+    data = as_changes(problem.data, np.ones(len(problem.data.target_names), bool))
+    # The folds stay, since each found its own lags. Those of a level don't hold for its changes.
+    memories = {
+        plan: tuple(own for own in sources if data.channels[own.position] == own.channel)
+        for plan, sources in problem.memories.items()
+    }
+    return replace(problem, data=data, folds=problem.folds.within(data.labelled), memories=memories)
