@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fewer
 from fewer import ClassSelector, InputError
+from fewer.scale.select import select
+from fewer.selection.settings import ClassSettings
 
 X, y = activities()
 new, truth = activities(seed=1)
@@ -112,3 +115,16 @@ def test_from_files_named_after_their_class_to_probabilities(fewer_cli, tmp_path
     fed = fewer_cli("predict", "run", "-", "--probabilities", stdin=new.to_csv(index=False))
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(fed.out)), whole)
     assert "for numbers" in fewer_cli("predict", "run", "new.csv", "--interval", "90").err
+
+
+def test_no_stated_answer_is_calibrated_on_its_own_label():
+    random = np.random.default_rng(0)
+    codes = random.integers(0, 4, 60)
+    inputs = random.normal(size=(60, 1)) + 1.2 * codes[:, None]
+    estimate = select(ClassSettings("linear", tabular=True), inputs, codes).answer.estimate
+    own = estimate.folds == 0
+    shifted = np.where(own[:, None], np.roll(estimate.truth, 1, axis=1), estimate.truth)
+    other = replace(
+        estimate, truth=shifted, task=estimate.task.calibrated(estimate.scores, shifted)
+    )
+    np.testing.assert_array_equal(other.predictions[own], estimate.predictions[own])

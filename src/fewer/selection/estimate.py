@@ -61,6 +61,19 @@ class Estimate:
 
     @cached_property
     def predictions(self) -> np.ndarray:
+        """For stated errors. A fold's classes are calibrated without its own labels."""
+        if self.task.continuous or len(self._by_fold) < 2:
+            return self._pooled
+        predictions = np.empty(self.scores.shape)
+        for k, own in enumerate(self._by_fold):
+            others = self.folds != k
+            task = self.task.calibrated(self.scores[others], self.truth[others])
+            predictions[own] = task.decode(self.scores[own])
+        return predictions
+
+    @cached_property
+    def _pooled(self) -> np.ndarray:
+        """For comparing subsets, which one calibration on all folds flatters alike."""
         return self.task.decode(self.scores, self.present)
 
     @cached_property
@@ -70,7 +83,7 @@ class Estimate:
     @cached_property
     def residuals(self) -> np.ndarray:
         """Predictions less the truth, in the unit of the scores, and without unexplained levels."""
-        return (self.predictions - self._aims) / self.task.scale
+        return (self._pooled - self._aims) / self.task.scale
 
     @cached_property
     def squares(self) -> np.ndarray:
@@ -98,7 +111,7 @@ class Estimate:
     @cached_property
     def fold_losses(self) -> np.ndarray:
         """What a search makes least, in each fold."""
-        losses = [self.task.loss(self._aims[own], self.predictions[own]) for own in self._by_fold]
+        losses = [self.task.loss(self._aims[own], self._pooled[own]) for own in self._by_fold]
         return np.array(losses)
 
     @cached_property
