@@ -184,3 +184,19 @@ def test_a_state_of_version_1_carries_on():
     assert json.loads(path.read_text())["version"] == 1
     found = steps(Live.load(predictor, path), X, y, 4, range(20, 40))
     np.testing.assert_allclose(found, steps(Live(predictor), X, y, 4)[20:], rtol=1e-5)
+
+
+def test_labels_that_are_numbers_are_matched_as_in_predict():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)))
+    y = pd.DataFrame({0: X[0] + X[2], 1: X[0] - 2 * X[2]})
+    model, row = fewer.Selector("linear").fit(X, y), X.iloc[5]
+    for same in row[[2, 1, 0]], row[[2, 0]], row.to_dict(), pd.Series([row[0], row[2]]):
+        answer = model.start().step(same)
+        assert (answer.value.tolist(), answer.status) == (pytest.approx(model.predict(X)[5]), "")
+    states = []
+    for labels in [1.0, 2.0], {1: 2.0, 0: 1.0}, pd.Series({1: 2.0, 0: 1.0}):
+        live = model.start()
+        live.step(row)
+        live.correct(labels)
+        states.append(live.to_data())
+    assert states[0] == states[1] == states[2]

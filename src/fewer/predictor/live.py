@@ -22,7 +22,7 @@ from fewer.predictor.status import status_of
 from fewer.storage import Content, StrPath
 
 MAX_AGE = 10_000  # rows: nearly three hours at one a second, for at most 400 kB a target in a file
-Row: TypeAlias = Mapping[str, Any] | pd.Series | Sequence[Any] | np.ndarray
+Row: TypeAlias = Mapping[Any, Any] | pd.Series | Sequence[Any] | np.ndarray
 
 
 class LiveAnswer:
@@ -90,6 +90,8 @@ class Live:
         self._raw, self._run, self.answers = engine.stepper(self._state, level)  # the last step's
         self._table, self._flags = self.answers.table[0], self.answers.flags[0]
         self._columns = [column for column, _ in engine.keys]
+        # Whether a column's name may stand for a label that is a number, as x0 does for 0.
+        self._numbered = any(name.lstrip("x-").isdigit() for name in predictor.columns)
         self._categories = {
             name: own for name in predictor.kept if (own := predictor.categories(name))
         }
@@ -120,7 +122,7 @@ class Live:
 
         None, NaN or a name that is left out is no reading. A row that is refused changes nothing.
         """
-        readings = row if type(row) is dict else self._by_name(row)
+        readings = row if type(row) is dict and not self._numbered else self._by_name(row)
         cells = [*map(readings.get, self._columns)]
         try:
             plain = not (self._categories or math.inf in cells or -math.inf in cells)
@@ -161,11 +163,9 @@ class Live:
 
     def _by_name(self, row: Row) -> Mapping[str, Any]:
         predictor = self._predictor
-        if isinstance(row, Mapping):
-            return row
-        if isinstance(row, pd.Series):
-            named = dict(zip(map(str, row.index.tolist()), row.tolist(), strict=True))
-            if not named.keys().isdisjoint(predictor.columns):
+        if isinstance(row, Mapping | pd.Series):
+            named = _named(row, "" if predictor.named else "x")
+            if isinstance(row, Mapping) or self._goes_by_label(row.index, named):
                 return named
         if np.ndim(cells := np.asarray(row, object)) == 1:
             for names in predictor.kept, predictor.columns:
@@ -175,6 +175,15 @@ class Live:
             f"A step takes one row: a dict, a Series, or {counted(len(predictor.kept), 'reading')} "
             f"in the order {listed(predictor.kept)}. This has the shape {cells.shape}."
         )
+
+    def _goes_by_label(self, index: pd.Index, named: Mapping[str, Any]) -> bool:
+        """As in `predict`, numbers count only if they all label columns. A Series that was given
+        no index has 0, 1, 2, so these must also cover the kept inputs."""
+        predictor = self._predictor
+        if not pd.api.types.is_integer_dtype(index):
+            return not named.keys().isdisjoint(predictor.columns)
+        given = not index.equals(pd.RangeIndex(len(index))) or named.keys() >= {*predictor.kept}
+        return given and named.keys() <= {*predictor.columns} and not predictor.timing.by_position
 
     def _numbers(self, cells: list[Any]) -> list[float]:
         """A category that training never saw is no reading."""
@@ -189,12 +198,18 @@ class Live:
 
     def _labels(self, labels: float | Row | None) -> np.ndarray:
         names = self._predictor.target_names
-        if isinstance(labels, Mapping | pd.Series) and any(name in labels for name in names):
-            return np.array([_number(name, labels.get(name)) for name in names])
+        named = _named(labels, "y") if isinstance(labels, Mapping | pd.Series) else {}
+        if any(name in named for name in names):
+            return np.array([_number(name, named.get(name)) for name in names])
         cells = np.asarray(labels, object).ravel()
         if len(cells) != len(names) or isinstance(labels, Mapping):
             raise InputError(f"Pass a label, or None, for each of {listed(names)}.")
         return np.array([*map(_number, names, cells)])
+
+
+def _named(row: Mapping[Any, Any] | pd.Series, prefix: str) -> dict[str, Any]:
+    """Under the names that training gave, where a label such as 0 became x0 or y0."""
+    return {key if isinstance(key, str) else f"{prefix}{key}": cell for key, cell in row.items()}
 
 
 def _number(name: str, cell: Any) -> float:
