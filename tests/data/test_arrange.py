@@ -179,3 +179,15 @@ def test_durations_become_rows():
     ]:
         with pytest.raises(InputError, match=f"--horizon.*{message}"):
             to_rows(span, step, "--horizon")
+
+
+def test_lists_that_mix_text_and_numbers_keep_both():
+    rows, labels = [[1.2, "on"], [np.nan, "off"], [0.5, np.nan]], ["hi", "lo", np.nan]
+    for arranged in arrange(rows, labels), arrange([[row] for row in rows], labels, tabular=True):
+        assert arranged.inputs.labels == {"x1": ["off", "on"]}
+        assert arranged.targets.labels == {"y": ["hi", "lo"]}
+        np.testing.assert_array_equal(
+            arranged.inputs.numbers, [[1.2, 1], [np.nan, 0], [0.5, np.nan]]
+        )
+    with pytest.raises(InputError, match="Row 2 has no recording"):
+        arrange(rows, groups=labels)

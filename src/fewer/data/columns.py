@@ -128,10 +128,17 @@ def check_width(width: int, expected: list[int]) -> None:
         )
 
 
+def as_given(values: Any) -> np.ndarray:
+    """As an array. NumPy alone would turn a list's numbers and NaN into text, if it holds any."""
+    array = np.asarray(values)
+    spelled = array.dtype.kind in "US" and isinstance(values, list | tuple)
+    return np.asarray(values, object) if spelled else array
+
+
 def as_array(table: Any, prefix: str) -> np.ndarray:
     if hasattr(table, "toarray"):
         raise TypeError("fewer needs dense data, not sparse. Call .toarray() first.")
-    array = np.asarray(table)
+    array = as_given(table)
     if np.ma.is_masked(table) and array.dtype.kind != "c":
         numeric = array.dtype.kind in "fiub"
         array = np.where(table.mask, np.nan if numeric else None, array)  # type: ignore[arg-type]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fewer.data.columns import as_array, as_frame, is_recordings
+from fewer.data.columns import as_array, as_frame, as_given, is_recordings
 from fewer.errors import InputError
 
 
@@ -28,7 +28,7 @@ def stack_recordings(X: Any, y: Any, groups: Any) -> tuple[Any, Any, Any]:
             y = _stack([by_index(own, part, "y") for own, part in zip(X, y, strict=True)], "y")
         else:  # one label for each whole recording
             each = np.repeat(np.arange(len(X)), lengths)
-            y = np.asarray(y)[each] if (frame := as_frame(y)) is None else frame.iloc[each]
+            y = as_given(y)[each] if (frame := as_frame(y)) is None else frame.iloc[each]
     X = _stack(list(X), "x")
     if isinstance(y, pd.DataFrame | pd.Series) and isinstance(X, pd.DataFrame) and len(y) == len(X):
         y = y.set_axis(X.index)
@@ -80,7 +80,7 @@ def recording_keys(groups: Any, rows: int) -> np.ndarray | None:
     """Each row's recording, numbered as they first appear."""
     if groups is None:
         return None
-    groups = np.asarray(groups).ravel()
+    groups = as_given(groups).ravel()
     if len(groups) != rows:
         raise InputError(f"groups has {len(groups)} entries, but there are {rows} rows.")
     keys = pd.factorize(groups)[0]
