@@ -183,3 +183,12 @@ def test_each_line_is_answered_at_once_and_a_signal_saves_the_state(model, tmp_p
     loaded = fewer.load(model)
     np.testing.assert_allclose([*map(float, printed[1:])], loaded.predict(table))
     assert loaded.start(state).rows == 5
+
+
+def test_a_target_named_status_keeps_its_column(fewer_cli):
+    table = pd.DataFrame({"a": np.random.default_rng(0).normal(size=100)})
+    fewer.Selector("linear").fit(table, (2 * table.a).rename("status")).save("model.json")
+    table.to_csv("new.csv", index=False)
+    for source in "new.csv", "-":
+        ran = fewer_cli("predict", "model.json", source, "--status", stdin="a\n1\n")
+        assert ran.out.splitlines()[0] == "status,status_"

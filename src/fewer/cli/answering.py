@@ -2,7 +2,7 @@
 
 import csv
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,7 +18,7 @@ from fewer.files.line_clock import GridClock, LineClock, Tick
 from fewer.files.lines import FaultLog, LineReader, open_lines
 from fewer.files.request import Request
 from fewer.files.stacking import known_pace
-from fewer.files.table import Table, safe_text
+from fewer.files.table import Table, distinct, safe_text
 from fewer.predictor.engine import Answers
 from fewer.predictor.feed import Feed, Recording
 from fewer.predictor.predictor import ONE_ROW, Predictor
@@ -174,7 +174,7 @@ class _Printer:
         self._told = 0  # the flags so far, as the bits of one number
 
     def write_header(self) -> None:
-        self._line([*filter(None, self._labels), *self._asked.names])
+        self._line(distinct([*filter(None, self._labels), *self._asked.names]))
 
     def write(self, recording: Recording, tick: Tick, answers: Answers) -> None:
         if tick.time is None:
@@ -189,6 +189,6 @@ class _Printer:
             status = status_of(answers.flags[0], self._asked.predictor.channels)
             say(f"Row {self.tally.rows:,}: {status}.")
 
-    def _line(self, cells: list[str | float]) -> None:
+    def _line(self, cells: Sequence[str | float]) -> None:
         self._writer.writerow([safe_text(c) if isinstance(c, str) else c for c in cells])
         sys.stdout.flush()

@@ -18,7 +18,8 @@ from fewer.files.names import match
 from fewer.files.raw import as_text
 from fewer.files.request import Findings, Reading
 
-_FORMULA = r"^([=@\t\r]|[+-](?!\d[\d.,:]*([eE][+-]?\d+)?$))"
+_RUNS = r"[-+=@\t\r]"  # a spreadsheet runs a cell that begins so, unless it is a number
+_FORMULA = rf"^(?![+-]\d[\d.,:]*([eE][+-]?\d+)?$)(?={_RUNS})"
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"  # all but tabs and line feeds
 
 
@@ -103,7 +104,7 @@ class Table:
         """Write CSV in the files' order of rows. `values` has a row for each row of `X`."""
         answers = pd.DataFrame(values).iloc[self.clock.slot].reset_index(drop=True)
         columns = [column for frame in (self.labels, answers) for _, column in frame.items()]
-        header = [safe_text(name) for name in [*self.labels.columns, *names]]
+        header = [safe_text(name) for name in distinct([*self.labels.columns, *names])]
         lines = pd.concat([c if c.dtype.kind in "fiub" else _as_text(c) for c in columns], axis=1)
         lines.to_csv(
             file, header=header if with_header else False, index=False, lineterminator="\n"
@@ -143,12 +144,26 @@ def make_frame(
     return frame[list(names)] if len(numeric) < len(names) else frame
 
 
+def distinct(names: Sequence[str]) -> list[str]:
+    """A header in which added columns give way to the user's own.
+
+    >>> distinct(["time", "status", "status"])
+    ['time', 'status', 'status_']
+    """
+    header: list[str] = []
+    for name in names:
+        while name in header:
+            name += "_"
+        header.append(name)
+    return header
+
+
 def safe_text(cell: str) -> str:
     """Spell out what could steer a terminal, and mark what a spreadsheet would run as a formula."""
-    return re.sub(_CONTROL, lambda c: ascii(c[0])[1:-1], re.sub(_FORMULA, r"'\1", cell))
+    return re.sub(_CONTROL, lambda c: ascii(c[0])[1:-1], re.sub(_FORMULA, "'", cell))
 
 
 def _as_text(cells: pd.Series) -> pd.Series:
-    risky, cells = cells.str.contains(f"^[-=+@\t]|{_CONTROL}", na=False), cells.copy()
+    risky, cells = cells.str.contains(f"^{_RUNS}|{_CONTROL}", na=False), cells.copy()
     cells[risky] = [safe_text(cell) for cell in cells[risky]]
     return cells
