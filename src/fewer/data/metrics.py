@@ -107,7 +107,11 @@ class _Own:
                 f"The model was selected by your function {self.name}, and a model file holds "
                 "no code. Set the selector's metric to that function again."
             )
-        rows = ~np.isnan(truth).any(axis=1)
+        if not (rows := ~np.isnan(truth).any(axis=1)).any():
+            raise InputError(
+                f"Your function {self.name} gets the rows that have every target, but there are "
+                "none. Use a built-in metric, or select for each target by itself."
+            )
         columns = 0 if truth.shape[1] == 1 else slice(None)
         error = float(self.function(truth[rows, columns], predictions[rows, columns]))
         if error < 0:

@@ -78,12 +78,16 @@ class Regressor(RegressorMixin, Predicting):
         return predictions[:, 0] if self.predictor_.flat else predictions
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> float:
-        """R², on the rows that have every target."""
+        """R², as the mean over the targets, each on the rows where it has a label."""
         check_is_fitted(self)
         truth, predictions = self.predictor_.compare(X, y, groups)
-        known = ~np.isnan(truth).any(axis=1)
-        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
-        return float(r2_score(truth[known], predictions[known], sample_weight=weights))
+        weights = np.ones(len(truth)) if sample_weight is None else np.asarray(sample_weight)
+        each = [
+            r2_score(truth[known, k], predictions[known, k], sample_weight=weights[known])
+            for k, known in enumerate(~np.isnan(truth.T))
+            if known.any()
+        ]
+        return float(np.mean(each))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

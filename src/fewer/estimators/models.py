@@ -1,5 +1,6 @@
 """Each model as a regressor by itself."""
 
+import logging
 from typing import Any, Self
 
 import numpy as np
@@ -21,9 +22,12 @@ from fewer.training.trainer import Ensemble, Step, Trainer
 from fewer.workers.parallel import start_workers
 
 
-class _Alone(Regressor):
-    def fit(self: Any, X: Any, y: Any, groups: Any = None) -> Any:
-        """Tune by cross-validation, and fit on all inputs. `groups` are the recordings."""
+class _Alone(Model, Regressor):
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Tune by cross-validation, and fit on all inputs. `groups` are the recordings.
+
+        What was set aside or left out is logged as a warning, and kept in `notes_`.
+        """
         data = make_dataset(X, y, groups, tabular=self.tabular)
         problem, inputs = Problem(data, make_folds(data)), data.everything
         with start_workers() as workers:
@@ -34,7 +38,9 @@ class _Alone(Regressor):
         estimate = Estimate.of(problem, [problem.folds.plan], [step])
         predictor = Predictor.of(data, inputs, step.parts or [])
         self._adopt(Service.learn(data, estimate, predictor).predictor)
-        self.validation_error_ = step.loss
+        self.validation_error_, self.notes_ = step.loss, data.notes
+        for note in data.notes:
+            logging.getLogger("fewer").warning(note)
         self._describe(data, step)
         return self
 

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -14,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from fewer.data.arrange import Timing
 from fewer.data.classes import Classes
 from fewer.data.columns import pick_columns
+from fewer.data.metrics import find_metric
 from fewer.errors import InputError
 from fewer.estimators.base import Classifier, Predicting, Regressor
 from fewer.estimators.models import stored_model
@@ -31,8 +33,8 @@ from fewer.selection.holdout import evaluate
 from fewer.selection.job import Outcome, Progress
 from fewer.selection.select import Interrupted, checked_model
 from fewer.selection.settings import ClassSettings, Settings
-from fewer.selection.stored_settings import settings_to_data
-from fewer.storage import StrPath
+from fewer.selection.stored_settings import settings_from_data, settings_to_data
+from fewer.storage import Content, StrPath
 from fewer.workers.parallel import address_of
 
 
@@ -42,7 +44,7 @@ class _Selecting(Settings, TransformerMixin, Predicting):
     _settings_type: ClassVar[type[Settings]] = Settings
 
     selection_: Selection
-    reading_: dict[str, Any] | None  # how the command line read the training files
+    reading_: Content | None  # how the command line read the training files
 
     def fit(self, X: Any, y: Any, groups: Any = None, progress: Progress | None = None) -> Self:
         """Select and fit. Rows are in time order, and `groups` says which recording each is in.
@@ -51,9 +53,8 @@ class _Selecting(Settings, TransformerMixin, Predicting):
         selector keeps the best result so far, marked as unfinished, and the interrupt goes on.
         """
         settings = self._settings()
-        return self._fit(
-            partial(select, settings, X, y, groups, progress), lambda timing: reading_of(X, timing)
-        )
+        run = partial(select, settings, X, y, groups, progress)
+        return self._fit(settings, run, partial(reading_of, X))
 
     def fit_files(
         self,
@@ -65,33 +66,36 @@ class _Selecting(Settings, TransformerMixin, Predicting):
         """`fit` on files or folders, which need not fit in memory. `options` are `fewer.read`'s."""
         settings = self._settings()
         tabular = checked_model(settings).tabular or settings.tabular
-        own = {"tabular": tabular, "keep": self.keep or (), "classes": bool(settings.labelling())}
+        own = {"tabular": tabular, "keep": settings.keep, "classes": bool(settings.labelling())}
         request = Request.to_train(targets, **own | options)
         settings.tabular = request.options.tabular
         files = open_files(as_paths(paths), request, self.n_jobs, self.scheduler)
-        return self._fit(partial(select_in, settings, files, progress), lambda _: files.reading)
+        run = partial(select_in, settings, files, progress)
+        return self._fit(settings, run, lambda _: files.reading)
 
     def _settings(self) -> Settings:
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
-        settings = self._settings_type(
-            **self.get_params(deep=False) | {"cv": self._cv(), "random_state": seed}
-        )
-        self._stored = settings_to_data(settings)
-        return settings
+        given = self.get_params(deep=False) | {"cv": self._cv(), "random_state": seed}
+        return self._settings_type(**given).normalised()
 
     def _fit(
-        self, run: Callable[[], Outcome], reading: Callable[[Timing], dict[str, Any] | None]
+        self,
+        settings: Settings,
+        run: Callable[[], Outcome],
+        reading: Callable[[Timing], Content | None],
     ) -> Self:
+        stored = settings_to_data(settings)
         try:
             outcome = run()
         except Interrupted as interrupted:
-            self._hold(interrupted.outcome, reading(interrupted.outcome.predictor.timing))
+            self._hold(interrupted.outcome, stored, reading(interrupted.outcome.predictor.timing))
             raise
-        return self._hold(outcome, reading(outcome.predictor.timing))
+        return self._hold(outcome, stored, reading(outcome.predictor.timing))
 
-    def _hold(self, outcome: Outcome, reading: dict[str, Any] | None = None) -> Self:
+    def _hold(self, outcome: Outcome, stored: Content, reading: Content | None) -> Self:
+        self._stored = stored
         self.selection_, self.reading_ = Selection(**vars(outcome.selection)), reading
         self._adopt(outcome.predictor)
         return self
@@ -110,7 +114,7 @@ class _Selecting(Settings, TransformerMixin, Predicting):
         If it falls outside the expected range, `selection_.notes` say what differs.
         """
         check_is_fitted(self)
-        return evaluate(Outcome(self.selection_, self.predictor_), [(X, y, groups)])
+        return evaluate(self._outcome(), [(X, y, groups)])
 
     def evaluate_files(self, paths: Paths, **options: Any) -> float:
         """`evaluate` on files or folders, which are read as the training files were."""
@@ -119,7 +123,17 @@ class _Selecting(Settings, TransformerMixin, Predicting):
         wanted = self.reading_, model.needed, model.target_names
         tables = read_in_batches(as_paths(paths), *wanted, categories=model.text_columns, **options)
         batches = ((own.X, own.y, own.groups) for own in tables)
-        return evaluate(Outcome(self.selection_, model), batches)
+        return evaluate(self._outcome(), batches)
+
+    def _outcome(self) -> Outcome:
+        """A model file only names the user's metric. Once it is set again, it is used."""
+        model = self.predictor_
+        if (
+            callable(self.metric)
+            and (own := find_metric(self.metric)).name == model.task.metric.name
+        ):
+            model = replace(model, task=replace(model.task, metric=own))
+        return Outcome(self.selection_, model)
 
     def get_support(self, indices: bool = False) -> np.ndarray:
         """Which columns of X are kept: a mask, or their positions."""
@@ -194,9 +208,9 @@ class Selector(_Selecting, Regressor):
     Parameters
     ----------
     model : "auto", "reservoir", "dictionary" or "linear", a model object, or any regressor.
-    search : "guided", "esnigma", "hill-climb", "forward", "backward", "floating" or "exact".
-    metric : "relative" (RMSE over the targets' SDs), "euclidean" (mean distance), "mae", or a
-        function (truth, predictions) where less is better.
+    search : the name of a search. `fewer select --help` and the reference list them.
+    metric : the name of a metric, which they list too, or a function (truth, predictions) where
+        less is better. By default, the RMSE over the targets' SDs.
     horizon : how far ahead to predict, in rows or as "1h". The targets' past is then an input.
     max_lag : how far back to look for dead times and slow responses; by default, a tenth of
         the rows, up to 2,000. This and `horizon` may be durations, such as "1h".
@@ -257,7 +271,7 @@ def load(path: StrPath) -> Selector | ClassSelector:
     """The fitted selector that `Selector.save` or `fewer select` wrote."""
     saved = ModelFile.load(path)
     kind = ClassSelector if isinstance(saved.predictor.task, Classes) else Selector
-    selector = kind(**saved.settings).set_params(model=stored_model(saved.settings["model"]))
-    selector._stored = saved.settings
+    selector = kind(**settings_from_data(saved.settings))
+    selector.set_params(model=stored_model(saved.settings["model"]))
     outcome = Outcome(Selection.from_dict(saved.selection), saved.predictor)
-    return selector._hold(outcome, saved.reading)
+    return selector._hold(outcome, saved.settings, saved.reading)

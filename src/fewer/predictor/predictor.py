@@ -23,7 +23,7 @@ from fewer.predictor.status import NOTICEABLE, Tally
 from fewer.predictor.watch import Watch
 from fewer.terms import Program, Term, format_sum
 
-NO_LABELS = "No row has a value for every target, so there is nothing to score."
+NO_LABELS = "No row has a value for a target, so there is nothing to score."
 ONE_ROW = (
     "This model remembers earlier rows, but one row alone is predicted as if it had always held. "
     "To go row by row, use `live = model.start()` and `live.step(row)`, or `fewer predict MODEL -`."

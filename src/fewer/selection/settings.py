@@ -1,14 +1,16 @@
 """The options of a selection. `Selector` documents them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Self
 
 from fewer.data.classes import ClassWeight, Labelling
 from fewer.data.durations import Span
 from fewer.data.metrics import Function
 from fewer.errors import InputError
+from fewer.files.request import as_names
+from fewer.workers.parallel import Scheduler
 
 _COUNTS = {
     "min_inputs": ("minimum of inputs", 0),
@@ -45,12 +47,22 @@ class Settings:
     with_past: bool = False
     cv: Any = None
     n_jobs: int | None = None
-    scheduler: Any = None
+    scheduler: Scheduler = None
     random_state: Any = 0
 
     def labelling(self) -> Labelling | None:
         """None where the targets are numbers."""
         return None
+
+    def normalised(self) -> Self:
+        """With plain lists and dicts for what may come as one name, an Index or a Series."""
+        sensors = _as_dict(self.sensors, "sensors")
+        return replace(
+            self,
+            keep=None if self.keep is None else list(as_names(self.keep)),
+            costs=_as_dict(self.costs, "costs"),
+            sensors=sensors and {name: list(as_names(own)) for name, own in sensors.items()},
+        )
 
 
 @dataclass(eq=False, repr=False)
@@ -69,6 +81,17 @@ class ClassSettings(Settings):
                 "Tabular rows are independent, so they can't share a class per recording."
             )
         return Labelling(bool(self.per_recording), self.class_weight)
+
+    def normalised(self) -> Self:
+        weights: Any = self.class_weight
+        plain = dict(weights.items()) if hasattr(weights, "items") else weights
+        return replace(super().normalised(), class_weight=plain)
+
+
+def _as_dict(given: Any, name: str) -> dict[str, Any] | None:
+    if given is not None and not hasattr(given, "items"):
+        raise InputError(f"{name} must be a dict by name, not {given!r}.")
+    return None if given is None else {str(key): value for key, value in given.items()}
 
 
 def check_settings(settings: Settings) -> None:

@@ -27,7 +27,15 @@ def settings_to_data(settings: Settings) -> Content:
         data["model"] = type(settings.model).__name__
     if not isinstance(settings.cv, int | np.integer | None):
         data["cv"] = f"{type(settings.cv).__name__} of your own, which a model file can't hold"
+    if isinstance(weights := data.get("class_weight"), Mapping):
+        data["class_weight"] = list(weights.items())  # JSON would turn classes into text, as keys
     return json.loads(json.dumps(data, default=_plain), parse_constant=lambda _: None)
+
+
+def settings_from_data(data: Content) -> Content:
+    """As `Selector`'s parameters, but for the model."""
+    weights = data.get("class_weight")
+    return data | {"class_weight": dict(weights)} if isinstance(weights, list) else data
 
 
 def _plain(value: Any) -> object:
