@@ -195,7 +195,7 @@ SAVINGS = {
 @pytest.mark.parametrize("saving", SAVINGS)
 def test_every_saving_reads_as_the_clean_table(saving, tank, save, monkeypatch):
     path, inputs = save(SAVINGS[saving](tank)), ["flow", "Temp °C", "tilt"]
-    quick, reading = read(path, "level"), {"version": 2, "time": "time", "decimal": "."}
+    quick, reading = read(path, "level"), {"time": "time", "decimal": "."}
     for table in quick, read_like(path, reading | {"separator": ","}, inputs, ["level"]):
         assert table.X.dropna(axis=1).equals(tank[inputs])
         assert table.y.equals(tank[["level"]])
@@ -320,7 +320,7 @@ def test_a_percentage_is_one_number(save):
         cell.number_format = "0%"
     path = save(binary(book.save))
     assert read(path, "y").X.equals(read(save("wet,y\n45%,1\n7%,2\n"), "y").X)
-    assert read_like(path, {"separator": ","}, ["wet"]).X.wet.tolist() == [0.45, 0.07]  # version 1
+    assert read_like(path, {"skipped": ["shown_cells"]}, ["wet"]).X.wet.tolist() == [0.45, 0.07]
 
 
 def test_the_quick_ways_equal_the_careful_ones(save, monkeypatch):

@@ -1,11 +1,13 @@
 """What rows and columns mean: the clock, devices, counters, held values and classes."""
 
 import io
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import fewer
 from fewer.errors import InputError
 from fewer.files import read, read_like
 
@@ -31,7 +33,8 @@ def test_lost_rows_are_gaps_but_get_no_line(tank, save):
 
 
 def test_models_of_version_1_take_rows_as_they_come(tank, save):
-    stored = {"time": "time", "decimal": ".", "usual_step": 600.0, "separator": ","}
+    stored = fewer.load(Path(__file__).parents[1] / "stored" / "model-1.json").reading_
+    stored = {key: own for key, own in stored.items() if key != "recording"} | {"usual_step": 600.0}
     frame = pd.concat([tank.assign(device=name) for name in "ab"]).sort_index(kind="stable")
     frame = frame[frame.index % 5 != 3]
     table = read_like(save(frame), stored, INPUTS)

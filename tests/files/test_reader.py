@@ -121,7 +121,7 @@ def test_the_reading_is_a_stable_stored_format(save):
     content = "run;day;a;y\n1;13.01.2025;-200;1,5\n1;14.01.2025;2;3\n"
     stored = (
         '{"date_format": "%d/%m/%Y", "decimal": ",", "missing": ["-200"], "recording": "run", '
-        '"separator": ";", "time": "day", "usual_step": 86400.0, "version": 2}'
+        '"separator": ";", "time": "day", "usual_step": 86400.0}'
     )
     reading = read(save(content), "y", recording="run", missing=-200).reading
     assert json.dumps(reading, sort_keys=True, allow_nan=False) == stored

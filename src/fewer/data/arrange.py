@@ -1,6 +1,6 @@
 """From X, y and groups, as Python's users pass them, to rows on one clock."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from fewer.data.ordering import (
 )
 from fewer.data.pairing import by_index, is_flat, recording_keys, refuse_weights, stack_recordings
 from fewer.errors import InputError, counted, listed, sentence, shown
+from fewer.storage import Content
 
 FROM_FILES = "fewer"  # the key in `DataFrame.attrs` under which `fewer.read` leaves its findings
 
@@ -31,25 +32,25 @@ class Timing:
     pace: Pace | None = None  # in seconds
     held: tuple[str, ...] = ()  # targets whose repeats are no labels
     device: str | None = None  # the column that told devices apart
-    by_position: bool = False  # for models of version 1, which ignore times and number labels
+    by_position: bool = False  # whether a frame's times, index and number labels are ignored
 
     @property
     def step(self) -> float | None:
         """The seconds between rows."""
         return self.pace.step / self.pace.rows if self.pace else None
 
-    def to_data(self) -> dict[str, Any] | None:
-        if self.by_position:
-            return None
-        pace = self.pace.to_data() if self.pace else None
-        return {"pace": pace, "held": list(self.held), "device": self.device}
+    def to_data(self) -> Content:
+        return {
+            "pace": self.pace.to_data() if self.pace else None,
+            "held": list(self.held),
+            "device": self.device,
+            "by_position": self.by_position,
+        }
 
     @classmethod
-    def from_data(cls, data: Mapping[str, Any] | None) -> "Timing":
-        if data is None:
-            return cls(by_position=True)
+    def from_data(cls, data: Content) -> "Timing":
         pace = Pace.from_data(data["pace"]) if data["pace"] else None
-        return cls(pace, tuple(data["held"]), data["device"])
+        return cls(pace, tuple(data["held"]), data["device"], data["by_position"])
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,9 @@ import numpy as np
 from fewer.errors import InputError, number, percent
 
 Function = Callable[[np.ndarray, np.ndarray], float]  # a user's: (truth, predictions) to an error
+# A fifth stretch of data falls outside the range of four folds two times in five. Widened by
+# this factor each way, the range is missed about half as often. Fewer folds need more.
+_WIDER = 1.1
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,12 @@ def labelled_mean(values: np.ndarray) -> np.ndarray:
     known = ~np.isnan(values)
     with np.errstate(invalid="ignore"):
         return np.where(known, values, 0).sum(axis=0) / known.sum(axis=0)
+
+
+def likely_range(fold_errors: list[float]) -> list[float]:
+    """Where the error on a new stretch of data is likely to fall."""
+    wider = _WIDER ** (3 / min(max(len(fold_errors) - 1, 1), 3))
+    return [min(fold_errors) / wider, max(fold_errors) * wider]
 
 
 def _relative(truth: np.ndarray, predictions: np.ndarray, sd: np.ndarray) -> float:

@@ -78,7 +78,7 @@ def excerpt_of(predictor: Predictor, arranged: Arranged) -> Excerpt:
 
 
 def _made_up(predictor: Predictor, rows: int = 400) -> Excerpt:
-    """For a file of version 1, which holds no rows: waves within each channel's range."""
+    """For a model that holds no rows: waves within each channel's range."""
     facts = np.array([(c.mean, c.sd, c.low, c.high) for c in predictor.channels])
     mean, sd, low, high = facts.reshape(-1, 4).T
     paces = np.random.default_rng(0).uniform(0.02, 0.3, len(mean))

@@ -16,6 +16,7 @@ from fewer.files.reader import read_as, read_like
 from fewer.files.request import Extent, Reading, Request
 from fewer.files.sources import open_file
 from fewer.files.table import Table
+from fewer.storage import Content
 
 BLOCK_BYTES = 2**25  # of files that are read at once
 BLOCK_CELLS = 2**22  # reading this many takes about 200 MB
@@ -104,7 +105,7 @@ def _whole_rows(file: BinaryIO, size: int) -> bytes:
 
 def read_in_batches(
     paths: Paths,
-    reading: dict[str, Any] | None,
+    reading: Content | None,
     inputs: Sequence[str],
     targets: str | Sequence[str] = (),
     *,
@@ -112,7 +113,7 @@ def read_in_batches(
     **options: Any,
 ) -> Iterator[Table]:
     """`read_like`, a few files at a time. Files that may complete each other stay together."""
-    (files, _), stored = find_files(paths), Reading.from_data(reading or {})
+    (files, _), stored = find_files(paths), Reading.from_data(reading)
     together = stored.found.leaders or stored.options.long or options.get("long")
     if together or bytes_in(files) <= BLOCK_BYTES or len(files) == 1:
         yield read_like(paths, reading, inputs, targets, categories=categories, **options)

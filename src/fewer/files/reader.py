@@ -23,6 +23,7 @@ from fewer.files.request import Ambiguous, Reading, Request
 from fewer.files.sessions import name_apart, run_side_by_side
 from fewer.files.stacking import Merged, in_seconds, known_pace, stack, take_means
 from fewer.files.table import Table, make_frame
+from fewer.storage import Content
 
 MOST_CATEGORIES = 50
 
@@ -60,7 +61,7 @@ def read(
 
 def read_like(
     paths: Paths,
-    reading: dict[str, Any] | None,
+    reading: Content | None,
     inputs: Sequence[str],
     targets: str | Sequence[str] = (),
     *,
@@ -115,7 +116,7 @@ def read_as(paths: Paths, asked: Request) -> Table:
     table = Table(
         X,
         make_frame(merged.columns, asked.targets, texts, rows),
-        Reading(request.options, request.found, request.legacy).to_data(),
+        Reading(request.options, request.found, request.stages).to_data(),
         timing.step,
         merged.clock,
         merged.stamps,
@@ -234,7 +235,11 @@ def _find_held(merged: Merged, codes: set[str], request: Request) -> list[str]:
 
 def _needs_means(logs: list[Log], request: Request) -> bool:
     """Long logs have their means already. New files without times are taken as they come."""
-    if not request.options.step or request.legacy or all(log.pivoted for log in logs):
+    if (
+        not request.options.step
+        or not request.stages.even_clock
+        or all(log.pivoted for log in logs)
+    ):
         return False
     return bool(request.given.step) or all(log.time for log in logs)
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, fields, replace
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fewer.data import durations
 from fewer.errors import InputError, listed
 from fewer.files.names import tidy
+from fewer.storage import Content
 
 
 class Ambiguous(InputError):
@@ -91,23 +92,28 @@ class Findings:
     classes: list[str] = field(default_factory=list)  # targets that are text
 
 
+class Stages(NamedTuple):
+    """The stages of reading. A model's new files skip those that its training rows never had."""
+
+    even_clock: bool = True  # rows for lost rows, one pace, and means over a step
+    joins: bool = True  # of files by time, and devices that are told apart
+    all_times: bool = True  # beyond a date, a time of day and Unix time
+    shown_cells: bool = True  # a workbook's 45% is 45, and a long log's on and off are 1 and 0
+
+
 @dataclass(frozen=True)
 class Reading:
-    """How a model's training files were read: the `reading` block of its file.
-
-    A block without a version is `legacy`. Its model takes the rows of its files as they come: no
-    gaps, devices or joins, and no time but a date, a time of day or Unix time.
-    """
+    """How a model's training files were read: the `reading` block of its file."""
 
     options: Options = field(default_factory=Options)
     found: Findings = field(default_factory=Findings)
-    legacy: bool = False
+    stages: Stages = field(default_factory=Stages)
 
-    def to_data(self) -> dict[str, Any]:
+    def to_data(self) -> Content:
         options, found = self.options, self.found
         step = options.step
         data = {
-            "version": None if self.legacy else 2,
+            "skipped": [name for name, done in self.stages._asdict().items() if not done],
             "recording": options.recording,
             "missing": list(options.missing),
             "columns": list(options.columns),
@@ -134,7 +140,9 @@ class Reading:
         return {key: value for key, value in data.items() if value}
 
     @classmethod
-    def from_data(cls, data: Mapping[str, Any]) -> "Reading":
+    def from_data(cls, data: Content | None) -> "Reading":
+        """A model that was fitted on plain arrays has no block, and its rows had no stage."""
+        data = {"skipped": Stages._fields} if data is None else data
         options = Options(
             recording=data.get("recording"),
             missing=tuple(data.get("missing", ())),
@@ -161,7 +169,7 @@ class Reading:
             held=list(data.get("held", ())),
             classes=list(data.get("classes", ())),
         )
-        return cls(options, found, legacy="version" not in data)
+        return cls(options, found, Stages(**dict.fromkeys(data.get("skipped", ()), False)))
 
 
 @dataclass(frozen=True)
@@ -185,7 +193,7 @@ class Request:
     remembered: Options = field(default_factory=Options)  # from training
     found: Findings = field(default_factory=Findings)  # the one part that reading changes
     find_time: bool = True
-    legacy: bool = False  # see `Reading`
+    stages: Stages = field(default_factory=Stages)
     extents: Mapping[Path, Extent] = field(default_factory=dict)  # of files that are read in part
     untyped: frozenset[str] = frozenset()  # inputs that may turn out to be numbers or text
 
@@ -197,14 +205,14 @@ class Request:
     @classmethod
     def like(
         cls,
-        reading: Mapping[str, Any] | None,
+        reading: Content | None,
         inputs: Iterable[str],
         targets: str | Iterable[str] = (),
         categories: Iterable[str] = (),
         **options: Any,
     ) -> "Request":
         """For new data of a model, whose file holds `reading`. `options` override that."""
-        stored = Reading.from_data(reading or {})
+        stored = Reading.from_data(reading)
         return cls(
             as_names(targets),
             tuple(inputs),
@@ -215,7 +223,7 @@ class Request:
             find_time=reading is None
             or stored.found.time is not None
             or bool(stored.found.usual_step),
-            legacy=stored.legacy,
+            stages=stored.stages,
         )
 
     @cached_property

@@ -135,14 +135,14 @@ def _decode(origin: str, data: bytes, request: Request) -> bytes:
     """The text in UTF-8, with first lines that end in LF or CRLF. It stays bytes, for Arrow."""
     import chardet
 
-    legacy = request.remembered.encoding or "cp1252"
-    usual = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", legacy]
+    fallback = request.remembered.encoding or "cp1252"
+    usual = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", fallback]
     # Most logs are ASCII below their header, and more ASCII tells chardet nothing.
     telling = len(data) if np.frombuffer(data, np.uint8)[_START:].max(initial=0) > 127 else _START
     written = re.sub(rb"\0{8,}", b"", data) if b"\0" in data else data  # power cuts
     try:
         encoding = request.given.encoding or chardet.detect(
-            written, max_bytes=telling, include_encodings=usual, no_match_encoding=legacy
+            written, max_bytes=telling, include_encodings=usual, no_match_encoding=fallback
         )["encoding"]  # fmt: skip
         if encoding is None:
             raise InputError(f"{origin} is not text, xlsx or Parquet. Save it as one of those.")
@@ -195,7 +195,9 @@ def _sheet_texts(origin: str, data: bytes, request: Request) -> dict[str, bytes]
                 + suggestion(request.given.sheet, sheets)
             )
         titles = titles or [title for title in sheets if sheets[title].sheet_state == "visible"]
-        return {title: _as_csv(sheets[title], as_shown=not request.legacy) for title in titles}
+        return {
+            title: _as_csv(sheets[title], as_shown=request.stages.shown_cells) for title in titles
+        }
 
 
 def _as_csv(sheet: Any, as_shown: bool) -> bytes:

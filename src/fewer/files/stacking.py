@@ -41,7 +41,7 @@ def stack(logs: list[Log], names: list[str], request: Request) -> Merged:
     longest_first = {log: _in_order(log, request) for log in sorted(logs, key=len, reverse=True)}
     pieces = [longest_first[log] for log in logs]
     ordered = concatenated(pieces)
-    if request.legacy or request.options.tabular or request.options.step:
+    if not request.stages.even_clock or request.options.tabular or request.options.step:
         clock = Clock.of(ordered)
     else:
         pauses = not any(log.keys and log.keys.chosen for log in logs)
@@ -87,9 +87,9 @@ def _check_presence(log: Log, first: Log, names: list[str]) -> list[str]:
 
 def _in_order(log: Log, request: Request) -> Ordered:
     ordered = log.ordered
-    if not request.legacy or request.options.tabular or log.keys or log.pivoted:
+    if request.stages.even_clock or request.options.tabular or log.keys or log.pivoted:
         return ordered
-    # Models of version 1 take rows as they come, and each file's own pace tells its pauses.
+    # Without an even clock, rows are taken as they come, and each file's own pace tells its pauses.
     trained, notes = request.found.usual_step, ordered.notes
     if (step := usual_step(ordered.steps, trained)) is None:
         return ordered

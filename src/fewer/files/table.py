@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from fewer.errors import counted, listed, sentence
 from fewer.files.names import match
 from fewer.files.raw import as_text
 from fewer.files.request import Findings, Reading
+from fewer.storage import Content
 
 _RUNS = r"[-+=@\t\r]"  # a spreadsheet runs a cell that begins so, unless it is a number
 _FORMULA = rf"^(?![+-]\d[\d.,:]*([eE][+-]?\d+)?$)(?={_RUNS})"
@@ -32,7 +33,7 @@ class Table:
 
     X: pd.DataFrame
     y: pd.DataFrame
-    reading: dict[str, Any]
+    reading: Content
     step: float | None  # the seconds between rows
     clock: Clock  # `answers[clock.slot]` has a row for each row of `labels`
     stamps: list[dict[str, pa.Array]]  # the cells of `labels`, file by file
@@ -111,7 +112,7 @@ class Table:
         )
 
 
-def reading_of(X: object, timing: Timing) -> dict[str, Any] | None:
+def reading_of(X: object, timing: Timing) -> Content | None:
     """How the command line is to read files for a model that was fitted in Python."""
     if origin := origin_of(X):
         return dict(origin["reading"])

@@ -94,7 +94,7 @@ def find_time(
             time = _search(raw, kinds, request)
         else:
             time = _read(raw, named, kinds | {named: kind_of(raw, named, request, True)}, request)
-        if not (request.legacy or request.options.tabular):
+        if request.stages.all_times and not request.options.tabular:
             time = _with_calendar(raw, time, request)
         time = time and _complete(raw, time)
     except InputError:
@@ -200,7 +200,7 @@ def _is_day(raw: RawTable, column: int) -> bool:
 
 def numeric_time(name: str, column: int, numbers: np.ndarray, request: Request) -> Time:
     """Unix time and spreadsheets' day numbers show their unit by their size; others by name."""
-    least, named = np.fmin.reduce(numbers), None if request.legacy else _unit_in(name)
+    least, named = np.fmin.reduce(numbers), _unit_in(name) if request.stages.all_times else None
     for unit in [1 / named] if named else [1e9, 1e6, 1e3, 1]:
         if _within(least / (unit := float(f"{unit:.12g}")), UNIX_TIME):
             return Time([column], numbers / unit, "seconds", unit)
@@ -208,7 +208,7 @@ def numeric_time(name: str, column: int, numbers: np.ndarray, request: Request) 
         return Time([column], numbers * named, "seconds", 1 / named, is_stopwatch=True)
     if not _within(np.array([least, np.fmax.reduce(numbers)]), _DAY_NUMBERS):
         return Time([column], numbers, "number", is_stopwatch=True)
-    if request.legacy or not TIME_NAME.fullmatch(name):
+    if not (request.stages.all_times and TIME_NAME.fullmatch(name)):
         return Time([column], numbers, "number")
     return Time([column], np.round((numbers - _DAY_OF_1970) * DAY, 3), "date", 1 / DAY)
 
@@ -229,19 +229,17 @@ def _within(values: np.ndarray, limits: tuple[float, float]) -> bool:
 
 def _undated(raw: RawTable, column: int, kind: Kind | None, request: Request) -> Time | None:
     """Times of day, and numbers with the name of a time, count if they run one way."""
-    name = raw.names[column]
-    stopwatch = not request.legacy and (
-        name == "t" or (len(name) > 2 and _unit_in(name)) or name == "ms"
-    )
+    name, all_times = raw.names[column], request.stages.all_times
+    stopwatch = all_times and (name == "t" or (len(name) > 2 and _unit_in(name)) or name == "ms")
     if kind == "clock":
         time = Time([column], dates.to_clock(raw, column), "clock")
     elif (stopwatch or TIME_NAME.fullmatch(name)) and (
-        numbers := maybe_numbers(raw, column, request if request.legacy else _as_written(request))
+        numbers := maybe_numbers(raw, column, _as_written(request) if all_times else request)
     ) is not None:
         time = numeric_time(raw.names[column], column, numbers, request)
     else:
         return None
-    if time.is_stopwatch and (request.legacy or request.options.tabular):
+    if time.is_stopwatch and (not all_times or request.options.tabular):
         return None
     return time if runs_one_way(time.seconds) else None
 

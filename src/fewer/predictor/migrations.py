@@ -1,5 +1,6 @@
 """From each version of the model file to the next. A migration sees plain data, never classes."""
 
+from fewer.data.metrics import likely_range
 from fewer.storage import Content, Migration
 
 
@@ -13,7 +14,7 @@ def _from_1(content: Content) -> Content:
         "named": old["named"],
         "flat": old["flat"],
         "tabular": old["tabular"],
-        "timing": None,
+        "timing": {"pace": None, "held": [], "device": None, "by_position": True},
         "kept": old["kept"],
         "channels": [channel | {"differenced": False} for channel in old["channels"]],
         "task": {
@@ -41,7 +42,15 @@ def _from_1(content: Content) -> Content:
         "sensors": selection["sensors"] or None,
         "max_bytes": (selection["size"] or {}).get("limit"),
     }
-    return content | {"predictor": predictor, "settings": settings}
+    chosen = [entry for entry in selection["path"] if entry["inputs"] == selection["kept"]]
+    folds = chosen[0]["fold_errors"] if chosen and selection["expected_error"] is not None else None
+    reading, skipped = content["reading"], ["even_clock", "joins", "all_times", "shown_cells"]
+    return {
+        "reading": None if reading is None else reading | {"skipped": skipped},
+        "settings": settings,
+        "selection": selection | {"expected_range": likely_range(folds) if folds else None},
+        "predictor": predictor,
+    }
 
 
 def _watch_from_1(channels: int, tabular: bool) -> Content:

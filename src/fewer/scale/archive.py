@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,6 +22,7 @@ from fewer.files.request import Ambiguous, Extent, Request
 from fewer.files.stacking import known_pace
 from fewer.files.table import Table
 from fewer.scale.rows import BlockRows, Blocks, Rows
+from fewer.storage import Content
 from fewer.workers import stopping
 from fewer.workers.parallel import Scheduler, Workers, start_workers
 
@@ -74,7 +74,7 @@ class Archive:
     blocks: Blocks
     files: list[Path]
     request: Request
-    reading: dict[str, Any]
+    reading: Content
     y: pd.DataFrame  # a few rows, for the targets' names and types
     remarks: list[str] = field(default_factory=list)  # from reading those few blocks
 
@@ -155,7 +155,7 @@ def _unlike(contents: list[Contents]) -> Path | None:
 @dataclass(frozen=True, eq=False)
 class _Settled:
     request: Request  # for every block
-    reading: dict[str, Any]
+    reading: Content
     timing: Timing
     y: pd.DataFrame
     remarks: list[str]

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fewer.data.classes import Classes
-from fewer.data.metrics import BALANCED
+from fewer.data.metrics import BALANCED, likely_range
 from fewer.data.task import Task
 from fewer.errors import counted
 from fewer.export.footprint import Room, footprint
@@ -15,7 +15,6 @@ from fewer.predictor.predictor import Predictor
 from fewer.scale.readouts import Refit, refitted
 from fewer.scale.sampling import spread_over
 from fewer.scale.sums import Sums, Thinned, Trial
-from fewer.selection.estimate import likely_range
 from fewer.selection.job import Outcome
 from fewer.selection.outages import does_harm
 from fewer.selection.result import Entry

@@ -7,20 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from fewer.data.folds import Plan
-from fewer.data.metrics import labelled_mean
+from fewer.data.metrics import labelled_mean, likely_range
 from fewer.data.task import Task
 from fewer.training.problem import Problem
 from fewer.training.trainer import Step
-
-# A fifth stretch of data falls outside the range of four folds two times in five. Widened by
-# this factor each way, the range is missed about half as often. Fewer folds need more.
-_WIDER = 1.1
-
-
-def likely_range(fold_errors: list[float]) -> list[float]:
-    """Where the error on a new stretch of data is likely to fall."""
-    wider = _WIDER ** (3 / min(max(len(fold_errors) - 1, 1), 3))
-    return [min(fold_errors) / wider, max(fold_errors) * wider]
 
 
 @dataclass(frozen=True, eq=False)

@@ -101,7 +101,8 @@ class Evaluation:
         own_metric: bool = False,
     ) -> Self:
         """Each batch comes with the names of its recordings, if they are to be listed."""
-        task, (expected, limits) = predictor.task, _expected(selection)
+        task, expected, limits = predictor.task, selection.expected_error, selection.expected_range
+        expected = selection.validation_error if expected is None else expected
         if task.metric.name not in BUILT_IN and not own_metric:  # no file holds a function
             task, limits = replace(task, metric=METRICS["relative"]), None
             expected = float(np.sqrt(np.mean(([*selection.target_errors.values()] / task.sd) ** 2)))
@@ -232,12 +233,3 @@ class Evaluation:
     def large_biases(self) -> dict[str, float]:
         """Without any of these, its target's error would fall by a tenth or more."""
         return self._biases(0.19)
-
-
-def _expected(selection: Result) -> tuple[float, list[float] | None]:
-    """A file of version 1 has no range, but the folds' errors that one is made of."""
-    if selection.expected_error is None:
-        return selection.validation_error, selection.expected_range
-    folds = next((e.fold_errors for e in selection.path if e.inputs == selection.kept), None)
-    made = [0.9 * min(folds), 1.1 * max(folds)] if folds else None
-    return selection.expected_error, selection.expected_range or made
