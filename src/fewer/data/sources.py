@@ -13,6 +13,7 @@ from fewer.terms import Term
 
 # With more categories than this, each is too rare for its own past to be learnt from.
 _REMEMBERED_CATEGORIES = 6
+BRIEF = 8  # rows: a start this short is part of every recording, and stays in the errors
 
 
 class Summary(NamedTuple):

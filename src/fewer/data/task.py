@@ -20,7 +20,7 @@ from fewer.storage import Content
 
 # A prediction may lie this many training ranges outside that range: enough for a trend to carry
 # on into the next season, and little enough that a spike in an input does no great harm.
-_OVERSHOOT = 0.75
+OVERSHOOT = 0.75
 # An end at which this share of the rows sits is a cap or a floor, and is never passed. A rounded
 # reading also repeats its extreme a few times, so it takes more than `_PILED_ROWS` as well.
 _PILED, _PILED_ROWS = 0.1, 10
@@ -231,5 +231,5 @@ class Numbers(Task):
 def _limits(aims: np.ndarray, change: bool) -> tuple[float, float]:
     ends = np.array([aims.min(), aims.max()])
     piled = (aims == ends[:, None]).sum(axis=1) > max(_PILED * len(aims), _PILED_ROWS)
-    low, high = (ends + _OVERSHOOT * np.ptp(ends) * np.array([-1, 1]) * ~piled).tolist()
+    low, high = (ends + OVERSHOOT * np.ptp(ends) * np.array([-1, 1]) * ~piled).tolist()
     return (min(low, 0.0), max(high, 0.0)) if change else (low, high)

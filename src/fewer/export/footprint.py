@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from fewer.export.layout import Layout
 from fewer.predictor.error_model import ErrorModel
 from fewer.predictor.predictor import Predictor
+from fewer.storage import Content
 
 # The ring of past predictions takes so many bytes, or a sixteenth of a limited RAM, at 8 for each
 # row and target. Fewer rows than `_FEWEST_AGES` would serve hardly any lab.
@@ -52,6 +53,11 @@ class Room:
     flash: int | None = None
     ram: int | None = None
     total: int | None = None
+
+    @staticmethod
+    def of(settings: Content) -> "Room":
+        """From a selection's settings, by name."""
+        return Room(*map(settings.get, ("max_flash", "max_ram", "max_bytes")))
 
     @property
     def limited(self) -> bool:

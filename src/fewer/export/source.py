@@ -42,8 +42,7 @@ def export_saved(
     saved: ModelFile, folder: StrPath, name: str, integer: bool, rows: Excerpt | None = None
 ) -> Export:
     """Export within the selection's limits, and only if rounding to integers does no harm."""
-    settings, rounding = saved.settings, None
-    room = Room(settings.get("max_flash"), settings.get("max_ram"), settings.get("max_bytes"))
+    room, rounding = Room.of(saved.settings), None
     if integer:
         layout, errors = room.layout(saved.predictor, integer), saved.selection["target_errors"]
         rounding = Rounding.measure(saved.predictor, layout, errors, rows)

@@ -8,6 +8,7 @@ from fewer.data.arrange import Arranged
 from fewer.data.channels import MOST_CATEGORIES
 from fewer.data.clock import Clock
 from fewer.data.roles import on_set_aside
+from fewer.data.task import OVERSHOOT
 from fewer.errors import sentence
 from fewer.scale.rows import Blocks
 from fewer.scale.survey import Survey, Windows
@@ -21,7 +22,6 @@ _MOST_CELLS = 2**24  # a search holds a few copies, of 134 MB each
 _FEWEST_LABELS = 5000
 _FEWEST_STRETCHES = 8  # two for each fold
 _RARE_WINDOWS = 8  # that are added for each rare class, or for all far-out labels together
-_FAR = 0.75  # of the range: further out, a prediction would be clipped
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -101,7 +101,7 @@ class Sampler:
         low, high = np.fmin.reduce(lows[even]), np.fmax.reduce(highs[even])
         beyond = np.fmax(low - lows, highs - high) / np.fmax(high - low, 1e-150)
         furthest = np.nan_to_num(np.fmax.reduce(beyond, axis=1))
-        far = np.flatnonzero(furthest > _FAR)
+        far = np.flatnonzero(furthest > OVERSHOOT)  # where a prediction would be clipped
         return np.r_[spread_over(far, _RARE_WINDOWS - 1), far[np.argsort(furthest[far])[-1:]]]
 
     def with_their_past(self, which: np.ndarray) -> np.ndarray:

@@ -145,8 +145,7 @@ class _Rounds:
         return confirm(sampled, self._blocks, self._survey, sample, self._workers, self._advance)
 
     def _fitted(self, found: Confirmation, chosen: np.ndarray) -> Outcome:
-        settings = self._settings
-        room = Room(settings.max_flash, settings.max_ram, settings.max_bytes)
+        room = Room.of(vars(self._settings))
         outcome = found.outcome(room)
         fits = not room.limited or room.holds(outcome.predictor)  # new numbers may take more bytes
         sample = self._survey.windows.take(chosen)

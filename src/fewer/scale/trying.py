@@ -7,6 +7,7 @@ import numpy as np
 
 from fewer.data.classes import Classes
 from fewer.data.columns import Columns
+from fewer.data.sources import BRIEF
 from fewer.predictor.predictor import Predictor
 from fewer.scale.confirming import Confirmation
 from fewer.scale.rows import Block, Blocks
@@ -20,7 +21,6 @@ from fewer.workers.parallel import Workers
 BATCH_ROWS = 2**18  # in one task, at least
 _SCORED_ROWS, _SCORED_CELLS = 2**18, 2**21  # that come back, for metrics and intervals
 _RUN_UP, _SLOW_RUN_UP = 1024, 4  # rows for the usual filters to forget a start; times a slow one's
-_BRIEF = 8  # rows: as in a search, so short a start stays in the errors
 _AT_ONCE = threading.Semaphore(6)  # batches in one process; each takes about 100 MB
 
 
@@ -85,7 +85,7 @@ def _trial(
         data.label_groups,
         np.array([end(estimate.true_scores, axis=0) for end in (np.nanmin, np.nanmax)]),
         (sample.counting(sample.position)[scored[order]], estimate.folds[order]),
-        delay * (delay >= _BRIEF),
+        delay * (delay >= BRIEF),
         (_RUN_UP + delay + _SLOW_RUN_UP * slowness) * model.engine.remembers,
         data.levels is not None,
         worth,

@@ -34,7 +34,7 @@ class _Trial(NamedTuple):
 class Shrinking:
     def __init__(self, job: Job, model: Model, settings: Settings) -> None:
         self._job, self._model = job, model
-        self._room = Room(settings.max_flash, settings.max_ram, settings.max_bytes)
+        self._room = Room.of(vars(settings))
         self._versions = [model, *model.smaller()] if self._room.limited else []
         self._best: _Trial | None = None
 
