@@ -19,10 +19,10 @@ from fewer.errors import InputError
 from fewer.report.console import say
 from fewer.storage import write_atomically
 
-Model = StrEnum("Model", ["auto", "blend", "reservoir", "dictionary", "linear"])
-Metric = StrEnum("Metric", ["relative", "euclidean", "mae"])
-Search = StrEnum(
-    "Search", ["guided", "esnigma", "hill-climb", "forward", "backward", "floating", "exact"]
+ModelName = StrEnum("ModelName", ["auto", "blend", "reservoir", "dictionary", "linear"])
+MetricName = StrEnum("MetricName", ["relative", "euclidean", "mae"])
+SearchName = StrEnum(
+    "SearchName", ["guided", "esnigma", "hill-climb", "forward", "backward", "floating", "exact"]
 )
 Many = list[str] | None
 Out = Annotated[
@@ -36,14 +36,15 @@ def select(
     reading: dict[str, Any],
     targets: Targets = None,
     model: Annotated[
-        Model, Option(metavar="NAME", help=f"One of {', '.join(Model)}. auto is the blend.")
-    ] = Model.auto,
+        ModelName, Option(metavar="NAME", help=f"One of {', '.join(ModelName)}. auto is the blend.")
+    ] = ModelName.auto,
     search: Annotated[
-        Search, Option(metavar="NAME", help=f"One of {', '.join(Search)}.")
-    ] = Search.guided,
+        SearchName, Option(metavar="NAME", help=f"One of {', '.join(SearchName)}.")
+    ] = SearchName.guided,
     metric: Annotated[
-        Metric, Option(metavar="NAME", help="relative (RMSE over SD), euclidean (distance) or mae.")
-    ] = Metric.relative,
+        MetricName,
+        Option(metavar="NAME", help="relative (RMSE over SD), euclidean (distance) or mae."),
+    ] = MetricName.relative,
     horizon: Annotated[str, Option(metavar="H", help="Predict H rows ahead, or a time: 1h.")] = "0",
     max_lag: Annotated[
         str | None, Option(metavar="ROWS", help="How far back to look. Default: from the data.")

@@ -10,7 +10,7 @@ import numpy as np
 from fewer.errors import InputError
 from fewer.export.frames import GRAIN, ONE
 from fewer.export.instructions import Instructions
-from fewer.export.section import FLOAT, Code, Field, Section, Table, Values, whole
+from fewer.export.section import FLOAT, Code, Constants, Field, Section, Values, whole
 from fewer.terms import Term
 
 # SDs from its centre at which an integer's standardised term stops, unless training saw a reading
@@ -131,8 +131,8 @@ class Builder:
             operations=2 * len(rows),
             facts={"widest": max(map(len, slots)), "spare": spare},
             tables=[
-                Table.of_indices("standard_slots", "The terms that drive units.", slots),
-                Table(
+                Constants.of_indices("standard_slots", "The terms that drive units.", slots),
+                Constants(
                     "standard_rows", "Each one's centre and factor.", instructions.dtype, numbers
                 ),
             ],
@@ -159,9 +159,11 @@ class Builder:
             operations=(2 if self.integer else 5) * weights.rows.size,
             call="add_terms",
             tables=[
-                Table.of_indices("summed_slots", "The terms that are weighed.", [[*self._summed]]),
-                Table("term_weights", "", self.instructions.dtype, list(weights.rows), terms),
-                Table("term_factors", "", FLOAT, [weights.factors]),
+                Constants.of_indices(
+                    "summed_slots", "The terms that are weighed.", [[*self._summed]]
+                ),
+                Constants("term_weights", "", self.instructions.dtype, list(weights.rows), terms),
+                Constants("term_factors", "", FLOAT, [weights.factors]),
             ],
             twin=twin,
         )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewer.export.frames import LARGEST
-from fewer.export.section import FLOAT, SQRTF, Code, Field, Section, Table, unsigned
+from fewer.export.section import FLOAT, SQRTF, Code, Constants, Field, Section, unsigned
 from fewer.predictor import error_model
 from fewer.predictor.predictor import Predictor
 
@@ -36,8 +36,8 @@ def errors_section(predictor: Predictor, max_age: int) -> Section:
         operations=20 * targets * bool(max_age),
         facts={"constants": error_model},
         tables=[
-            Table.of_structs("errors", "How each target's errors behave.", rows),
-            Table(
+            Constants.of_structs("errors", "How each target's errors behave.", rows),
+            Constants(
                 "widening",
                 "What a channel's loss adds to their squares.",
                 FLOAT,

@@ -13,7 +13,7 @@ from fewer.data.channels import Channel
 from fewer.errors import InputError
 from fewer.export.frames import GRAIN, ONE, Bounds, Frame, channel_frame
 from fewer.export.operations import COSTS, HALVINGS, SERIES, Instruction, Translator
-from fewer.export.section import FLOAT, Code, Field, Section, Table, Values, unsigned, whole
+from fewer.export.section import FLOAT, Code, Constants, Field, Section, Values, unsigned, whole
 from fewer.terms import Program, Term
 from fewer.terms.term import AVERAGES, LOG_FLOOR
 
@@ -83,10 +83,12 @@ class Instructions:
         history, averages = sum(self._kept.values()), counts["slow_smooth"] + counts["smooth_from"]
         windows = [int(term.numbers[0]) for term in self._listed if term.op in ("mean", "sd")]
         tables = [
-            Table.of_indices("code", "An operation, then its operands.", code, list(self._listed)),
-            Table("numbers", "The operations' constants.", self.dtype, numbers),
-            Table("reals", "Those of curves.", FLOAT, [it.reals for it in listed]),
-            Table.of_indices("kept", "A slot, and its rows of history.", [*self._kept.items()]),
+            Constants.of_indices(
+                "code", "An operation, then its operands.", code, list(self._listed)
+            ),
+            Constants("numbers", "The operations' constants.", self.dtype, numbers),
+            Constants("reals", "Those of curves.", FLOAT, [it.reals for it in listed]),
+            Constants.of_indices("kept", "A slot, and its rows of history.", [*self._kept.items()]),
         ]
         state = [
             Field("values", self.dtype, self._channels + len(listed)),

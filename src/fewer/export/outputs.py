@@ -6,7 +6,7 @@ from fewer.data.classes import Classes
 from fewer.data.task import Target
 from fewer.export.frames import LARGEST
 from fewer.export.readings import check_range
-from fewer.export.section import EXPF, FLOAT, Code, Field, Section, Table
+from fewer.export.section import EXPF, FLOAT, Code, Constants, Field, Section
 from fewer.predictor.predictor import Predictor
 
 _OUTPUTS = Code(230, 3740, 2050, 2120)  # with start-up code, a small main, and floats in software
@@ -14,7 +14,7 @@ _CHANGES = Code(80, 90, 200, 230)
 _SEVERAL = Code(260, 470, 670, 740)  # loops that one target needs none of
 _SOFTMAX = Code(80, 100, 200, 230)
 
-Row = dict[str, float]
+Facts = dict[str, float]
 
 
 def outputs_section(predictor: Predictor, intercept: np.ndarray) -> Section:
@@ -31,7 +31,7 @@ def outputs_section(predictor: Predictor, intercept: np.ndarray) -> Section:
         stack=130,
         operations=5 * len(rows),
         facts={"changes": changes},
-        tables=[Table.of_structs("targets", "", rows)],
+        tables=[Constants.of_structs("targets", "", rows)],
         state=[
             Field("present", FLOAT, changes * len(rows)),
             Field("started", np.dtype("u1")),
@@ -40,20 +40,20 @@ def outputs_section(predictor: Predictor, intercept: np.ndarray) -> Section:
     )
 
 
-def _in_two_floats(intercept: float) -> Row:
+def _in_two_floats(intercept: float) -> Facts:
     rounded = float(FLOAT.type(intercept))
     return {"intercept": rounded, "remainder": intercept - rounded}
 
 
-def _classes(task: Classes, intercept: np.ndarray) -> list[Row]:
+def _classes(task: Classes, intercept: np.ndarray) -> list[Facts]:
     rows = np.column_stack([intercept, task.sharpness, task.bias]).tolist()
     return [_in_two_floats(own) | {"scale": scale, "centre": bias} for own, scale, bias in rows]
 
 
-def _numbers(predictor: Predictor, intercept: np.ndarray) -> list[Row]:
+def _numbers(predictor: Predictor, intercept: np.ndarray) -> list[Facts]:
     task = predictor.task
 
-    def row(target: Target, centre: float, intercept: float, natural: np.ndarray) -> Row:
+    def row(target: Target, centre: float, intercept: float, natural: np.ndarray) -> Facts:
         """What rounding takes from the centre goes to the intercept."""
         check_range(target.name, target.mean, target.scale)
         level = float(FLOAT.type(centre))

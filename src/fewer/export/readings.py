@@ -4,7 +4,7 @@ import numpy as np
 
 from fewer.errors import InputError
 from fewer.export.frames import ONE, channel_frame, decimal_step
-from fewer.export.section import FLOAT, FLOORF, Code, Field, Section, Table, unsigned, whole
+from fewer.export.section import FLOAT, FLOORF, Code, Constants, Field, Section, unsigned, whole
 from fewer.predictor.predictor import Predictor
 from fewer.predictor.watch import LEEWAY
 
@@ -74,12 +74,12 @@ def readings_section(predictor: Predictor, integer: bool) -> Section:
         facts={"categories": categories, "decimals": decimals, "meters": meters}
         | {"stands_in": stands_in, "fades": fades, "others": weights.shape[1]},
         tables=[
-            Table.of_structs(
+            Constants.of_structs(
                 "channels",
                 "A number, or one category of an input. Its mean and its ends are already scaled.",
                 list(map(row, range(len(channels)))),
             ),
-            Table(
+            Constants(
                 "stand_ins",
                 "Each channel's weights for the others, in units of its grain.",
                 np.dtype("i2"),

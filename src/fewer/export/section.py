@@ -30,7 +30,7 @@ def whole(values: np.ndarray | Sequence[float], dtype: type) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Table:
+class Constants:
     """An array of constants in flash. With a structured `dtype`, each row is one struct."""
 
     name: str
@@ -42,12 +42,12 @@ class Table:
     @staticmethod
     def of_indices(
         name: str, about: str, rows: Sequence[Sequence[int]], notes: Sequence[object] = ()
-    ) -> "Table":
+    ) -> "Constants":
         greatest = max((max(row, default=0) for row in rows), default=0)
-        return Table(name, about, unsigned(greatest), rows, notes)
+        return Constants(name, about, unsigned(greatest), rows, notes)
 
     @staticmethod
-    def of_structs(name: str, about: str, structs: Sequence[Mapping[str, float]]) -> "Table":
+    def of_structs(name: str, about: str, structs: Sequence[Mapping[str, float]]) -> "Constants":
         """Python's floats become floats, and its ints the narrowest unsigned type."""
         types = {
             key: unsigned(max(s[key] for s in structs)) if isinstance(v, int) else FLOAT
@@ -55,7 +55,7 @@ class Table:
         }
         keys = sorted(types, key=lambda key: -types[key].itemsize)
         dtype = np.dtype([(key, types[key]) for key in keys], align=True)
-        return Table(name, about, dtype, [[s[key] for key in keys] for s in structs])
+        return Constants(name, about, dtype, [[s[key] for key in keys] for s in structs])
 
     @property
     def size(self) -> int:
@@ -111,6 +111,6 @@ class Section:
     operations: int = 0  # of arithmetic, in a step
     call: str = ""  # the function that each step runs, with the state and the tally of the scores
     facts: Mapping[str, object] = field(default_factory=dict)
-    tables: Sequence[Table] = ()
+    tables: Sequence[Constants] = ()
     state: Sequence[Field] = ()
     twin: Twin | None = None  # what it adds to the scores in integer arithmetic

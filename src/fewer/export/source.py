@@ -15,7 +15,7 @@ import numpy as np
 from fewer.errors import InputError
 from fewer.export.footprint import NO_LIMIT, Footprint, Room
 from fewer.export.rounding import Rounding
-from fewer.export.section import FLOAT, Section, Table, c_type
+from fewer.export.section import FLOAT, Constants, Section, c_type
 from fewer.predictor.engine import CLIPPED
 from fewer.predictor.excerpt import Excerpt
 from fewer.predictor.model_file import ModelFile
@@ -84,7 +84,7 @@ def _body(section: Section, context: dict[str, object]) -> str:
     return "\n\n".join([*map(_declaration, tables.values()), text.strip()])
 
 
-def _declaration(table: Table) -> str:
+def _declaration(table: Constants) -> str:
     lines, names = [f"/* {table.about} */"] if table.about else [], table.dtype.names
     if names:
         lines += [f"static const struct {table.name}_row {{"]

@@ -29,7 +29,7 @@ _GREETING = 100  # lines that a board may print as it starts
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average)\b\W*", re.I)
 _NOTES = re.compile(r"(foot)?notes?$|end$", re.I)
 _STATISTIC = re.compile(r"(mean|avg|median|min|max|minimum|maximum|count|std|stdev)\b\W*", re.I)
-Cells = tuple[list[pa.Array], np.ndarray]  # the columns, and each row's line
+Parsed = tuple[list[pa.Array], np.ndarray]  # the columns, and each row's line
 
 
 def split(origin: str, text: bytes, layout: TextLayout, left_out: int = 0) -> RawTable:
@@ -103,7 +103,7 @@ def _is_footer(cells: list[str], layout: TextLayout) -> bool:
     )
 
 
-def _quickly(text: bytes, body: slice, first: int, layout: TextLayout) -> Cells | None:
+def _quickly(text: bytes, body: slice, first: int, layout: TextLayout) -> Parsed | None:
     """Split a text in which every line is one row of the same width. None for any other."""
     separator, names, quoted = layout.separator, layout.names, text.find(b'"', body.start) >= 0
     width = len(layout.sample[0].cells) if layout.sample else 0
@@ -177,7 +177,7 @@ def _has_huge_cell(column: pa.Array) -> bool:
 
 def _carefully(
     origin: str, body: str, first: int, layout: TextLayout, skipped: list[int], damaged: list[int]
-) -> Cells:
+) -> Parsed:
     width, least = len(layout.names), least_width(layout.names)
     rows = _without_repeats(_all_rows(origin, body, first, layout), layout, skipped)
     table, lines = [], []

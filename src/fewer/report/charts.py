@@ -24,7 +24,7 @@ from fewer.report.style import (
 from fewer.report.timeline import TimeAxis
 from fewer.report.wording import error_of
 from fewer.selection.result import Result
-from fewer.selection.samples import Scored
+from fewer.selection.samples import Plotted
 
 _MAPPED = 300
 PLOTTED_TARGETS = 4
@@ -76,7 +76,7 @@ def input_map(s: Result) -> Figure | None:
     return draw(Placement.sketch(matrix, names), np.isin(names, s.kept))
 
 
-def _broken(scored: Scored, values: np.ndarray) -> list[float | None]:
+def _broken(scored: Plotted, values: np.ndarray) -> list[float | None]:
     """With a gap between recordings, so that no line joins them."""
     return rounded(np.insert(values, np.flatnonzero(scored.starts)[1:], np.nan).tolist())
 
@@ -90,7 +90,7 @@ def _position(names: list[str]) -> list[int] | None:
     return None
 
 
-def predictions(s: Result, scored: Scored, tabular: bool) -> dict[str, Figure]:
+def predictions(s: Result, scored: Plotted, tabular: bool) -> dict[str, Figure]:
     """The charts of some scored rows, each under what it shows."""
     if s.classes:
         return {} if tabular or s.per_recording else {"The classes over time": _classes(s, scored)}
@@ -103,13 +103,13 @@ def predictions(s: Result, scored: Scored, tabular: bool) -> dict[str, Figure]:
     return figures
 
 
-def _classes(s: Result, scored: Scored) -> Figure:
+def _classes(s: Result, scored: Plotted) -> Figure:
     axis = TimeAxis.of(scored.rows, scored.seconds, s.step)
     times = axis.places(scored.rows, scored.seconds)
     return classes.over_time(classes.names(s), times, axis.layout, scored.truth, scored.predictions)
 
 
-def _track(scored: Scored, names: list[str], axes: list[int]) -> Figure:
+def _track(scored: Plotted, names: list[str], axes: list[int]) -> Figure:
     truth, predicted = (
         [_broken(scored, values[:, k]) for k in axes]
         for values in (scored.truth, scored.predictions)
@@ -122,7 +122,7 @@ def _track(scored: Scored, names: list[str], axes: list[int]) -> Figure:
     return plot(traces, 400, titled(names[axes[0]]), titled(names[axes[1]], scaleanchor="x"))
 
 
-def _against(scored: Scored, k: int, name: str) -> Figure:
+def _against(scored: Plotted, k: int, name: str) -> Figure:
     truth, predicted = rounded(scored.truth[:, k]), rounded(scored.predictions[:, k])
     known = [value for value in truth if value is not None]
     ends = [min(known, default=0), max(known, default=0)]
@@ -134,7 +134,7 @@ def _against(scored: Scored, k: int, name: str) -> Figure:
     return plot(traces, 380, titled(f"true {name}"), titled("predicted"))
 
 
-def _over_time(scored: Scored, k: int, name: str, step: float | None) -> Figure:
+def _over_time(scored: Plotted, k: int, name: str, step: float | None) -> Figure:
     axis = TimeAxis.of(scored.rows, scored.seconds, step)
     each = np.arange(len(scored.rows))
     each = np.sort(np.r_[each, each[scored.starts][1:]])  # a place for each gap, too

@@ -14,7 +14,7 @@ _MISSED = 3  # classes that a sentence names
 _SUFFERS = 0.01  # of a class: missing less than this more is not worth a mention
 
 
-class Cell(NamedTuple):
+class Square(NamedTuple):
     answers: int
     share: float  # of the true class
     right: bool
@@ -46,10 +46,10 @@ def misses(shares: dict[str, float]) -> str:
     return f"it misses {in_words(clauses) or 'nothing'}"
 
 
-def matrix(s: Result, confusion: list[list[int]]) -> dict[str, list[Cell]]:
+def matrix(s: Result, confusion: list[list[int]]) -> dict[str, list[Square]]:
     """For each true class that occurs, how often each class was the answer."""
     return {
-        name: [Cell(count, count / sum(row), j == k) for j, count in enumerate(row)]
+        name: [Square(count, count / sum(row), j == k) for j, count in enumerate(row)]
         for k, (name, row) in enumerate(zip(names(s), confusion, strict=True))
         if any(row)
     }

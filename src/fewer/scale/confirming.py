@@ -18,7 +18,7 @@ from fewer.scale.sums import Sums, Thinned, Trial
 from fewer.selection.job import Outcome
 from fewer.selection.outages import does_harm
 from fewer.selection.result import Entry
-from fewer.selection.samples import Scored
+from fewer.selection.samples import Plotted
 from fewer.selection.scoring import Score, by_name
 from fewer.selection.service import error_sizes
 
@@ -181,7 +181,7 @@ class Confirmation:
         ]
         if old.sample:
             where = scored.position, scored.seconds, scored.recording
-            shown = Scored.among(whole.labels, *where, scored.truth, self._predictions)
+            shown = Plotted.among(whole.labels, *where, scored.truth, self._predictions)
             result.sample = replace(old.sample, scored=shown)
         if isinstance(task, Classes):
             counts = task.confusion(scored.truth, self._predictions)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fewer.data.labels import same_rows
 from fewer.predictor.parts import Parts
-from fewer.scale.sums import Cell, Trial
+from fewer.scale.sums import SumKey, Trial
 
 # Times each feature's sum of squares. They pull towards the sample's weights, not towards zero.
 # The least is that of the ordinary fits, below which weights would magnify a chip's rounding.
@@ -23,7 +23,7 @@ class Refit(NamedTuple):
     after: np.ndarray  # and with the new ones, out of fold
 
 
-def refitted(trial: Trial, moments: dict[Cell, np.ndarray]) -> Refit:
+def refitted(trial: Trial, moments: dict[SumKey, np.ndarray]) -> Refit:
     """A weight that is zero stays so, which keeps each target's formula, and the model's size."""
     parts, count = trial.predictor.parts, len(trial.predictor.task.targets)
     factors = [part.factors() for _, part in parts]

@@ -19,7 +19,7 @@ _LEVEL_LABELS = 64  # within so many, a level that no input explains stands stil
 _GLITCHES = 5  # in a window; more far-out labels than this may be an event that the sample lacks
 
 
-class Cell(NamedTuple):
+class SumKey(NamedTuple):
     """Rows that are summed together."""
 
     group: int  # of targets that are labelled alike
@@ -60,7 +60,7 @@ class Thinned(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Sums:
-    moments: dict[Cell, np.ndarray]  # of (features, one, the group's residuals)
+    moments: dict[SumKey, np.ndarray]  # of (features, one, the group's residuals)
     # For sound rows, then doubtful ones, and for each fold and target: the count of labels, and
     # the sums of the labels less their mean, of the squares of that, and of the squared errors.
     totals: np.ndarray
@@ -111,7 +111,7 @@ def sum_up(trial: Trial, blocks: Mapping[int, Block], windows: Windows, folds: n
     doubtful = _lost(model, values, flags) & (not model.tabular) | (age < trial.delay)
     truth[_after_cuts(rows.starts, age, trial.run_up)] = np.nan
     aims = task.encode(truth, present)
-    scores, moments = np.zeros(aims.shape), dict[Cell, np.ndarray]()
+    scores, moments = np.zeros(aims.shape), dict[SumKey, np.ndarray]()
     wild, cell = np.zeros(aims.shape, bool), 2 * fold + doubtful
     for own, features, fitted in features_of(model, values, rows.starts):
         scores[own], residuals = fitted, aims[own] - fitted
@@ -177,7 +177,7 @@ def _is_wild(aims: np.ndarray, residuals: np.ndarray, ends: np.ndarray) -> np.nd
 
 
 def _add_moments(
-    moments: dict[Cell, np.ndarray],
+    moments: dict[SumKey, np.ndarray],
     trial: Trial,
     features: np.ndarray,
     residuals: np.ndarray,
@@ -204,7 +204,7 @@ def _add_moments(
             if not trial.levelled:
                 products += np.outer(sums, sums / sums[one])
             products[one] = products[:, one] = sums
-            key = Cell(group, cell // 2, bool(cell % 2))
+            key = SumKey(group, cell // 2, bool(cell % 2))
             moments[key] = moments.get(key, 0) + products
 
 

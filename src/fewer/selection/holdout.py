@@ -10,7 +10,7 @@ from fewer.predictor.engine import LOST
 from fewer.predictor.status import NOTICEABLE
 from fewer.selection.evaluation import FEWEST_LABELS, Evaluation
 from fewer.selection.job import Outcome
-from fewer.selection.samples import Scored
+from fewer.selection.samples import Plotted
 
 
 def evaluate(outcome: Outcome, batches: Iterable[tuple[Any, Any, Any]]) -> float:
@@ -27,7 +27,7 @@ def evaluate(outcome: Outcome, batches: Iterable[tuple[Any, Any, Any]]) -> float
     labelled = ~np.isnan(found.trace.truth).all(axis=1)
     rows, recordings, seconds, truth, answers = (own[labelled] for own in found.trace)
     count = found.whole.labels
-    selection.test_scored = Scored.among(count, rows, seconds, recordings, truth, answers[:, 0])
+    selection.test_scored = Plotted.among(count, rows, seconds, recordings, truth, answers[:, 0])
     others = [note for note in selection.notes if note not in selection.test_notes]
     selection.test_notes = list(_surprises(found, error, selection.expected_range))
     selection.notes = [*others, *selection.test_notes]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 from fewer.data.classes import Class
-from fewer.selection.samples import Sample, Scored
+from fewer.selection.samples import Plotted, Sample
 
 NO_CHANGE = 'Nothing reliably beats "no change", so that is what the model forecasts.'
 
@@ -67,7 +67,7 @@ class Result:
     no_change: bool = False  # whether the forecast is just the targets' present value
     # These two are for the report's pictures, and aren't saved.
     sample: Sample | None = field(default=None, compare=False)
-    test_scored: Scored | None = field(default=None, compare=False)
+    test_scored: Plotted | None = field(default=None, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
         """The content of result.json."""

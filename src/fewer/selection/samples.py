@@ -14,7 +14,7 @@ _SAMPLED_VALUES = 200_000
 
 
 @dataclass(frozen=True, eq=False)
-class Scored:
+class Plotted:
     """Labels beside their predictions, in time order, and few enough to plot."""
 
     rows: np.ndarray  # positions on the clock
@@ -54,12 +54,12 @@ class Sample:
     """Of the training data."""
 
     tabular: bool
-    scored: Scored  # out of fold
+    scored: Plotted  # out of fold
     names: list[str]  # of the columns that vary
     readings: np.ndarray  # one channel of each, standardised
 
     @classmethod
-    def of(cls, data: Dataset, scored: Scored) -> Self:
+    def of(cls, data: Dataset, scored: Plotted) -> Self:
         channels = {data.channels[c].column: c for each in data.inputs for c in each.channels}
         names = [name for name in data.columns if name in channels]
         count = min(max(_SAMPLED_VALUES // max(len(names), 1), 500), len(data))

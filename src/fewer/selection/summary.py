@@ -15,7 +15,7 @@ from fewer.selection.answer import Answer
 from fewer.selection.effects import effects
 from fewer.selection.estimate import Estimate
 from fewer.selection.result import NO_CHANGE, Entry, Result
-from fewer.selection.samples import Sample, Scored
+from fewer.selection.samples import Plotted, Sample
 from fewer.selection.settings import Settings
 from fewer.selection.verdicts import leak_notes, verdicts
 from fewer.training.model import Model
@@ -39,7 +39,7 @@ def summarise(
     }
     prices = zip(data.inputs, limits.prices.tolist(), strict=True)
     on_clock = estimate.rows if data.origins is None else data.origins[estimate.rows]
-    scored = Scored.of(data.clock, on_clock, estimate.truth, estimate.predictions)
+    scored = Plotted.of(data.clock, on_clock, estimate.truth, estimate.predictions)
     sample, mean_error = Sample.of(data, scored), estimate.mean_error(problem, answer.judges)
     scores = esnigma_scores(data, chosen) if model.abilities.esnigma and chosen.parts else {}
     no_change = bool(data.changing_inputs) and not answer.beats_baseline

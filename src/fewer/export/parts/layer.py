@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewer.export.builder import Builder, Standardised, Weights
-from fewer.export.section import FLOAT, Code, Section, Table, Values, whole
+from fewer.export.section import FLOAT, Code, Constants, Section, Values, whole
 from fewer.predictor.parts import Layer
 
 _CODE = Code(170, 180, 420, 470)
@@ -53,10 +53,10 @@ def sections(builder: Builder, parts: list[tuple[float, Layer]]) -> list[Section
     inward = [row for u in layers for row in u.inward]
     rows = [row for u in layers for row in np.column_stack([u.bias, u.weights.rows])]
     tables = [
-        Table.of_structs("layers", "", shapes),
-        Table("layer_inward", "Each unit's weights for its terms.", np.dtype("i1"), inward),
-        Table("layer_rows", "Its bias, and its weights.", builder.instructions.dtype, rows),
-        Table("layer_factors", "", FLOAT, [u.weights.factors for u in layers]),
+        Constants.of_structs("layers", "", shapes),
+        Constants("layer_inward", "Each unit's weights for its terms.", np.dtype("i1"), inward),
+        Constants("layer_rows", "Its bias, and its weights.", builder.instructions.dtype, rows),
+        Constants("layer_factors", "", FLOAT, [u.weights.factors for u in layers]),
     ]
     return [
         Section(

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from fewer.export.builder import Builder
-from fewer.export.section import FLOAT, Code, Field, Section, Table, Values, whole
+from fewer.export.section import FLOAT, Code, Constants, Field, Section, Values, whole
 from fewer.predictor.network import TANH_LIMIT, TANH_P, TANH_Q, Network
 from fewer.predictor.parts import NetworkReadout
 
@@ -34,16 +34,16 @@ def sections(builder: Builder, parts: list[tuple[float, NetworkReadout]]) -> lis
     networks = [_Exported(builder, *part, diagonals, stretch) for part in parts]
     rows = [row for n in networks for row in n.rows(mixed)]
     tables = [
-        Table.of_structs("networks", "", [n.shape(mixed) for n in networks]),
-        Table(
+        Constants.of_structs("networks", "", [n.shape(mixed) for n in networks]),
+        Constants(
             "network_inward",
             "Each unit's weights for its terms; where sparse, each after its term's place.",
             np.dtype("i1"),
             [row for n in networks for row in n.inward],
         ),
-        Table("unit_rows", "", builder.narrow, rows),
-        Table("network_factors", "", FLOAT, [n.factors for n in networks if integer]),
-        Table("tanh_table", "", np.dtype("i2"), [_TANH] if integer else []),
+        Constants("unit_rows", "", builder.narrow, rows),
+        Constants("network_factors", "", FLOAT, [n.factors for n in networks if integer]),
+        Constants("tanh_table", "", np.dtype("i2"), [_TANH] if integer else []),
     ]
 
     def settling() -> int:

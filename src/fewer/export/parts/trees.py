@@ -9,7 +9,7 @@ import numpy as np
 from fewer.errors import InputError
 from fewer.export.builder import Builder
 from fewer.export.frames import LARGEST, ONE
-from fewer.export.section import FLOAT, Code, Section, Table, Values, whole
+from fewer.export.section import FLOAT, Code, Constants, Section, Values, whole
 from fewer.predictor.parts import Trees
 from fewer.terms import Term
 
@@ -170,38 +170,40 @@ def sections(builder: Builder, parts: list[tuple[float, Trees]]) -> list[Section
             call="add_trees",
             facts={"scores": min(widths) if len(widths) == 1 else None},
             tables=[
-                Table.of_structs("groves", "Trees that share their scores and a scale.", groves),
-                Table.of_indices("tree_sizes", "In splits.", [sizes]),
+                Constants.of_structs(
+                    "groves", "Trees that share their scores and a scale.", groves
+                ),
+                Constants.of_indices("tree_sizes", "In splits.", [sizes]),
                 *splits,
-                Table("tree_leaves", "", np.dtype("i2"), [own.ravel() for own in leaves]),
+                Constants("tree_leaves", "", np.dtype("i2"), [own.ravel() for own in leaves]),
             ],
             twin=twin,
         )
     ]
 
 
-def _float_splits(builder: Builder, trees: list[_Tree], terms: list[_Ramped]) -> list[Table]:
+def _float_splits(builder: Builder, trees: list[_Tree], terms: list[_Ramped]) -> list[Constants]:
     instructions = builder.instructions
     slots = [instructions.slot(term) for term, _ in terms]
     slopes = [abs(instructions.frame(term).scale) / ramp for term, ramp in terms]
     columns, thresholds, lower = zip(*(zip(*t.splits, strict=True) for t in trees), strict=True)
     return [
-        Table.of_indices("tree_slots", "The terms that trees split on.", [slots]),
-        Table("ramp_slopes", "", FLOAT, [slopes]),
-        Table.of_indices("split_terms", "", columns),
-        Table("thresholds", "", FLOAT, thresholds),
-        Table.of_indices("lower_splits", "", lower),
+        Constants.of_indices("tree_slots", "The terms that trees split on.", [slots]),
+        Constants("ramp_slopes", "", FLOAT, [slopes]),
+        Constants.of_indices("split_terms", "", columns),
+        Constants("thresholds", "", FLOAT, thresholds),
+        Constants.of_indices("lower_splits", "", lower),
     ]
 
 
-def _integer_splits(builder: Builder, trees: list[_Tree], terms: list[_Ramped]) -> list[Table]:
+def _integer_splits(builder: Builder, trees: list[_Tree], terms: list[_Ramped]) -> list[Constants]:
     """Ramps let floats agree with `predict`. They add no accuracy, and are left out."""
     slots, rows = [builder.instructions.slot(term) for term, _ in terms], []
     for tree in trees:
         words = [(slots[s.term], int(ONE * s.threshold) & ~0xFF | s.lower) for s in tree.splits]
         rows.append([n for slot, word in words for n in (slot, word & 0xFFFF, word >> 16 & 0xFFFF)])
     about = "A slot, and a threshold's halves. Its last byte counts the lower branch's splits."
-    return [Table("tree_splits", about, np.dtype("u2"), rows)]
+    return [Constants("tree_splits", about, np.dtype("u2"), rows)]
 
 
 def _groves(trees: list[_Tree]) -> Iterator[list[_Tree]]:
