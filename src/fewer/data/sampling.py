@@ -3,6 +3,7 @@
 import numpy as np
 
 from fewer.data.dataset import Dataset
+from fewer.data.folds import FOLDS
 
 _STRETCHES = 8
 
@@ -27,4 +28,17 @@ def sample_rows(
     firsts = marked[np.arange(_STRETCHES) * len(marked) // _STRETCHES]
     stretch = np.arange(max(count // _STRETCHES, 4 * delay))
     rows = np.unique(np.minimum(firsts[:, None] + stretch, marked[-1]))
-    return rows, data.starts[rows] | (np.diff(rows, prepend=-2) > 1)
+    return rows, starts_among(data, rows)
+
+
+def in_stretches(rows: np.ndarray, most: int) -> np.ndarray:
+    """All rows from the first to the last of `rows`, or `most` of them in a few stretches."""
+    if rows[-1] - rows[0] < most:
+        return np.arange(rows[0], rows[-1] + 1)
+    length = most // FOLDS  # so that each fold has about one
+    middles = rows[(2 * np.arange(FOLDS) + 1) * len(rows) // (2 * FOLDS)]
+    return np.unique(np.clip(middles[:, None] + np.arange(length) - length // 2, 0, rows[-1]))
+
+
+def starts_among(data: Dataset, rows: np.ndarray) -> np.ndarray:
+    return data.starts[rows] | (np.diff(rows, prepend=-2) > 1)
