@@ -12,7 +12,7 @@ import fewer
 from fewer.data.arrange import arrange
 from fewer.data.clock import find_pace
 from fewer.data.durations import to_rows
-from fewer.data.roles import is_held
+from fewer.data.held import is_held
 from fewer.errors import InputError
 
 ROWS = 240

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fewer.data import roles
 from fewer.data.clock import Clock, Pace, make_clock
 from fewer.data.columns import Columns, as_frame, is_time, to_columns
+from fewer.data.counters import is_counter, on_set_aside, to_set_aside
+from fewer.data.devices import find_device
+from fewer.data.held import fresh_only, is_held
 from fewer.data.ordering import (
     DAY,
     Kind,
@@ -19,6 +21,7 @@ from fewer.data.ordering import (
     runs_one_way,
 )
 from fewer.data.pairing import by_index, is_flat, recording_keys, refuse_weights, stack_recordings
+from fewer.data.times import calendar_columns, calendar_time, times_repeat, to_seconds
 from fewer.errors import InputError, counted, listed, sentence, shown
 from fewer.storage import Content
 
@@ -118,22 +121,20 @@ def arrange(
     if like is None:
         sensors = _numeric(inputs, without=set_aside)
         counters = [
-            n
-            for n, own in sensors.items()
-            if roles.is_counter(own, clock.starts, clock.seconds, tabular)
+            n for n, own in sensors.items() if is_counter(own, clock.starts, clock.seconds, tabular)
         ]
-        set_aside |= roles.to_set_aside(counters, len(inputs.names) - len(set_aside), keep)
+        set_aside |= to_set_aside(counters, len(inputs.names) - len(set_aside), keep)
         labels = {} if targets is None or tabular or classes else _numeric(targets)
         readings = _numeric(inputs, without=set_aside).values()
         held = [
             n
             for n, own in labels.items()
-            if n in timing.held or roles.is_held(own, readings, clock.starts)
+            if n in timing.held or is_held(own, readings, clock.starts)
         ]
         timing = replace(timing, held=tuple(held))
     if targets is not None and timing.held:
         targets = _without_repeats(targets, timing.held, clock.starts, notes)
-    notes = [*origin.get("notes", []), *map(sentence, notes + roles.on_set_aside(set_aside))]
+    notes = [*origin.get("notes", []), *map(sentence, notes + on_set_aside(set_aside))]
     if times is None:
         clock = clock.timed(origin.get("times"))
     return Arranged(inputs, targets, clock, timing, flat, set_aside, list(dict.fromkeys(notes)))
@@ -164,10 +165,10 @@ def _find_times(frame: pd.DataFrame, clocks: list[int], calendar: bool) -> _Time
     """From the index, a column of dates, or columns such as year, month and day."""
     levels = [frame.index.get_level_values(i) for i in range(frame.index.nlevels)]
     for level in [level for level in levels if is_time(level)]:
-        if np.isnan(seconds := roles.to_seconds(level)).mean() < 0.5:
+        if np.isnan(seconds := to_seconds(level)).mean() < 0.5:
             return _Times(seconds, _kind(level), [])
     columns = [frame.iloc[:, i] for i in clocks]
-    every = [_Times(roles.to_seconds(own), _kind(own), [own.name]) for own in columns]
+    every = [_Times(to_seconds(own), _kind(own), [own.name]) for own in columns]
     every = [own for own in every if np.isnan(own.seconds).mean() < 0.5]
     dates = [own for own in every if own.kind != "clock"]
     hours = [own for own in every if own.kind == "clock"]
@@ -175,7 +176,7 @@ def _find_times(frame: pd.DataFrame, clocks: list[int], calendar: bool) -> _Time
         dates
         and hours
         and not (dates[0].seconds % DAY > 0).any()
-        and roles.times_repeat(dates[0].seconds)
+        and times_repeat(dates[0].seconds)
     ):
         return _Times(
             dates[0].seconds + hours[0].seconds, "date", dates[0].columns + hours[0].columns
@@ -194,9 +195,9 @@ def _kind(times: pd.Index | pd.Series) -> Kind:
 
 def _from_calendar(frame: pd.DataFrame) -> _Times | None:
     numeric = [n for n, t in frame.dtypes.items() if isinstance(n, str) and t.kind in "fiu"]
-    holders = roles.calendar_columns(numeric if frame.columns.is_unique else [])
+    holders = calendar_columns(numeric if frame.columns.is_unique else [])
     parts = {part: frame[name].to_numpy(float, na_value=np.nan) for part, name in holders.items()}
-    used, seconds = roles.calendar_time(parts) if "year" in parts else ([], np.empty(0))
+    used, seconds = calendar_time(parts) if "year" in parts else ([], np.empty(0))
     return _Times(seconds, "date", [holders[part] for part in used]) if used else None
 
 
@@ -230,14 +231,14 @@ def _devices(
             return None, keys
     name = like.device if like and like.device in frame.columns else None
     coarse = like is not None and like.pace is not None and like.pace.rows > 1
-    if like is None or (name is None and not coarse and roles.times_repeat(seconds)):
+    if like is None or (name is None and not coarse and times_repeat(seconds)):
         own = {n: c for n, c in frame.items() if isinstance(n, str)}
         text = [n for n, column in own.items() if column.dtype.kind not in "fiub"]
         columns = {
             n: pd.factorize(c)[0] * 1.0 if n in text else c.to_numpy(float, na_value=np.nan)
             for n, c in own.items()
         }
-        name = roles.find_device(seconds, columns, text)
+        name = find_device(seconds, columns, text)
     return name, None if name is None else pd.factorize(frame[name], use_na_sentinel=False)[0]
 
 
@@ -251,7 +252,7 @@ def _targets(y: Any, times: _Times | None, clock: Clock) -> Columns:
     if times is None or index is None or not is_time(index) or (np.diff(clock.seconds) < 0).any():
         raise InputError(f"X has {count} rows, but y has {len(targets.numbers)}.")
     # Lab values come at their own times.
-    order = np.argsort(seconds := roles.to_seconds(index), kind="stable")
+    order = np.argsort(seconds := to_seconds(index), kind="stable")
     placed = [clock.labels_at(seconds[order], own[order]) for own in targets.numbers.T]
     if lost := np.count_nonzero(~np.isnan(targets.numbers)) - np.count_nonzero(~np.isnan(placed)):
         clock.notes.append(f"left out {counted(lost, 'label')} with no row of inputs to go on")
@@ -269,6 +270,6 @@ def _without_repeats(
     numbers = targets.numbers.copy()
     for k, name in enumerate(targets.names):
         if name in held or len(targets.names) == 1:  # a lone target may come under any name
-            numbers[:, k], note = roles.fresh_only(numbers[:, k], starts, name)
+            numbers[:, k], note = fresh_only(numbers[:, k], starts, name)
             notes.append(note)
     return replace(targets, numbers=numbers)

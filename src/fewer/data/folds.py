@@ -19,9 +19,11 @@ FOLDS = 4
 Cells = tuple[int, ...]
 Split = tuple[Cells, Cells]  # to train on, and to validate on
 Masks = tuple[np.ndarray, np.ndarray]  # the same, as rows
-_UNEVEN = (
-    2.0  # neighbours stay together while the largest fold has at most twice the smallest's rows
-)
+# Neighbouring recordings are alike, so they stay in one fold while the largest fold has at most
+# this many times the smallest's rows.
+_UNEVEN = 2.0
+# Of a block. A cut moves this far to keep a recording whole, which leaves blocks within `_UNEVEN`.
+_REACH = 0.15
 # A fold of whole recordings is of use from this part of an even share. Below it, a fold says
 # little, or the others' model has next to nothing to learn from.
 _USEFUL = 0.3
@@ -226,7 +228,7 @@ def _default_folds(data: Dataset, count: int, seed: int) -> np.ndarray:
     if own is None and data.tabular and len(sizes) == 1:
         own = np.random.default_rng(seed).permutation(len(rows)) % count
     elif own is None:
-        own = _blocks(sizes, count, reach=0.15)
+        own = _blocks(sizes, count, reach=_REACH)
     if isinstance(data.task, Classes):
         own = _for_classes(data, own, count, seed)
     fold = np.full(len(data), -1)

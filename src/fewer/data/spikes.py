@@ -3,8 +3,9 @@
 import numpy as np
 
 _FAR = 10.0  # a spike lies this many times the width of the central 99% beyond it
-_LAGS = 25
-_CLEAR = 4.5  # standard errors
+_LAGS = 25  # rows: about what every model remembers, and so the latest response that it could fit
+_CLEAR = 4.5  # standard errors, which the best of those lags passes by chance once in 5,000 times
+_DWARFS = 0.9  # of all spikes' size: the other events then have too little say to confirm that one
 
 
 def spikes(column: np.ndarray) -> np.ndarray:
@@ -23,4 +24,4 @@ def followed(excess: np.ndarray, targets: np.ndarray) -> bool:
     response = np.abs(np.tensordot(weights, scaled[later], 1)).max()
     # Neighbouring rows are one event, and one that dwarfs the rest is the only evidence.
     shares = np.bincount(np.cumsum(np.diff(rows, prepend=0) > _LAGS), np.abs(weights))
-    return bool(shares.max() < 0.9 and response > _CLEAR * np.linalg.norm(shares))
+    return bool(shares.max() < _DWARFS and response > _CLEAR * np.linalg.norm(shares))

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewer.data import roles
+from fewer.data.times import calendar_columns
 from fewer.files.cells import TIME_NAME, check_width
 from fewer.files.layout import column_name
 from fewer.files.names import match
@@ -46,7 +46,7 @@ def _of_use(schema: pa.Schema, request: Request) -> list[str] | None:
     seeks_time = request.find_time and not (request.time or found.calendar)
     if request.training or lacking or found.leaders or seeks_time:
         return None
-    times = [*filter(TIME_NAME.fullmatch, names), *roles.calendar_columns(names).values()]
+    times = [*filter(TIME_NAME.fullmatch, names), *calendar_columns(names).values()]
     used = {*named.values(), *times}
     fields = zip(schema, names, strict=True)
     return [

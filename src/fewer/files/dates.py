@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewer.data.ordering import DAY
-from fewer.data.roles import to_seconds
+from fewer.data.times import to_seconds
 from fewer.errors import InputError
 from fewer.files.cells import NO_VALUE
 from fewer.files.raw import RawTable, matches

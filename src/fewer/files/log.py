@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fewer.data import roles
+from fewer.data.counters import EARLY
+from fewer.data.devices import find_device
 from fewer.data.ordering import Ordered, in_given_order, in_time_order, mend_midnights
+from fewer.data.times import times_repeat
 from fewer.errors import InputError, shown
 from fewer.files.cells import NUMBER
 from fewer.files.header import positions
@@ -82,10 +84,8 @@ class Log:
     @cached_property
     def first_rows(self) -> np.ndarray | slice:
         """A few rows that follow each other, found without sorting all of them where it can be."""
-        early = self.time.seconds[: roles.EARLY] if self.time and not self.keys else np.zeros(2)
-        return (
-            slice(roles.EARLY) if (np.diff(early) > 0).all() else self.ordered.rows[: roles.EARLY]
-        )
+        early = self.time.seconds[:EARLY] if self.time and not self.keys else np.zeros(2)
+        return slice(EARLY) if (np.diff(early) > 0).all() else self.ordered.rows[:EARLY]
 
     def add(self, name: str, column: np.ndarray | pd.Series) -> None:
         if isinstance(column, pd.Series):
@@ -235,11 +235,11 @@ def tell_devices_apart(
     if name is None and request.training and sensors is None:
         others = {*request.targets, *log.time_names}
         inputs = {n: values for n, values in log.columns.items() if n not in others}
-        name = roles.find_device(seconds, inputs, log.texts)
-    elif name is None and found.rows_per_step == 1 and roles.times_repeat(seconds, sensors):
+        name = find_device(seconds, inputs, log.texts)
+    elif name is None and found.rows_per_step == 1 and times_repeat(seconds, sensors):
         encoded = {raw.names[i]: raw.text(i).dictionary_encode() for i in places.free}
         codes = {n: np.asarray(cells.indices, float) for n, cells in encoded.items() if n}
-        name = roles.find_device(seconds, codes, codes, sensors)
+        name = find_device(seconds, codes, codes, sensors)
     if name is not None:
         log.keys = read_keys(raw, raw.names.index(name), chosen=False, what="device")
         found.device = found.device or name

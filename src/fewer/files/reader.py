@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from fewer.data import roles
 from fewer.data.arrange import FROM_FILES, Timing
 from fewer.data.clock import Pace
+from fewer.data.counters import is_counter, on_set_aside, to_set_aside, wavers
 from fewer.data.durations import Span
+from fewer.data.held import fresh_only, is_held
 from fewer.data.ordering import concatenated, joined
 from fewer.errors import InputError, counted, shown
 from fewer.files.gathering import check_placeholders, on_lines, read_logs, share_texts
@@ -98,9 +99,7 @@ def read_as(paths: Paths, asked: Request) -> Table:
         request.found.classes = [name for name in request.targets if name in texts]
         request.found.held = _find_held(merged, codes, request)
     for name in [name for name in request.found.held if name in request.targets]:
-        merged.columns[name], note = roles.fresh_only(
-            merged.columns[name], merged.clock.starts, name
-        )
+        merged.columns[name], note = fresh_only(merged.columns[name], merged.clock.starts, name)
         merged.notes.append(note)
     if not joins and _needs_means(logs, request):
         merged = take_means(merged, logs, codes, request)
@@ -111,7 +110,7 @@ def read_as(paths: Paths, asked: Request) -> Table:
     )
     if asked.targets != request.targets:
         _add_classes(merged, logs, texts, asked, joins)
-    notes += merged.notes + (roles.on_set_aside(set_aside) if request.training else [])
+    notes += merged.notes + (on_set_aside(set_aside) if request.training else [])
     timing = _timing(logs, request)
     table = Table(
         X,
@@ -205,7 +204,7 @@ def _set_others_aside(logs: list[Log], request: Request) -> dict[str, str]:
             elif not count and _is_counter(name, holders):
                 counters.append(name)
     keep = match(request.given.keep, inputs).values()
-    set_aside |= roles.to_set_aside(counters, len(inputs) - len(set_aside), keep)
+    set_aside |= to_set_aside(counters, len(inputs) - len(set_aside), keep)
     for log in logs:
         for name in set_aside:
             log.drop(name)
@@ -213,11 +212,11 @@ def _set_others_aside(logs: list[Log], request: Request) -> dict[str, str]:
 
 
 def _is_counter(name: str, logs: Sequence[Log]) -> bool:
-    if roles.wavers(logs[0].columns[name][logs[0].first_rows]):
+    if wavers(logs[0].columns[name][logs[0].first_rows]):
         return False
     ordered = concatenated([log.ordered for log in logs])
     values = joined([log.columns[name] for log in logs])[ordered.rows]
-    return roles.is_counter(values, ordered.starts, ordered.seconds, logs[0].tabular)
+    return is_counter(values, ordered.starts, ordered.seconds, logs[0].tabular)
 
 
 def _check_targets(merged: Merged, logs: list[Log], request: Request) -> None:
@@ -230,7 +229,7 @@ def _find_held(merged: Merged, codes: set[str], request: Request) -> list[str]:
     numeric = {name: own for name, own in merged.columns.items() if name not in codes}
     inputs = [own for name, own in numeric.items() if name not in request.targets]
     targets = [] if request.options.tabular else [n for n in request.targets if n in numeric]
-    return [name for name in targets if roles.is_held(numeric[name], inputs, merged.clock.starts)]
+    return [name for name in targets if is_held(numeric[name], inputs, merged.clock.starts)]
 
 
 def _needs_means(logs: list[Log], request: Request) -> bool:

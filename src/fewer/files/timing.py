@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fewer.data import roles
 from fewer.data.durations import UNITS
 from fewer.data.ordering import DAY, UNIX_TIME, Kind, runs_one_way
+from fewer.data.times import calendar_columns, calendar_time
 from fewer.errors import InputError, counted, shown
 from fewer.files import dates
 from fewer.files.cells import NO_VALUE, TIME_NAME
@@ -120,7 +120,7 @@ def _search(raw: RawTable, kinds: dict[int, Kind | None], request: Request) -> T
 def _with_calendar(raw: RawTable, time: Time | None, request: Request) -> Time | None:
     """Columns such as year, month, day and hour tell the time, or the part that `time` lacks."""
     taken = match([*request.targets, *request.options.ignore], raw.names).values()
-    holders = roles.calendar_columns(name for name in raw.names if name not in taken)
+    holders = calendar_columns(name for name in raw.names if name not in taken)
     if not holders or request.given.time:
         return time
     days = time if time and time.kind == "date" and not (time.seconds % DAY > 0).any() else None
@@ -135,7 +135,7 @@ def _with_calendar(raw: RawTable, time: Time | None, request: Request) -> Time |
     parts = {part: own for part, own in numbers.items() if own is not None}
     if not parts or len(parts) < len(columns):
         return time
-    used, seconds = roles.calendar_time(parts, days.seconds if days else None)
+    used, seconds = calendar_time(parts, days.seconds if days else None)
     told = [columns[part] for part in used]
     if days:
         return Time(days.columns + told, seconds, "date") if used else days

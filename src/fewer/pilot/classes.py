@@ -13,7 +13,7 @@ from fewer.training.problem import Problem
 
 # With this share of a usual class in stretches that folds cut, drift would flatter the errors.
 _CUT = 0.3
-_FEW = 3  # stretches for each class
+_FEW = 3  # stretches for each class: with fewer, a drift may follow the classes by luck
 _EARLY = (0.1, 0.2, 0.3)  # of a recording, before its end
 _MANY = 2000  # stretches: with these, any real gain shows in the folds alone
 
@@ -33,6 +33,7 @@ def study_classes(problem: Problem, model: Model) -> Problem:
         return _with_early_labels(problem)
     if data.horizon or not model.abilities.remembers:
         return problem
+    # Where most recordings never change class, a model would learn that classes never do.
     return spliced(problem) if 2 * changes < recordings else problem
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from fewer.data.arrange import Arranged
 from fewer.data.channels import MOST_CATEGORIES
 from fewer.data.clock import Clock
-from fewer.data.roles import on_set_aside
+from fewer.data.counters import on_set_aside
 from fewer.data.task import OVERSHOOT
 from fewer.errors import sentence
 from fewer.scale.rows import Blocks

@@ -10,9 +10,8 @@ from fewer.selection.evidence import could_tell
 from fewer.selection.result import Entry
 from fewer.selection.samples import Sample
 
-_REDUNDANT = (
-    0.8  # from this correlation on, a kept input has two thirds of a dropped one's variance
-)
+# From this correlation on, a kept input has two thirds of a dropped one's variance.
+_REDUNDANT = 0.8
 _MAY_HELP = 0.99  # of the loss: a dropped input that gets it below this is not plainly useless
 _COPY = 0.999  # the correlation of a column with itself in other units, after rounding
 
