@@ -9,6 +9,7 @@ from sklearn.linear_model import Ridge
 
 import fewer
 from fewer import InputError, Selector, Term
+from fewer.predictor.parts import KINDS
 
 pytestmark = pytest.mark.usefixtures("small_models")
 STORED = Path(__file__).parents[1] / "stored"
@@ -36,6 +37,32 @@ def test_format_version_1_still_predicts_the_same(fewer_cli):
     pd.testing.assert_frame_equal(pd.read_csv("out.csv"), expected, atol=1e-4)
     saved = json.loads((STORED / "model-1.json").read_text())["selection"]
     assert saved.items() <= fewer.load(STORED / "model-1.json").selection_.to_dict().items()
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("numbers", ["--interval", 90, "--label-delay", 2]), ("classes", ["--probabilities"])],
+)
+def test_format_version_2_still_predicts_the_same(name, options, fewer_cli):
+    """Tiny blends, on rows with a lost row, a silent sensor and a reading out of range."""
+    model = STORED / f"model-2-{name}.json"
+    ran = fewer_cli("predict", model, STORED / "model-2-input.csv", "--status", *options)
+    Path("out.csv").write_text(ran.out)
+    expected = pd.read_csv(STORED / f"model-2-{name}-output.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("out.csv"), expected, atol=1e-4)
+
+
+def test_every_kind_of_part_is_in_a_stored_file():
+    files = [json.loads(path.read_text()) for path in STORED.glob("model-*.json")]
+    assert {p.get("kind") for file in files for p in file["predictor"]["parts"]} >= {*KINDS}
+
+
+def test_a_file_of_version_1_is_saved_again_without_a_change(tmp_path):
+    old = fewer.load(STORED / "model-1.json")
+    old.save(tmp_path / "model.json")
+    new = fewer.load(tmp_path)
+    assert (new.reading_, new.predictor_.timing) == (old.reading_, old.predictor_.timing)
+    assert new.predictor_.timing.by_position
 
 
 @pytest.mark.parametrize(
