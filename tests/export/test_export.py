@@ -121,3 +121,12 @@ def test_a_meter_is_forecast_to_the_last_digit_of_a_float(integer, tmp_path):
     groups = np.arange(len(X)) // 200
     outputs = build(predictor, tmp_path, integer)(X, groups)
     assert outputs == pytest.approx(predictor.predict(X, groups), abs=0.017)
+
+
+def test_a_kind_of_part_without_c_is_selected_but_not_exported(monkeypatch, tmp_path):
+    monkeypatch.setattr("fewer.predictor.parts.TermSum.kind", "new")
+    X = np.random.default_rng(0).normal(size=(100, 2))
+    selector = fewer.Selector("linear").fit(X, X[:, 0])
+    assert selector.selection_.size is None
+    with pytest.raises(fewer.InputError, match="kind 'new' can't be exported"):
+        selector.export(tmp_path)

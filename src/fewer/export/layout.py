@@ -1,9 +1,11 @@
 """A model as the sections of its C step."""
 
 from importlib import import_module
+from importlib.util import find_spec
 
 import numpy as np
 
+from fewer.errors import InputError
 from fewer.export.builder import Builder
 from fewer.export.errors import errors_section
 from fewer.export.instructions import Instructions
@@ -28,7 +30,9 @@ class Layout:
                 kinds.setdefault(part.kind, []).append((weight, part))
         readings, own = readings_section(predictor, integer), []
         for kind, parts in kinds.items():
-            own += import_module(f"fewer.export.parts.{kind}").sections(builder, parts)
+            if not find_spec(handler := f"fewer.export.parts.{kind}"):
+                raise InputError(f"A part of the kind {kind!r} can't be exported to C.")
+            own += import_module(handler).sections(builder, parts)
         self.sections: list[Section] = [
             readings,
             self._instructions.section(),
