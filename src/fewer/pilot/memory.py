@@ -27,9 +27,8 @@ _STANDS_OUT, _SLOW_STANDS_OUT = 5.0, 4.0
 # What is left of the squared validation error, at most. A slow filter is held to more, since it
 # has few independent values, and one lucky swing can improve a whole fold.
 _DELAY_LEAVES, _SLOW_LEAVES = 0.96, 0.8
-_CHANGES_LEFT = (
-    0.6  # of the squared changes: in smooth series, any further lag lowers them a little
-)
+# Of the squared changes: in smooth series, any further lag lowers them a little.
+_CHANGES_LEFT = 0.6
 _MOST_FOUND, _TRIED = 12, 2  # sources in all, and candidates of each kind in a round
 _MOST_ROWS, _MOST_SIGNALS = 2**16, 3  # that are searched: more would only take time
 _BRIEF = 8  # rows: a start this short is part of every recording, and stays in the errors

@@ -56,6 +56,3 @@ class Answer:
 
     def at(self, price: float) -> "Answer":
         return self.with_steps([run.at(price) for run in self.runs])
-
-    def without_inputs(self) -> "Answer":
-        return self.with_steps([run.baseline for run in self.runs])

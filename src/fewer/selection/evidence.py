@@ -27,9 +27,9 @@ _STRETCHES = 12  # the same for the residuals themselves, which stay alike for l
 # All in standard errors. The best of five block lengths passes the first by chance about once in
 # 200 times. The second is the usual 5% test, for independent rows.
 _RELATED, _MEASURABLE = 3.1, 2.0
-# Unrelated walks gain this share of the squared error in every fold about one time in five, and
-# less often in separate recordings. With that behind them, the changes need show less.
-_LARGE, _BACKED, _BACKED_APART = 0.2, 2.5, 1.7
+# Unrelated walks gain in every fold about one time in four, and far less often in separate
+# recordings. With that behind them, the changes need show less.
+_BACKED, _BACKED_APART = 2.7, 2.0
 _STEADY = 3.5  # a gain in the residuals themselves: a search finds 2.5 by luck among a few inputs
 # Of the squared changes, what is left with an input that plainly helps. Less gain may only mean
 # that the other inputs are fitted better, once something has soaked up the drift.
@@ -59,10 +59,7 @@ def beats_baseline(problem: Problem, kept: Subset, model: Estimate, baseline: Es
         return True  # a steady rise has no changes of its own, and yet beats "no change"
     pairs = _differences(model, model.true_scores, model.scores)
     needed = _RELATED
-    if (
-        data.task.continuous
-        and (np.bincount(model.folds, gains - _LARGE * baseline.squares) > 0).all()
-    ):
+    if data.task.continuous and (np.bincount(model.folds, gains) > 0).all():
         apart = len(np.unique(model.recordings)) > model.folds.max() >= 2
         needed = _BACKED_APART if apart else _BACKED
     return any(_correlation_score(*pair) > needed for pair in pairs)
@@ -73,12 +70,12 @@ class Support:
     """What one input does for a model, from retraining without it."""
 
     measurable: bool  # whether leaving it out hurts by more than luck
-    spurious: bool  # whether it only helps with recordings' starts, or fits a drift by luck
+    spurious: bool  # whether it only helps with recordings' starts, or fits drift or noise by luck
     in_changes: float  # the best evidence that it helps with changes, in standard errors
     costs: dict[str, float] = field(default_factory=dict)  # how much more of each class is missed
 
     @staticmethod
-    def for_classes(problem: Problem, i: int, model: Estimate, without: Estimate) -> "Support":
+    def _for_classes(problem: Problem, i: int, model: Estimate, without: Estimate) -> "Support":
         """An input with no measurable gain and no sign of its own only fits by luck."""
         costs = {name: without.target_errors[name] - e for name, e in model.target_errors.items()}
         score = gain_score(problem, model, without)
@@ -87,13 +84,11 @@ class Support:
         )
 
     @staticmethod
-    def of(model: Estimate, without: Estimate, readings: np.ndarray | None) -> "Support":
-        """`readings` are the input's on the scored rows, as they are and averaged over a few.
-
-        They are None if rows are independent.
-        """
+    def of(problem: Problem, plan: Plan, i: int, model: Estimate, without: Estimate) -> "Support":
         gains = without.squares - model.squares
-        if readings is None:
+        if problem.data.stretches is not None:
+            return Support._for_classes(problem, i, model, without)
+        if problem.data.tabular:
             return Support(_score(gains, len(gains)) > _MEASURABLE, False, 0.0)
         settled, in_changes, plainly = model.settled(_SETTLING), 0.0, False
         for ours, theirs in _differences(model, model.residuals, without.residuals, settled):
@@ -102,9 +97,16 @@ class Support:
             plainly |= score > _RELATED and ours @ ours < _PLAINLY * (theirs @ theirs)
         in_levels = _score(gains[settled], _STRETCHES)
         measurable = bool(gains[settled].sum() > 0 and max(in_levels, in_changes) > _MEASURABLE)
-        proven = (
-            plainly or not _would_show(model, settled) or _moves_with(without, readings, settled)
-        )
+        missed = _missed_changes(model, settled)
+        # In noisy data many inputs help a little, and none can prove it.
+        proven = plainly or all(ours >= _FOLLOWS * moves for ours, moves in missed)
+        if not proven:
+            readings = _readings(problem, plan, i, model.rows)
+            proven = _moves_with(model, without.residuals, readings, settled)
+            if measurable and not proven:  # the gain is real, unless it is all in a drift
+                proven = _mostly_quick(model, missed) or _moves_with(
+                    model, model.true_scores, readings, settled
+                )
         return Support(measurable and proven, not proven, in_changes)
 
 
@@ -112,11 +114,11 @@ def is_related(problem: Problem, baseline: Estimate, i: int) -> bool:
     """Whether an input's changes match a target's. Any may tell a class, by its spread alone."""
     if not baseline.task.continuous:
         return True
-    readings = readings_of(problem, problem.plan, i, baseline.rows)
-    return _moves_with(baseline, readings, np.ones(len(readings), bool))
+    readings = _readings(problem, problem.plan, i, baseline.rows)
+    return _moves_with(baseline, baseline.residuals, readings)
 
 
-def readings_of(problem: Problem, plan: Plan, i: int, rows: np.ndarray) -> np.ndarray:
+def _readings(problem: Problem, plan: Plan, i: int, rows: np.ndarray) -> np.ndarray:
     """An input's sources on some rows, and their averages, since an effect may build up."""
     sources = problem.data.sources_of([i])
     sources += [s for s in problem.memory(plan) if s.position in problem.data.channels_of([i])]
@@ -124,27 +126,29 @@ def readings_of(problem: Problem, plan: Plan, i: int, rows: np.ndarray) -> np.nd
     return Features(problem, Program(terms)).at(rows)
 
 
-def _moves_with(without: Estimate, readings: np.ndarray, settled: np.ndarray) -> bool:
-    """Whether the input's own changes match those of what the other inputs leave unexplained."""
+def _moves_with(
+    estimate: Estimate, aims: np.ndarray, readings: np.ndarray, rows: np.ndarray | None = None
+) -> bool:
+    """Whether an input's own changes match those of `aims`: the targets, or their residuals."""
     return any(
         abs(_correlation_score(*pair)) > _RELATED
-        for residuals in without.residuals.T[:_TARGETS]
+        for aim in aims.T[:_TARGETS]
         for channel in readings.T
-        for pair in _differences(without, residuals[:, None], channel[:, None], settled)
+        for pair in _differences(estimate, aim[:, None], channel[:, None], rows)
     )
 
 
-def _would_show(model: Estimate, settled: np.ndarray) -> bool:
-    """Whether an input that really helps would show in the changes of the settled rows.
-
-    It would where the model follows quick changes closely, and the error is mostly a slow drift
-    or the recordings' starts. In noisy data many inputs help a little, and none can prove it.
-    """
+def _missed_changes(model: Estimate, settled: np.ndarray) -> list[tuple[float, float]]:
+    """For blocks of up to 16 rows, the mean squared changes of the residuals and of the labels."""
     pairs = _differences(model, model.residuals, model.true_scores, rows=settled)
-    missed = [(np.mean(ours**2), np.mean(moves**2)) for ours, moves in islice(pairs, 3)]
-    follows = any(ours < _FOLLOWS * moves for ours, moves in missed)
-    # A difference has the noise of two rows.
-    return bool(follows and missed[0][0] / 2 < _QUICK * model.squares.mean())
+    return [(np.mean(ours**2), np.mean(moves**2)) for ours, moves in islice(pairs, 3)]
+
+
+def _mostly_quick(model: Estimate, missed: list[tuple[float, float]]) -> bool:
+    """Whether the error is noise that lasts a few rows, rather than drift or recordings' starts."""
+    # A difference has the noise of two blocks.
+    noise = max(ours * rows / 2 for (ours, _), rows in zip(missed, _BLOCKS[:2], strict=False))
+    return bool(noise >= _QUICK * model.squares.mean())
 
 
 def could_tell(estimate: Estimate, tabular: bool) -> bool:

@@ -168,8 +168,11 @@ class Job:
         if runs[0].best:
             tolerance = self._settings.tolerance
             answer = nothing.at(0) if self._search.stops_itself else sized(nothing, tolerance)
-            if beats_baseline(
-                self._problem, answer.chosen.subset, answer.estimate, nothing.estimate
+            # The folds may choose badly among weak inputs, so their largest subsets are heard too.
+            series = self._data.task.continuous and not self._data.tabular
+            if any(
+                beats_baseline(self._problem, own.chosen.subset, own.estimate, nothing.estimate)
+                for own in ([answer, nothing.at(max(runs[0].best))] if series else [answer])
             ):
                 return replace(answer, beats_baseline=True)
         return nothing.with_steps([self._least(run, may_train) for run in runs])

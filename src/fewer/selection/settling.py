@@ -5,7 +5,7 @@ from dataclasses import replace
 from fewer.search.run import SearchRun
 from fewer.selection import swaps
 from fewer.selection.estimate import Estimate
-from fewer.selection.evidence import Support, readings_of
+from fewer.selection.evidence import Support
 from fewer.selection.sizing import TIE
 from fewer.training.problem import Problem
 from fewer.training.trainer import Step
@@ -47,11 +47,7 @@ def supported(problem: Problem, run: SearchRun, step: Step) -> tuple[Step, dict[
         whole = validation(step)
         without = dict(zip(doubted, objective.without_each(step, doubted), strict=True))
         for i, own in without.items():
-            if problem.data.stretches is not None:
-                support[i] = Support.for_classes(problem, i, whole, validation(own))
-                continue
-            readings = None if tabular else readings_of(problem, run.plan, i, whole.rows)
-            support[i] = Support.of(whole, validation(own), readings)
+            support[i] = Support.of(problem, run.plan, i, whole, validation(own))
         subset = step.subset
         removable = objective.removable(subset) if prunes else frozenset()
         doubted = [i for i in doubted if support[i].spurious and i in removable]

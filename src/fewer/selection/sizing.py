@@ -15,7 +15,8 @@ _CLEARLY = 0.99  # of the validation loss: outer folds that get below this found
 _ABOUT = 0.01  # a useless input costs more than this where there are too few rows to tell
 # With fewer, folds always disagree, and a doubtful input does more harm than good.
 _ROWS_PER_INPUT = 50
-_MOST = 0.6  # of them; the test of relation misses some
+_SPARE = 2  # inputs that doubt may add; on the public tasks, more gain nothing
+_MOST = 0.6  # of those must be related to the targets; the test of relation misses some
 _BORROWED = 2  # of their subsets, for each size
 
 
@@ -74,8 +75,10 @@ def sized(answer: Answer, tolerance: float) -> Answer:
     def worth_keeping(price: float, larger: float) -> bool:
         """Doubt only keeps inputs that plainly have something to do with the targets."""
         more = main.best[larger].subset - main.best[price].subset
-        enough_rows = len(main.best[larger].subset) * _ROWS_PER_INPUT <= main.objective.mask.sum()
-        return bool(enough_rows and sum(map(related, more)) > _MOST * len(more))
+        count = len(main.best[larger].subset)
+        few = count <= len(main.best[price].subset) + _SPARE
+        enough_rows = count * _ROWS_PER_INPUT <= main.objective.mask.sum()
+        return bool(few and enough_rows and sum(map(related, more)) > _MOST * len(more))
 
     def choose(run: SearchRun, judges: np.ndarray) -> float:
         validation = {price: run.at(price).loss for price in losses}
