@@ -7,8 +7,8 @@ from scipy.optimize import minimize
 from fewer import InputError
 from fewer.data.calibration import calibrate, softmax
 from fewer.data.classes import Labelling
-from fewer.data.dataset import make_dataset
 from fewer.data.folds import make_folds
+from fewer.data.preparing import make_dataset
 
 X, y = activities()
 

@@ -4,7 +4,7 @@ import pytest
 from planted import clear_cut
 
 from fewer import InputError
-from fewer.data.dataset import make_dataset
+from fewer.data.preparing import make_dataset
 
 pytestmark = pytest.mark.usefixtures("small_models")
 nan = np.nan

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
 
 from fewer import InputError
-from fewer.data.dataset import make_dataset
 from fewer.data.folds import make_folds
+from fewer.data.preparing import make_dataset
 
 
 def folds_of(sizes, cv=None, **options):

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from planted import clear_cut
 
-from fewer.data.dataset import make_dataset
 from fewer.data.folds import Plan, make_folds
+from fewer.data.preparing import make_dataset
 from fewer.models.layer import LayerMember
 from fewer.models.trees.member import Effort, TreeMember
 from fewer.training.problem import Problem

@@ -6,7 +6,7 @@ from planted import drift
 
 import fewer
 from fewer.data.channels import fill
-from fewer.data.dataset import make_dataset
+from fewer.data.preparing import make_dataset
 from fewer.predictor.watch import FROZEN, SILENT, Watch, watch_rows
 
 

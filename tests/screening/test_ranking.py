@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fewer.data.dataset import make_dataset
+from fewer.data.preparing import make_dataset
 from fewer.screening import shortlist
 
 EVERY_ROW = np.ones(800, bool)

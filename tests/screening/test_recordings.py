@@ -8,7 +8,7 @@ import pytest
 from scipy import linalg
 
 import fewer
-from fewer.data.dataset import make_dataset
+from fewer.data.preparing import make_dataset
 from fewer.screening.labels import group_labels
 from fewer.screening.recordings import Cosines, Noise, _deviances, tails_across_recordings
 from fewer.screening.timeline import Timeline

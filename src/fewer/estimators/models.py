@@ -5,8 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from fewer.data.dataset import Dataset, make_dataset
+from fewer.data.dataset import Dataset
 from fewer.data.folds import make_folds
+from fewer.data.preparing import make_dataset
 from fewer.estimators.base import Regressor
 from fewer.models import blend, dictionary, linear, reservoir
 from fewer.pilot.study import study

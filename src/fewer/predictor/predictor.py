@@ -12,7 +12,8 @@ from fewer.data.arrange import Arranged, Timing, arrange
 from fewer.data.channels import Channel, expand, refuse_infinity
 from fewer.data.classes import Classes
 from fewer.data.columns import Columns, check_width, names_of
-from fewer.data.dataset import Dataset, Subset, read_targets, with_targets
+from fewer.data.dataset import Dataset, Subset
+from fewer.data.preparing import read_targets, with_targets
 from fewer.data.task import Task
 from fewer.errors import InputError
 from fewer.predictor.engine import LOST, Answers, Engine

@@ -9,7 +9,7 @@ import numpy as np
 
 from fewer.data.channels import expand, last_known, refuse_infinity
 from fewer.data.columns import Columns
-from fewer.data.dataset import with_targets
+from fewer.data.preparing import with_targets
 from fewer.jit import as_argument
 from fewer.predictor.parts import Part
 from fewer.predictor.parts.base import CHUNK

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fewer.data.dataset import read_targets
 from fewer.data.durations import to_rows
+from fewer.data.preparing import read_targets
 from fewer.errors import counted, sentence
 from fewer.export.footprint import Room
 from fewer.files.parting import kind_of_remark

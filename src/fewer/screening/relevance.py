@@ -5,8 +5,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from fewer.data.classes import Labelling
-from fewer.data.dataset import Dataset, make_dataset
+from fewer.data.dataset import Dataset
 from fewer.data.durations import Span, to_rows
+from fewer.data.preparing import make_dataset
 from fewer.errors import InputError
 from fewer.screening.chance import beta_test, errors_alone
 from fewer.screening.drift import score_inputs, without_stalls

@@ -3,9 +3,9 @@
 from typing import Any
 
 from fewer.data.arrange import Arranged, arrange
-from fewer.data.dataset import dataset_of
 from fewer.data.folds import make_folds
 from fewer.data.metrics import find_metric
+from fewer.data.preparing import dataset_of
 from fewer.data.sources import Source
 from fewer.models import find_model
 from fewer.pilot.horizon import all_as_changes
