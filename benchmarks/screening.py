@@ -18,7 +18,7 @@ from scipy import signal, stats
 from sklearn.manifold import smacof
 
 import fewer
-from fewer.data.dataset import make_dataset
+from fewer.data.preparing import make_dataset
 from fewer.screening.labels import group_labels
 from fewer.screening.recordings import tails_across_recordings
 from fewer.screening.relevance import LEVEL, SHARE_ACROSS

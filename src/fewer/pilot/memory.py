@@ -13,7 +13,7 @@ import numpy as np
 from fewer.data.dataset import Dataset
 from fewer.data.folds import Plan
 from fewer.data.metrics import labelled_mean
-from fewer.data.sources import Source
+from fewer.data.sources import BRIEF, Source
 from fewer.pilot.fit import Pilot
 from fewer.terms import Program, Term
 
@@ -31,7 +31,6 @@ _DELAY_LEAVES, _SLOW_LEAVES = 0.96, 0.8
 _CHANGES_LEFT = 0.6
 _MOST_FOUND, _TRIED = 12, 2  # sources in all, and candidates of each kind in a round
 _MOST_ROWS, _MOST_SIGNALS = 2**16, 3  # that are searched: more would only take time
-_BRIEF = 8  # rows: a start this short is part of every recording, and stays in the errors
 _UNKNOWABLE = 3.0  # times the other rows' squared error
 Candidate = tuple[float, list[Source]]  # with its evidence, in standard errors
 
@@ -123,7 +122,7 @@ def _whitened_twice(signal: np.ndarray) -> np.ndarray:
     That is the test of generalised least squares, and it takes out drift. Gaps become zeros.
     """
     known, twice = ~np.isnan(signal), np.zeros(len(signal))
-    if known.sum() > 2 * _BRIEF:
+    if known.sum() > 2 * BRIEF:
         own = signal[known] - signal[known].mean()
         past = np.column_stack([own[1:-1], own[:-2]])
         taps = np.r_[1, -np.linalg.lstsq(past.T @ past, past.T @ own[2:])[0]]
@@ -157,7 +156,7 @@ def _slow(
         terms, means = _in_blocks(own, slowness // 4 // _BLOCK), _in_blocks(signals, slowness // 4)
         known = ~np.isnan(means).all(axis=1)
         terms, means = terms[known], np.nan_to_num(means[known])
-        if (free := len(means) - len(_SHORT) - 2) >= _BRIEF:
+        if (free := len(means) - len(_SHORT) - 2) >= BRIEF:
             fits[i] = _partial(terms, means)
             scores[i] = _partial(np.diff(terms, axis=0), np.diff(means, axis=0)) * np.sqrt(free)
     shares = filtered[:, :, len(_SHORT) :].std(axis=0) if len(filtered) else fits.T
@@ -190,7 +189,7 @@ def _partial(terms: np.ndarray, signals: np.ndarray) -> np.ndarray:
 def without_unseen_past(pilot: Pilot) -> Pilot:
     """Drops the first labels of each recording, where they answer to readings from before it."""
     data, delay = pilot.data, max((source.delay for source in pilot.memory), default=0)
-    if delay < _BRIEF:
+    if delay < BRIEF:
         return pilot
     early, squares = data.ages < delay, labelled_mean(pilot.residuals.T**2)
     ours, others = (squares[own & ~np.isnan(squares)] for own in (early, ~early))

@@ -102,11 +102,11 @@ class Support:
         proven = plainly or all(ours >= _FOLLOWS * moves for ours, moves in missed)
         if not proven:
             readings = _readings(problem, plan, i, model.rows)
-            proven = _moves_with(model, without.residuals, readings, settled)
-            if measurable and not proven:  # the gain is real, unless it is all in a drift
-                proven = _mostly_quick(model, missed) or _moves_with(
-                    model, model.true_scores, readings, settled
-                )
+            # A gain within quick noise is real. Any other needs the input's own changes behind it.
+            proven = (measurable and _mostly_quick(model, missed)) or any(
+                _moves_with(model, aims, readings, settled)
+                for aims in (without.residuals, model.true_scores)
+            )
         return Support(measurable and proven, not proven, in_changes)
 
 
