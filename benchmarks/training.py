@@ -3,6 +3,8 @@
 python benchmarks/training.py
 """
 
+import time
+
 import numpy as np
 import peers
 from threadpoolctl import threadpool_limits
@@ -13,6 +15,14 @@ import fewer
 ROWS, INPUTS = 9600, 10
 
 
+def in_search(climb: fewer.Selector, *data: np.ndarray) -> float:
+    """The mean time from one training's report of progress to the next's."""
+    ends: dict[int, float] = {}
+    climb.fit(*data, progress=lambda _, count: ends.setdefault(count, time.process_time()))
+    last = climb.selection_.trainings
+    return (ends[last] - ends[1]) / (last - 1)
+
+
 def compare(units: int) -> None:
     random = np.random.default_rng(0)
     X, runs = random.normal(size=(ROWS, INPUTS)), np.arange(ROWS) // 800
@@ -20,16 +30,15 @@ def compare(units: int) -> None:
     model = fewer.Reservoir(units=units, leak=0.1, input_scale=0.5, ridge=peers.RIDGES)
     climb = fewer.Selector(model, "hill-climb", nested=False, n_jobs=1)
     whole = best_time(lambda: climb.fit(X, y, runs)) / climb.selection_.trainings
-    alone = best_time(lambda: model.fit(X, y, runs), 7)
+    each = min(in_search(climb, X, y, runs) for _ in range(5))
     peer = best_time(lambda: peers.train(X, y, runs, units, 0.1), 5)
     states = random.normal(size=(2048, units)).astype(np.float32)
     syrk = best_time(lambda: [states.T @ states for _ in range(20)]) / 20 * ROWS / len(states)
     print(
         f"{units} units: reservoirpy {1e3 * peer:.0f} ms; "
-        f"a hill climb over its {climb.selection_.trainings} trainings {1e3 * whole:.1f} ms "
-        f"({peer / whole:.1f}x); a whole Reservoir.fit {1e3 * alone:.1f} ms ({peer / alone:.1f}x); "
-        f"syrk alone runs at {ROWS * units**2 / syrk / 1e9:.0f} GFLOP/s, "
-        f"and a training at {syrk / whole:.0%} of that"
+        f"a training in a hill climb {1e3 * each:.1f} ms ({peer / each:.1f}x); "
+        f"the whole selection over its trainings {1e3 * whole:.1f} ms ({peer / whole:.1f}x); "
+        f"syrk alone takes {1e3 * syrk:.1f} ms"
     )
 
 

@@ -63,7 +63,7 @@ def main() -> None:
     # fewer runs its own threads; idle BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Importing makes many objects and no garbage; collecting it would cost a tenth of a short run.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     for output in sys.stdout, sys.stderr:
         if isinstance(output, io.TextIOWrapper):

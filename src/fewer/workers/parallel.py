@@ -9,7 +9,7 @@ import numpy as np
 
 from fewer.errors import InputError
 from fewer.workers.blas import limit_worker_thread, single_threaded_blas
-from fewer.workers.stopping import Stopped, new_flag, watch
+from fewer.workers.stopping import Stopped, check, is_watching, new_flag, watch
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -51,6 +51,9 @@ class Threads:
         return value
 
     def map(self, function: Callable[..., T], tasks: Sequence[tuple[object, ...]]) -> list[T]:
+        if self.count == 1 and is_watching():  # a search's own thread need not wait for another
+            check()
+            return [function(*task) for task in tasks]
         try:
             futures = [self._pool.submit(function, *task) for task in tasks]
             return [future.result() for future in futures]

@@ -25,6 +25,10 @@ def flag() -> np.ndarray:
     return getattr(_local, "stopped", _NEVER)
 
 
+def is_watching() -> bool:
+    return flag() is not _NEVER
+
+
 def check() -> None:
     if flag()[0]:
         raise Stopped
