@@ -57,7 +57,7 @@ def test_memory_does_not_grow_with_rows_times_units():
 
 def test_blend_weights_favour_the_better_member_and_sum_to_one():
     noise = np.random.default_rng(0).normal(size=(2, 1000))
-    weights = blend_weights(np.array([0.1 * noise[0], noise[1], noise[1]]))
+    weights = blend_weights(np.cov([0.1 * noise[0], noise[1], noise[1]]))
     assert weights.sum() == pytest.approx(1)
     assert weights.min() >= 0
     assert weights[0] > 0.95

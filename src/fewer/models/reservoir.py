@@ -144,6 +144,8 @@ class NetworkMember(Member):
         program = Program([source.term for source in sources])
         networks = [self._network(draw, sources, problem.data.tabular) for draw in self.draws]
         fits = [self._fit(problem, plan, program, network, near) for network in networks]
+        if len(fits) == 1:
+            return fits[0]
         parts = [(1 / len(fits), part) for fit in fits for _, part in fit.parts]
         return Fit(parts, np.mean([fit.scores for fit in fits], axis=0), fits[0].setting)
 

@@ -170,7 +170,7 @@ def _differences(
     for targets in same_rows(known):
         at = np.flatnonzero(known[:, targets[0]])
         at = at[np.argsort(estimate.folds[at], kind="stable")]
-        folds, both = estimate.folds[at], np.stack([first[at][:, targets], second[at][:, targets]])
+        folds, tables = estimate.folds[at], [own[np.ix_(at, targets)] for own in (first, second)]
         fresh = (np.diff(folds, prepend=-1) != 0) | (
             np.diff(estimate.recordings[at], prepend=-1) != 0
         )
@@ -180,9 +180,17 @@ def _differences(
             firsts = np.flatnonzero(begins)
             if (neighbours := np.diff(within[firsts]) == 0).sum() >= _FEWEST:
                 sizes = np.diff(firsts, append=len(at))[:, None]
-                changes = np.diff(np.add.reduceat(both, firsts, axis=1) / sizes, axis=1)
-                ours, theirs = changes[:, neighbours]
-                yield (ours - ours.mean(axis=0)).ravel(), (theirs - theirs.mean(axis=0)).ravel()
+                ours, theirs = (_changes(own, firsts, sizes, neighbours) for own in tables)
+                yield ours, theirs
+
+
+def _changes(
+    table: np.ndarray, firsts: np.ndarray, sizes: np.ndarray, neighbours: np.ndarray
+) -> np.ndarray:
+    means = table if len(firsts) == len(table) else np.add.reduceat(table, firsts) / sizes
+    changes = np.diff(means, axis=0)[neighbours]
+    changes -= changes.mean(axis=0)
+    return changes.ravel()
 
 
 def _grouped(values: np.ndarray, count: int) -> np.ndarray:

@@ -29,6 +29,8 @@ from fewer.training.problem import Problem
 from fewer.training.trainer import Ensemble, Step
 from fewer.workers.parallel import Workers
 
+# Of the scores. Each run holds many copies, so beyond this only a run's members work side by side.
+_TOGETHER_BYTES = 4_000_000
 T = TypeVar("T")
 Progress = Callable[[float, int], None]  # the share done, and the trainings so far
 
@@ -204,7 +206,8 @@ class Job:
         return Ensemble(self._scout, self._problem, inputs, self._workers, memory)
 
     def _together(self, tasks: Sequence[Callable[[], T]]) -> list[T]:
-        return run_all(tasks, together=self._workers.count > 1)
+        small = self._data.scores.nbytes < _TOGETHER_BYTES
+        return run_all(tasks, together=small and self._workers.count > 1)
 
     def predictor(self, step: Step) -> Predictor:
         assert step.parts is not None

@@ -12,13 +12,13 @@ _WORTH_MIXING = 0.02
 _NEGLIGIBLE = 0.03  # a member with less weight doesn't earn its place on a chip
 
 
-def blend_weights(errors: np.ndarray, examples: float = np.inf) -> np.ndarray:
-    """From each member's validation errors, in a row.
+def blend_weights(gram: np.ndarray, examples: float = np.inf) -> np.ndarray:
+    """From the mean products of the members' validation errors.
 
     Half go by non-negative least squares, which is sharp, and half by 1/MSE, which is steady.
     Few `examples` can't tell the members apart, and move the weights towards even ones.
     """
-    gram = errors @ errors.T / errors.shape[1] + 1e-14 * np.eye(len(errors))
+    gram = gram + 1e-14 * np.eye(len(gram))
     gram += 1e-9 * np.diag(gram.diagonal())
     steady = (gram.diagonal().min() / gram.diagonal()) ** _POWER
     sharp = least_error_weights(gram)

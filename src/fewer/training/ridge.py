@@ -53,9 +53,6 @@ def ridge_fits(
 
 def squared_errors(moments: np.ndarray, cells: Sequence[int], weights: np.ndarray) -> np.ndarray:
     """On `cells`, for each set of weights in a stack."""
-    count, size, targets = weights.shape
-    residual = np.empty((size + targets, count, targets))
-    residual[:size], residual[size:] = weights.transpose(1, 0, 2), -np.eye(targets)[:, None]
-    flat = residual.reshape(size + targets, -1)
-    products = sum(moments[cell] @ flat for cell in cells) * flat
-    return products.sum(axis=0).reshape(count, targets).sum(axis=1)
+    size, total = weights.shape[1], sum(moments[cell] for cell in cells)
+    products = (total[:size, :size] @ weights - 2 * total[:size, size:]) * weights
+    return products.sum(axis=(1, 2)) + total[size:, size:].trace()

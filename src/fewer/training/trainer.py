@@ -20,7 +20,8 @@ from fewer.training.problem import Problem
 from fewer.training.typical import fold_weights
 from fewer.workers.parallel import Workers
 
-_BATCH_BYTES = 100_000_000  # of scores in flight
+_BATCH_BYTES = 50_000_000  # of scores in flight
+_MOST_ERRORS = 50_000  # of each fold, to compare members by: more would change no weight
 Shared = Any  # a member as the workers know it
 
 
@@ -104,7 +105,7 @@ class Trainer:
         for members, tunes in zip(places, self._to_tune, strict=True):
             if tunes:
                 tried = list(islice(fits, len(members)))
-                best = int(np.argmin((self._errors(tried) ** 2).sum(axis=1)))
+                best = int(np.argmin(self._gram(tried).diagonal()))
             tuned.append((members[best], tried[best].setting) if tunes else (members[0], None))
         return tuned
 
@@ -148,22 +149,27 @@ class Trainer:
         if len(fits) == 1:
             return self._step(subset, fits[0].parts, fits[0].scores)
         examples = self._data.starts.sum() if self._task.pools else np.inf
-        weights = blend_weights(self._errors(fits), examples)
+        weights = blend_weights(self._gram(fits), examples)
         used = [(weight, fit) for weight, fit in zip(weights.tolist(), fits, strict=True) if weight]
         parts = [(weight * share, part) for weight, fit in used for share, part in fit.parts]
-        return self._step(subset, parts, np.sum([w * fit.scores for w, fit in used], axis=0))
+        scores = np.zeros(self._data.scores.shape)
+        for weight, fit in used:
+            scores += weight * fit.scores
+        return self._step(subset, parts, scores)
 
-    def _errors(self, fits: list[Fit]) -> np.ndarray:
-        """A row of validation errors for each fit, scaled so that the folds count about alike."""
-        folds = []
+    def _gram(self, fits: list[Fit]) -> np.ndarray:
+        """The mean products of the fits' validation errors. The folds count about alike."""
+        grams, counts = [], []
         for rows, limits in self._limits[:-1]:
+            rows = rows[:: 1 + len(rows) * limits.shape[1] // _MOST_ERRORS]
             scores = np.array([np.take(fit.scores, rows, axis=0) for fit in fits]).clip(*limits)
             errors = (scores - np.take(self._data.scores, rows, axis=0)) * self._task.importance
             errors = errors.reshape(len(fits), -1)
-            folds.append(errors[:, ~np.isnan(errors[0])] if self._grouped else errors)
-        factors = fold_weights(np.array([np.mean(own**2, axis=1).min() for own in folds]))
-        scaled = zip(folds, np.sqrt(factors / factors.max()), strict=True)
-        return np.hstack([own * factor for own, factor in scaled])
+            errors = errors[:, ~np.isnan(errors[0])] if self._grouped else errors
+            grams.append(errors @ errors.T)
+            counts.append(errors.shape[1])
+        factors = fold_weights(np.einsum("kii->ki", grams).min(axis=1) / np.maximum(counts, 1))
+        return np.tensordot(factors / factors.max(), grams, 1) / sum(counts)
 
     def _baseline(self) -> Step:
         """Without inputs, each fit predicts its own training mean, or else no change."""

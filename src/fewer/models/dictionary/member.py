@@ -1,6 +1,7 @@
 """Chooses a dictionary's terms afresh in each fold, from the pool's sums."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -45,7 +46,7 @@ class TermFit:
         spread[spread <= 1e-12 * squares[self.terms]] = 0
         cross = edge[1:, self.terms] - self.rows * np.outer(self._level, self._means)
         self.fit = LeastSquares(
-            column=lambda j: _column(moments, ids, self.terms, self._means, self.rows, j),
+            column=partial(_column, moments, ids, self.terms, self._means, self.rows),
             diagonal=spread * (1 + ridge),
             cross=cross,
             total=squares[one + 1 :].sum() - self.rows * self._level @ self._level,
