@@ -146,7 +146,10 @@ def _regress(z: np.ndarray, channels: list[Channel]) -> np.ndarray:
     precision = np.linalg.inv(z.T @ z / len(z) + ridge)
     columns = np.array([channel.column for channel in channels])
     same = columns[:, None] == columns  # a column's categories are lost together
-    return -np.linalg.solve(precision * same, precision * ~same)
+    weights = -np.linalg.solve(precision * same, precision * ~same)
+    # C holds each row in 16 bits. A tree's steep ramps would magnify any other rounding.
+    grains = np.abs(weights).max(axis=1, initial=1e-30, keepdims=True) / (2**15 - 1)
+    return np.round(weights / grains) * grains
 
 
 def _in_units(weights: np.ndarray, channels: list[Channel]) -> np.ndarray:
