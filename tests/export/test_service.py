@@ -46,3 +46,13 @@ def test_c_serves_as_python_does(horizon, integer, tmp_path):
     assert answers[:, 3, 0].tolist() == statuses
     assert np.bitwise_or.reduce(statuses) == (7 if task.changes.any() else 15)
     assert horizon or np.abs(answers[-1, 0] - y.iloc[-1]).max() < 5
+
+
+def test_stand_ins_lose_nothing_to_their_16_bits(tmp_path):
+    X, y, run = plant(0)
+    X["twin"] = X.flow + 0.3 * X.idle
+    keep = ["flow", "heat", "twin"]
+    model = fewer.Selector("linear", keep=keep, max_inputs=3, nested=False).fit(X, y, run)
+    X = X[:300].assign(flow=X.flow[:50])
+    gaps = np.abs(build(model.predictor_, tmp_path)(X) - model.predict(X)) / y.std().to_numpy()
+    assert gaps.max() < 2e-6

@@ -128,7 +128,7 @@ class NetworkMember(Member):
     ridges: np.ndarray  # the user's; empty to choose among `RIDGES`
 
     def for_tuning(self) -> Member:
-        return replace(self, draws=self.draws[:1])
+        return replace(self, draws=self.draws[:1]) if len(self.draws) > 1 else self
 
     def borrowing(self, lenders: Lenders) -> Member:
         draws = []

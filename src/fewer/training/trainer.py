@@ -71,8 +71,10 @@ def _fit(problem: Problem, member: Member, lenders: Lenders, *rest: Any) -> Fit:
     return (member.borrowing(lenders) if lenders else member).fit(problem, *rest)
 
 
-def _try(problem: Problem, member: Member, plan: Plan, channels: list[int]) -> Fit:
-    return member.for_tuning().fit(problem, plan, channels, None)
+def _try(problem: Problem, member: Member, plan: Plan, channels: list[int]) -> tuple[Fit, bool]:
+    """A fit to tune by, and whether it is that of the member itself."""
+    cheaper = member.for_tuning()
+    return cheaper.fit(problem, plan, channels, None), cheaper is member
 
 
 class Trainer:
@@ -87,6 +89,7 @@ class Trainer:
         )
         self._workers, self._data = ensemble.workers, ensemble.problem.data
         data, rows = self._data, self.problem.rows
+        self._tried: dict[int, Fit] = {}  # by place: what tuning has already fitted on all inputs
         self._grouped = len(data.label_groups) > 1
         self._task, self._validated = data.task, rows(plan.validated)
         self._aims, self._present = data.aims[self._validated], data.present_at(self._validated)
@@ -102,10 +105,11 @@ class Trainer:
         channels, places = self._data.channels_of(self.inputs), self._places
         tasks = [(m, self.plan, channels) for own in compress(places, self._to_tune) for m in own]
         fits, tuned = iter(self._spread(_try, tasks)), list[tuple[Shared, int | None]]()
-        for members, tunes in zip(places, self._to_tune, strict=True):
+        for place, (members, tunes) in enumerate(zip(places, self._to_tune, strict=True)):
             if tunes:
-                tried = list(islice(fits, len(members)))
+                tried, whole = zip(*islice(fits, len(members)), strict=True)
                 best = int(np.argmin(self._gram(tried).diagonal()))
+                self._tried |= {place: tried[best]} if whole[best] else {}
             tuned.append((members[best], tried[best].setting) if tunes else (members[0], None))
         return tuned
 
@@ -134,16 +138,18 @@ class Trainer:
         members = self._tuned if orders else []
         room = _BATCH_BYTES // max(len(members) * self._data.scores.nbytes, 1)
         size = max(min(room, 4 * self._workers), 1)
+        ready, self._tried = self._tried if orders == [(self.inputs, {})] else {}, {}
         for batch in (orders[i : i + size] for i in range(0, len(orders), size)):
             tasks = [
                 (member, lenders, self.plan, self._data.channels_of(subset), near)
                 for subset, lenders in batch
-                for member, near in members
+                for place, (member, near) in enumerate(members)
+                if place not in ready
             ]
             fits = iter(self._spread(_fit, tasks))
             for subset, lenders in batch:
-                step = self._blend(subset, list(islice(fits, len(members))))
-                yield replace(step, lenders=lenders)
+                own = [ready.get(place) or next(fits) for place in range(len(members))]
+                yield replace(self._blend(subset, own), lenders=lenders)
 
     def _blend(self, subset: Subset, fits: list[Fit]) -> Step:
         if len(fits) == 1:
@@ -157,7 +163,7 @@ class Trainer:
             scores += weight * fit.scores
         return self._step(subset, parts, scores)
 
-    def _gram(self, fits: list[Fit]) -> np.ndarray:
+    def _gram(self, fits: Sequence[Fit]) -> np.ndarray:
         """The mean products of the fits' validation errors. The folds count about alike."""
         grams, counts = [], []
         for rows, limits in self._limits[:-1]:
