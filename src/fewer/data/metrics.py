@@ -35,10 +35,23 @@ def labelled_mean(values: np.ndarray) -> np.ndarray:
         return np.where(known, values, 0).sum(axis=0) / known.sum(axis=0)
 
 
-def likely_range(fold_errors: list[float]) -> list[float]:
-    """Where the error on a new stretch of data is likely to fall."""
+def likely_range(fold_errors: list[float], answers: int = 0) -> list[float]:
+    """Where the error on a new stretch of data is likely to fall.
+
+    A share of so many `answers` is uncertain even where the folds agree, as when none was wrong,
+    so its range holds Wilson's interval of two standard errors.
+
+    >>> likely_range([0.0, 0.0], answers=36), likely_range([0.0, 1.0], answers=36)
+    ([0.0, 0.1], [0.0, 1.0])
+    """
     wider = _WIDER ** (3 / min(max(len(fold_errors) - 1, 1), 3))
-    return [min(fold_errors) / wider, max(fold_errors) * wider]
+    low, high = min(fold_errors) / wider, max(fold_errors) * wider
+    if not answers:
+        return [low, high]
+    wrong = answers * float(np.mean(fold_errors))
+    reach = 2 * (wrong * (1 - wrong / answers) + 1) ** 0.5
+    least, most = ((wrong + 2 + way) / (answers + 4) for way in (-reach, reach))
+    return [min(low, least), min(max(high, most), 1.0)]
 
 
 def _relative(truth: np.ndarray, predictions: np.ndarray, sd: np.ndarray) -> float:

@@ -175,7 +175,8 @@ class Confirmation:
         else:
             errors["expected_error"] = result.expected_error = whole.error
             errors["fold_errors"] = [own.error for own in each if own.error is not None]
-            result.expected_range = likely_range(errors.fold_errors)
+            answers = 0 if task.continuous else whole.labels
+            result.expected_range = likely_range(errors.fold_errors, answers)
         result.path = [
             _restated(own, errors) if own.inputs == old.kept else own for own in old.path
         ]

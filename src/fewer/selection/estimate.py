@@ -110,7 +110,7 @@ class Estimate:
 
     @property
     def range(self) -> list[float]:
-        return likely_range(self.fold_errors)
+        return likely_range(self.fold_errors, 0 if self.task.continuous else len(self.rows))
 
     @property
     def naive_error(self) -> float | None:
