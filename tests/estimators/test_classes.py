@@ -128,3 +128,19 @@ def test_no_stated_answer_is_calibrated_on_its_own_label():
         estimate, truth=shifted, task=estimate.task.calibrated(estimate.scores, shifted)
     )
     np.testing.assert_array_equal(other.predictions[own], estimate.predictions[own])
+
+
+def test_a_share_of_few_answers_has_a_range_even_if_none_was_wrong():
+    result = ClassSelector("linear", per_recording=True).fit(X, y, EACH).selection_
+    assert result.expected_error == 0
+    assert result.expected_range == pytest.approx([0, 4 / 44])
+
+
+@pytest.mark.parametrize("per_recording", [False, True])
+def test_a_lost_input_costs_the_class_that_it_tells_however_short_that_is(per_recording):
+    codes = np.repeat([1, 0, 1, 0, 1], [100, 4800, 200, 4800, 100])
+    readings = sensors(codes)[["level"]].assign(level=lambda own: own.level + 6 * codes)
+    groups = np.arange(len(codes)) // 50 if per_recording else None
+    model = ClassSelector("linear", nested=False, per_recording=per_recording)
+    effects = model.fit(readings, codes, groups).selection_.effects
+    assert effects["level"].error_if_lost == pytest.approx(0.04, abs=0.005)

@@ -13,6 +13,8 @@ from fewer.selection.estimate import Estimate
 _LEAST_SHRINK = 0.1  # less would gain at most a hundredth of the targets' variance
 _OCCLUDED_ROWS = 9000  # over all inputs, which keeps their cost to a few hundredths of a second
 _FEWEST_ROWS, _MOST_ROWS = 200, 2400  # of those, for each input
+_FEWEST_RECORDINGS = 10  # of each class, where a recording has one answer
+_SCORED_ROWS = 10_000  # with classes, where rows are repeated
 
 
 class Losses(NamedTuple):
@@ -31,8 +33,8 @@ class Losses(NamedTuple):
             return losses
         places = {n: [i for i, c in enumerate(channels) if c.column == n] for n in predictor.kept}
         most = int(np.clip(_OCCLUDED_ROWS // len(places), _FEWEST_ROWS, _MOST_ROWS))
-        rows = in_stretches(estimate.rows, most)
-        _, scored, own = np.intersect1d(rows, estimate.rows, True, return_indices=True)
+        rows, own = _sample(data, estimate, most)
+        scored = np.searchsorted(rows, estimate.rows[own])
         truth, sound = estimate.truth[own], estimate.predictions[own]
         values = data.table([data.position[channel.term] for channel in channels], rows)
         scores, moves = _moves(predictor, values, starts_among(data, rows), list(places.values()))
@@ -49,6 +51,27 @@ class Losses(NamedTuple):
             added = labelled_mean((moved - truth) ** 2 - (sound - truth) ** 2)
             losses.squares[which[:1]] = np.fmax(added, 0)
         return losses
+
+
+def _sample(data: Dataset, estimate: Estimate, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Rows to run, and the places in the estimate of those to score.
+
+    A few stretches may miss a class, so each gets its own, repeated to make up its true share.
+    """
+    if data.task.continuous:
+        rows = in_stretches(estimate.rows, most)
+        return rows, np.flatnonzero(np.isin(estimate.rows, rows))
+    each = [own for own in map(np.flatnonzero, estimate.truth.T) if len(own)]
+    most = max(most // len(each), _FEWEST_ROWS)
+    if data.task.pools:  # whole recordings
+        count = max(most * len(estimate.rows) // len(data), _FEWEST_RECORDINGS)
+        picked = np.concatenate([own[:: -(-len(own) // count)] for own in each])
+        rows = np.flatnonzero(np.isin(data.recordings, estimate.recordings[picked]))
+    else:
+        rows = np.unique(np.concatenate([in_stretches(estimate.rows[own], most) for own in each]))
+    run, repeats = np.isin(estimate.rows, rows), _SCORED_ROWS / len(estimate.rows)
+    shares = [np.resize(own[run[own]], 1 + int(len(own) * repeats)) for own in each]
+    return rows, np.concatenate(shares)
 
 
 def _staleness(estimate: Estimate, own: np.ndarray, column: str) -> np.ndarray | float:
