@@ -94,3 +94,24 @@ def test_classes_are_served_and_scored_but_have_no_intervals(fewer_cli):
     for misuse in lambda: model.predict_interval(new), lambda: model.start().correct("hi"):
         with pytest.raises(fewer.InputError, match="predicts classes"):
             misuse()
+
+
+def test_a_target_without_labels_leaves_what_is_expected_of_the_others(fewer_cli):
+    X, y = column(0, 600)
+    model = fewer.Selector("linear").fit(X, pd.DataFrame({"purity": y, "twice": 2 * X.flow}))
+    model.save("model.json")
+    day().assign(twice=np.nan).to_csv("new.csv", index=False)
+    found = json.loads(fewer_cli("evaluate", ".", "new.csv", "--json").out)
+    alone = model.selection_.target_errors["purity"] / y.std(ddof=0)
+    assert (found["expected_error"], found["standing"]) == (pytest.approx(alone, 0.01), "holds")
+
+
+def test_recordings_are_counted_and_only_the_wrong_ones_listed(fewer_cli):
+    for k in range(14):
+        Path(name := "on" if k % 2 else "off").mkdir(exist_ok=True)
+        (day(k, 20)[["flow"]] + 20 * (k % 2)).to_csv(f"{name}/{k}.csv", index=False)
+    options = "--target-from", "folder", "--per-recording", "--model", "linear", "--out", "run"
+    fewer_cli("select", "on", "off", *options)
+    out = fewer_cli("evaluate", "run", "on", "off").out
+    assert "0% on 14 recordings" in out
+    assert "most error" not in out

@@ -58,10 +58,8 @@ def findings(e: Evaluation) -> Iterator[str]:
     expected = show(e.expected_error)
     if e.expected_range:
         expected += ", likely between {} and {}".format(*map(show, e.expected_range))
-    yield (
-        f"Error: {show(e.error)} on {counted(e.whole.labels, 'labelled row')} "
-        f"({e.task.metric.meaning}). Expected: {expected}."
-    )
+    scored = counted(e.whole.labels, "recording" if e.task.pools else "labelled row")
+    yield f"Error: {show(e.error)} on {scored} ({e.task.metric.meaning}). Expected: {expected}."
     if e.frozen_error is not None:
         yield f"Without the late labels, it would be {show(e.frozen_error)}."
     if isinstance(e.task, Classes):
@@ -124,9 +122,10 @@ def _recording_rows(e: Evaluation, pieces: list[Piece]) -> tuple[list[str], list
 def show(e: Evaluation) -> None:
     print(*map(plain, findings(e)), sep="\n", end="\n\n")
     if len(pieces := e.recordings) > _LISTED:
-        print(f"The {_LISTED} of {len(pieces):,} recordings with the most error:")
         pieces = sorted(pieces, key=lambda piece: -(piece.error or 0))[:_LISTED]
-    if len(pieces) > 1:
+        if pieces := [piece for piece in pieces if piece.error]:
+            print(f"The {len(pieces)} of {len(e.recordings):,} recordings with the most error:")
+    if pieces and len(e.recordings) > 1:
         heads, rows = _recording_rows(e, pieces)
         print_table(["recording"], heads, rows)
     print(plain(verdict(e)))

@@ -114,7 +114,18 @@ class Evaluation:
             found.batches[-1] = found.batches[-1].thinned()
         if not found.whole.labels:
             raise InputError(NO_LABELS)
-        return found
+        return found._for_labelled_targets(selection)
+
+    def _for_labelled_targets(self, selection: Result) -> Self:
+        """Where some targets have no label, what is expected of the others alone."""
+        task, has = self.task, self.score.counts > 0
+        if has.all() or task.metric.name not in METRICS or not self.expected_error:
+            return self
+        errors = np.array([[selection.target_errors[target.name] for target in task.targets]])
+        part, whole = (task.error(np.where(own, 0 * errors, np.nan), errors) for own in (has, True))
+        limits = self.expected_range and [end * part / whole for end in self.expected_range]
+        expected = self.expected_error * part / whole
+        return replace(self, expected_error=expected, expected_range=limits)
 
     def _scored(self, arranged: Arranged, names: Sequence[str]) -> _Batch:
         predictor, task, clock, before = self.predictor, self.task, arranged.clock, self.tally.rows

@@ -29,7 +29,7 @@ def evaluate(outcome: Outcome, batches: Iterable[tuple[Any, Any, Any]]) -> float
     count = found.whole.labels
     selection.test_scored = Plotted.among(count, rows, seconds, recordings, truth, answers[:, 0])
     others = [note for note in selection.notes if note not in selection.test_notes]
-    selection.test_notes = list(_surprises(found, error, selection.expected_range))
+    selection.test_notes = list(_surprises(found, error, found.expected_range))
     selection.notes = [*others, *selection.test_notes]
     return error
 
@@ -47,7 +47,7 @@ def _surprises(found: Evaluation, error: float, expected: list[float] | None) ->
         return
     yield f"The test error is {outside}: the model does worse on these rows."
     yield from list(_differences(found)) or [
-        "No input has left its training range, and no steady bias explains it, so the way "
+        "No input has shifted much, and no steady bias explains it, so the way "
         "that the inputs relate to the target may have changed."
     ]
 
