@@ -166,3 +166,12 @@ def test_a_folder_stands_for_its_files_whose_names_may_be_classes(source, classe
     assert read_like(tmp_path / "walk", named.reading, ["flow"]).y.shape == (20, 0)
     with pytest.raises(InputError, match="'level' already"):
         read(tmp_path, "level", target_from=source)
+
+
+def test_a_new_file_may_have_a_column_for_classes_that_were_names(tank, tmp_path):
+    for name in "idle", "walk":
+        tank[:20].to_csv(tmp_path / f"{name}.csv", index=False)
+    reading, classes = read(tmp_path, target_from="file").reading, ["walk", "idle"] * 10
+    tank[:20].assign(Class=classes).to_csv(tmp_path / "idle.csv", index=False)
+    new = read_like(tmp_path / "idle.csv", reading, ["flow"], "class", categories=["class"])
+    assert new.y["class"].tolist() == classes

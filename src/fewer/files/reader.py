@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from fewer.files.names import match
 from fewer.files.paths import Paths, class_of, find_files
 from fewer.files.request import Ambiguous, Reading, Request
 from fewer.files.sessions import name_apart, run_side_by_side
+from fewer.files.sources import open_file
 from fewer.files.stacking import Merged, in_seconds, known_pace, stack, take_means
 from fewer.files.table import Table, make_frame
 from fewer.storage import Content
@@ -79,8 +81,10 @@ def read_like(
 def read_as(paths: Paths, asked: Request) -> Table:
     if asked.options.long and not asked.options.step:
         raise InputError("--long NAME:VALUE and --step go together. Pass both, as in --step 10min.")
-    request = _without_classes(asked)
     files, notes = find_files(paths)
+    if _has_own_classes(files[0], asked):
+        asked = replace(asked, remembered=replace(asked.remembered, target_from=None))
+    request = _without_classes(asked)
     logs = read_logs(files, request)
     set_aside = {name: why for log in logs for name, why in log.set_aside.items()}
     notes += [note for log in logs for note in log.notes] + _on_devices(logs)
@@ -130,6 +134,14 @@ def read_as(paths: Paths, asked: Request) -> Table:
         "times": merged.clock.outline(),
     }
     return table
+
+
+def _has_own_classes(file: Path, request: Request) -> bool:
+    """Whether a new file has a column for the classes that training took from names."""
+    if not request.remembered.target_from or match(request.targets, request.options.ignore):
+        return False
+    names = open_file(file, _without_classes(request)).names if request.targets else []
+    return bool(match(request.targets, names))
 
 
 def _without_classes(request: Request) -> Request:
