@@ -135,3 +135,9 @@ def test_no_line_stops_the_feed(lines):
     assert last.numbers == {"a": 3, "level": 4}
     *_, last = LineReader(["a:1,level:2", *lines, "a:3,level:4"], LEVEL)
     assert last.numbers == {"a": 3, "level": 4}
+
+
+def test_the_line_after_a_power_cut_keeps_its_readings():
+    [record] = LineReader(["flow,level", "4.\0\0\0" + "4.5,51"], LEVEL)
+    assert record.numbers == {"flow": 4.5, "level": 51}
+    assert "zero bytes" in record.faults[0]

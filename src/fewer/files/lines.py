@@ -121,6 +121,8 @@ class LineReader:
     def __iter__(self) -> Iterator[Record]:
         for source in (self._ahead, self._lines):
             for number, stamped in source:
+                # A power cut leaves zero bytes, and the logger then starts a line right after them.
+                _, wiped, stamped = stamped.rpartition("\0")
                 stamp, line = split_stamp(stamped)
                 if not self._begun and self._is_above_rows(number, line):
                     continue
@@ -128,6 +130,7 @@ class LineReader:
                 record = read(Record(number, {}, {}, [], stamp), line)
                 if (record.faults or not record.numbers) and self._repeats_head(line):
                     continue
+                record.faults += ["skipped zero bytes, as a power cut leaves"] * bool(wiped)
                 yield record
 
     def _read_header(self) -> Header:
