@@ -200,3 +200,10 @@ def test_labels_that_are_numbers_are_matched_as_in_predict():
         live.correct(labels)
         states.append(live.to_data())
     assert states[0] == states[1] == states[2]
+
+
+def test_a_model_without_inputs_steps_on_any_row():
+    X, y = column(0, 200)
+    live = fewer.Selector("linear", nested=False).fit(X[["idle"]], y).start()
+    for row in {}, [], [1, 2, 3], pd.Series({"other": 1, "more": 2}):
+        assert live.step(row).value == pytest.approx(y.mean())

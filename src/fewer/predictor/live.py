@@ -169,8 +169,8 @@ class Live:
                 return named
         if np.ndim(cells := np.asarray(row, object)) == 1:
             for names in predictor.kept, predictor.columns:
-                if len(cells) == len(names):
-                    return dict(zip(names, cells, strict=True))
+                if len(cells) == len(names) or not names:
+                    return dict(zip(names, cells, strict=False))
         raise InputError(
             f"A step takes one row: a dict, a Series, or {counted(len(predictor.kept), 'reading')} "
             f"in the order {listed(predictor.kept)}. This has the shape {cells.shape}."
