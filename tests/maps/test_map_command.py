@@ -49,3 +49,11 @@ def test_the_page_draws_offline_and_names_stay_text(fewer_cli, plant, open_page)
     assert "$<b>x</b>$" in page.locator(".textpoint").all_text_contents()
     assert HOSTILE in page.locator("td").all_text_contents()
     assert page.locator("img").count() == 0
+
+
+def test_a_label_at_the_edge_of_a_phone_moves_inside(fewer_cli, open_page):
+    names = ["inlet pressure", "outlet pressure"]
+    readings = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 2)), columns=names)
+    readings.to_csv("two.csv", index=False)
+    fewer_cli("map", "two.csv", "--out", "map.html")
+    assert open_page("map.html", 320).locator(".textpoint:visible").count() == 2
