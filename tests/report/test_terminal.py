@@ -68,7 +68,7 @@ def test_a_surprising_test_error_is_explained_until_the_next_test(selector, prin
     assert ("heat (mean +3" in shift, "flow" in shift) == (True, False)
     assert printed(result).count(bias) == 1
     selector.evaluate(X, y + np.random.default_rng(2).normal(size=len(y)))
-    assert "No input has left its training range" in result.notes[-1]
+    assert "No input has shifted much" in result.notes[-1]
     selector.evaluate(X, y)
     assert result.notes == before
 
@@ -153,3 +153,10 @@ def test_classes_are_told_in_plain_words(printed):
 def test_a_result_of_version_1_prints(printed):
     result = fewer.load(Path(__file__).parents[1] / "stored" / "model-1.json").selection_
     assert all(f"\n{name} " in printed(result) for name in result.kept)
+
+
+def test_a_size_limit_is_named_as_the_reason_against_a_better_set(selector, printed):
+    result, smallest = selector.selection_, selector.selection_.path[0]
+    size = Entry(result.size | {"limit": 4000, "unlimited_bytes": 5000, "unlimited_error": 0.05})
+    small = replace(result, kept=smallest.inputs, price=1, size=size, expected_error=0.5)
+    assert "better here, but not in a model that fits the limit." in printed(small)

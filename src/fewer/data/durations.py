@@ -71,7 +71,8 @@ def to_rows(value: Span, step: float | None, option_name: str) -> int:
         raise InputError(
             f"{option_name} {value} is a duration, but the rows have no times in a known unit. "
             "Give a number of rows, or give the data a column of dates (in Python, a "
-            "DatetimeIndex) or of numbers under a name such as 'time (s)'."
+            "DatetimeIndex) or of numbers under a name such as 'time (s)'. Unix time under any "
+            "other name needs --time COL."
         )
     rows = span.total_seconds() / step
     if abs(rows - round(rows)) > _SLACK * rows:

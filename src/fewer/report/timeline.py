@@ -24,10 +24,12 @@ def duration(rows: int, step: float | None) -> str:
 
     >>> duration(100, 600), duration(1, 3600), duration(3, 0.5), duration(3, None)
     ('16.7 h', '1 h', '1.5 s', '3 rows')
+    >>> duration(10, 0.0999999)
+    '1 s'
     """
     if step is None:
         return counted(rows, "row")
-    seconds = rows * step
+    seconds = float(f"{rows * step:.5g}")  # a step between Unix times is a little off
     whole = next((unit for unit in ("s", "min", "h") if seconds == _UNITS[unit]), None)
     unit = whole or ("s" if 1 <= seconds < 2 else _unit(seconds))
     return f"{float(f'{seconds / _UNITS[unit]:.3g}'):,g} {unit}"

@@ -1,5 +1,6 @@
 """The sentences on a whole selection that the terminal and the report have in common."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -50,14 +51,15 @@ def headline(s: Result, most: int = 30) -> str:
     total, predicted = len(s.kept) + len(s.dropped), in_words(targets(s), 6)
     simplest = _without_inputs(s)
     does = "always gives that answer" if s.classes else "predicts the mean"
+    none = f"Keep none of the {total} inputs" if total > 1 else "Don't keep the one input"
     if not s.kept and cannot_tell(s):
         return (
-            f"Keep none of the {total} inputs for now: there is too little data to tell whether "
+            f"{none} for now: there is too little data to tell whether "
             f"any predicts {predicted} better than {simplest}, so the model {does}."
         )
     if not s.kept:
         return (
-            f"Keep none of the {total} inputs: nothing predicts {predicted} reliably better than "
+            f"{none}: nothing predicts {predicted} reliably better than "
             f"{simplest}, so the model {does}."
         )
     share = f"{len(s.kept)} of {total} inputs" if s.dropped else f"all {total} inputs"
@@ -202,7 +204,12 @@ def on_sizes(s: Result) -> Iterator[str]:
         if any(e.price < s.price and error_of(e) <= least for e in s.path):
             yield "A smaller set looks as good here, but did worse when trained on all the rows."
         elif any(e.price > s.price and error_of(e) < better for e in s.path):
-            yield "A larger set looks better here, but not by enough when trained on all the rows."
+            shrunk = s.size and s.size.get("unlimited_error", math.inf) < error_of(s)
+            yield "A larger set looks better here, but " + (
+                "not in a model that fits the limit."
+                if shrunk
+                else "not by enough when trained on all the rows."
+            )
 
 
 def changes(path: Sequence[Entry]) -> list[list[str]]:
