@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from labelled import NAMES, activities, sensors
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fewer
@@ -144,3 +145,12 @@ def test_a_lost_input_costs_the_class_that_it_tells_however_short_that_is(per_re
     model = ClassSelector("linear", nested=False, per_recording=per_recording)
     effects = model.fit(readings, codes, groups).selection_.effects
     assert effects["level"].error_if_lost == pytest.approx(0.04, abs=0.005)
+
+
+@pytest.mark.parametrize("delay", [0, 4])
+def test_an_alarm_at_a_threshold_has_its_true_delay(delay):
+    readings = sensors(np.zeros(1500), seed=1)[["slow"]]
+    alarm = readings.slow.shift(delay) > 1.4
+    model = ClassSelector(DecisionTreeClassifier(max_depth=1), nested=False)
+    effect = model.fit(readings, alarm).selection_.effects["slow"]
+    assert (effect.delay, effect.direction) == (delay, 1)

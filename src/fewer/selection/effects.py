@@ -13,6 +13,8 @@ _BEFORE, _AFTER = 8, 48  # rows around the step, beyond any dead time and slow r
 _STEP = 0.5  # SDs: small enough to be local, and large enough to cross the trees' thresholds
 _ONE_WAY = 0.6  # the mean response over the mean of its size: four stretches in five agree
 _POINTS = 60
+_RARE = 0.5  # of the stretches: a response is rare if fewer show it on a row
+_MOST_ROWS = 15_000  # in all stretches, for such a response
 
 
 def effects(
@@ -27,14 +29,26 @@ def effects(
     found: dict[int, Entry] = {}
     for span in set(spans.values()):
         own = [c for c in spans if spans[c] == span]
-        responses = _responses(data, own, parts, 1 if data.tabular else span + _AFTER)
-        found |= {c: _describe(data, c, r) for c, r in zip(own, responses, strict=True)}
+        after, count = (1, _STRETCHES**2) if data.tabular else (span + _AFTER, _STRETCHES)
+        responses = dict(zip(own, _responses(data, own, parts, after, count), strict=True))
+        # Few stretches meet a threshold, and when they happen to would pass for a delay.
+        more = _MOST_ROWS // (_BEFORE + after)
+        if after > 1 and more > count and (rare := [c for c in own if _is_rare(responses[c])]):
+            responses |= zip(rare, _responses(data, rare, parts, after, more), strict=True)
+        found |= {c: _describe(data, c, r) for c, r in responses.items()}
     return {column: found[channels[column]] for column in data.columns_of(kept)}
 
 
-def _responses(data: Dataset, channels: list[int], parts: Parts, after: int) -> np.ndarray:
+def _is_rare(responses: np.ndarray) -> bool:
+    sizes = np.abs(responses).sum(axis=2)
+    return bool(np.sum(sizes**2) * _RARE > np.sum(sizes.mean(axis=0) ** 2) * len(sizes))
+
+
+def _responses(
+    data: Dataset, channels: list[int], parts: Parts, after: int, count: int
+) -> np.ndarray:
     """The scores' response to a rise, by channel, stretch, row and score."""
-    before, count = (0, _STRETCHES**2) if data.tabular else (_BEFORE, _STRETCHES)
+    before = 0 if data.tabular else _BEFORE
     labelled, length = np.flatnonzero(data.labelled), before + after
     firsts = labelled[np.arange(count) * len(labelled) // count]
     rows = ((firsts[:, None] + np.arange(length)) % len(data)).ravel()
@@ -90,6 +104,8 @@ def _step(data: Dataset, c: int) -> float:
 def _describe(data: Dataset, c: int, responses: np.ndarray) -> Entry:
     channel, task = data.channels[c], data.task
     k = int(np.argmax(((responses * task.importance) ** 2).sum(axis=(0, 1))))
+    if not task.continuous and len(task.targets) == 2:
+        k = 1  # two classes move alike, and rounding shouldn't choose the direction
     target, step = task.targets[k], _step(data, c)
     own = responses[:, :, k] * target.scale + step * (
         target.change and target.name == channel.column
