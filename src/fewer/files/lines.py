@@ -122,15 +122,17 @@ class LineReader:
         for source in (self._ahead, self._lines):
             for number, stamped in source:
                 # A power cut leaves zero bytes, and the logger then starts a line right after them.
-                _, wiped, stamped = stamped.rpartition("\0")
-                stamp, line = split_stamp(stamped)
+                _, wiped, rest = stamped.rpartition("\0")
+                stamp, line = split_stamp(rest or stamped)
                 if not self._begun and self._is_above_rows(number, line):
                     continue
                 read = self._read_row if self._messages is None else self._read_message
                 record = read(Record(number, {}, {}, [], stamp), line)
                 if (record.faults or not record.numbers) and self._repeats_head(line):
                     continue
-                record.faults += ["skipped zero bytes, as a power cut leaves"] * bool(wiped)
+                record.faults += ["skipped zero bytes, as a power cut leaves"] * bool(
+                    wiped and rest
+                )
                 yield record
 
     def _read_header(self) -> Header:
