@@ -85,6 +85,29 @@ def sparse_labels(seed):
     return X, pd.DataFrame({"p": y.where(X.index % 10 == 0), "q": q.where(X.index % 21 == 0)}), None
 
 
+def shuffled_classes(seed):
+    X, _, _ = plain(seed)
+    return X, np.random.default_rng([seed, 1]).choice(["low", "mid", "high"], 3000), None
+
+
+def drifting_classes(seed):
+    """Three classes in 3, 6 or 12 long stretches, among random walks."""
+    stretches = np.arange(3000) * (3, 6, 12)[seed % 3] // 3000
+    return random_walks(seed)[0], np.array(["low", "mid", "high"])[stretches % 3], None
+
+
+def unrelated_classes(seed):
+    """The class follows a series that is not among the inputs."""
+    X, _, _ = plain(seed)
+    return X.drop(columns="c"), np.where(X.c > seed % 2, "high", "low"), None
+
+
+def threshold(seed):
+    """The class is whether c is above 0 or 1.5."""
+    X, _, _ = plain(seed)
+    return X, np.where(X.c > 1.5 * (seed % 2), "high", "low"), None
+
+
 def meter(seed):
     """A total that rises at a pace which a sets."""
     random = np.random.default_rng(seed)

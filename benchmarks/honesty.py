@@ -25,11 +25,16 @@ ANSWERS = {
     "Cauchy noise": (cases.cauchy, "ab", 0.25),
     "an outage": (cases.outage, "ab", 0.25),
     "sparse labels": (cases.sparse_labels, "abc", 0.25),
+    "shuffled classes": (cases.shuffled_classes, "", 0.5),
+    "classes among drift": (cases.drifting_classes, "", 0.5),
+    "unrelated classes": (cases.unrelated_classes, "", 0.5),
+    "a threshold as the class": (cases.threshold, "c", 0.5),
 }
 
 
 def select(case: tuple, seed: int) -> fewer.Selector:
-    return fewer.Selector(random_state=seed, n_jobs=1).fit(*case)
+    kind = fewer.ClassSelector if np.asarray(case[1]).dtype.kind == "U" else fewer.Selector
+    return kind(random_state=seed, n_jobs=1).fit(*case)
 
 
 def answers(seeds: range) -> None:

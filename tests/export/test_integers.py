@@ -11,6 +11,7 @@ from export.compiled import build, check
 from export.examples import TERMS, every_part, fitted, handmade, plant, random_model, rough, signals
 
 import fewer
+from benchmarks import cases
 from fewer.export.footprint import NO_LIMIT
 from fewer.export.rounding import excerpt_of
 
@@ -28,6 +29,12 @@ def test_integers_follow_predict_through_spikes_and_gaps(kind, tmp_path):
     wild = X.assign(flow=X.flow.mask(X.flow.abs() > 1e8, X.flow * np.inf))
     errors = build(predictor, tmp_path, integer=True)(wild, run) - predictor.predict(X, run)
     assert (rms(errors) < 3e-3 * predictor.task.sd).all()
+
+
+def test_a_part_that_serves_one_target_adds_nothing_to_the_other(tmp_path):
+    X, y, _ = cases.sparse_labels(0)
+    model = fewer.Blend(units=12, terms=4, trees=10, hidden=4).fit(X[[*"abc"]], y)
+    check(model.predictor_, tmp_path, X[:100], within=0.01, integer=True)
 
 
 def test_the_twin_in_python_rounds_as_c_does(tmp_path):

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 from labelled import NAMES, sensors
+from planted import small_blend
 
+from benchmarks import cases
 from fewer import ClassSelector
 
 
@@ -17,6 +19,12 @@ def test_one_recording_per_class_gives_a_model_that_follows_a_change():
     stream = np.repeat([0, 1, 2, 1, 0, 2] * 3, 60)
     right = model.predict(sensors(stream, seed=2)) == NAMES[stream]
     assert right.reshape(-1, 60)[:, 30:].mean() > 0.98
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_short_stretches_and_a_sharp_border_prove_no_useless_input(seed):
+    assert ClassSelector(small_blend()).fit(*cases.threshold(seed)).selection_.kept == ["c"]
+    assert ClassSelector("linear").fit(*cases.unrelated_classes(seed)).selection_.kept == []
 
 
 def unrelated(kind, seed, rows=1200):

@@ -70,7 +70,8 @@ def test_a_users_regressor_gets_each_inputs_past():
 def test_a_users_pipeline_can_pick_columns_by_name():
     model = make_pipeline(ColumnTransformer([("own", "passthrough", ["a", "a_lag4"])]), Ridge())
     X, _, _ = cases.plain(0, rows=400)
-    selector = Selector(model, keep=["a"], nested=False).fit(X[[*"ab"]], X.a.shift(4).rename("y"))
+    selector = Selector(model, keep=["a"], min_inputs=2, nested=False)
+    selector.fit(X[[*"ab"]], X.a.shift(4).rename("y"))
     assert selector.selection_.validation_error < 0.05
 
 

@@ -115,11 +115,28 @@ def test_an_outage_may_cover_one_of_the_users_folds(cv):
 
 def test_each_target_uses_all_its_own_labels(tmp_path):
     X, y, _ = cases.sparse_labels(0)
-    selector = select((X[[*"abcd"]], y))
+    selector = select((X[[*"abcd"]], y), small_blend(hidden=4))  # with a layer, it is refitted
     assert selector.selection_.kept == ["a", "b", "c"]
     assert max(selector.selection_.target_errors.values()) < 0.13
     selector.save(tmp_path / "model.json")
     assert fewer.load(tmp_path).evaluate(*cases.sparse_labels(1)) < 0.13
+
+
+@pytest.mark.parametrize("tabular", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+def test_few_clean_rows_keep_a_weak_input_and_no_lucky_one(seed, tabular):
+    random = np.random.default_rng(seed)
+    X = cases.series(random, 150, "abcde", memory=0 if tabular else 0.6)
+    y = X.a + 0.15 * X.b + 0.1 * random.normal(size=len(X))
+    assert select((X, y), tabular=tabular).selection_.kept == ["a", "b"]
+
+
+def test_a_sensor_that_moves_with_the_target_may_carry_its_slow_part():
+    random = np.random.default_rng(0)
+    X, slow = cases.series(random, names="abc"), cases.series(random, names="pq", memory=0.999)
+    X["b"] = X.a + slow.p + 0.3 * X.b  # only b less a tells the slow part
+    y = X.a + 0.5 * slow.p + 0.2 * slow.q + 0.05 * random.normal(size=len(X))
+    assert select((X, y)).selection_.kept == ["a", "b"]
 
 
 def test_a_rising_meter_is_followed_beyond_its_training_range():

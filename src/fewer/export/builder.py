@@ -71,8 +71,8 @@ class Builder:
         sizes = np.abs(weights)
         worst = np.maximum((sizes.T * greatest).sum(axis=1), ONE * sizes.max(axis=0))
         factors = worst / (1.9 * ONE)  # 32 bits end at 2, and the rest is for rounding errors
-        factors[factors == 0] = 1
-        return Weights(whole(weights / factors * ONE, np.int32), factors)
+        # A score without weights keeps a factor of 0, which also clears what products round to.
+        return Weights(whole(weights / np.where(factors, factors, 1) * ONE, np.int32), factors)
 
     def most_counts(self, terms: Sequence[Term], centre: np.ndarray, spread: np.ndarray) -> float:
         """How finely 16 bits can hold these terms, in counts per spread."""

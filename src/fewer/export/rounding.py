@@ -6,7 +6,7 @@ import numpy as np
 
 from fewer.data.arrange import Arranged
 from fewer.data.channels import expand
-from fewer.errors import InputError
+from fewer.errors import InputError, counted
 from fewer.export.layout import Layout
 from fewer.jit import as_argument
 from fewer.predictor.excerpt import Excerpt
@@ -50,7 +50,7 @@ class Rounding:
         return Rounding(len(exact), real is not None, by_output, float(growth), not task.continuous)
 
     def describe(self) -> str:
-        rows = f"{self.rows:,} {'real' if self.real else 'made-up'} rows"
+        rows = counted(self.rows, "real row" if self.real else "made-up row")
         if self.classes:
             moved = f"probabilities move by an RMS of up to {max(self.rms.values()):.2g}"
             return f"adds {100 * self.growth:.2f} points of wrong answers ({moved}, on {rows})"

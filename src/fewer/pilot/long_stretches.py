@@ -15,6 +15,7 @@ from fewer.data.class_folds import stretches_of
 from fewer.data.dataset import Dataset, Subset
 
 _BLOCKS = 16  # in a usual stretch
+_SWING = 4  # blocks: long enough for a slow sway to show, and well within a usual stretch
 _SHORTEST = 2  # rows in a block
 # The correlation of neighbouring blocks. A random walk has about 0.8, and seldom under this.
 _WANDERS = 0.3
@@ -45,9 +46,10 @@ def wandering_inputs(
     values = data.standardised(channels, rows)
     level = _Stretches.of(values, stretches, labels)
     moves = np.abs(np.diff(values, axis=0, prepend=values[:1]))
-    moves[level.firsts] = moves[np.minimum(level.firsts + 1, len(rows) - 1)]
+    joins = np.flatnonzero(np.diff(runs, prepend=-1))  # the step into a new run is no move
+    moves[joins] = moves[np.minimum(joins + 1, len(rows) - 1)]
     motion = _Stretches.of(moves, stretches, labels)
-    spread = _Stretches.of(np.abs(values - level.means[stretches]), stretches, labels)
+    spread = _Stretches.of(np.abs(level.swings(runs)), stretches, labels)
     changes = np.flatnonzero((np.diff(labels) != 0) & (np.diff(runs) == 0)) + 1
     scores = [own.levels() for own in (level, motion, spread)]
     scores += [own.jumps(changes, n) for own in (level, motion) for n in level.scales]
@@ -79,6 +81,16 @@ class _Stretches:
     def scales(self) -> set[int]:
         """The rows on each side of a change that a jump is measured over."""
         return {_SHORTEST, max(self._block // 4, _SHORTEST), self._block}
+
+    def swings(self, runs: np.ndarray) -> np.ndarray:
+        """The values less their means over a few blocks.
+
+        These pay no heed to the stretches, since anything strays further in a longer one.
+        """
+        ages = np.arange(len(runs)) - np.searchsorted(runs, runs)
+        firsts = np.flatnonzero(ages % (_SWING * self._block) == 0)
+        lengths = np.diff(firsts, append=len(runs))
+        return self.values - np.repeat(self._means(firsts, lengths), lengths, axis=0)
 
     @cached_property
     def _lengths(self) -> np.ndarray:
@@ -121,11 +133,13 @@ class _Stretches:
 
     def jumps(self, at: np.ndarray, rows: int) -> np.ndarray:
         """How surely the steps `at` some rows exceed the usual ones, in means of so many `rows`."""
-        at, (usual, count) = at[(at >= rows) & (at + rows <= len(self.values))], self._steps(rows)
+        at = at[(at >= rows) & (at + rows <= len(self.values))]
+        usual, count = self._steps(rows)
         if not len(at) or not count:
             return np.zeros(self.values.shape[1])
         jumps = self._means(at, rows) - self._means(at - rows, rows)
-        return _f_as_normal((jumps**2).mean(axis=0) / usual, len(at), count)
+        apart = len(np.unique(at // (2 * rows)))  # steps that share their rows count once
+        return _f_as_normal((jumps**2).mean(axis=0) / usual, apart, count)
 
     def levels(self) -> np.ndarray:
         """How surely the classes' means lie further apart than the stretches' means would."""

@@ -14,7 +14,7 @@ import numpy as np
 from fewer.data.dataset import Subset
 from fewer.data.folds import Plan
 from fewer.data.labels import same_rows
-from fewer.selection.class_evidence import MEASURABLE, RELATED, gain_score
+from fewer.selection.class_evidence import DRAW, MEASURABLE, RELATED, gain_score, gain_share
 from fewer.selection.estimate import Estimate
 from fewer.terms import Program
 from fewer.training.problem import Problem
@@ -37,6 +37,7 @@ _PLAINLY = 0.5
 # A model follows closely if it misses this share of the squared changes, between blocks of up to
 # 16 rows. One that misses more has room for inputs that act too slowly or subtly to be proven.
 _FOLLOWS = 0.07
+_LARGE = 0.3  # of the squared error: luck seldom gains so much, even on rows too few for a test
 _QUICK = 0.5  # of the squared error: where less is quick noise, the rest is drift or starts
 _TARGETS = 8  # that an input is compared with; among more, one would match by luck
 _SETTLING = 64  # rows after a start in which a target may still be far from rest
@@ -71,7 +72,7 @@ class Support:
 
     measurable: bool  # whether leaving it out hurts by more than luck
     spurious: bool  # whether it only helps with recordings' starts, or fits drift or noise by luck
-    in_changes: float  # the best evidence that it helps with changes, in standard errors
+    evidence: float  # that it helps, in standard errors; in a time series, with the changes
     costs: dict[str, float] = field(default_factory=dict)  # how much more of each class is missed
 
     @staticmethod
@@ -79,17 +80,21 @@ class Support:
         """An input with no measurable gain and no sign of its own only fits by luck."""
         costs = {name: without.target_errors[name] - e for name, e in model.target_errors.items()}
         score = gain_score(problem, model, without)
-        return Support(
-            score > MEASURABLE, score < RELATED and i not in problem.proven, score, costs
-        )
+        real = i in problem.proven or (score > RELATED and gain_share(model, without) > DRAW)
+        if problem.data.tabular:  # no sign is sought in a table, so a weak input may well be real
+            real |= not _is_close(model)
+        return Support(real and score > MEASURABLE, not real, score, costs)
 
     @staticmethod
     def of(problem: Problem, plan: Plan, i: int, model: Estimate, without: Estimate) -> "Support":
         gains = without.squares - model.squares
         if problem.data.stretches is not None:
             return Support._for_classes(problem, i, model, without)
+        large = gains.mean() > _LARGE * model.squares.mean()
         if problem.data.tabular:
-            return Support(_score(gains, len(gains)) > _MEASURABLE, False, 0.0)
+            score = _score(gains, len(gains))
+            spurious = score < _MEASURABLE and not large and _is_close(model)
+            return Support(score > _MEASURABLE, spurious, score)
         settled, in_changes, plainly = model.settled(_SETTLING), 0.0, False
         for ours, theirs in _differences(model, model.residuals, without.residuals, settled):
             score = _score(theirs**2 - ours**2, _GROUPS)
@@ -103,7 +108,7 @@ class Support:
         if not proven:
             readings = _readings(problem, plan, i, model.rows)
             # A gain within quick noise is real. Any other needs the input's own changes behind it.
-            proven = (measurable and _mostly_quick(model, missed)) or any(
+            proven = ((measurable or large) and _mostly_quick(model, missed)) or any(
                 _moves_with(model, aims, readings, settled)
                 for aims in (without.residuals, model.true_scores)
             )
@@ -138,6 +143,11 @@ def _moves_with(
     )
 
 
+def _is_close(model: Estimate) -> bool:
+    """Whether so little is left unexplained that an input which helps would plainly show."""
+    return bool(model.squares.mean() < _FOLLOWS * np.nanvar(model.true_scores, axis=0).mean())
+
+
 def _missed_changes(model: Estimate, settled: np.ndarray) -> list[tuple[float, float]]:
     """For blocks of up to 16 rows, the mean squared changes of the residuals and of the labels."""
     pairs = _differences(model, model.residuals, model.true_scores, rows=settled)
@@ -170,7 +180,7 @@ def _differences(
     for targets in same_rows(known):
         at = np.flatnonzero(known[:, targets[0]])
         at = at[np.argsort(estimate.folds[at], kind="stable")]
-        folds, tables = estimate.folds[at], [own[np.ix_(at, targets)] for own in (first, second)]
+        folds, tables = estimate.folds[at], [own[at[:, None], targets] for own in (first, second)]
         fresh = (np.diff(folds, prepend=-1) != 0) | (
             np.diff(estimate.recordings[at], prepend=-1) != 0
         )

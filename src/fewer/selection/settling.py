@@ -34,27 +34,29 @@ def settled(run: SearchRun, step: Step, tolerance: float) -> Step:
 
 
 def supported(problem: Problem, run: SearchRun, step: Step) -> tuple[Step, dict[int, Support]]:
-    """What each input does for the step, after dropping those that only seem to help."""
-    objective, tabular = run.objective, problem.data.tabular
-    plan, prunes = replace(run.plan, held_out=()), not (tabular or run.search.is_final)
+    """What each input does for the step, after dropping those that only seem to help.
+
+    No model is trained without a required input: a user's pipeline may ask for it by name.
+    """
+    objective, plan = run.objective, replace(run.plan, held_out=())
 
     def validation(step: Step) -> Estimate:
         return Estimate.of(problem, [plan], [replace(step, scores=step.validation)])
 
     support: dict[int, Support] = {}
-    step, doubted = objective.whole(step), sorted(step.subset)
+    step, doubted = objective.whole(step), sorted(step.subset - objective.limits.keep)
     while doubted:
         whole = validation(step)
         without = dict(zip(doubted, objective.without_each(step, doubted), strict=True))
         for i, own in without.items():
             support[i] = Support.of(problem, run.plan, i, whole, validation(own))
         subset = step.subset
-        removable = objective.removable(subset) if prunes else frozenset()
+        removable = frozenset() if run.search.is_final else objective.removable(subset)
         doubted = [i for i in doubted if support[i].spurious and i in removable]
         # Half at a time: of two copies, each looks needless only while the other is there.
-        doubted.sort(key=lambda i: support[i].in_changes)
+        doubted.sort(key=lambda i: support[i].evidence)
         for _ in range(-(-len(doubted) // 2)):
             if (worst := doubted.pop(0)) in objective.removable(subset):
                 subset -= {worst}
         step = step if subset == step.subset else objective.whole(objective.step(subset))
-    return step, {i: support[i] for i in step.subset}
+    return step, {i: own for i, own in support.items() if i in step.subset}

@@ -55,7 +55,7 @@ class _Grouped(Member):
         parts, scores = [], np.zeros(problem.data.scores.shape)
         groups = zip(self.members, problem.groups, problem.data.label_groups, strict=True)
         for member, own, targets in groups:
-            if (narrowed := plan.among(own.plan.cells)).splits:
+            if (narrowed := plan.among(own.plan.cells + own.plan.held_out)).splits:
                 fit = member.fit(own, narrowed, channels, None)
                 scores[:, targets] = fit.scores
                 parts += [

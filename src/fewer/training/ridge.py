@@ -53,6 +53,6 @@ def ridge_fits(
 
 def squared_errors(moments: np.ndarray, cells: Sequence[int], weights: np.ndarray) -> np.ndarray:
     """On `cells`, for each set of weights in a stack."""
-    size, total = weights.shape[1], sum(moments[cell] for cell in cells)
+    size, total = weights.shape[1], moments[list(cells)].sum(axis=0)
     products = (total[:size, :size] @ weights - 2 * total[:size, size:]) * weights
     return products.sum(axis=(1, 2)) + total[size:, size:].trace()
