@@ -44,8 +44,8 @@ def peer(task: tasks.Task) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--first", type=int, default=0)
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--first", type=int, default=10)
     parser.add_argument("--cut", action="store_true", help="use tasks cut from the public ones")
     options = parser.parse_args()
     chosen = list((tasks.cut if options.cut else tasks.given)(options.data))

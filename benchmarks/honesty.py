@@ -49,7 +49,7 @@ def answers(seeds: range) -> None:
 def errors(seeds: range) -> None:
     for count, rows in (1, 60), (2, 150), (5, 100), (20, 50):
         expected, true = [], []
-        for seed in seeds[: len(seeds) // (1 if count == 1 else 2)]:
+        for seed in range(seeds[0], seeds[0] + len(seeds) * (4 if count == 1 else 1)):
             selector = select(cases.recordings(seed, count, rows), seed)
             expected.append(selector.selection_.expected_error)
             true.append(selector.evaluate(*cases.recordings(seed + 10**6, 6000 // rows, rows)))
@@ -81,8 +81,8 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (answers, errors, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=parts)
-    parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--first", type=int, default=1000)
+    parser.add_argument("--seeds", type=int, default=40)
+    parser.add_argument("--first", type=int, default=2000)
     options = parser.parse_args()
     for chosen in options.parts:
         parts[chosen](range(options.first, options.first + options.seeds))

@@ -23,7 +23,7 @@ def test_one_recording_per_class_gives_a_model_that_follows_a_change():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_short_stretches_and_a_sharp_border_prove_no_useless_input(seed):
-    assert ClassSelector(small_blend()).fit(*cases.threshold(seed)).selection_.kept == ["c"]
+    assert ClassSelector(small_blend(trees=40)).fit(*cases.threshold(seed)).selection_.kept == ["c"]
     assert ClassSelector("linear").fit(*cases.unrelated_classes(seed)).selection_.kept == []
 
 

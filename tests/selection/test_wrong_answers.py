@@ -26,9 +26,9 @@ def test_inputs_that_merely_drift_along_are_dropped(seed):
     assert select(cases.drifting(seed)).selection_.kept == ["a"]
 
 
-@pytest.mark.parametrize("count", [3, 7])
-def test_sensors_that_only_identify_the_machine_are_dropped(count):
-    X, y, run = cases.machines(0, count)
+@pytest.mark.parametrize(("seed", "count"), [(0, 3), (0, 7), (1023, 7)])  # the last fits by luck
+def test_sensors_that_only_identify_the_machine_are_dropped(seed, count):
+    X, y, run = cases.machines(seed, count)
     selection = select((X, y, run)).selection_
     assert selection.kept == ["a", "b"]
     offsets = (y - X.a - 0.5 * X.b).groupby(run).mean()

@@ -32,6 +32,9 @@ _UNEXPLAINED = 0.9  # of a level's variance: where a model leaves this much, it 
 # A few offsets are easily fitted by luck. So with n recordings, a model must leave less than
 # (n / 12)**2 of their variance, which unrelated offsets seldom do.
 _MANY_RECORDINGS = 12
+# Nor may it then leave this many times the noise's variance within blocks, as it does where it
+# leans on sensors whose own ups and downs mean nothing.
+_SPOILT = 3.0
 
 
 def with_levels(pilot: Pilot, model: Model) -> Pilot:
@@ -54,10 +57,13 @@ def with_levels(pilot: Pilot, model: Model) -> Pilot:
         allowed = min((np.ptp(recordings) + 1) ** 2 / _MANY_RECORDINGS**2, _UNEXPLAINED)
         enough = fast + (allowed if machines else _UNEXPLAINED) * np.var(block_means)
         residuals = (own.residuals[rows, k] for own in (pilot, closer))
-        if any(
-            np.mean(own**2) < enough and (machines or _follows(left - own, left, blocks))
-            for own in residuals
-        ):
+        explaining = (own for own in residuals if np.mean(own**2) < enough)
+        if machines:
+            most = np.inf if allowed == _UNEXPLAINED else _SPOILT * fast
+            explained = any(np.var(own - _means(own, blocks)) < most for own in explaining)
+        else:
+            explained = any(_follows(left - own, left, blocks) for own in explaining)
+        if explained:
             continue
         level = _moving_mean(left, recordings) if drifts else offsets
         level = (level - level.mean()) * data.task.scale[k]
