@@ -82,7 +82,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=parts)
     parser.add_argument("--seeds", type=int, default=40)
-    parser.add_argument("--first", type=int, default=2000)
+    parser.add_argument("--first", type=int, default=4000)
     options = parser.parse_args()
     for chosen in options.parts:
         parts[chosen](range(options.first, options.first + options.seeds))

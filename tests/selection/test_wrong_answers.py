@@ -21,7 +21,7 @@ def test_unrelated_random_walks_keep_nothing(seed):
     assert select((X[[*"abcd"]], y)).selection_.kept == []
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, 1, 2, 2009, 2012])  # a steep drift, and one that decoys fit
 def test_inputs_that_merely_drift_along_are_dropped(seed):
     assert select(cases.drifting(seed)).selection_.kept == ["a"]
 

@@ -20,14 +20,14 @@ _BLOCK = 64  # labels: long for the models' short memory, and short for a drift
 _TERMS, _MOST_TERMS, _MOST_VALUES = 5, 200, 10_000_000
 _LOCAL_TERMS = 24
 _SIGNIFICANT = 4.5  # standard errors: the best of 200 unrelated terms reaches about 3
-_HINT = 2.0  # standard errors
+_FOLLOWED = 3.0  # the same for a drift: a fit to unrelated walks passes 2 once in ten times
 _FEWEST_BLOCKS = 12
 # Taking a level out also takes what a better model might have made of it. So it is only done in
 # plain cases: the level is this many times the noise's variance, and a drift is either large,
 # with linear terms that give a good account of the quick changes, or they give a full account.
 _OVER_NOISE = 3.0
 _LARGE = 0.25  # of the target's variance
-_GOOD_ACCOUNT, _FULL_ACCOUNT = 0.5, 0.05  # of the variance within blocks, what is left
+_GOOD_ACCOUNT, _FULL_ACCOUNT = 0.65, 0.05  # of the variance within blocks, what is left
 _UNEXPLAINED = 0.9  # of a level's variance: where a model leaves this much, it has no skill
 # A few offsets are easily fitted by luck. So with n recordings, a model must leave less than
 # (n / 12)**2 of their variance, which unrelated offsets seldom do.
@@ -129,7 +129,7 @@ def _follows(fitted: np.ndarray, drift: np.ndarray, blocks: np.ndarray) -> bool:
     """Whether a fit follows the drift's changes too, as it would not by luck."""
     firsts = np.flatnonzero(np.diff(blocks, prepend=-1))
     ours, theirs = (np.diff(_means(own, blocks)[firsts]) for own in (fitted, drift))
-    return bool(ours @ theirs > _HINT * np.linalg.norm(ours * theirs))
+    return bool(ours @ theirs > _FOLLOWED * np.linalg.norm(ours * theirs))
 
 
 def _moving_mean(values: np.ndarray, recordings: np.ndarray) -> np.ndarray:
