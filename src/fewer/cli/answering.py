@@ -15,7 +15,8 @@ from fewer.cli.checkpoint import Checkpoint
 from fewer.data.classes import Classes
 from fewer.errors import InputError
 from fewer.files.line_clock import GridClock, LineClock, Tick
-from fewer.files.lines import FaultLog, LineReader, open_lines
+from fewer.files.line_faults import FaultLog
+from fewer.files.lines import LineReader, open_lines
 from fewer.files.request import Request
 from fewer.files.stacking import known_pace
 from fewer.files.table import Table, distinct, safe_text

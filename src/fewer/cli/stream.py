@@ -19,7 +19,8 @@ from fewer.report.console import plain, say
 from fewer.storage import locked
 
 if TYPE_CHECKING:
-    from fewer.files.lines import FaultLog, LineReader
+    from fewer.files.line_faults import FaultLog
+    from fewer.files.lines import LineReader
     from fewer.streaming import Forecaster
 
 
@@ -59,7 +60,8 @@ def stream(
 
     Prints a header, then one line as each row arrives: the forecast for H rows later.
     """
-    from fewer.files.lines import FaultLog, LineReader, open_lines
+    from fewer.files.line_faults import FaultLog
+    from fewer.files.lines import LineReader, open_lines
     from fewer.files.request import Options, Request
     from fewer.streaming import Forecaster
 

@@ -34,7 +34,6 @@ from fewer.files.request import Request
 
 _HEADLESS_ROWS = 3  # lines of numbers that show that no header will come; a title may have two
 _UNIT_LINES = 4  # of words below a header; loggers write up to three, so more are faulty rows
-_REPEATS = 5  # lines running on which one fault is reported
 
 
 @dataclass(slots=True)
@@ -130,9 +129,8 @@ class LineReader:
                 record = read(Record(number, {}, {}, [], stamp), line)
                 if (record.faults or not record.numbers) and self._repeats_head(line):
                     continue
-                record.faults += ["skipped zero bytes, as a power cut leaves"] * bool(
-                    wiped and rest
-                )
+                if wiped and rest:
+                    record.faults.append("skipped zero bytes, as a power cut leaves")
                 yield record
 
     def _read_header(self) -> Header:
@@ -287,22 +285,3 @@ def _misfit(record: Record, line: str, fault: str) -> Record:
     else:
         record.faults.append(fault)
     return record
-
-
-class FaultLog:
-    """Reports records' faults, but a lasting one only on its first lines."""
-
-    def __init__(self) -> None:
-        self.lines = self.faulty = 0
-        self._runs: dict[str, int] = {}
-
-    def add(self, record: Record) -> None:
-        self.lines += 1
-        if not (record.faults or self._runs):
-            return
-        self.faulty += bool(record.faults)
-        self._runs = {fault: self._runs.get(fault, 0) + 1 for fault in record.faults}
-        for fault, run in self._runs.items():
-            if run <= _REPEATS:
-                more = " Not repeated while it lasts." if run == _REPEATS else ""
-                logging.getLogger("fewer").warning(f"Line {record.line}: {fault}.{more}")
