@@ -6,7 +6,7 @@ from fewer.errors import InputError
 from fewer.export.frames import ONE, channel_frame, decimal_step
 from fewer.export.section import FLOAT, FLOORF, Code, Constants, Field, Section, unsigned, whole
 from fewer.predictor.predictor import Predictor
-from fewer.predictor.watch import LEEWAY
+from fewer.predictor.watch import LEEWAY, grains_of
 
 _READINGS = Code(330, 770, 840, 940)
 _CATEGORIES = Code(140, 310, 290, 330)
@@ -39,7 +39,7 @@ def readings_section(predictor: Predictor, integer: bool) -> Section:
     if watch.stand_ins is not None and watch.stand_ins.any():
         scales = np.array([frame.scale for frame in frames])
         weights = watch.stand_ins * scales / scales[:, None]
-    grains = np.abs(weights).max(axis=1, initial=1e-30) / (2**15 - 1)
+    grains = grains_of(weights)
 
     def row(i: int) -> dict[str, float]:
         channel, frame = channels[i], frames[i]

@@ -147,9 +147,14 @@ def _regress(z: np.ndarray, channels: list[Channel]) -> np.ndarray:
     columns = np.array([channel.column for channel in channels])
     same = columns[:, None] == columns  # a column's categories are lost together
     weights = -np.linalg.solve(precision * same, precision * ~same)
-    # C holds each row in 16 bits. A tree's steep ramps would magnify any other rounding.
-    grains = np.abs(weights).max(axis=1, initial=1e-30, keepdims=True) / (2**15 - 1)
+    # A tree's steep ramps would magnify any rounding that C does and Python doesn't.
+    grains = grains_of(weights)[:, None]
     return np.round(weights / grains) * grains
+
+
+def grains_of(stand_ins: np.ndarray) -> np.ndarray:
+    """The step in which C holds each row's weights, in 16 bits."""
+    return np.abs(stand_ins).max(axis=1, initial=1e-30) / (2**15 - 1)
 
 
 def _in_units(weights: np.ndarray, channels: list[Channel]) -> np.ndarray:
