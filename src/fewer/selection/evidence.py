@@ -76,43 +76,53 @@ class Support:
     costs: dict[str, float] = field(default_factory=dict)  # how much more of each class is missed
 
     @staticmethod
-    def _for_classes(problem: Problem, i: int, model: Estimate, without: Estimate) -> "Support":
-        """An input with no measurable gain and no sign of its own only fits by luck."""
-        costs = {name: without.target_errors[name] - e for name, e in model.target_errors.items()}
-        score = gain_score(problem, model, without)
-        real = i in problem.proven or (score > RELATED and gain_share(model, without) > DRAW)
-        if problem.data.tabular:  # no sign is sought in a table, so a weak input may well be real
-            real |= not _is_close(model)
-        return Support(real and score > MEASURABLE, not real, score, costs)
-
-    @staticmethod
     def of(problem: Problem, plan: Plan, i: int, model: Estimate, without: Estimate) -> "Support":
-        gains = without.squares - model.squares
         if problem.data.stretches is not None:
-            return Support._for_classes(problem, i, model, without)
-        large = gains.mean() > _LARGE * model.squares.mean()
+            return _for_classes(problem, i, model, without)
         if problem.data.tabular:
-            score = _score(gains, len(gains))
-            spurious = score < _MEASURABLE and not large and _is_close(model)
-            return Support(score > _MEASURABLE, spurious, score)
-        settled, in_changes, plainly = model.settled(_SETTLING), 0.0, False
-        for ours, theirs in _differences(model, model.residuals, without.residuals, settled):
-            score = _score(theirs**2 - ours**2, _GROUPS)
-            in_changes = max(in_changes, score)
-            plainly |= score > _RELATED and ours @ ours < _PLAINLY * (theirs @ theirs)
-        in_levels = _score(gains[settled], _STRETCHES)
-        measurable = bool(gains[settled].sum() > 0 and max(in_levels, in_changes) > _MEASURABLE)
+            return _in_table(model, without)
+        return _in_series(problem, plan, i, model, without)
+
+
+def _for_classes(problem: Problem, i: int, model: Estimate, without: Estimate) -> Support:
+    """An input with no measurable gain and no sign of its own only fits by luck."""
+    costs = {name: without.target_errors[name] - e for name, e in model.target_errors.items()}
+    score = gain_score(problem, model, without)
+    real = i in problem.proven or (score > RELATED and gain_share(model, without) > DRAW)
+    if problem.data.tabular:  # no sign is sought in a table, so a weak input may well be real
+        real |= not _is_close(model)
+    return Support(real and score > MEASURABLE, not real, score, costs)
+
+
+def _in_table(model: Estimate, without: Estimate) -> Support:
+    gains = without.squares - model.squares
+    score = _score(gains, len(gains))
+    spurious = score < _MEASURABLE and not _is_large(gains, model) and _is_close(model)
+    return Support(score > _MEASURABLE, spurious, score)
+
+
+def _in_series(problem: Problem, plan: Plan, i: int, model: Estimate, without: Estimate) -> Support:
+    gains, settled = without.squares - model.squares, model.settled(_SETTLING)
+    in_changes, plainly = 0.0, False
+    for ours, theirs in _differences(model, model.residuals, without.residuals, settled):
+        score = _score(theirs**2 - ours**2, _GROUPS)
+        in_changes = max(in_changes, score)
+        plainly |= score > _RELATED and ours @ ours < _PLAINLY * (theirs @ theirs)
+    in_levels = _score(gains[settled], _STRETCHES)
+    measurable = bool(gains[settled].sum() > 0 and max(in_levels, in_changes) > _MEASURABLE)
+
+    def is_real() -> bool:
         missed = _missed_changes(model, settled)
-        # In noisy data many inputs help a little, and none can prove it.
-        proven = plainly or all(ours >= _FOLLOWS * moves for ours, moves in missed)
-        if not proven:
-            readings = _readings(problem, plan, i, model.rows)
-            # A gain within quick noise is real. Any other needs the input's own changes behind it.
-            proven = ((measurable or large) and _mostly_quick(model, missed)) or any(
-                _moves_with(model, aims, readings, settled)
-                for aims in (without.residuals, model.true_scores)
-            )
-        return Support(measurable and proven, not proven, in_changes)
+        if all(ours >= _FOLLOWS * moves for ours, moves in missed):
+            return True  # in noisy data many inputs help a little, and none can prove it
+        if (measurable or _is_large(gains, model)) and _mostly_quick(model, missed):
+            return True  # a gain within quick noise is no drift
+        readings = _readings(problem, plan, i, model.rows)
+        aims = without.residuals, model.true_scores
+        return any(_moves_with(model, own, readings, settled) for own in aims)
+
+    real = plainly or is_real()
+    return Support(measurable and real, not real, in_changes)
 
 
 def is_related(problem: Problem, baseline: Estimate, i: int) -> bool:
@@ -141,6 +151,10 @@ def _moves_with(
         for channel in readings.T
         for pair in _differences(estimate, aim[:, None], channel[:, None], rows)
     )
+
+
+def _is_large(gains: np.ndarray, model: Estimate) -> bool:
+    return bool(gains.mean() > _LARGE * model.squares.mean())
 
 
 def _is_close(model: Estimate) -> bool:

@@ -21,7 +21,7 @@ from fewer.training.typical import fold_weights
 from fewer.workers.parallel import Workers
 
 _BATCH_BYTES = 50_000_000  # of scores in flight
-_MOST_ERRORS = 50_000  # of each fold, to compare members by: more would change no weight
+_MOST_ERRORS = 50_000  # of each fold, to compare members by: ample for a handful of weights
 Shared = Any  # a member as the workers know it
 
 
@@ -109,7 +109,8 @@ class Trainer:
             if tunes:
                 tried, whole = zip(*islice(fits, len(members)), strict=True)
                 best = int(np.argmin(self._gram(tried).diagonal()))
-                self._tried |= {place: tried[best]} if whole[best] else {}
+                if whole[best]:
+                    self._tried[place] = tried[best]
             tuned.append((members[best], tried[best].setting) if tunes else (members[0], None))
         return tuned
 
@@ -138,7 +139,9 @@ class Trainer:
         members = self._tuned if orders else []
         room = _BATCH_BYTES // max(len(members) * self._data.scores.nbytes, 1)
         size = max(min(room, 4 * self._workers), 1)
-        ready, self._tried = self._tried if orders == [(self.inputs, {})] else {}, {}
+        # Tuning's fits serve a first training on all inputs. Being large, they aren't kept.
+        ready = self._tried if orders == [(self.inputs, {})] else {}
+        self._tried = {}
         for batch in (orders[i : i + size] for i in range(0, len(orders), size)):
             tasks = [
                 (member, lenders, self.plan, self._data.channels_of(subset), near)
