@@ -130,7 +130,7 @@ def test_select_writes_utf_8_and_imports_only_what_it_needs():
     pd.read_csv("train.csv").rename(columns={"a": "ΔT °C"}).to_csv("train.csv", index=False)
     out, imported = in_a_process(*SELECT, "--quick")
     assert out.startswith("Keep 2 of 5 inputs: ΔT °C and c.")
-    assert not imported & {"sklearn", "plotly", "scipy.optimize"}
+    assert not imported & {"sklearn", "plotly", "scipy.stats"}
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")

@@ -1,6 +1,7 @@
 """The weights of an ensemble's members."""
 
 import numpy as np
+from scipy.optimize import nnls
 
 # Among six members, 1/MSE gives the weak ones too much say. With this power, one whose RMSE is
 # a tenth above the best's gets two fifths of its weight.
@@ -34,12 +35,8 @@ def blend_weights(gram: np.ndarray, examples: float = np.inf) -> np.ndarray:
 def least_error_weights(gram: np.ndarray) -> np.ndarray:
     """The non-negative w that sums to one and has the least w'Gw.
 
-    With so few members, solving for every subset is exact, and quicker than importing a solver.
+    Least squares on G's root, with a further row that asks for a sum of one, finds a multiple of w.
     """
-    count = len(gram)
-    used = np.arange(1, 2**count)[:, None] >> np.arange(count) & 1
-    systems = np.where(used[:, :, None] & used[:, None], gram, np.eye(count))
-    solved = np.linalg.solve(systems, used[:, :, None].astype(float))[:, :, 0]
-    # On each subset the least w'Gw is 1 / sum(v), where Gv = 1.
-    best = solved[np.argmax(np.where((solved >= 0).all(axis=1), solved.sum(axis=1), 0))]
-    return best / best.sum()
+    root = np.linalg.cholesky(gram / gram.diagonal().min()).T
+    weights, _ = nnls(np.vstack([root, np.ones(len(gram))]), np.r_[np.zeros(len(gram)), 1])
+    return weights / weights.sum()
