@@ -320,7 +320,7 @@ def test_a_percentage_is_one_number(save):
         cell.number_format = "0%"
     path = save(binary(book.save))
     assert read(path, "y").X.equals(read(save("wet,y\n45%,1\n7%,2\n"), "y").X)
-    assert read_like(path, {"skipped": ["shown_cells"]}, ["wet"]).X.wet.tolist() == [0.45, 0.07]
+    assert read_like(path, None, ["wet"]).X.wet.tolist() == [45, 7]
 
 
 def test_the_quick_ways_equal_the_careful_ones(save, monkeypatch):

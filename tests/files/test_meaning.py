@@ -32,16 +32,17 @@ def test_lost_rows_are_gaps_but_get_no_line(tank, save):
     assert lines(new).answer.tolist() == tank.flow[~lost][::-1].tolist()
 
 
-def test_models_of_version_1_take_rows_as_they_come(tank, save):
+def test_the_files_of_a_model_of_version_1_are_read_as_any_others(tank, save):
     stored = fewer.load(Path(__file__).parents[1] / "stored" / "model-1.json").reading_
     stored = {key: own for key, own in stored.items() if key != "recording"} | {"usual_step": 600.0}
     frame = pd.concat([tank.assign(device=name) for name in "ab"]).sort_index(kind="stable")
     frame = frame[frame.index % 5 != 3]
     table = read_like(save(frame), stored, INPUTS)
-    assert np.array_equal(table.X, frame[INPUTS])
-    assert (list(table.labels), table.groups.max(), table.reading) == (["time"], 0, stored)
-    with pytest.raises(InputError, match="no column 'tilt'"):
-        read_like([save(tank[["time", n]]) for n in ("flow", "tilt")], stored, ["flow", "tilt"])
+    assert table.X.equals(read(save(frame), "level").X[INPUTS])
+    joined = read_like(
+        [save(tank[["time", n]]) for n in ("flow", "tilt")], stored, ["flow", "tilt"]
+    )
+    assert np.array_equal(joined.X, tank[["flow", "tilt"]])
 
 
 def test_a_change_of_pace_is_evened_out(save):

@@ -62,7 +62,28 @@ def test_a_file_of_version_1_is_saved_again_without_a_change(tmp_path):
     old.save(tmp_path / "model.json")
     new = fewer.load(tmp_path)
     assert (new.reading_, new.predictor_.timing) == (old.reading_, old.predictor_.timing)
-    assert new.predictor_.timing.by_position
+
+
+def test_a_model_of_version_1_reads_its_files_by_todays_rules(fewer_cli):
+    """A lost row is a gap, where the first release closed it up."""
+    rows = pd.read_csv(STORED / "model-1-input.csv")
+    model, answers = fewer.load(STORED / "model-1.json"), []
+    empty = rows.copy()
+    empty.loc[5, model.selection_.kept] = np.nan
+    for table in rows.drop(index=5), empty:
+        table.to_csv("rows.csv", index=False)
+        answers.append(fewer_cli("predict", STORED / "model-1.json", "rows.csv").out.splitlines())
+    assert answers[0] == answers[1][:6] + answers[1][7:]
+
+
+def test_a_tabular_model_from_arrays_takes_a_files_rows_as_they_come(fewer_cli):
+    X, y, _ = clear_cut()
+    selector = Selector("linear", tabular=True, nested=False).fit(X, y)
+    selector.save("model.json")
+    seconds = np.cumsum(np.where(X.index < 400, 60, 1))
+    X.assign(time=pd.to_datetime(seconds, unit="s")).to_csv("rows.csv", index=False)
+    Path("out.csv").write_text(fewer_cli("predict", "model.json", "rows.csv").out)
+    np.testing.assert_allclose(pd.read_csv("out.csv").y, selector.predict(X), atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -159,7 +159,7 @@ def _clock(predictor: Predictor, reader: LineReader, request: Request) -> LineCl
     time, options = reader.label_names[1], request.options
     if reader.is_long and not (time and options.step):
         raise InputError("A long log needs --step, and each reading's time. Pass --time COL.")
-    if reader.is_long or (options.step and time and request.stages.even_clock):
+    if reader.is_long or (options.step and time):
         return GridClock(request, time, reader.is_long)
     pace = known_pace(request.found) or predictor.timing.pace
     return LineClock(request, None if predictor.tabular else pace, time)

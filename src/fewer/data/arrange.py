@@ -35,7 +35,6 @@ class Timing:
     pace: Pace | None = None  # in seconds
     held: tuple[str, ...] = ()  # targets whose repeats are no labels
     device: str | None = None  # the column that told devices apart
-    by_position: bool = False  # whether a frame's times, index and number labels are ignored
 
     @property
     def step(self) -> float | None:
@@ -47,13 +46,12 @@ class Timing:
             "pace": self.pace.to_data() if self.pace else None,
             "held": list(self.held),
             "device": self.device,
-            "by_position": self.by_position,
         }
 
     @classmethod
     def from_data(cls, data: Content) -> "Timing":
         pace = Pace.from_data(data["pace"]) if data["pace"] else None
-        return cls(pace, tuple(data["held"]), data["device"], data["by_position"])
+        return cls(pace, tuple(data["held"]), data["device"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,9 +92,7 @@ def arrange(
     flat = y is not None and is_flat(y, X)
     X, y, groups = stack_recordings(X, y, groups)
     frame = as_frame(X)
-    plain = like is not None and like.by_position
-    if not plain:
-        y, groups = by_index(X, y, "y"), by_index(X, groups, "groups")
+    y, groups = by_index(X, y, "y"), by_index(X, groups, "groups")
     clocks = [] if frame is None else _time_columns(frame)
     inputs = to_columns(X if frame is None else _blanked(frame, clocks), "x", only)
     count = len(inputs.numbers)
@@ -105,7 +101,7 @@ def arrange(
         refuse_weights(groups, keys, tabular)
     origin = origin_of(X)
     times = None
-    if frame is not None and count and not tabular and not plain:
+    if frame is not None and count and not tabular:
         times = _find_times(frame, clocks, calendar=not origin)
     set_aside = {inputs.names[i]: "time" for i in clocks} if only is None else {}
     if frame is None or times is None:

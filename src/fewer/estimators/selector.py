@@ -12,7 +12,6 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from fewer.data.arrange import Timing
 from fewer.data.classes import Classes
 from fewer.data.columns import pick_columns
 from fewer.data.metrics import find_metric
@@ -27,6 +26,7 @@ from fewer.files.paths import Paths, as_paths
 from fewer.files.request import Request
 from fewer.files.table import reading_of
 from fewer.predictor.model_file import ModelFile
+from fewer.predictor.predictor import Predictor
 from fewer.scale.archive import open_files
 from fewer.scale.select import select, select_in
 from fewer.selection.holdout import evaluate
@@ -54,7 +54,7 @@ class _Selecting(Settings, TransformerMixin, Predicting):
         """
         settings = self._settings()
         run = partial(select, settings, X, y, groups, progress)
-        return self._fit(settings, run, partial(reading_of, X))
+        return self._fit(settings, run, lambda model: reading_of(X, model.timing, model.tabular))
 
     def fit_files(
         self,
@@ -84,15 +84,15 @@ class _Selecting(Settings, TransformerMixin, Predicting):
         self,
         settings: Settings,
         run: Callable[[], Outcome],
-        reading: Callable[[Timing], Content | None],
+        reading: Callable[[Predictor], Content | None],
     ) -> Self:
         stored = settings_to_data(settings)
         try:
             outcome = run()
         except Interrupted as interrupted:
-            self._hold(interrupted.outcome, stored, reading(interrupted.outcome.predictor.timing))
+            self._hold(interrupted.outcome, stored, reading(interrupted.outcome.predictor))
             raise
-        return self._hold(outcome, stored, reading(outcome.predictor.timing))
+        return self._hold(outcome, stored, reading(outcome.predictor))
 
     def _hold(self, outcome: Outcome, stored: Content, reading: Content | None) -> Self:
         self._stored = stored

@@ -27,7 +27,7 @@ def read_parquet(
     if columns and all(column.null_count for column in table.columns):
         table = _read(file, None, rows)  # only all columns can tell whether a row is empty
     # pandas' periods are times, and not the numbers that they are stored as.
-    for i, field in enumerate(table.schema if request.stages.all_times else []):
+    for i, field in enumerate(table.schema):
         if frequency := _period(field):
             cells = table[i].combine_chunks()
             ordinals = getattr(cells, "storage", cells).fill_null(pd.NaT.value)

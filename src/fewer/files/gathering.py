@@ -46,11 +46,10 @@ def _size(file: Path) -> int:
 
 def _read_file(file: Path, request: Request, alone: bool, whole: bool) -> list[Log]:
     """Only a `whole` file keeps its cells, for messages. The others' only fill memory."""
-    raw, joins = open_file(file, request), request.stages.joins
-    raws = split_pairs(named_after_file(raw, file, request), request) if joins else [raw]
+    raws = split_pairs(named_after_file(open_file(file, request), file, request), request)
     logs = []
     for raw in raws:
-        log, places = open_log(raw, file, request, not joins or (alone and len(raws) == 1))
+        log, places = open_log(raw, file, request, alone and len(raws) == 1)
         (read_long if places.long else read_wide)(log, places, request)
         log.raw = log.raw if whole else replace(log.raw, columns=[])
         if not log.pivoted and not log.columns.keys() >= {*request.needed}:

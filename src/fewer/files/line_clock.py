@@ -104,7 +104,7 @@ class LineClock:
         step = seconds - last
         fresh = self._pauses and abs(step) > pace.pause
         position.seconds = max(seconds, last) if abs(step) <= pace.pause else seconds
-        if self._request.stages.even_clock and not fresh:
+        if not fresh:
             yield from [Tick({}, None)] * int(
                 min(pace.lost_rows(step) - position.spare, LONGEST_GAP)
             )
@@ -114,7 +114,7 @@ class LineClock:
     def _too_soon(self, position: Position, pace: Pace, last: float, seconds: float) -> bool:
         """Once a faster pace has lasted, every row but the first of each step."""
         step = pace.step / pace.rows
-        if not (self._request.stages.even_clock and 0 < seconds - last < step / OTHER_PACE):
+        if not 0 < seconds - last < step / OTHER_PACE:
             position.hurried, position.hurried_from = 0, seconds
             return False
         position.hurried_from = position.hurried_from if position.hurried else last
@@ -152,7 +152,7 @@ class LineClock:
 
     def _kind_of(self, cell: str, value: float) -> Time:
         if _NUMBER.fullmatch(cell) and not self._request.date_format:
-            return numeric_time(self._name, 0, np.array([value]), self._request)
+            return numeric_time(self._name, 0, np.array([value]))
         kind: Kind = "clock" if 0 <= value <= DAY else "zoned" if _ZONE.search(cell) else "date"
         return Time([0], np.array([value]), kind)
 

@@ -141,7 +141,7 @@ def open_log(raw: RawTable, path: Path, request: Request, alone: bool) -> tuple[
         for i in [i for i in free if kinds[i] and raw.names[i] and i not in told]:
             log.set_aside[raw.names[i]] = "dates" if kinds[i] == "date" else "times"
         free = [i for i in free if i not in told and not (kinds[i] and raw.names[i])]
-    if log.time and log.time.kind == "date" and request.stages.all_times:
+    if log.time and log.time.kind == "date":
         seconds, log.notes = mend_midnights(log.time.seconds)
         log.time = log.time._replace(seconds=seconds)
     if raw.separator:
@@ -228,7 +228,7 @@ def tell_devices_apart(
     log: Log, places: Places, request: Request, sensors: np.ndarray | None = None
 ) -> None:
     """Give a log without recordings the keys of its devices, if it has several."""
-    if log.keys or not log.time or not request.stages.joins or request.options.tabular:
+    if log.keys or not log.time or request.options.tabular:
         return
     raw, found, seconds = log.raw, request.found, log.time.seconds
     name = next(iter(match([found.device or ""], raw.names).values()), None)

@@ -40,7 +40,7 @@ def read_long(log: Log, places: Places, request: Request) -> None:
     sources |= {name: (np.arange(len(raw)), i) for name, i in places.needed.items()}
     for name, (rows, column) in sources.items():
         cells, switch = raw.select([column]).take(rows), False
-        if name in wanted and request.stages.shown_cells and name not in request.targets:
+        if name in wanted and name not in request.targets:
             cells, switch = _switched(cells)
         log.add(name, read_column(cells, 0, name, request))
         if name not in log.texts:

@@ -119,7 +119,7 @@ def read_as(paths: Paths, asked: Request) -> Table:
     table = Table(
         X,
         make_frame(merged.columns, asked.targets, texts, rows),
-        Reading(request.options, request.found, request.stages).to_data(),
+        Reading(request.options, request.found).to_data(),
         timing.step,
         merged.clock,
         merged.stamps,
@@ -246,11 +246,7 @@ def _find_held(merged: Merged, codes: set[str], request: Request) -> list[str]:
 
 def _needs_means(logs: list[Log], request: Request) -> bool:
     """Long logs have their means already. New files without times are taken as they come."""
-    if (
-        not request.options.step
-        or not request.stages.even_clock
-        or all(log.pivoted for log in logs)
-    ):
+    if not request.options.step or all(log.pivoted for log in logs):
         return False
     return bool(request.given.step) or all(log.time for log in logs)
 

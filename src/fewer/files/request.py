@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from fewer.data import durations
 from fewer.errors import InputError, listed
@@ -92,28 +92,17 @@ class Findings:
     classes: list[str] = field(default_factory=list)  # targets that are text
 
 
-class Stages(NamedTuple):
-    """The stages of reading. A model's new files skip those that its training rows never had."""
-
-    even_clock: bool = True  # rows for lost rows, one pace, and means over a step
-    joins: bool = True  # of files by time, and devices that are told apart
-    all_times: bool = True  # beyond a date, a time of day and Unix time
-    shown_cells: bool = True  # a workbook's 45% is 45, and a long log's on and off are 1 and 0
-
-
 @dataclass(frozen=True)
 class Reading:
     """How a model's training files were read: the `reading` block of its file."""
 
     options: Options = field(default_factory=Options)
     found: Findings = field(default_factory=Findings)
-    stages: Stages = field(default_factory=Stages)
 
     def to_data(self) -> Content:
         options, found = self.options, self.found
         step = options.step
         data = {
-            "skipped": [name for name, done in self.stages._asdict().items() if not done],
             "recording": options.recording,
             "missing": list(options.missing),
             "columns": list(options.columns),
@@ -141,8 +130,8 @@ class Reading:
 
     @classmethod
     def from_data(cls, data: Content | None) -> "Reading":
-        """A model that was fitted on plain arrays has no block, and its rows had no stage."""
-        data = {"skipped": Stages._fields} if data is None else data
+        """A model that was fitted on plain arrays has no block."""
+        data = data or {}
         options = Options(
             recording=data.get("recording"),
             missing=tuple(data.get("missing", ())),
@@ -169,7 +158,7 @@ class Reading:
             held=list(data.get("held", ())),
             classes=list(data.get("classes", ())),
         )
-        return cls(options, found, Stages(**dict.fromkeys(data.get("skipped", ()), False)))
+        return cls(options, found)
 
 
 @dataclass(frozen=True)
@@ -193,7 +182,6 @@ class Request:
     remembered: Options = field(default_factory=Options)  # from training
     found: Findings = field(default_factory=Findings)  # the one part that reading changes
     find_time: bool = True
-    stages: Stages = field(default_factory=Stages)
     extents: Mapping[Path, Extent] = field(default_factory=dict)  # of files that are read in part
     untyped: frozenset[str] = frozenset()  # inputs that may turn out to be numbers or text
 
@@ -213,6 +201,7 @@ class Request:
     ) -> "Request":
         """For new data of a model, whose file holds `reading`. `options` override that."""
         stored = Reading.from_data(reading)
+        from_arrays = stored.found == Findings()
         return cls(
             as_names(targets),
             tuple(inputs),
@@ -220,10 +209,7 @@ class Request:
             Options.parse(**options),
             stored.options,
             stored.found,
-            find_time=reading is None
-            or stored.found.time is not None
-            or bool(stored.found.usual_step),
-            stages=stored.stages,
+            find_time=from_arrays or stored.found.time is not None or bool(stored.found.usual_step),
         )
 
     @cached_property

@@ -84,8 +84,6 @@ def run_side_by_side(logs: list[Log], request: Request) -> bool:
     """Whether logs complete each other. If not, one that lacks a column is at fault."""
     every = {name for log in logs for name in log.columns}
     partial = [log for log in logs if log.columns.keys() != every]
-    if not request.stages.joins:
-        return False
     if request.found.leaders and not request.training:
         if not every:  # a model without inputs still answers for the joined rows
             return len(logs) > 1

@@ -195,23 +195,21 @@ def _sheet_texts(origin: str, data: bytes, request: Request) -> dict[str, bytes]
                 + suggestion(request.given.sheet, sheets)
             )
         titles = titles or [title for title in sheets if sheets[title].sheet_state == "visible"]
-        return {
-            title: _as_csv(sheets[title], as_shown=request.stages.shown_cells) for title in titles
-        }
+        return {title: _as_csv(sheets[title]) for title in titles}
 
 
-def _as_csv(sheet: Any, as_shown: bool) -> bytes:
+def _as_csv(sheet: Any) -> bytes:
     sheet.reset_dimensions()  # some programs state a wrong size
-    rows = [[_cell_text(cell, as_shown) for cell in row] for row in sheet.rows]
+    rows = [[_cell_text(cell) for cell in row] for row in sheet.rows]
     width, text = max(map(len, rows), default=0), io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(row + [""] * (width - len(row)) for row in rows)
     return text.getvalue().encode()
 
 
-def _cell_text(cell: Any, as_shown: bool) -> str:
-    """A cell shown as 45% holds 0.45, but is 45 `as_shown`, and so in the sheet's CSV."""
+def _cell_text(cell: Any) -> str:
+    """A cell shown as 45% holds 0.45, but is 45 in the sheet's CSV, and so here."""
     value = cell.value
-    if as_shown and type(value) in (int, float) and _is_percent(cell.number_format):
+    if type(value) in (int, float) and _is_percent(cell.number_format):
         return f"{value * 100:.15g}"
     if isinstance(value, timedelta):
         minutes, seconds = divmod(value.total_seconds(), 60)

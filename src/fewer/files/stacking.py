@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from fewer.data.clock import Clock, Pace, make_clock, usual_step
+from fewer.data.clock import Clock, Pace, make_clock
 from fewer.data.ordering import Ordered, concatenated, joined
 from fewer.errors import InputError, counted, listed, shown, suggestion
 from fewer.files.grid import gather, grid_step, make_grid, time_stamps
@@ -38,10 +38,8 @@ def remember(pace: Pace | None, found: Findings) -> None:
 def stack(logs: list[Log], names: list[str], request: Request) -> Merged:
     """Each log is at least one recording."""
     notes = [note for log in logs for note in _check_presence(log, logs[0], names)]
-    longest_first = {log: _in_order(log, request) for log in sorted(logs, key=len, reverse=True)}
-    pieces = [longest_first[log] for log in logs]
-    ordered = concatenated(pieces)
-    if not request.stages.even_clock or request.options.tabular or request.options.step:
+    ordered = concatenated([log.ordered for log in logs])
+    if request.options.tabular or request.options.step:
         clock = Clock.of(ordered)
     else:
         pauses = not any(log.keys and log.keys.chosen for log in logs)
@@ -56,7 +54,7 @@ def stack(logs: list[Log], names: list[str], request: Request) -> Merged:
         columns[name] = place(joined(own))
     which = np.repeat(np.arange(len(logs)), list(map(len, logs)))[clock.source]
     which = np.maximum.accumulate(np.where(clock.source < 0, 0, which))
-    moved = [log for log, piece in zip(logs, pieces, strict=True) if log.time and _moved(piece)]
+    moved = [log for log in logs if log.time and _moved(log.ordered)]
     if moved:
         notes.insert(0, f"sorted by {listed(moved[0].time_names)}")
     stamped = next((log.stamps for log in logs if log.stamps), {})
@@ -83,24 +81,6 @@ def _check_presence(log: Log, first: Log, names: list[str]) -> list[str]:
             f"Give it one name in every file, or pass --ignore {shown(absent[0])}."
         )
     return [f"found no reading of {listed(absent)} in {log.origin}"] if absent else []
-
-
-def _in_order(log: Log, request: Request) -> Ordered:
-    ordered = log.ordered
-    if request.stages.even_clock or request.options.tabular or log.keys or log.pivoted:
-        return ordered
-    # Without an even clock, rows are taken as they come, and each file's own pace tells its pauses.
-    trained, notes = request.found.usual_step, ordered.notes
-    if (step := usual_step(ordered.steps, trained)) is None:
-        return ordered
-    request.found.usual_step = trained or step
-    if trained and step != trained:
-        notes = [
-            *notes,
-            f"took the rows of {log.origin} as they come, though lags count rows: the time "
-            f"between them is {step:g}, but it is {trained:g} in training",
-        ]
-    return ordered._replace(starts=ordered.starts | (ordered.steps > Pace(step).pause), notes=notes)
 
 
 def take_means(merged: Merged, logs: list[Log], codes: set[str], request: Request) -> Merged:

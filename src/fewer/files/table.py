@@ -16,7 +16,7 @@ from fewer.data.clock import Clock
 from fewer.errors import counted, listed, sentence
 from fewer.files.names import match
 from fewer.files.raw import as_text
-from fewer.files.request import Findings, Reading
+from fewer.files.request import Findings, Options, Reading
 from fewer.storage import Content
 
 _RUNS = r"[-+=@\t\r]"  # a spreadsheet runs a cell that begins so, unless it is a number
@@ -112,12 +112,12 @@ class Table:
         )
 
 
-def reading_of(X: object, timing: Timing) -> Content | None:
+def reading_of(X: object, timing: Timing, tabular: bool) -> Content | None:
     """How the command line is to read files for a model that was fitted in Python."""
     if origin := origin_of(X):
         return dict(origin["reading"])
     if (pace := timing.pace) is None:
-        return None
+        return Reading(Options(tabular=tabular)).to_data() or None
     found = Findings(
         usual_step=pace.step,
         rows_per_step=pace.rows,

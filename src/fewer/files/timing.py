@@ -94,7 +94,7 @@ def find_time(
             time = _search(raw, kinds, request)
         else:
             time = _read(raw, named, kinds | {named: kind_of(raw, named, request, True)}, request)
-        if request.stages.all_times and not request.options.tabular:
+        if not request.options.tabular:
             time = _with_calendar(raw, time, request)
         time = time and _complete(raw, time)
     except InputError:
@@ -172,7 +172,7 @@ def _read(raw: RawTable, column: int, kinds: dict[int, Kind | None], request: Re
                 f"{raw.cell(0, column)}, which is not a number or a date of a known form. "
                 "Give the form with --date-format, as in %d/%m/%Y."
             )
-        return numeric_time(raw.names[column], column, numbers, request)
+        return numeric_time(raw.names[column], column, numbers)
     nearest = sorted(kinds.keys() - {column}, key=lambda i: abs(i - column - 0.1))
     if kinds[column] == "clock":
         day = next((i for i in nearest if kinds[i] == "date" and _is_day(raw, i)), None)
@@ -198,9 +198,9 @@ def _is_day(raw: RawTable, column: int) -> bool:
     return not np.nan_to_num(dates.take_apart(raw.text(column, slice(1000))).clock).any()
 
 
-def numeric_time(name: str, column: int, numbers: np.ndarray, request: Request) -> Time:
+def numeric_time(name: str, column: int, numbers: np.ndarray) -> Time:
     """Unix time and spreadsheets' day numbers show their unit by their size; others by name."""
-    least, named = np.fmin.reduce(numbers), _unit_in(name) if request.stages.all_times else None
+    least, named = np.fmin.reduce(numbers), _unit_in(name)
     for unit in [1 / named] if named else [1e9, 1e6, 1e3, 1]:
         if _within(least / (unit := float(f"{unit:.12g}")), UNIX_TIME):
             return Time([column], numbers / unit, "seconds", unit)
@@ -208,7 +208,7 @@ def numeric_time(name: str, column: int, numbers: np.ndarray, request: Request) 
         return Time([column], numbers * named, "seconds", 1 / named, is_stopwatch=True)
     if not _within(np.array([least, np.fmax.reduce(numbers)]), _DAY_NUMBERS):
         return Time([column], numbers, "number", is_stopwatch=True)
-    if not (request.stages.all_times and TIME_NAME.fullmatch(name)):
+    if not TIME_NAME.fullmatch(name):
         return Time([column], numbers, "number")
     return Time([column], np.round((numbers - _DAY_OF_1970) * DAY, 3), "date", 1 / DAY)
 
@@ -229,17 +229,17 @@ def _within(values: np.ndarray, limits: tuple[float, float]) -> bool:
 
 def _undated(raw: RawTable, column: int, kind: Kind | None, request: Request) -> Time | None:
     """Times of day, and numbers with the name of a time, count if they run one way."""
-    name, all_times = raw.names[column], request.stages.all_times
-    stopwatch = all_times and (name == "t" or (len(name) > 2 and _unit_in(name)) or name == "ms")
+    name = raw.names[column]
+    stopwatch = name in ("t", "ms") or (len(name) > 2 and _unit_in(name))
     if kind == "clock":
         time = Time([column], dates.to_clock(raw, column), "clock")
     elif (stopwatch or TIME_NAME.fullmatch(name)) and (
-        numbers := maybe_numbers(raw, column, _as_written(request) if all_times else request)
+        numbers := maybe_numbers(raw, column, _as_written(request))
     ) is not None:
-        time = numeric_time(raw.names[column], column, numbers, request)
+        time = numeric_time(raw.names[column], column, numbers)
     else:
         return None
-    if time.is_stopwatch and (not all_times or request.options.tabular):
+    if time.is_stopwatch and request.options.tabular:
         return None
     return time if runs_one_way(time.seconds) else None
 

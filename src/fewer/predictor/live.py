@@ -183,7 +183,7 @@ class Live:
         if not pd.api.types.is_integer_dtype(index):
             return not named.keys().isdisjoint(predictor.columns)
         given = not index.equals(pd.RangeIndex(len(index))) or named.keys() >= {*predictor.kept}
-        return given and named.keys() <= {*predictor.columns} and not predictor.timing.by_position
+        return given and named.keys() <= {*predictor.columns}
 
     def _numbers(self, cells: list[Any]) -> list[float]:
         """A category that training never saw is no reading."""

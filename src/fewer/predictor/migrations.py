@@ -14,7 +14,7 @@ def _from_1(content: Content) -> Content:
         "named": old["named"],
         "flat": old["flat"],
         "tabular": old["tabular"],
-        "timing": {"pace": None, "held": [], "device": None, "by_position": True},
+        "timing": {"pace": None, "held": [], "device": None},
         "kept": old["kept"],
         "channels": [channel | {"differenced": False} for channel in old["channels"]],
         "task": {
@@ -44,9 +44,8 @@ def _from_1(content: Content) -> Content:
     }
     chosen = [entry for entry in selection["path"] if entry["inputs"] == selection["kept"]]
     folds = chosen[0]["fold_errors"] if chosen and selection["expected_error"] is not None else None
-    reading, skipped = content["reading"], ["even_clock", "joins", "all_times", "shown_cells"]
     return {
-        "reading": None if reading is None else reading | {"skipped": skipped},
+        "reading": content["reading"],
         "settings": settings,
         "selection": selection | {"expected_range": likely_range(folds) if folds else None},
         "predictor": predictor,
@@ -79,4 +78,17 @@ def _part_from_1(part: Content, channels: list[Content]) -> Content:
     } | part["network"]
 
 
-MIGRATIONS: list[Migration] = [_from_1]
+def _from_2(content: Content) -> Content:
+    """Version 3 reads every model's files by the same rules, and states why a size was chosen."""
+    reading, selection = content["reading"], content["selection"]
+    if reading is not None:
+        reading = {key: value for key, value in reading.items() if key != "skipped"}
+    elif content["predictor"]["tabular"]:
+        reading = {"tabular": True}
+    if any("lighter" in entry for entry in selection["path"]):
+        reason = "But for the chosen set, these errors are those of a lighter model."
+        selection = selection | {"size_reason": reason}
+    return content | {"reading": reading, "selection": selection}
+
+
+MIGRATIONS: list[Migration] = [_from_1, _from_2]

@@ -127,7 +127,7 @@ class Predictor:
         arranged = arrange(X, y, groups, tabular=self.tabular, like=self.timing, only=only)
         table, targets = arranged.inputs, None if y is None else self._targets(arranged)
         by_label = table.numbered and set(needed) <= set(table.names) <= set(self.columns)
-        if not by_name and (self.timing.by_position or not by_label) and (needed or table.names):
+        if not by_name and not by_label and (needed or table.names):
             check_width(width := len(table.names), [self.features, len(self.columns)])
             table = table.renamed(self.columns[:width])
         if past and targets:
