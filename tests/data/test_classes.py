@@ -65,11 +65,23 @@ def test_calibration_agrees_with_a_general_optimiser():
     random = np.random.default_rng(0)
     scores = random.normal(size=(4000, 3))
     truth = random.multinomial(1, softmax(2 * scores + [1, 0, -1])).astype(float)
-    best = minimize(lambda p: -np.sum(truth * np.log(softmax(p[0] * scores + p[1:]))), np.zeros(4))
+
+    def chances(p):
+        return softmax(p[:3] * scores + p[3:])
+
+    best = minimize(lambda p: -np.sum(truth * np.log(chances(p))), np.zeros(6))
+    found = np.concatenate(calibrate(scores, truth, np.ones(len(truth))))
+    assert chances(found) == pytest.approx(chances(best.x), abs=0.02)
+    assert not calibrate(-scores, truth, np.ones(len(truth)))[0].any()
+
+
+def test_a_rare_class_with_small_but_plain_scores_is_answered():
+    random = np.random.default_rng(0)
+    codes = np.r_[np.full(15, 2), random.integers(0, 2, 2985)]
+    truth = np.eye(3)[codes]
+    scores = truth * [1, 1, 0.3] + random.normal(size=truth.shape) * [1, 1, 0.03]
     sharpness, bias = calibrate(scores, truth, np.ones(len(truth)))
-    expected = softmax(best.x[0] * scores + best.x[1:])
-    assert softmax(sharpness * scores + bias) == pytest.approx(expected, abs=0.02)
-    assert calibrate(-scores, truth, np.ones(len(truth)))[0] == 0
+    assert np.mean(((sharpness * scores + bias).argmax(axis=1) == 2) == (codes == 2)) > 0.999
 
 
 @pytest.mark.parametrize(

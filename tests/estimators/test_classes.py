@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fewer
 from fewer import ClassSelector, InputError
-from fewer.scale.select import select
+from fewer.run import select_in_memory
 from fewer.selection.settings import ClassSettings
 
 X, y = activities()
@@ -122,7 +122,8 @@ def test_no_stated_answer_is_calibrated_on_its_own_label():
     random = np.random.default_rng(0)
     codes = random.integers(0, 4, 60)
     inputs = random.normal(size=(60, 1)) + 1.2 * codes[:, None]
-    estimate = select(ClassSettings("linear", tabular=True), inputs, codes).answer.estimate
+    settings = ClassSettings("linear", tabular=True)
+    estimate = select_in_memory(settings, inputs, codes).candidate.estimate
     own = estimate.folds == 0
     shifted = np.where(own[:, None], np.roll(estimate.truth, 1, axis=1), estimate.truth)
     other = replace(

@@ -98,16 +98,12 @@ def test_times_and_categories_from_a_file_reach_the_report(tmp_path):
     assert effect.response.mean() == pytest.approx(2, rel=0.02)
 
 
-def test_sizes_are_compared_under_one_model(selector, printed):
+def test_the_table_marks_a_gain_that_may_be_luck_and_states_the_rule(selector, printed):
     result = selector.selection_
-    errors = [
-        Entry(entry | {"expected_error": 0.4 if len(entry.inputs) == 1 else 0.2})
-        for entry in result.path
-    ]
-    errors[1] = Entry(errors[1] | {"expected_error": 0.1, "lighter": {"expected_error": 0.2}})
-    out = printed(replace(result, path=errors, expected_error=0.1))
-    assert re.findall(r"0\.[24]00 (\S+)", out)[:3] == ["+100%", "chosen", "+0%"]
-    assert "The final model has 0.100." in out
+    lucky = {"expected_error": result.expected_error / 2, "may_be_luck": True}
+    out = printed(replace(result, path=[*result.path[:-1], Entry(result.path[-1] | lucky)]))
+    assert re.findall(r"-\d+%, may be luck", out) == ["-50%, may be luck"]
+    assert "The chosen set is the smallest within 2% of the best." in out
 
 
 def test_late_labels_are_offered_only_where_they_gain(selector, printed):
@@ -153,10 +149,3 @@ def test_classes_are_told_in_plain_words(printed):
 def test_a_result_of_version_1_prints(printed):
     result = fewer.load(Path(__file__).parents[1] / "stored" / "model-1.json").selection_
     assert all(f"\n{name} " in printed(result) for name in result.kept)
-
-
-def test_a_size_limit_is_named_as_the_reason_against_a_better_set(selector, printed):
-    result, smallest = selector.selection_, selector.selection_.path[0]
-    size = Entry(result.size | {"limit": 4000, "unlimited_bytes": 5000, "unlimited_error": 0.05})
-    small = replace(result, kept=smallest.inputs, price=1, size=size, expected_error=0.5)
-    assert "better here, but not in a model that fits the limit." in printed(small)

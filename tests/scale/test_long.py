@@ -6,7 +6,7 @@ import pytest
 from long_data import long_table
 
 from fewer import Blend, ClassSelector, Selector
-from fewer.scale import confirming, trying
+from fewer.scale import all_rows, batches
 
 
 def fit(table, groups=None, targets="y", model="linear", **options):
@@ -30,14 +30,15 @@ def test_the_fit_and_the_errors_are_those_of_all_rows(tabular):
     assert (result.kept, result.rows, result.recordings) == (["a", "b"], 24_000, 1)
     assert noted(selector, "of 24,000 rows")
     np.testing.assert_allclose(selector.predict(table), best, atol=1e-5)
-    assert result.expected_error == pytest.approx(rms(best - table.y) / table.y.std(), rel=2e-3)
+    # The folds' models saw only a part of the sample, and nothing is taken off their errors.
+    assert 1 < result.expected_error / (rms(best - table.y) / table.y.std()) < 1.01
     assert result.baseline_error == pytest.approx(1, abs=0.01)
     channel = selector.predictor_.channels[0]
     assert (channel.low, channel.high) == (table.a.min(), table.a.max())
 
 
 def test_a_few_rows_stand_for_all_in_any_metric(monkeypatch):
-    monkeypatch.setattr(trying, "_SCORED_ROWS", 2000)
+    monkeypatch.setattr(batches, "_SCORED_ROWS", 2000)
     table = long_table()
     selector = fit(table, metric="mae")
     missed = np.abs(selector.predict(table) - table.y)
@@ -52,9 +53,9 @@ def test_a_blend_gains_from_all_rows_on_any_number_of_threads(monkeypatch):
         for own in (long_table(), long_table(4000, seed=1))
     )
     model, sampled = Blend(units=24, terms=4, filters=3, trees=20, hidden=8), []
-    refitted = confirming.refitted
+    refitted = all_rows.refitted
     monkeypatch.setattr(
-        confirming, "refitted", lambda *own: sampled.append(own[0].predictor) or refitted(*own)
+        all_rows, "refitted", lambda *own: sampled.append(own[0].predictor) or refitted(*own)
     )
     one, two = (fit(table, model=model, n_jobs=jobs, nested=False) for jobs in (1, 2))
     assert one.selection_.to_dict() == two.selection_.to_dict()
@@ -87,7 +88,7 @@ def test_glitches_and_outages_stay_out_of_the_fit():
     selector = fit(table)
     assert rms(selector.predict(clean) - clean.y) < 0.101
     assert selector.selection_.target_errors["y"] < 0.11
-    assert noted(selector, "Of all rows, 24 wild labels")
+    assert noted(selector, "Of all rows, 24 outliers")
     assert noted(selector, "since a kept input was silent")
 
 
@@ -164,7 +165,7 @@ def test_ctrl_c_in_the_second_pass_leaves_the_samples_result(monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(trying, "sum_up", interrupt)
+    monkeypatch.setattr(batches, "sum_up", interrupt)
     table, selector = long_table(), Selector("linear")
     with pytest.raises(KeyboardInterrupt):
         selector.fit(table.drop(columns="y"), table.y)

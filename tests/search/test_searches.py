@@ -28,7 +28,7 @@ def trained(monkeypatch):
 
     def logged(self, subsets):
         for step in train(self, subsets):
-            if step.parts and step.parts[0][1].kind == "network":  # not the pilot's
+            if step.parts and step.parts[0][1].kind == "network":  # not a preliminary fit's
                 log.append((step.subset, step.loss, esnigma_scores(self.problem.data, step)))
             yield step
 

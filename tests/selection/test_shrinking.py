@@ -27,7 +27,8 @@ def test_inputs_go_where_no_smaller_model_has_room_for_all(search):
     y = X @ np.linspace(2, 0.9, 12)
     selection = Selector("linear", search, tabular=True, max_ram=480).fit(X, y).selection_
     assert 1 < len(selection.kept) < 12
-    assert selection.kept == list(X)[: len(selection.kept)]
+    assert {*selection.kept} <= {*list(X)[: len(selection.kept) + 1]}  # neighbours nearly tie
+    assert selection.size_reason.startswith("The size limit decided")
     assert selection.expected_error > 100 * selection.size.unlimited_error
 
 

@@ -110,7 +110,7 @@ def select(
     from fewer.predictor.model_file import ModelFile
     from fewer.report import terminal
     from fewer.report.report import render
-    from fewer.scale.select import select_in
+    from fewer.run import select_in_files
     from fewer.selection import select as run
     from fewer.selection.holdout import evaluate
     from fewer.selection.settings import ClassSettings, Settings
@@ -148,7 +148,7 @@ def select(
     with run_folder(out) as folder:
         try:
             with terminal.progress_bar() as progress:
-                outcome = select_in(settings, table, progress)
+                outcome = select_in_files(settings, table, progress)
         except run.Interrupted as interrupted:
             outcome = interrupted.outcome
         except KeyboardInterrupt:

@@ -3,9 +3,11 @@
 import numpy as np
 
 _STEPS = 30
-# Towards answering the classes' shares. The first only keeps the fit defined. By the second, a bias
-# is expected within 0.5 of that, so that a few examples can't bend the borders to themselves.
-_SHARPNESS_PULL, _BIAS_PULL = 0.01, 4.0
+# Gaussian priors, towards answering the classes' shares. The first only keeps the fit defined. By
+# the second, a bias is expected within 0.5 of that, so that a few examples can't bend the borders
+# to themselves. The third is times a class's share: a dozen plain examples of a rare class outweigh
+# its rarity, while a common class hardly needs a contrast.
+_SHARPNESS_PULL, _BIAS_PULL, _CONTRAST_PULL = 0.01, 4.0, 20.0
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
@@ -18,39 +20,52 @@ def softmax(logits: np.ndarray) -> np.ndarray:
 
 def calibrate(
     scores: np.ndarray, truth: np.ndarray, weights: np.ndarray
-) -> tuple[float, np.ndarray]:
-    """The sharpness and biases with which softmax(sharpness*scores + biases) has least log loss.
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each class's sharpness and bias, so that softmax(sharpness*scores + bias) has least log loss.
 
-    As in Platt's method, one row of each class is doubted, so few rows never give certainty.
+    Least squares gives a rare class small scores, even where it is plain to see. So beside a common
+    sharpness, each class gets a weight on its *contrast*: its score, scaled to average 1/2 on its
+    own rows and -1/2 on the others. As in Platt's method, one row of each class is doubted, so few
+    rows never give certainty.
     """
-    count = truth.shape[1]
+    count, rows = truth.shape[1], weights @ truth
     doubt = (truth @ (1 / (truth.sum(axis=0) + 2)))[:, None]
     aims = truth * (1 - doubt) + (1 - truth) * doubt / (count - 1)
-
-    flat = np.r_[0, np.log(weights @ truth + 0.5)]
-    flat[1:] -= flat[1:].mean()
-    pull = np.r_[_SHARPNESS_PULL, np.full(count, _BIAS_PULL)]
+    inside = weights @ (truth * scores) / np.maximum(rows, 1e-300)
+    outside = weights @ ((1 - truth) * scores) / np.maximum(weights.sum() - rows, 1e-300)
+    # Out of fold, a useless model points away from the truth. That is no knowledge to be used.
+    gaps, middles = (
+        np.where(inside > outside + 1e-9, inside - outside, np.inf),
+        (inside + outside) / 2,
+    )
+    features = np.array([scores, np.ones_like(scores), (scores - middles) / gaps])
+    # From the parameters to each feature's weight for each class: all share the first.
+    spread = np.eye(1 + 2 * count)[[0] * count + [*range(1, 1 + 2 * count)]]
+    shares = np.log(rows + 0.5)
+    prior = np.r_[0, shares - shares.mean(), np.zeros(count)]
+    contrast_pull = _CONTRAST_PULL * (rows + 0.5) / weights.sum()
+    pull = np.r_[_SHARPNESS_PULL, np.full(count, _BIAS_PULL), contrast_pull]
 
     def loss(guess: np.ndarray) -> tuple[float, np.ndarray]:
-        chances = softmax(guess[0] * scores + guess[1:])
-        own = -np.einsum("i,ik,ik", weights, aims, np.log(chances + 1e-300))
-        return own + pull @ (guess - flat) ** 2 / 2, chances
+        chances = softmax(np.einsum("fik,fk->ik", features, (spread @ guess).reshape(3, count)))
+        log_loss = -np.einsum("i,ik,ik", weights, aims, np.log(chances + 1e-300))
+        return log_loss + pull @ (guess - prior) ** 2 / 2, chances
 
-    guess, (least, chances) = flat, loss(flat)
+    guess, (least, chances), table = prior, loss(prior), np.hstack(list(features))
     for _ in range(_STEPS):
-        missed, weighed = (chances - aims) * weights[:, None], chances * weights[:, None]
-        spread = scores - np.einsum("ik,ik->i", chances, scores)[:, None]
-        gradient = np.r_[np.sum(missed * scores), missed.sum(axis=0)] + pull * (guess - flat)
-        hessian = np.diag(pull)
-        hessian[1:, 1:] += np.diag(weighed.sum(axis=0)) - weighed.T @ chances
-        hessian[0, 1:] = hessian[1:, 0] = np.einsum("ik,ik->k", weighed, spread)
-        hessian[0, 0] += np.sum(weighed * spread**2)
-        step = np.linalg.solve(hessian, gradient)
+        gradient = spread.T @ (weights @ (table * np.tile(chances - aims, 3)))
+        likely = table * np.tile(chances, 3)
+        weighted = likely.T * weights
+        hessian = (weighted @ table) * np.tile(np.eye(count), (3, 3)) - weighted @ likely
+        gradient += pull * (guess - prior)
+        step = np.linalg.solve(spread.T @ hessian @ spread + np.diag(pull), gradient)
         if step @ gradient < 1e-4 * least:
             break
         while (tried := loss(guess - step))[0] > least and np.abs(step).max() > 1e-9:
             step /= 2
         guess, (least, chances) = guess - step, tried
-    # Out of fold, a useless model points away from the truth. That is no knowledge to be used.
-    guess = guess if guess[0] > 0 else flat
-    return float(guess[0]), guess[1:]
+    common, bias, contrast = (spread @ guess).reshape(3, count)
+    sharpness = common + contrast / gaps
+    if not np.isfinite(gaps).any() or sharpness.max() <= 0:
+        return np.zeros(count), prior[1 : 1 + count]
+    return sharpness, bias - contrast * middles / gaps

@@ -11,7 +11,7 @@ import pandas as pd
 from fewer.data.calibration import calibrate, softmax
 from fewer.data.columns import Columns, as_frame, label_text
 from fewer.data.labels import FEWEST_ROWS, at_ends, shift
-from fewer.data.metrics import BALANCED, WRONG, stored_metric
+from fewer.data.metrics import BALANCED, WRONG, likely_range, stored_metric
 from fewer.data.task import Target, Task
 from fewer.errors import InputError, counted, listed, shown
 from fewer.storage import Content
@@ -24,6 +24,7 @@ _SHARPNESS = 2.0  # until calibration: a score at its aim is then about 95% sure
 # Of the Brier score without inputs. It is added to every loss, so that where next to no answer is
 # wrong, a tolerance in percent doesn't keep a sensor for the sake of a row or two.
 _FLOOR = 0.1
+_RARE = 0.02  # of the rows: such a class may fill too few of the 200 blocks of a test to pass it
 _CALIBRATED_ROWS = 1000  # of each class
 
 
@@ -43,6 +44,7 @@ class Classes(Task):
     """
 
     kind = "classes"
+    score_name = "class"
 
     column: str
     classes: tuple[Class, ...]  # in sorted order
@@ -121,6 +123,42 @@ class Classes(Task):
     def decode(self, scores: np.ndarray, present: np.ndarray | None = None) -> np.ndarray:
         return softmax(scores * self.sharpness + self.bias)
 
+    def decode_by_fold(
+        self, scores: np.ndarray, present: np.ndarray | None, truth: np.ndarray, folds: np.ndarray
+    ) -> np.ndarray:
+        predictions = np.empty(scores.shape)
+        for fold in range(folds.max() + 1):
+            others = (folds != fold) | (folds.max() == 0)
+            task = self.calibrated(scores[others], truth[others])
+            predictions[folds == fold] = task.decode(scores[folds == fold])
+        return predictions
+
+    @property
+    def past_keys(self) -> list[tuple[str, str | None]]:
+        return [(self.column, name) for name in self.class_names]
+
+    def exceeds(self, error: float, best: float, percent: float, of: Target | None = None) -> bool:
+        """For one class, the tolerance is on the share that is caught. On the few that are missed,
+        it would keep a sensor for the sake of a row or two."""
+        if of is None:
+            return super().exceeds(error, best, percent)
+        return super().exceeds(1 - best, 1 - error, percent)
+
+    @property
+    def ranking_weights(self) -> np.ndarray:
+        """Each class counts alike, or the one sensor of a rare fault would be the first to go."""
+        weights = (
+            1 / np.sqrt(np.maximum(self.centre * (1 - self.centre), 1e-12)) * (self.centre > 0)
+        )
+        return weights / np.sqrt(np.mean(weights**2))
+
+    def events(self, truth: np.ndarray) -> dict[int, np.ndarray]:
+        rare = np.flatnonzero((truth.mean(axis=0) < _RARE) & truth.any(axis=0))
+        return {k: np.flatnonzero(truth[:, k]) for k in rare.tolist()}
+
+    def likely_range(self, fold_errors: list[float], answers: int) -> list[float]:
+        return likely_range(fold_errors, answers)
+
     def calibrated(self, scores: np.ndarray, truth: np.ndarray) -> Self:
         each = [np.flatnonzero(own) for own in truth.T]
         picked = [rows[:: 1 + len(rows) // _CALIBRATED_ROWS] for rows in each]
@@ -130,7 +168,7 @@ class Classes(Task):
         ]
         rows, weights = np.concatenate(picked), np.repeat(worth, [*map(len, picked)])
         sharpness, bias = calibrate(scores[rows], truth[rows], weights / weights.mean())
-        return replace(self, sharpness=np.full(len(bias), sharpness), bias=bias)
+        return replace(self, sharpness=sharpness, bias=bias)
 
     def row_weights(self, truth: np.ndarray) -> np.ndarray:
         return truth @ self.weights

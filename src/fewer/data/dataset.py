@@ -50,8 +50,7 @@ class Dataset:
     notes: list[str]  # on what was set aside, moved or left out
     missing: np.ndarray | None = None  # where `values` had no reading; None if nowhere
     present: np.ndarray | None = None  # under a horizon, each target's last known value, or NaN
-    levels: np.ndarray | None = None  # what no input explains of the targets, with a mean of zero
-    stretches: np.ndarray | None = None  # for classes, each labelled row's run of one class
+    offsets: np.ndarray | None = None  # of each recording's targets, where no input explains them
     origins: np.ndarray | None = None  # if recordings are spliced, each row's place on the clock
 
     def __len__(self) -> int:
@@ -120,8 +119,8 @@ class Dataset:
 
     @cached_property
     def aims(self) -> np.ndarray:
-        """What models should predict: the targets, less any levels that they can't know."""
-        return self.targets if self.levels is None else self.targets - self.levels
+        """What models should predict: the targets, less any offsets that they can't know."""
+        return self.targets if self.offsets is None else self.targets - self.offsets
 
     @cached_property
     def scores(self) -> np.ndarray:
@@ -147,9 +146,9 @@ class Dataset:
         return replace(self, targets=targets, task=task, notes=[*self.notes, *notes])
 
     def for_targets(self, which: list[int]) -> "Dataset":
-        present, levels = (a if a is None else a[:, which] for a in (self.present, self.levels))
+        present, offsets = (a if a is None else a[:, which] for a in (self.present, self.offsets))
         task, targets = self.task.of(which), self.targets[:, which]
-        return replace(self, targets=targets, task=task, present=present, levels=levels)
+        return replace(self, targets=targets, task=task, present=present, offsets=offsets)
 
     def only(self, subset: Subset, rows: np.ndarray | None = None) -> "Dataset":
         """With just these inputs, and as if their means and ranges came from `rows`."""

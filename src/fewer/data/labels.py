@@ -65,3 +65,12 @@ def check_labels(targets: np.ndarray, names: list[str], horizon: int) -> None:
             raise InputError(f"The target {name!r} is constant, so there is nothing to predict.")
         if np.abs(known).max() > 1e150:
             raise InputError(f"The target {name!r} holds numbers too large to square.")
+
+
+def main_directions(residuals: np.ndarray, most: int = 8) -> np.ndarray:
+    """The targets' residuals or, of many targets, their leading principal components."""
+    if residuals.shape[1] <= most:
+        return residuals
+    filled = np.nan_to_num(residuals)
+    components = filled @ np.linalg.eigh(filled.T @ filled)[1][:, -most:]
+    return np.where(np.isnan(residuals).all(axis=1, keepdims=True), np.nan, components)

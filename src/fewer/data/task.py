@@ -14,7 +14,7 @@ import numpy as np
 
 from fewer.data.columns import Columns
 from fewer.data.labels import shift
-from fewer.data.metrics import Metric, labelled_mean, stored_metric
+from fewer.data.metrics import Metric, labelled_mean, likely_range, stored_metric
 from fewer.errors import InputError
 from fewer.storage import Content
 
@@ -24,6 +24,7 @@ OVERSHOOT = 0.75
 # An end at which this share of the rows sits is a cap or a floor, and is never passed. A rounded
 # reading also repeats its extreme a few times, so it takes more than `_PILED_ROWS` as well.
 _PILED, _PILED_ROWS = 0.1, 10
+_ROUNDING = 1e-6  # of a target's SD: a smaller difference between two errors is none
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,10 @@ class Task(ABC):
     """`present` is each target's last known value on each row, for forecasts of a change."""
 
     kind: ClassVar[str]  # its name in a model file
-    continuous: ClassVar[bool] = False  # whether a label can be wild, drift, or have an offset
+    score_name: ClassVar[str] = "target"  # what users call one of `targets`
+    continuous: ClassVar[bool] = (
+        False  # whether a label can be an outlier, drift, or have an offset
+    )
 
     targets: tuple[Target, ...]  # one for each score
     metric: Metric
@@ -97,6 +101,15 @@ class Task(ABC):
         factors = self.scale if self.metric.in_units else self.scale / self.sd
         return factors / np.sqrt(np.mean(factors**2))
 
+    @property
+    def ranking_weights(self) -> np.ndarray:
+        """Factors for the scores, by which a search ranks the inputs."""
+        return self.importance
+
+    def events(self, truth: np.ndarray) -> dict[int, np.ndarray]:
+        """For each score that only counts on a few rows, those rows."""
+        return {}
+
     @cached_property
     def centre(self) -> np.ndarray:
         """What a score of zero stands for: the mean, or no change."""
@@ -114,6 +127,30 @@ class Task(ABC):
     @abstractmethod
     def decode(self, scores: np.ndarray, present: np.ndarray | None = None) -> np.ndarray:
         """The predictions."""
+
+    def decode_by_fold(
+        self, scores: np.ndarray, present: np.ndarray | None, truth: np.ndarray, folds: np.ndarray
+    ) -> np.ndarray:
+        """The predictions for out-of-fold scores, in which no fold's own labels have a part."""
+        return self.decode(scores, present)
+
+    def residuals(self, truth: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        """How far each prediction lies above the truth."""
+        return predictions - truth
+
+    @property
+    def past_keys(self) -> list[tuple[str, str | None]]:
+        """For each score, the column and category that hold its past under a horizon."""
+        return [(target.name, None) for target in self.targets]
+
+    def exceeds(self, error: float, best: float, percent: float, of: Target | None = None) -> bool:
+        """Whether an error is beyond the tolerance: that of one target, or else of all together."""
+        unit = of.sd if of else self.sd.mean() if self.metric.in_units else 1.0
+        return bool(error > best * (1 + percent / 100) + _ROUNDING * unit)
+
+    def likely_range(self, fold_errors: list[float], answers: int) -> list[float]:
+        """Where the error on a new stretch of data is likely to fall, after so many answers."""
+        return likely_range(fold_errors)
 
     def aimed(self, truth: np.ndarray, starts: np.ndarray) -> np.ndarray:
         """What each row should predict, from each row's own truth."""
@@ -155,7 +192,7 @@ class Task(ABC):
 
     def target_errors(self, truth: np.ndarray, predictions: np.ndarray) -> dict[str, float]:
         """The RMSE of each target that has a label, in its own units."""
-        errors = np.sqrt(labelled_mean((predictions - truth) ** 2)).tolist()
+        errors = np.sqrt(labelled_mean(self.residuals(truth, predictions) ** 2)).tolist()
         return {name: e for name, e in zip(self.names, errors, strict=True) if not np.isnan(e)}
 
     def to_data(self) -> Content:

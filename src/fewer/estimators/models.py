@@ -8,9 +8,9 @@ import numpy as np
 from fewer.data.dataset import Dataset
 from fewer.data.folds import make_folds
 from fewer.data.preparing import make_dataset
+from fewer.diagnostics.diagnose import diagnose
 from fewer.estimators.base import Regressor
 from fewer.models import blend, dictionary, linear, reservoir
-from fewer.pilot.study import study
 from fewer.predictor.predictor import Predictor
 from fewer.search.ranking import esnigma_scores
 from fewer.selection.estimate import Estimate
@@ -32,7 +32,7 @@ class _Alone(Model, Regressor):
         data = make_dataset(X, y, groups, tabular=self.tabular)
         problem, inputs = Problem(data, make_folds(data)), data.everything
         with start_workers() as workers:
-            problem = study(problem, self, workers, max_lag=None, may_change=False)
+            problem = diagnose(problem, self, workers, max_lag=None, may_change=False)
             data = problem.data
             ensemble = Ensemble(self, problem, inputs, workers, problem.memory(problem.plan))
             [step] = Trainer(ensemble, problem.folds.plan, inputs).train([inputs])

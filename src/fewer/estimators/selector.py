@@ -27,13 +27,14 @@ from fewer.files.request import Request
 from fewer.files.table import reading_of
 from fewer.predictor.model_file import ModelFile
 from fewer.predictor.predictor import Predictor
+from fewer.run import select_in_files, select_in_memory
 from fewer.scale.archive import open_files
-from fewer.scale.select import select, select_in
 from fewer.selection.holdout import evaluate
-from fewer.selection.job import Outcome, Progress
+from fewer.selection.nested import Progress
 from fewer.selection.select import Interrupted, checked_model
 from fewer.selection.settings import ClassSettings, Settings
 from fewer.selection.stored_settings import settings_from_data, settings_to_data
+from fewer.selection.summary import Outcome
 from fewer.storage import Content, StrPath
 from fewer.workers.parallel import address_of
 
@@ -53,7 +54,7 @@ class _Selecting(Settings, TransformerMixin, Predicting):
         selector keeps the best result so far, marked as unfinished, and the interrupt goes on.
         """
         settings = self._settings()
-        run = partial(select, settings, X, y, groups, progress)
+        run = partial(select_in_memory, settings, X, y, groups, progress)
         return self._fit(settings, run, lambda model: reading_of(X, model.timing, model.tabular))
 
     def fit_files(
@@ -70,7 +71,7 @@ class _Selecting(Settings, TransformerMixin, Predicting):
         request = Request.to_train(targets, **own | options)
         settings.tabular = request.options.tabular
         files = open_files(as_paths(paths), request, self.n_jobs, self.scheduler)
-        run = partial(select_in, settings, files, progress)
+        run = partial(select_in_files, settings, files, progress)
         return self._fit(settings, run, lambda _: files.reading)
 
     def _settings(self) -> Settings:

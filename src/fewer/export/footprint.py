@@ -1,10 +1,9 @@
 """What an exported model needs of a microcontroller, worked out without a compiler."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from fewer.export.layout import Layout
-from fewer.predictor.error_model import ErrorModel
 from fewer.predictor.predictor import Predictor
 from fewer.storage import Content
 
@@ -70,11 +69,7 @@ class Room:
 
     def holds(self, predictor: Predictor) -> bool:
         """Whether both exports fit. A model that is yet to learn its errors counts as if it had."""
-        targets = len(predictor.task.targets)
-        if predictor.errors is None and predictor.task.continuous:
-            predictor = replace(
-                predictor, errors=ErrorModel.blank(len(predictor.channels), targets)
-            )
+        targets, predictor = len(predictor.task.targets), predictor.with_error_model()
         main = _MAIN_RAM + 4 * (len(predictor.kept) + 3 * targets)
         return all(
             needs.program <= (self.flash or math.inf)

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fewer.data.dataset import Dataset
 from fewer.data.sources import Source
@@ -18,7 +18,7 @@ from fewer.models.trees.member import Effort, TreeMember
 from fewer.training.model import Member, Model
 from fewer.training.problem import Problem, Spread
 
-_SCOUT_TREES, _SCOUT_UNITS = 40, 64
+_SEARCH_TREES = 80
 _CLASS_TREES = 640  # times the classes: their leaves then take 15 KB of flash
 # With fewer rows, a longer formula or any tree only fits the noise, and gets no weight.
 _ROWS_PER_TERM, _ROWS_FOR_TREES = 10, 100
@@ -57,13 +57,17 @@ class Blend(Model):
     hidden: int = 40
 
     @property
-    def scout(self) -> Model:
-        """Fewer trees and units. The layers are left out: what they see, a reservoir sees too."""
-        if not self.hidden and self.trees <= _SCOUT_TREES:
+    def for_search(self) -> Model:
+        """Fewer trees, and no reservoir or layers. Their random weights would steer the search."""
+        if not (self.trees or self.terms):  # only the reservoir can then see a curve
+            return replace(self, networks=1, hidden=0) if self.hidden else self
+        if not (self.networks or self.hidden or self.trees > _SEARCH_TREES):
             return self
-        networks = min(self.networks + self.hidden, 1)
-        units, trees = min(self.units, _SCOUT_UNITS), min(self.trees, _SCOUT_TREES)
-        return Blend(networks, units, self.terms, self.filters, self.tabular, trees, hidden=0)
+        trees = min(self.trees, _SEARCH_TREES)
+        return _SearchBlend(0, self.units, self.terms, self.filters, self.tabular, trees, hidden=0)
+
+    def _effort(self, data: Dataset) -> Effort:
+        return Effort.of(min(self.trees, _most_trees(data)))
 
     def prepare(
         self, problem: Problem, sources: list[Source], spread: Spread
@@ -94,8 +98,7 @@ class Blend(Model):
             places += reservoir.prepare(problem, sources, spread)
         if self.trees and rows >= _ROWS_FOR_TREES:
             each = self.filters * 4 // 3  # trees have 14 terms where the filters have their 11
-            effort = Effort.of(min(self.trees, _most_trees(problem.data)))
-            places.append(spread(TreeMember.prepare, [(sources, effort, each)]))
+            places.append(spread(TreeMember.prepare, [(sources, self._effort(problem.data), each)]))
         if self.hidden and self.filters <= _FEW_FILTERS:
             places.append(
                 [LayerMember(sources, self.hidden, (4, 16)[: self.filters - 1], 1000, 0.1, 0.1)]
@@ -114,8 +117,14 @@ class Blend(Model):
         yield from (Dictionary(max_terms=8), Dictionary(max_terms=4), Linear())
 
 
+class _SearchBlend(Blend):
+    def _effort(self, data: Dataset) -> Effort:
+        """Small trees, but so many that their luck averages out."""
+        return Effort.light(self.trees)
+
+
 def _most_trees(data: Dataset) -> int:
     """A leaf has a number for each class, and a few recordings are soon learnt."""
     if data.task.continuous:
         return sys.maxsize
-    return max(_CLASS_TREES // len(data.task.targets) // (1 + data.task.pools), _SCOUT_TREES)
+    return max(_CLASS_TREES // len(data.task.targets) // (1 + data.task.pools), 40)

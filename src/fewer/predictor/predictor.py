@@ -65,6 +65,12 @@ class Predictor:
             excerpt=Excerpt.of(data, data.channels_of(subset)),
         )
 
+    def with_error_model(self) -> "Predictor":
+        """For its size: with a blank error model, if it is yet to learn one."""
+        if self.errors is not None or not self.task.continuous:
+            return self
+        return replace(self, errors=ErrorModel.blank(len(self.channels), len(self.task.targets)))
+
     @cached_property
     def engine(self) -> Engine:
         return Engine(self.watch, self.parts, self.task, self.errors, self.tabular)

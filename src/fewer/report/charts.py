@@ -39,7 +39,7 @@ _AXES = [
 
 
 def error_curve(s: Result) -> Figure:
-    path, nested = wording.sizes(s), s.expected_error is not None
+    path, nested = s.path, s.expected_error is not None
     sizes, errors, traces = [entry.price for entry in path], [*map(error_of, path)], []
     if nested:
         low, high = ([pick(entry.fold_errors) for entry in path] for pick in (min, max))

@@ -76,7 +76,7 @@ def _print_inputs(s: Result) -> None:
 
 
 def _print_sizes(s: Result) -> None:
-    path, targets = wording.sizes(s), [] if s.classes else wording.targets(s)[:_TARGETS]
+    path, targets = s.path, [] if s.classes else wording.targets(s)[:_TARGETS]
     at = next((k for k, entry in enumerate(path) if entry.inputs == s.kept), None)
     # The smallest, and those nearest the chosen one.
     near = sorted(range(1, len(path)), key=lambda k: abs(k - (at or 0) + 1))[: _SIZES - 1]
@@ -88,12 +88,15 @@ def _print_sizes(s: Result) -> None:
         times = max(error_of(entry), floor) / chosen
         # Beside errors that are percentages themselves, another percentage would read as points.
         beside = f"{times:.2f}x" if s.classes else f"{round(times - 1, 2) + 0:+.0%}"
+        beside = (beside if times < 10 else ">10x") + ", may be luck" * bool(
+            entry.get("may_be_luck")
+        )
         return [
             str(len(entry.inputs)),
             _briefly(change),
             *[f"{entry.price:g}"] * priced,
             wording.metric(s).show(error_of(entry)),
-            "chosen" if entry.inputs == s.kept else beside if times < 10 else ">10x",
+            "chosen" if entry.inputs == s.kept else beside,
             *(number(entry.target_errors[name]) for name in targets),
         ]
 
@@ -101,7 +104,7 @@ def _print_sizes(s: Result) -> None:
     print_table(
         ["inputs", "change from the row above"], heads, map(row, shown, wording.changes(shown))
     )
-    _print_lines(wording.on_sizes(s))
+    _print_lines([s.size_reason] if s.size_reason else [])
 
 
 def _briefly(change: list[str]) -> str:

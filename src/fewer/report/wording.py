@@ -1,6 +1,5 @@
 """The sentences on a whole selection that the terminal and the report have in common."""
 
-import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -8,20 +7,18 @@ from fewer.data.metrics import BALANCED, Metric, stored_metric
 from fewer.errors import counted, in_words, number, sentence
 from fewer.report import classes
 from fewer.report.timeline import duration
-from fewer.search.searches import SEARCHES
 from fewer.selection.result import NO_CHANGE, Entry, Result
 
 _WORTH_SAYING = 0.95  # of the error: a smaller gain from late labels is not worth their trouble
-_LOOKS_BETTER = 0.9  # of the chosen set's error: a reader would ask why this one wasn't chosen
 _NAMED = 8  # dropped inputs of each kind
 _CAN_GO = ["redundant", "no sign of use", "constant", "empty", "set aside"]
 VERDICTS = {
     "required": "You asked to keep it.",
-    "needed": "Leaving it out measurably hurts.",
+    "needed": "Every fold kept it, and leaving it out costs more than the tolerance and luck.",
     "replaceable": "It was swapped for a dropped input, and the retrained model did as well.",
-    "undecided": "Kept, its loss wasn't measurable. Dropped, it may help, or couldn't be judged.",
+    "undecided": "The evidence falls short: kept, it may not be needed; dropped, it may help.",
     "redundant": "It mostly repeats a kept input.",
-    "no sign of use": "It added nothing to the kept inputs, on this data.",
+    "no sign of use": "It added nothing, and shows no relation to the targets, on this data.",
     "constant": "It never changes.",
     "empty": "It has no readings.",
     "set aside": "A counter or a clock, which was not tried. --keep makes it an input.",
@@ -131,7 +128,12 @@ def warnings(s: Result) -> Iterator[str]:
         yield 'The model is no better than "no change".'
     elif not s.beats_mean:
         simplest = _without_inputs(s)
-        yield f"The model isn't reliably better than {simplest}; constraints keep these inputs."
+        why = (
+            "though it follows the changes"
+            if s.size_reason
+            else "but constraints keep these inputs"
+        )
+        yield f"The model isn't reliably better than {simplest}, {why}."
 
 
 def dropped(s: Result) -> Iterator[str]:
@@ -179,37 +181,6 @@ def errors_if_lost(s: Result) -> dict[str, float | None]:
     """For each kept input, the worst loss first. A stored model of version 1 has no figures."""
     lost = {name: s.effects.get(name, Entry()).get("error_if_lost") for name in s.kept}
     return dict(sorted(lost.items(), key=lambda pair: -(pair[1] or 0)))
-
-
-def sizes(s: Result) -> list[Entry]:
-    """The path, with the chosen set's errors from the same model as the others'."""
-    return [Entry(entry | entry.get("lighter", {})) for entry in s.path]
-
-
-def chose_by_tolerance(s: Result) -> bool:
-    return not SEARCHES[s.search].stops_itself
-
-
-def on_sizes(s: Result) -> Iterator[str]:
-    """What it takes to read the errors of `sizes` rightly."""
-    chosen, show = next((e for e in sizes(s) if e.inputs == s.kept), None), metric(s).show
-    if any("lighter" in entry for entry in s.path):
-        yield (
-            "These errors are those of the lighter model that the search trains. "
-            f"The final model has {show(error_of(s))}."
-        )
-    if chosen and s.expected_error is not None and chose_by_tolerance(s):
-        least = error_of(chosen)
-        better = least * _LOOKS_BETTER / (1 + s.tolerance / 100)
-        if any(e.price < s.price and error_of(e) <= least for e in s.path):
-            yield "A smaller set looks as good here, but did worse when trained on all the rows."
-        elif any(e.price > s.price and error_of(e) < better for e in s.path):
-            shrunk = s.size and s.size.get("unlimited_error", math.inf) < error_of(s)
-            yield "A larger set looks better here, but " + (
-                "not in a model that fits the limit."
-                if shrunk
-                else "not by enough when trained on all the rows."
-            )
 
 
 def changes(path: Sequence[Entry]) -> list[list[str]]:

@@ -1,7 +1,6 @@
 """Fits a model's readouts, and so its blend, anew from the sums over all rows."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,23 +11,17 @@ from fewer.scale.sums import SumKey, Trial
 # Times each feature's sum of squares. They pull towards the sample's weights, not towards zero.
 # The least is that of the ordinary fits, below which weights would magnify a chip's rounding.
 _RIDGES = np.array([1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1, 10, 1e6])
-# The sample's weights have seen a little of every fold, which flatters the large ridges. So the
+# The sample's weights have seen a little of every fold, which favours the large ridges. So the
 # least ridge is taken whose squared error is within this factor of the best.
 _NEARLY = 1.005
 
 
-class Refit(NamedTuple):
-    parts: Parts
-    before: np.ndarray  # each score's mean squared error with the sample's weights
-    after: np.ndarray  # and with the new ones, out of fold
-
-
-def refitted(trial: Trial, moments: dict[SumKey, np.ndarray]) -> Refit:
+def refitted(trial: Trial, moments: dict[SumKey, np.ndarray]) -> Parts:
     """A weight that is zero stays so, which keeps each target's formula, and the model's size."""
     parts, count = trial.predictor.parts, len(trial.predictor.task.targets)
     factors = [part.factors() for _, part in parts]
     used = np.vstack([np.zeros((0, count)), *(slopes for _, slopes in factors)]) != 0
-    moves, errors = np.zeros((len(used) + 1, count)), np.zeros((2, count))
+    moves = np.zeros((len(used) + 1, count))
     for group, targets in enumerate(trial.groups if parts else []):
         folds = sorted({cell.fold for cell in moments if cell.group == group})
         sums = [sum(own for cell, own in moments.items() if cell[:2] == (group, k)) for k in folds]
@@ -37,25 +30,23 @@ def refitted(trial: Trial, moments: dict[SumKey, np.ndarray]) -> Refit:
             features = np.r_[np.flatnonzero(used[:, scores[0]]), len(used)]
             places = np.r_[features, len(used) + 1 + np.array(alike)]
             picked = np.array([np.asarray(own)[np.ix_(places, places)] for own in sums])
-            moves[np.ix_(features, scores)], errors[:, scores] = _solve(
-                picked, len(features) - 1, trial.levelled
-            )
+            moves[np.ix_(features, scores)] = _solve(picked, len(features) - 1, trial.within)
     new, first = Parts(), 0
     for (weight, part), (basis, slopes) in zip(parts, factors, strict=True):
         own, first = moves[first : first + len(slopes)], first + len(slopes)
         shift = moves[-1] / weight * (not new)  # the first part takes the intercept's
         weights = part.weights + basis @ own / weight
         new.append((weight, replace(part, weights=weights, intercept=part.intercept + shift)))
-    return Refit(new, *errors)
+    return new
 
 
-def _solve(moments: np.ndarray, one: int, levelled: bool) -> tuple[np.ndarray, np.ndarray]:
+def _solve(moments: np.ndarray, one: int, within: bool) -> np.ndarray:
     """From each fold's moments, whose column `one` is the ones: what to add to the weights and
-    the intercept, and the mean squared errors without that and with it."""
+    the intercept."""
     whole = moments.sum(axis=0)
 
     def centred(own: np.ndarray) -> np.ndarray:
-        products = own - (0 if levelled else np.outer(own[one], own[one] / own[one, one]))
+        products = own - (0 if within else np.outer(own[one], own[one] / own[one, one]))
         products[one] = products[:, one] = 0
         return products
 
@@ -74,9 +65,9 @@ def _solve(moments: np.ndarray, one: int, levelled: bool) -> tuple[np.ndarray, n
         count = weights.shape[2]
         less = np.broadcast_to(-np.eye(count), (len(weights), count, count))
         errors = np.concatenate([weights, less], axis=1)
-        return (errors * ((centred(own) if levelled else own) @ errors)).sum(axis=1)
+        return (errors * ((centred(own) if within else own) @ errors)).sum(axis=1)
 
     tried = np.sum([squares(own, fits(whole - own)) for own in moments], axis=0).clip(0)
     total = tried.sum(axis=1)
     best = int(np.argmax(total <= _NEARLY * total.min()))
-    return fits(whole)[best], np.array([whole.diagonal()[one + 1 :], tried[best]]) / whole[one, one]
+    return fits(whole)[best]

@@ -19,11 +19,11 @@ from fewer.scale.rows import Rows, texts_in
 from fewer.workers import stopping
 
 
-class Judge(NamedTuple):
+class FoldModel(NamedTuple):
     """The model that predicts a fold's rows."""
 
     predictor: Predictor
-    level: np.ndarray | float  # what is added to its scores
+    offset: np.ndarray | float  # what is added to its scores
 
 
 def posed(model: Predictor, rows: Rows) -> tuple[Columns, np.ndarray, np.ndarray]:
@@ -92,13 +92,15 @@ def features_of(
         yield rows, features, features @ weights + intercept
 
 
-def judged(judge: Judge, inputs: Columns, starts: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+def fold_scores(
+    fold: FoldModel, inputs: Columns, starts: np.ndarray, wanted: np.ndarray
+) -> np.ndarray:
     """The scores of some rows, for which their whole stretches are run."""
-    model, stretch = judge.predictor, np.cumsum(starts)
+    model, stretch = fold.predictor, np.cumsum(starts)
     rows = wanted if model.tabular else np.isin(stretch, stretch[wanted])
     fresh = starts[rows] | (np.arange(rows.sum()) == 0)
     values, _, _ = watched(model, replace(inputs, numbers=inputs.numbers[rows]), fresh)
-    scores = np.zeros((len(values), len(model.task.targets))) + judge.level
+    scores = np.zeros((len(values), len(model.task.targets))) + fold.offset
     for own, each in _run(model, [part for _, part in model.parts], values, fresh):
         scores[own] += sum(weight * s for (weight, _), s in zip(model.parts, each, strict=True))
     return scores[wanted[rows]]

@@ -16,7 +16,7 @@ from fewer.workers.parallel import Workers
 
 # An error from this many rows is known within a percent or so, which is half the usual tolerance.
 SAMPLE_ROWS = 49_152
-GROWTH = 4  # of a second sample. Data that is no longer than that one is searched whole.
+GROWTH = 4  # data with at most this many times the rows of a sample is searched whole
 WINDOW = 4096  # rows: twice the longest dead time that is looked for
 _MOST_CELLS = 2**24  # a search holds a few copies, of 134 MB each
 _FEWEST_LABELS = 5000
@@ -38,14 +38,10 @@ class Sampler:
     columns: int
     classes: bool
     stretch: int  # the fewest rows in a run, where the recording has them
-    times: int = 1  # the usual size
 
     @property
     def most_rows(self) -> int:
         return _MOST_CELLS // (self.columns + len(self.survey.names))
-
-    def grown(self) -> "Sampler":
-        return replace(self, times=GROWTH)
 
     def lengthened(self) -> "Sampler":
         return replace(self, stretch=max(self.stretch, GROWTH * WINDOW))
@@ -68,7 +64,7 @@ class Sampler:
         # Rows without labels teach little, so where labels are rare it takes more of them.
         density = (shares @ labels / (shares @ windows.rows)).min() + 1e-300
         wanted = max(SAMPLE_ROWS, _FEWEST_LABELS / density)
-        rows = min(max(self.times * wanted, _FEWEST_STRETCHES * self.stretch), self.most_rows)
+        rows = min(max(wanted, _FEWEST_STRETCHES * self.stretch), self.most_rows)
         if self.survey.rows <= min(max(2 * rows, GROWTH * SAMPLE_ROWS), self.most_rows):
             return np.arange(len(windows))
         span = max(min(round(self.stretch / size), int(rows / size / _FEWEST_STRETCHES)), 1)

@@ -8,14 +8,13 @@ import numpy as np
 
 from fewer.data.columns import Columns
 from fewer.data.metrics import labelled_mean
+from fewer.diagnostics.outages import may_rest_at
 from fewer.predictor.predictor import Predictor
 from fewer.predictor.watch import FROZEN, SILENT, rest_limit
 from fewer.scale.rows import Block, texts_in
-from fewer.scale.running import Judge, features_of, judged, posed, watched
+from fewer.scale.running import FoldModel, features_of, fold_scores, posed, watched
 from fewer.scale.survey import Windows
-from fewer.selection.outages import may_rest_at
 
-_LEVEL_LABELS = 64  # within so many, a level that no input explains stands still
 _GLITCHES = 5  # in a window; more far-out labels than this may be an event that the sample lacks
 
 
@@ -32,7 +31,7 @@ class Trial:
     """What the search on a sample gave, and how it is to be tried on all rows."""
 
     predictor: Predictor
-    judges: list[Judge]  # one for each fold; none where the model itself serves
+    fold_models: list[FoldModel]  # one for each fold; none where the model itself serves
     columns: list[str]  # that any of them reads
     idle: list[str]  # columns that are constant or empty in the sample; they are read too
     groups: list[list[int]]
@@ -40,13 +39,13 @@ class Trial:
     sampled: tuple[np.ndarray, np.ndarray]  # the positions of its scored rows, and their folds
     delay: int  # the longest dead time
     run_up: int  # rows after a cut, which lack their past
-    levelled: bool  # whether the targets have levels that no input explains
+    within: bool  # whether recordings have offsets that no input explains
     worth: np.ndarray | None  # of one row of each class, in the fit
     strides: np.ndarray  # one row in so many is returned: of each class, or else of all
 
 
 class Thinned(NamedTuple):
-    """A few rows, with their judges' scores."""
+    """A few rows, with their out-of-fold scores."""
 
     position: np.ndarray
     recording: np.ndarray
@@ -64,7 +63,7 @@ class Sums:
     # For sound rows, then doubtful ones, and for each fold and target: the count of labels, and
     # the sums of the labels less their mean, of the squares of that, and of the squared errors.
     totals: np.ndarray
-    wild: int  # labels that were left out
+    outliers: int  # labels that were left out
     ends: np.ndarray  # as the trial's, of all rows
     ranges: np.ndarray  # the channels' least readings, then their greatest
     rests: np.ndarray  # for each channel, the repeats after which it is frozen
@@ -80,7 +79,7 @@ class Sums:
         return Sums(
             self.moments | other.moments | added,
             self.totals + other.totals,
-            self.wild + other.wild,
+            self.outliers + other.outliers,
             _widest(self.ends, other.ends),
             _widest(self.ranges, other.ranges),
             np.maximum(self.rests, other.rests),
@@ -112,33 +111,33 @@ def sum_up(trial: Trial, blocks: Mapping[int, Block], windows: Windows, folds: n
     truth[_after_cuts(rows.starts, age, trial.run_up)] = np.nan
     aims = task.encode(truth, present)
     scores, moments = np.zeros(aims.shape), dict[SumKey, np.ndarray]()
-    wild, cell = np.zeros(aims.shape, bool), 2 * fold + doubtful
+    outlying, cell = np.zeros(aims.shape, bool), 2 * fold + doubtful
     for own, features, fitted in features_of(model, values, rows.starts):
         scores[own], residuals = fitted, aims[own] - fitted
-        wild[own] = _is_wild(aims[own], residuals, trial.ends)
-        residuals[wild[own]] = np.nan
+        outlying[own] = _is_outlying(aims[own], residuals, trial.ends)
+        residuals[outlying[own]] = np.nan
         _add_moments(moments, trial, features, residuals, truth[own], cell[own], rows.starts[own])
-    for k in np.unique(fold).tolist() if trial.judges else []:
-        scores[fold == k] = judged(trial.judges[k], inputs, rows.starts, fold == k)
+    for k in np.unique(fold).tolist() if trial.fold_models else []:
+        scores[fold == k] = fold_scores(trial.fold_models[k], inputs, rows.starts, fold == k)
     if task.horizon:
         present = np.where(np.isnan(present), [target.mean for target in task.targets], present)
-    errors = (task.decode(scores, present) - truth) / task.scale
+    errors = task.residuals(truth, task.decode(scores, present)) / task.scale
     firsts = np.cumsum(windows.rows) - windows.rows
-    glitch = np.repeat(np.add.reduceat(wild.any(axis=1), firsts) <= _GLITCHES, windows.rows)
-    errors[wild & glitch[:, None]] = np.nan
+    glitch = np.repeat(np.add.reduceat(outlying.any(axis=1), firsts) <= _GLITCHES, windows.rows)
+    errors[outlying & glitch[:, None]] = np.nan
     squares = labelled_mean(((errors * task.importance) ** 2).T)
     sound = ~np.isnan(squares) & ~doubtful
     each = (
         np.add.reduceat(own * 1.0, firsts) for own in (sound, np.where(sound, squares, 0), unknown)
     )
-    truth[wild] = aims[wild] = errors[wild] = np.nan
+    truth[outlying] = aims[outlying] = errors[outlying] = np.nan
     at = _thinned(trial, truth, squares, cell, int(position[0]))
     recording = np.repeat(windows.recording, windows.rows)
     facts = position, recording, rows.seconds, fold, doubtful, truth, present, scores
     return Sums(
         moments,
         _totals(trial, truth, errors, cell),
-        int(wild.sum()),
+        int(outlying.sum()),
         _ends(aims),
         *_readings(model, values, flags),
         {name: _some_values(rows.inputs, name) for name in trial.idle},
@@ -169,9 +168,9 @@ def _after_cuts(starts: np.ndarray, age: np.ndarray, run_up: int) -> np.ndarray:
     return np.arange(len(starts)) < np.repeat(ends, sizes)
 
 
-def _is_wild(aims: np.ndarray, residuals: np.ndarray, ends: np.ndarray) -> np.ndarray:
+def _is_outlying(aims: np.ndarray, residuals: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """A whole range beyond the sample's labels, and not foreseen. The sample was given such
-    labels to judge, so those of real events lie within its range."""
+    labels to examine, so those of real events lie within its range."""
     (low, high), width = ends, np.ptp(ends, axis=0)
     return ((aims < low - width) | (aims > high + width)) & (np.abs(residuals) > width)
 
@@ -185,7 +184,7 @@ def _add_moments(
     cells: np.ndarray,
     starts: np.ndarray,
 ) -> None:
-    """Where the targets have levels, products are those within short runs of labels."""
+    """Where the recordings have offsets, products are those within recordings."""
     one = features.shape[1]
     for group, targets in enumerate(trial.groups):
         table = np.column_stack([features, np.ones(len(features)), residuals[:, targets]])
@@ -196,12 +195,12 @@ def _add_moments(
             worth = np.ones(len(own)) if trial.worth is None else truth[rows] @ trial.worth
             sums = worth @ own
             # Centred, so that single floats keep the digits that matter.
-            centred = own - (_run_means(own, starts, rows) if trial.levelled else sums / sums[one])
+            centred = own - (_run_means(own, starts, rows) if trial.within else sums / sums[one])
             single = centred.astype(np.float32)
             if trial.worth is not None:
                 single *= np.sqrt(worth, dtype=np.float32)[:, None]
             products = (single.T @ single).astype(float)
-            if not trial.levelled:
+            if not trial.within:
                 products += np.outer(sums, sums / sums[one])
             products[one] = products[:, one] = sums
             key = SumKey(group, cell // 2, bool(cell % 2))
@@ -210,7 +209,7 @@ def _add_moments(
 
 def _run_means(table: np.ndarray, starts: np.ndarray, rows: np.ndarray) -> np.ndarray:
     begins = np.diff(np.cumsum(starts)[rows], prepend=-1) > 0
-    firsts = np.flatnonzero(begins | (np.arange(len(table)) % _LEVEL_LABELS == 0))
+    firsts = np.flatnonzero(begins)
     sizes = np.diff(firsts, append=len(table))
     return np.repeat(np.add.reduceat(table, firsts) / sizes[:, None], sizes, axis=0)
 

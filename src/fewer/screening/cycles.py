@@ -13,7 +13,7 @@ import numpy as np
 from fewer.screening.chance import span
 from fewer.screening.spectrum import CLEAR, FEWEST_REPEATS, Spectrum
 from fewer.screening.timeline import Timeline, group_means, without_rounding
-from fewer.screening.whitening import whiten
+from fewer.significance.whitening import whiten
 
 MOST_CYCLES = 6  # bounds the time; enough for a day, a week and a few harmonics
 ROUGH_ORDER = 2  # a longer filter would absorb most of a cycle, and hide the rest

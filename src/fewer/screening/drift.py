@@ -9,15 +9,14 @@ from fewer.data.dataset import Dataset
 from fewer.screening.cycles import Cleaned, Cleaner
 from fewer.screening.labels import Labels
 from fewer.screening.timeline import Timeline, group_means, standardise
-from fewer.screening.whitening import sum_products, whiten
+from fewer.significance.sign_flips import BLOCKS, SignFlips
+from fewer.significance.time_scales import COARSER, LOCAL
+from fewer.significance.whitening import sum_products, whiten
 
 DEFAULT_LAGS = 30  # covers a day of hourly rows; each lag tried raises the bar for all
-BLOCKS = 200  # enough that their sum is near normal, and few enough to flip quickly
 MANY_RECORDINGS = 50  # enough to flip each one whole, which holds however poor the whitening
 CAUTION = 0.98  # the filters are estimates, so real scores run a little above flipped ones
 NEAR_TIE = 6.0  # lags whose squared scores lie within this of the best can't be told apart
-LOCAL = 12  # steps in a local mean, which costs one of them in freedom
-COARSER = 4  # each scale averages this many steps of the one before; closer ones would repeat it
 FEWEST_STEPS = 32  # a coarse scale with fewer could show nothing after the correction
 FEWEST_RECORDINGS = 12  # likewise, for comparing whole recordings
 
@@ -25,7 +24,7 @@ FEWEST_RECORDINGS = 12  # likewise, for comparing whole recordings
 class Scores(NamedTuple):
     scores: np.ndarray  # per input: its greatest score, in standard errors
     lags: np.ndarray  # per input
-    chance: np.ndarray  # per sign flip: the greatest score of all inputs
+    p_values: np.ndarray  # per input, corrected for all inputs, lags and scales
 
 
 class Scale:
@@ -48,8 +47,8 @@ class Scale:
         surprises = whiten(self._average(target), steps.history).surprises
         return surprises - group_means(surprises, _runs(steps, steps.lengths // LOCAL))
 
-    def shares(self, series: np.ndarray) -> np.ndarray:
-        """Each block's share of the score, by target and lag."""
+    def scores(self, series: np.ndarray, family: SignFlips) -> np.ndarray:
+        """By target and lag."""
         known, history = self.known, self.steps.history
         surprises, reflections = whiten(self._average(series[known.rows]), history)
         sums = np.zeros((self.blocks[-1] + 1, self.surprises.shape[1], self.lags))
@@ -59,8 +58,7 @@ class Scale:
         )  # fmt: skip
         # Skewed series seldom show their large products, so the sums alone understate the spread.
         least = np.mean(surprises**2) * (self.surprises**2).sum(axis=0)
-        norms = np.sqrt(np.maximum(np.einsum("bkl,bkl->kl", sums, sums), least[:, None]))
-        return sums / np.where(norms > 0, norms, 1)
+        return family.add(sums, two_sided=True, least_norm=np.sqrt(least)[:, None])
 
 
 def _runs(steps: Timeline, counts: np.ndarray) -> np.ndarray:
@@ -87,45 +85,31 @@ def _scales(labels: Labels, lags: int) -> Iterator[Scale]:
 
 
 def _test_channels(
-    values: np.ndarray,
-    whole: Timeline,
-    groups: list[Labels],
-    lags: int,
-    flips: int,
-    random: np.random.Generator,
-) -> tuple[list[np.ndarray], np.ndarray]:
-    """Each group's scores by channel, scale, target and lag, and the greatest under each flip."""
-    cleaner, chance = Cleaner(whole), np.zeros(flips)
-    tests, scores = [], []
+    values: np.ndarray, whole: Timeline, groups: list[Labels], lags: int, family: SignFlips
+) -> list[np.ndarray]:
+    """Each group's scores by channel, scale, target and lag."""
+    cleaner, tests, scores = Cleaner(whole), [], []
     for labels in groups:
         scales = list(_scales(labels, lags))
         scores.append(np.zeros((values.shape[1], len(scales), labels.targets.shape[1], lags)))
-        for i, scale in enumerate(scales):
-            signs = random.choice(np.array([-1, 1], np.float32), (scale.blocks[-1] + 1, flips))
-            tests.append((scale, signs, scores[-1][:, i]))
+        tests += [(scale, scores[-1][:, i]) for i, scale in enumerate(scales)]
     for channel in np.flatnonzero(np.ptp(values, axis=0) > 0):  # an empty channel holds NaN
         cleaned = cleaner.clean(standardise(values[:, channel].copy()))
-        for scale, signs, own_scores in tests:
-            shares = scale.shares(cleaned.series)
+        for scale, by_channel in tests:
             # Taking the same cycle out of both series ties their blocks together a little.
             free = 1 - np.minimum(cleaned.spent, scale.spent)
-            own_scores[channel] = np.abs(shares.sum(axis=0)) * np.sqrt(free)[:, None]
-            flipped = shares.reshape(len(shares), -1).T.astype(np.float32) @ signs
-            chance = np.maximum(chance, np.abs(flipped).max(axis=0))
-    return scores, chance
+            by_channel[channel] = scale.scores(cleaned.series, family) * np.sqrt(free)[:, None]
+    return scores
 
 
-def _test_between(
-    data: Dataset, labels: Labels, flips: int, random: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+def _test_between(data: Dataset, labels: Labels, family: SignFlips) -> np.ndarray:
     """The same test on the recordings' means, where an input that is set once for each shows."""
     known, targets = labels
     if len(known.firsts) < FEWEST_RECORDINGS:
-        return np.zeros(len(data.channels)), np.zeros(flips)
+        return np.zeros(len(data.channels))
     line = Timeline.of(np.arange(len(known.firsts)) == 0)
     means, groups = known.means(data.values[known.rows]), [Labels(line, known.means(targets))]
-    (scores,), chance = _test_channels(means, line, groups, 1, flips, random)
-    return scores.max(axis=(1, 2, 3)), chance
+    return _test_channels(means, line, groups, 1, family)[0].max(axis=(1, 2, 3))
 
 
 def _best_lag(scores: np.ndarray, column: np.ndarray, labels: Labels) -> int:
@@ -160,21 +144,21 @@ def without_stalls(data: Dataset, labels: Labels) -> Labels:
 
 
 def score_inputs(
-    data: Dataset, groups: list[Labels], max_lag: int | None = None, flips: int = 0, seed: int = 0
+    data: Dataset, groups: list[Labels], max_lag: int | None = None, seed: int = 0
 ) -> Scores:
     """Score each input against the targets, at the lag and the time scale that suit it best."""
-    whole, random = Timeline.of(data.starts), np.random.default_rng(seed)
+    whole, family = Timeline.of(data.starts), SignFlips(seed)
     groups = [without_stalls(data, labels) for labels in groups]
     longest = max(int(labels.known.elapsed.max()) for labels in groups)
     lags = 1 + (min(DEFAULT_LAGS, longest // 2) if max_lag is None else min(max_lag, longest))
-    within, chance = _test_channels(data.values, whole, groups, lags, flips, random)
+    within = _test_channels(data.values, whole, groups, lags, family)
     best = np.array([scores.max(axis=(1, 2, 3)) for scores in within])  # by group and channel
     for i, labels in enumerate(groups):
-        between, chance_between = _test_between(data, labels, flips, random)
-        best[i], chance = np.maximum(best[i], between), np.maximum(chance, chance_between)
+        best[i] = np.maximum(best[i], _test_between(data, labels, family))
     greatest, leading = best.max(axis=0), best.argmax(axis=0)
     leaders = [max(source.channels, key=lambda c: greatest[c]) for source in data.inputs]
     best_lags = [
         _best_lag(within[leading[c]][c], data.values[:, c], groups[leading[c]]) for c in leaders
     ]
-    return Scores(CAUTION * greatest[leaders], np.array(best_lags, int), chance)
+    scores = CAUTION * greatest[leaders]
+    return Scores(scores, np.array(best_lags, int), family.p_values(scores))

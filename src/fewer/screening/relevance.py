@@ -15,9 +15,8 @@ from fewer.screening.labels import Labels, group_labels
 from fewer.screening.levels import tails_of_levels
 from fewer.screening.recordings import tails_across_recordings
 from fewer.screening.redundancy import redundant_groups
+from fewer.significance.sign_flips import FLIPS, LEVEL
 
-LEVEL = 0.05  # the convention
-FLIPS = 999  # resolves p-values down to 0.001
 # The test across recordings gets this share of the level. The test of surprises runs under its
 # level by more than that, and this one rests on a model, which real noise only nearly follows.
 SHARE_ACROSS = 0.04
@@ -85,8 +84,7 @@ def _test(
     if data.tabular:
         tails, tests = beta_test(data, groups)
         return np.minimum(tails * tests * len(tails), 1), np.zeros(len(tails), int)
-    scores, lags, chance = score_inputs(data, groups, max_lag, FLIPS, seed)
-    by_surprises = (1 + (chance >= scores[:, None]).sum(axis=1)) / (1 + FLIPS)
+    _, lags, by_surprises = score_inputs(data, groups, max_lag, seed)
     across = tails_across_recordings(data, [without_stalls(data, labels) for labels in groups])
     across = np.minimum(across, tails_of_levels(data, groups))
     across = np.maximum(across / SHARE_ACROSS, 1 / (1 + FLIPS))

@@ -15,10 +15,16 @@ from fewer.training.trainer import Step
 # the others needs several rows for each.
 _ROWS, _ROWS_PER_CHANNEL = 1024, 8
 _SLIGHT = 1e-3  # a harm below this share of the squared error is as good as none
+# Of the sample: far in time, and out of step with the sample's stretches.
+_SHIFT = 7 / 16
 
 
 class Occlusion:
-    """Replaces each input by its linear prediction from the others, and sees what that costs."""
+    """Conditional permutation importance, without labels: how far the predictions move when the
+    part of an input that the others don't predict comes from another time.
+
+    Leaving that part out would give the model a flat signal, such as it has never seen.
+    """
 
     def __init__(self, data: Dataset, mask: np.ndarray, delay: int, spread: Spread) -> None:
         self.data, self._mask, self._delay, self._spread = data, mask, delay, spread
@@ -67,11 +73,12 @@ class Occlusion:
         whitened: np.ndarray,
         precision: np.ndarray,
     ) -> np.ndarray:
-        """The mean squared change in the predictions, for each input."""
+        """Half the mean squared change in the predictions, for each input: a swap counts twice."""
         assert step.parts is not None
         changes = {}
         for k, group in enumerate(groups):
             unexplained = whitened[:, group] @ np.linalg.inv(precision[np.ix_(group, group)])
+            unexplained -= np.roll(unexplained, int(_SHIFT * len(unexplained)), axis=0)
             for c, column in zip(group, unexplained.T, strict=True):
                 channel = self.data.channels[channels[c]]
                 changes[channel.term] = k, -channel.sd * column
@@ -83,7 +90,7 @@ class Occlusion:
         total = np.zeros((len(groups), len(whitened), self.data.scores.shape[1]))
         for (weight, _), effect in zip(step.parts, effects, strict=True):
             total += weight * effect
-        return ((total * self.data.task.importance) ** 2).mean(axis=(1, 2))
+        return ((total * self.data.task.ranking_weights) ** 2).mean(axis=(1, 2)) / 2
 
 
 def precision_of(table: np.ndarray) -> np.ndarray:

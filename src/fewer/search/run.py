@@ -5,6 +5,8 @@ from concurrent.futures import FIRST_EXCEPTION, wait
 from dataclasses import replace
 from typing import TypeVar
 
+import numpy as np
+
 from fewer.data.dataset import Subset
 from fewer.search.objective import Objective
 from fewer.search.searches import Search
@@ -33,26 +35,35 @@ class SearchRun:
             for step in self.search.steps(objective) if objective.everything else []:
                 self._counts.add(len(step.subset))
                 if step.subset and self._limits.allows(step.subset):
-                    self._record(step)
+                    self.record(step)
             self._done = True
         finally:
             self.trainings = objective.trainings
 
-    def offer(self, subsets: Sequence[Subset]) -> None:
-        """Trains subsets that were found elsewhere, and keeps any that beat its own."""
-        usable = [s for s in subsets if s <= self.objective.known and self._limits.allows(s)]
-        for step in self.objective.steps(filter(None, usable)):
-            self._record(step)
+    def offer(self, subsets: Sequence[Subset], margin: float) -> None:
+        """Trains subsets that were found elsewhere, and records them."""
+        known = {step.subset for step in self.best.values()}
+        fresh = [s for s in subsets if s and s not in known and self._limits.allows(s)]
+        for step in self.objective.steps(fresh):
+            self.record(step, margin)
+
+    def exclude(self, inputs: Subset) -> None:
+        """Takes these inputs out of every subset that it has found."""
+        found = self.best
+        self.best = {price: step for price, step in found.items() if not step.subset & inputs}
+        self.offer([step.subset - inputs for step in found.values()], margin=1)
 
     def walk_down(self, step: Step) -> None:
         """Goes on below where the search stopped, by dropping the weakest input each time."""
         while weakest := self.objective.weakest(step, 1):
-            self._record(step := self.objective.step(step.subset - set(weakest)))
+            self.record(step := self.objective.step(step.subset - set(weakest)))
 
-    def _record(self, step: Step) -> None:
+    def record(self, step: Step, margin: float = 1) -> None:
+        """Keeps a step, unless it has `margin` times the loss of the best one of its price."""
         price = self.price(step)
         # A search that stops itself only ever moves on, even where a free input keeps the price.
-        if price in self.best and not step < self.best[price] and not self.search.stops_itself:
+        rival = None if self.search.stops_itself else self.best.get(price)
+        if rival and step.loss >= margin * rival.loss:
             return
         step = self.objective.whole(step)
         # An outer fold's models are never used again, and could be large.
@@ -62,6 +73,19 @@ class SearchRun:
         if len(best) > len(self.objective.everything):
             best = {p: s for p, s in best.items() if not any(best[q] < s for q in best if q < p)}
         self.best = dict(sorted(best.items()))
+
+    @property
+    def ranks(self) -> np.ndarray:
+        """For each input, the size of the smallest subset that has it."""
+        ranks = np.full(len(self._limits.prices), len(self._limits.prices) + 1)
+        for step in self.best.values():
+            inputs = list(step.subset)
+            ranks[inputs] = np.minimum(ranks[inputs], len(inputs))
+        return ranks
+
+    def worst_loss(self, step: Step, margin: float) -> float:
+        """`margin` times the step's loss, with room for the rounding errors of a perfect model."""
+        return margin * step.loss + 1e-6 * self.baseline.loss
 
     @property
     def is_outer(self) -> bool:

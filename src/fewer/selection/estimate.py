@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from fewer.data.folds import Plan
-from fewer.data.metrics import labelled_mean, likely_range
+from fewer.data.labels import same_rows
+from fewer.data.metrics import labelled_mean
 from fewer.data.task import Task
+from fewer.significance.time_scales import Scale, time_scales
 from fewer.training.problem import Problem
 from fewer.training.trainer import Step
 
@@ -18,18 +21,22 @@ class Estimate:
     """Each array has an entry for each scored row, in time order."""
 
     task: Task
+    tabular: bool
     rows: np.ndarray  # positions in the dataset, which count its time
     folds: np.ndarray  # which fit made the prediction
     recordings: np.ndarray
     truth: np.ndarray  # NaN where a target has no label
     present: np.ndarray | None  # under a horizon, what "no change" forecasts
     scores: np.ndarray
-    # Where the targets have levels that no input explains: those, less the fit's mean level.
-    unexplained: np.ndarray | None = None
 
     @staticmethod
-    def of(problem: Problem, plans: Sequence[Plan], steps: Sequence[Step]) -> "Estimate":
-        """From a step for each outer plan or, without outer folds, one on all rows."""
+    def of(
+        problem: Problem, plans: Sequence[Plan], steps: Sequence[Step], with_offsets: bool = True
+    ) -> "Estimate":
+        """From a step for each outer plan or, without outer folds, one on all rows.
+
+        Offsets between recordings, which no model can know, count as errors `with_offsets`.
+        """
         data, fits = problem.data, [fit for plan in plans for fit in plan.scored_fits]
         fold, scores = np.full(len(data), -1), np.zeros(data.targets.shape)
         for k, (_, test) in enumerate(fits):
@@ -37,57 +44,51 @@ class Estimate:
         for plan, step in zip(plans, steps, strict=True):
             scores[problem.rows(plan.scored)] = step.scores
         rows = np.flatnonzero((fold >= 0) & (data.ends if data.task.pools else True))
-        folds, scores, unexplained = fold[rows], scores[rows], None
-        if data.levels is not None:
-            known = np.array([data.levels[problem.rows(train)].mean(axis=0) for train, _ in fits])
-            scores, unexplained = (
-                scores + (known / data.task.scale)[folds],
-                data.levels[rows] - known[folds],
-            )
-        present = None if data.present is None else data.present_at(rows)
-        truth, recordings = data.targets[rows], data.recordings[rows]
-        task = data.task.calibrated(scores, truth)
-        return Estimate(task, rows, folds, recordings, truth, present, scores, unexplained)
+        folds, scores = fold[rows], scores[rows]
+        truth, present = data.targets[rows], data.present_at(rows)
+        if data.offsets is not None and with_offsets:
+            known = np.array([data.offsets[problem.rows(train)].mean(axis=0) for train, _ in fits])
+            scores = scores + (known / data.task.scale)[folds]
+        elif data.offsets is not None:
+            residuals = data.task.residuals(truth, data.task.decode(scores))
+            biases = pd.DataFrame(residuals).groupby(data.wholes[rows]).transform("mean")
+            truth = truth + biases.to_numpy() * data.offsets.any(axis=0)
+        return Estimate(
+            data.task, data.tabular, rows, folds, data.recordings[rows], truth, present, scores
+        )
 
     @cached_property
     def predictions(self) -> np.ndarray:
-        """For stated errors. A fold's classes are calibrated without its own labels."""
-        if self.task.continuous or len(self._by_fold) < 2:
-            return self._pooled
-        predictions = np.empty(self.scores.shape)
-        for k, own in enumerate(self._by_fold):
-            others = self.folds != k
-            task = self.task.calibrated(self.scores[others], self.truth[others])
-            predictions[own] = task.decode(self.scores[own])
-        return predictions
-
-    @cached_property
-    def _pooled(self) -> np.ndarray:
-        """For comparing subsets, which one calibration on all folds flatters alike."""
-        return self.task.decode(self.scores, self.present)
-
-    @cached_property
-    def true_scores(self) -> np.ndarray:
-        return self.task.encode(self.truth, self.present)
+        return self.task.decode_by_fold(self.scores, self.present, self.truth, self.folds)
 
     @cached_property
     def residuals(self) -> np.ndarray:
-        """Predictions less the truth, in the unit of the scores, and without unexplained levels."""
-        return (self._pooled - self._aims) / self.task.scale
+        """Scaled so that their squares add up as the metric's do."""
+        residuals = self.task.residuals(self.truth, self.predictions) / self.task.scale
+        weights = np.reshape(self.task.row_weights(self.truth), (-1, 1))
+        return residuals * self.task.importance * np.sqrt(weights)
 
     @cached_property
-    def squares(self) -> np.ndarray:
-        """Each row's mean squared residual."""
-        squares = labelled_mean(((self.residuals * self.task.importance) ** 2).T)
-        return squares * self.task.row_weights(self.truth)
+    def scales(self) -> list[tuple[list[int], Scale]]:
+        """The time scales of each group of targets that are labelled on the same rows."""
+        known = ~np.isnan(self.truth)
+        return [
+            (targets, scale)
+            for targets in same_rows(known)
+            if known[:, targets[0]].any()
+            for scale in time_scales(
+                known[:, targets[0]], self.folds, self.recordings, self.tabular
+            )
+        ]
 
-    @cached_property
-    def _aims(self) -> np.ndarray:
-        return self.truth if self.unexplained is None else self.truth - self.unexplained
-
-    @cached_property
-    def _by_fold(self) -> list[np.ndarray]:
-        return [np.flatnonzero(self.folds == k) for k in range(self.folds.max() + 1)]
+    def squared_changes(self, longest: int) -> np.ndarray:
+        """For each time scale of up to so many rows, the sum of the residuals' squared steps."""
+        steps = [
+            np.diff(scale.means(self.residuals[:, targets]), axis=0)[scale.history[1:] > 0]
+            for targets, scale in self.scales
+            if scale.width <= longest
+        ]
+        return np.array([np.sum(changes**2) for changes in steps])
 
     @cached_property
     def error(self) -> float:
@@ -96,13 +97,8 @@ class Estimate:
 
     @cached_property
     def fold_errors(self) -> list[float]:
-        return [self.task.error(self.truth[own], self.predictions[own]) for own in self._by_fold]
-
-    @cached_property
-    def fold_losses(self) -> np.ndarray:
-        """What a search makes least, in each fold."""
-        losses = [self.task.loss(self._aims[own], self._pooled[own]) for own in self._by_fold]
-        return np.array(losses)
+        in_folds = (self.folds == k for k in range(self.folds.max() + 1))
+        return [self.task.error(self.truth[rows], self.predictions[rows]) for rows in in_folds]
 
     @cached_property
     def target_errors(self) -> dict[str, float]:
@@ -110,7 +106,7 @@ class Estimate:
 
     @property
     def range(self) -> list[float]:
-        return likely_range(self.fold_errors, 0 if self.task.continuous else len(self.rows))
+        return self.task.likely_range(self.fold_errors, len(self.rows))
 
     @property
     def naive_error(self) -> float | None:
@@ -123,9 +119,3 @@ class Estimate:
         means = np.array([labelled_mean(targets[problem.rows(train)]) for train, _ in fits])
         means = np.where(np.isnan(means), labelled_mean(targets), means)
         return self.task.error(self.truth, means[self.folds])
-
-    def settled(self, rows: int) -> np.ndarray:
-        """Which rows lie beyond a recording's first `rows`, or beyond its first quarter."""
-        first = self.rows[np.searchsorted(self.recordings, self.recordings)]
-        last = self.rows[np.searchsorted(self.recordings, self.recordings, "right") - 1]
-        return self.rows - first >= np.minimum(rows, (last - first) // 4)

@@ -9,8 +9,8 @@ from fewer.errors import in_words, number
 from fewer.predictor.engine import LOST
 from fewer.predictor.status import NOTICEABLE
 from fewer.selection.evaluation import FEWEST_LABELS, Evaluation
-from fewer.selection.job import Outcome
 from fewer.selection.samples import Plotted
+from fewer.selection.summary import Outcome
 
 
 def evaluate(outcome: Outcome, batches: Iterable[tuple[Any, Any, Any]]) -> float:

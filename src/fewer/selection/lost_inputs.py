@@ -48,7 +48,9 @@ class Losses(NamedTuple):
             # What the sample's error gains is added to the whole estimate's, as variances add.
             gained = max(task.error(truth, moved) ** 2 - before**2, 0)
             losses.errors[name] = float(np.sqrt(estimate.error**2 + gained))
-            added = labelled_mean((moved - truth) ** 2 - (sound - truth) ** 2)
+            added = labelled_mean(
+                task.residuals(truth, moved) ** 2 - task.residuals(truth, sound) ** 2
+            )
             losses.squares[which[:1]] = np.fmax(added, 0)
         return losses
 

@@ -1,15 +1,24 @@
-"""Fits the full model on a subset that a lighter one found."""
+"""Fits a model on the subsets that a search found."""
 
 from dataclasses import replace
+from functools import partial
 
 from fewer.data.folds import Plan
+from fewer.selection.candidate import Candidate
+from fewer.selection.nested import side_by_side
 from fewer.training.model import Model
 from fewer.training.problem import Problem
 from fewer.training.trainer import Ensemble, Step, Trainer
 from fewer.workers.parallel import Workers
 
 
-def refit(model: Model, problem: Problem, plan: Plan, step: Step, workers: Workers) -> Step:
+def refit(candidate: Candidate, model: Model, workers: Workers) -> Candidate:
+    pairs = zip(candidate.plans, candidate.steps, strict=True)
+    tasks = [partial(_refit_step, model, candidate.problem, *pair, workers) for pair in pairs]
+    return replace(candidate, steps=side_by_side(candidate.problem, workers, tasks))
+
+
+def _refit_step(model: Model, problem: Problem, plan: Plan, step: Step, workers: Workers) -> Step:
     """The model is prepared and tuned anew, on just these inputs and the plan's own rows.
 
     So in an outer fold, not even a mean or a range of the held-out rows reaches it.

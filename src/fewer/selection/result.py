@@ -70,6 +70,11 @@ class Result:
     sample: Sample | None = field(default=None, compare=False)
     test_scored: Plotted | None = field(default=None, compare=False)
 
+    @property
+    def error(self) -> float:
+        """The expected error where outer folds measured one, else the validation error."""
+        return self.validation_error if self.expected_error is None else self.expected_error
+
     def to_dict(self) -> dict[str, Any]:
         """The content of result.json."""
         return {f.name: getattr(self, f.name) for f in fields(self) if f.compare}

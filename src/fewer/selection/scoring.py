@@ -30,7 +30,7 @@ class Score(NamedTuple):
             task.error(truth, predictions),
             known.sum(axis=0) if task.continuous else truth.sum(axis=0),
             np.array([errors.get(target.name, np.nan) for target in task.targets]),
-            labelled_mean(predictions - truth),
+            labelled_mean(task.residuals(truth, predictions)),
         )
 
     @staticmethod

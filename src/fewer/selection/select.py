@@ -1,4 +1,4 @@
-"""Validates, selects, and shrinks the model if it must fit a size."""
+"""One selection, from the arranged rows to the result."""
 
 from typing import Any
 
@@ -6,17 +6,19 @@ from fewer.data.arrange import Arranged, arrange
 from fewer.data.folds import make_folds
 from fewer.data.metrics import find_metric
 from fewer.data.preparing import dataset_of
-from fewer.data.sources import Source
+from fewer.diagnostics.diagnose import diagnose
+from fewer.export.footprint import Room
 from fewer.models import find_model
-from fewer.pilot.horizon import all_as_changes
-from fewer.pilot.study import study
 from fewer.search.constraints import Constraints, make_constraints
 from fewer.search.searches import find_search
-from fewer.selection.answer import Answer
-from fewer.selection.job import Job, Outcome, Progress
-from fewer.selection.outages import without_outages
+from fewer.selection.choosing import Choice, choose, choose_so_far
+from fewer.selection.nested import NestedSearch, Progress
+from fewer.selection.no_change import no_change_instead
+from fewer.selection.refit import refit
 from fewer.selection.settings import Settings, check_settings
-from fewer.selection.shrinking import Shrinking
+from fewer.selection.shrinking import shrink, size_under
+from fewer.selection.summary import Outcome, summarise
+from fewer.selection.verdicts import Findings, examine
 from fewer.training.model import Model
 from fewer.training.problem import Problem
 from fewer.workers.parallel import start_workers
@@ -27,7 +29,42 @@ class Interrupted(KeyboardInterrupt):
 
     def __init__(self, outcome: Outcome) -> None:
         super().__init__()
+        outcome.selection.finished = False
         self.outcome = outcome
+
+
+def select(
+    settings: Settings, arranged: Arranged, y: Any, groups: Any, progress: Progress | None
+) -> Outcome:
+    """`y` and `groups` are as the user gave them, for the type of classes and for a splitter."""
+    model, room = checked_model(settings), Room.of(vars(settings))
+    tolerance = settings.tolerance
+    problem, limits = pose(settings, model, arranged, y, groups)
+    past_fits = limits.fits(limits.keep | problem.data.inputs_of(problem.data.target_names))
+    with start_workers(settings.n_jobs, settings.scheduler) as workers:
+        problem = diagnose(problem, model, workers, settings.max_lag, may_change=past_fits)
+        search_model = model.for_search
+        search = NestedSearch(problem, search_model, limits, settings, workers, progress)
+        try:
+            search.run()
+            choice = choose(search, tolerance)
+            final = choice.chosen if search_model is model else refit(choice.chosen, model, workers)
+            if repeating := no_change_instead(final, search.limits):
+                choice, final = Choice(repeating, choice.path, False, no_change=True), repeating
+            unlimited = final
+            if room.limited and not room.holds(final.predictor):
+                choice, final = shrink(search, choice, final, model, room, workers)
+            findings = examine(search, choice, tolerance)
+            outcome = summarise(search, choice, final, findings, model, settings)
+        except KeyboardInterrupt:
+            best = choose_so_far(search, tolerance)
+            if best is None or (room.limited and not room.holds(best.chosen.predictor)):
+                raise
+            so_far = summarise(search, best, best.chosen, Findings(), model, settings)
+            raise Interrupted(so_far) from None
+    if room.limited:
+        outcome.selection.size = size_under(room, outcome.predictor, unlimited)
+    return outcome
 
 
 def checked_model(settings: Settings) -> Model:
@@ -38,58 +75,15 @@ def checked_model(settings: Settings) -> Model:
     return model
 
 
-def arranged_for(s: Settings, X: Any, y: Any, groups: Any) -> Arranged:
-    tabular = checked_model(s).tabular or s.tabular
-    return arrange(X, y, groups, tabular=tabular, classes=bool(s.labelling()), keep=s.keep or ())
+def arranged_for(settings: Settings, X: Any, y: Any, groups: Any) -> Arranged:
+    tabular, classes = checked_model(settings).tabular or settings.tabular, settings.labelling()
+    return arrange(X, y, groups, tabular=tabular, classes=bool(classes), keep=settings.keep or ())
 
 
-def select_on(
-    settings: Settings, arranged: Arranged, y: Any, groups: Any, progress: Progress | None
-) -> Outcome:
-    """`y` and `groups` are as the user gave them, for the type of classes and for a splitter."""
-    model = checked_model(settings)
-    problem, limits = _pose(settings, model, arranged, y, groups)
-    data = problem.data
-    may_change = limits.fits(limits.keep | data.inputs_of(data.target_names))
-    attempts: list[Shrinking] = []
-
-    def attempt(studied: Problem) -> Answer:
-        job = Job(studied, model, limits, settings, workers, progress)
-        attempts.append(Shrinking(job, model, settings))
-        return job.answer()
-
-    try:
-        with start_workers(settings.n_jobs, settings.scheduler) as workers:
-            answer = attempt(study(problem, model, workers, settings.max_lag, may_change))
-            # Two faults only show in an answer, and either calls for a second search.
-            if sound := without_outages(data, answer.chosen.subset, answer.estimate):
-                answer = attempt(
-                    study(problem.on(sound), model, workers, settings.max_lag, may_change)
-                )
-            if may_change and answer.loses_to_no_change:
-                attempt(all_as_changes(answer.problem))
-            return attempts[-1].run()
-    except KeyboardInterrupt:
-        if (
-            outcome := next(filter(None, (own.unfinished() for own in attempts[::-1])), None)
-        ) is None:
-            raise
-        outcome.selection.finished = False
-        raise Interrupted(outcome) from None
-
-
-def memory_in(settings: Settings, arranged: Arranged, y: Any) -> tuple[Source, ...]:
-    """The dead times and slow filters that a search on these rows would use."""
-    model = checked_model(settings)
-    problem, _ = _pose(settings, model, arranged, y, None)
-    with start_workers(settings.n_jobs, settings.scheduler) as workers:
-        studied = study(problem, model, workers, settings.max_lag, may_change=True)
-    return studied.memory(studied.plan)
-
-
-def _pose(
+def pose(
     s: Settings, model: Model, arranged: Arranged, y: Any, groups: Any
 ) -> tuple[Problem, Constraints]:
+    """The data with its folds, and what a set of inputs must obey."""
     data = dataset_of(
         arranged,
         y,

@@ -39,7 +39,7 @@ class Service:
         predictor = replace(predictor, watch=replace(predictor.watch, shrink=losses.shrink))
         if not data.task.continuous:
             return cls(predictor, losses.errors, None)
-        errors = estimate.truth - estimate.predictions
+        errors = -data.task.residuals(estimate.truth, estimate.predictions)
         rms, quantiles = error_sizes(errors, estimate.folds, data.task.scale)
         none, corrected = np.zeros(len(rms)), None
         model = ErrorModel(rms, none, none, _LEVELS, quantiles, losses.squares / rms**2)
@@ -127,7 +127,8 @@ class _Replay:
         ones = np.ones(len(plain.rms))
         models = (replace(plain, share=s * ones, fading=f * ones) for s, f in grid)
         # Each fold has an equal say, or the one with the largest bias would decide alone.
-        squares = [_by_fold((self._corrected(m) - self._truth) ** 2, self._folds) for m in models]
+        residuals = (self._task.residuals(self._truth, self._corrected(m)) for m in models)
+        squares = [_by_fold(errors**2, self._folds) for errors in residuals]
         losses = np.array([labelled_mean(np.log(own + 1e-300)) for own in squares])
         losses[0] += np.log(_WORTHWHILE)
         share, fading = grid[np.nan_to_num(losses).argmin(axis=0)].T

@@ -10,7 +10,6 @@ from fewer.training.trainer import Step
 
 _ALIKE = 0.5  # the partial correlation from which a swap is worth a training
 _TRIED = 5  # stand-ins for each kept input; more would be no help to a reader
-_BETTER = 0.02  # the best of several swaps gains about half of this by luck alone
 
 
 def without_twins(data: Dataset, limits: Constraints) -> Subset:
@@ -58,9 +57,9 @@ def substitutes(objective: Objective, step: Step, worst: float) -> list[tuple[in
     return [swap for swap, swapped in zip(swaps, steps, strict=True) if swapped.loss <= worst]
 
 
-def without_idle(objective: Objective, step: Step, worst: float, doubted: Subset) -> Step:
-    """Drop each of the `doubted` inputs, dearest first, if the loss stays within `worst`."""
-    for i in sorted(sorted(step.subset & doubted), key=lambda i: -objective.limits.prices[i]):
+def without_idle(objective: Objective, step: Step, worst: float, unjudged: Subset) -> Step:
+    """Drop each of the `unjudged` inputs, dearest first, if the loss stays within `worst`."""
+    for i in sorted(sorted(step.subset & unjudged), key=lambda i: -objective.limits.prices[i]):
         if i in objective.removable(step.subset):
             smaller = objective.step(step.subset - {i})
             step = smaller if smaller.loss <= worst else step
@@ -78,23 +77,11 @@ def cheapened(objective: Objective, step: Step, worst: float) -> Step:
         step = min(options, key=lambda option: (price(option.subset), option.loss))
 
 
-def improved(objective: Objective, step: Step) -> Step:
-    """Where the ranking mistook a copy for its original, swap them back."""
-    prices = objective.limits.prices
-    for _ in step.subset:
-        swaps = [(a, b) for a, b in _swaps(objective, step, 1) if prices[b] <= prices[a]]
-        best = min(objective.swapped(step, swaps), default=step)
-        if best.loss >= (1 - _BETTER) * step.loss:
-            break
-        step = best
-    return step
-
-
-def _swaps(objective: Objective, step: Step, each: int = _TRIED) -> list[tuple[int, int]]:
+def _swaps(objective: Objective, step: Step) -> list[tuple[int, int]]:
     return [
         (old, new)
         for old, likely in likely_stand_ins(objective, step.subset).items()
-        for new in likely[:each]
+        for new in likely
         if new in objective.known and objective.limits.allows(step.subset - {old} | {new})
     ]
 

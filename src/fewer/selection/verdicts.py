@@ -1,31 +1,89 @@
-"""What the evidence says of each column, and no more."""
+"""What the evidence says of each column, and no more. Without evidence, a verdict is undecided."""
 
-from itertools import pairwise
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from fewer.data.dataset import Subset
-from fewer.selection.answer import Answer
-from fewer.selection.evidence import could_tell
+from fewer.data.dataset import Dataset, Subset
+from fewer.selection.candidate import Candidate
+from fewer.selection.choosing import Choice
+from fewer.selection.estimate import Estimate
+from fewer.selection.evidence import related_inputs
+from fewer.selection.nested import NestedSearch
 from fewer.selection.result import Entry
 from fewer.selection.samples import Sample
+from fewer.selection.sizing import beats, margin
 
 # From this correlation on, a kept input has two thirds of a dropped one's variance.
 _REDUNDANT = 0.8
-_MAY_HELP = 0.99  # of the loss: a dropped input that gets it below this is not plainly useless
+# Labels, times the targets' variance over the residuals'. With fewer, an input that explains a
+# twentieth of the variance would stand less than three standard errors out.
+_ENOUGH_TO_TELL = 180
 _COPY = 0.999  # the correlation of a column with itself in other units, after rounding
 
 
+@dataclass(frozen=True)
+class Findings:
+    """On single inputs. By default there are none, as after Ctrl-C."""
+
+    needed: Subset = frozenset()  # kept inputs that the model can't do without
+    spare: Subset = frozenset()  # dropped inputs that show no sign of adding to the kept ones
+    unrelated: Subset = frozenset()  # those of them that show no relation to the targets either
+    substitutes: list[tuple[int, int]] = field(default_factory=list)  # (kept, dropped)
+    without: dict[int, Candidate] = field(default_factory=dict)  # the kept set less each input
+
+
+def examine(search: NestedSearch, choice: Choice, tolerance: float) -> Findings:
+    chosen, problem = choice.chosen, search.problem
+    model, baseline = chosen.compared_validation, search.baseline.compared_validation
+    dropped = search.main.objective.everything - chosen.subset
+    if choice.predictive:
+        dropped -= _wanted(choice, tolerance)
+    spare = dropped - related_inputs(problem, dropped, model) if _could_tell(model) else frozenset()
+    unrelated = spare - related_inputs(problem, spare, baseline) if chosen.subset else spare
+    if not choice.predictive:
+        return Findings(spare=spare, unrelated=unrelated)
+    without = search.without_each(chosen)
+    unanimous = frozenset.intersection(*(step.subset for step in chosen.steps))
+    needed = frozenset(
+        i for i in unanimous & without.keys() if beats(chosen.on_all_rows, without[i], tolerance)
+    )
+    return Findings(
+        needed, spare, unrelated, search.substitutes(chosen, margin(tolerance)), without
+    )
+
+
+def _wanted(choice: Choice, tolerance: float) -> Subset:
+    """The inputs that half of the outer folds kept, or that bring a plain gain along the path."""
+    outer = [step.subset for step in choice.chosen.steps[1:]]
+    wanted = {i for subset in outer for i in subset if 2 * sum(i in s for s in outer) >= len(outer)}
+    for smaller, larger in zip(choice.path, choice.path[1:], strict=False):
+        if beats(larger.on_all_rows, smaller.on_all_rows, tolerance):
+            wanted |= larger.subset - smaller.subset
+    return frozenset(wanted)
+
+
+def _could_tell(model: Estimate) -> bool:
+    """Whether there is enough data for a noticeable effect to have shown."""
+    variance = np.nanvar(model.task.encode(model.truth, model.present), axis=0).mean()
+    unexplained = min(np.nanmean(model.residuals**2) / max(variance, 1e-300), 1)
+    labels = len(model.rows) / (1 if model.tabular else 2)  # whitening can double the noise
+    return bool(labels > _ENOUGH_TO_TELL * unexplained)
+
+
 def verdicts(
-    answer: Answer, required: Subset, substitutes: dict[str, list[str]], sample: Sample
+    data: Dataset,
+    chosen: Subset,
+    required: Subset,
+    findings: Findings,
+    substitutes: dict[str, list[str]],
+    sample: Sample,
 ) -> dict[str, Entry]:
-    data = answer.problem.data
-    kept, forced = data.columns_of(answer.chosen.subset), data.columns_of(required)
-    needed = data.columns_of(i for i, support in answer.support.items() if support.measurable)
-    needed += [target.name for target in data.task.targets if target.change]
-    unsure = set(data.columns_of(_unsure(answer)))
-    alike = np.abs(sample.correlations(kept)) >= _REDUNDANT
-    repeats = dict(zip(sample.names, alike.T, strict=True))
+    kept, forced = data.columns_of(chosen), set(data.columns_of(required))
+    needed = {*data.columns_of(findings.needed | data.changing_inputs)}
+    spare, unrelated = ({*data.columns_of(s)} for s in (findings.spare, findings.unrelated))
+    alike = np.abs(sample.correlations(kept))
+    likeness = dict(zip(sample.names, alike.T, strict=True))
 
     def verdict(name: str) -> Entry:
         if name in forced:
@@ -36,47 +94,31 @@ def verdicts(
             return Entry(verdict="needed" if name in needed else "undecided", others=[])
         others = [
             other
-            for other, close in zip(kept, repeats[name], strict=True)
-            if close or name in substitutes.get(other, [])
+            for other, correlation in zip(kept, likeness[name], strict=True)
+            if name in substitutes.get(other, [])
+            or correlation >= (_REDUNDANT if name in spare else _COPY)
         ]
         if others:
             return Entry(verdict="redundant", others=others)
-        return Entry(verdict="undecided" if name in unsure else "no sign of use", others=[])
+        return Entry(verdict="no sign of use" if name in unrelated else "undecided", others=[])
 
     unusable = {name: Entry(verdict=reason, others=[]) for name, reason in data.unusable.items()}
     return {name: unusable.get(name) or verdict(name) for name in data.columns}
 
 
-def _unsure(answer: Answer) -> Subset:
-    """The inputs that may be of use: never tried, kept by most outer folds, helpful in a larger
-    subset, or hard to tell."""
-    data, main = answer.problem.data, answer.runs[0]
-    if not could_tell(answer.estimate, data.tabular):
-        return data.everything
-    if not answer.beats_baseline:
-        return data.everything - main.objective.everything
-    unsure = data.everything - main.objective.everything
-    outer = [step.subset for step in answer.steps[1:]]
-    unsure |= {i for i in data.everything if 2 * sum(i in own for own in outer) > len(outer)}
-    steps = sorted(main.objective.memo.values(), key=lambda step: (len(step.subset), step.loss))
-    best = list({len(step.subset): step for step in reversed(steps)}.values())[::-1]
-    for smaller, larger in pairwise(best):
-        if larger.loss < _MAY_HELP * min(s.loss for s in best[: best.index(smaller) + 1]):
-            unsure |= larger.subset - smaller.subset
-    return unsure
-
-
-def leak_notes(answer: Answer) -> list[str]:
+def leak_notes(final: Candidate) -> list[str]:
     """Warns of a kept input that is a target in other units."""
-    data, estimate, notes = answer.problem.data, answer.estimate, []
+    data, estimate, notes = final.problem.data, final.estimate, []
     rows = estimate.rows[:: 1 + len(estimate.rows) // 2000]
-    channels = [] if data.horizon else data.channels_of(answer.chosen.subset)
+    channels = [] if data.horizon else data.channels_of(final.subset)
     values = data.table(channels, rows)
     for target, truth in zip(data.task.targets, data.targets[rows].T, strict=True):
         known = ~np.isnan(truth)
         with np.errstate(invalid="ignore", divide="ignore"):
             alike = [
-                np.corrcoef(own[known], truth[known])[0, 1] for own in values.T if known.sum() > 2
+                np.corrcoef(column[known], truth[known])[0, 1]
+                for column in values.T
+                if known.sum() > 2
             ]
         notes += [
             f"{data.channels[channels[k]].column!r} is nearly {target.name!r} itself, in other "

@@ -64,7 +64,7 @@ class Model(ABC):
         return Abilities()
 
     @property
-    def scout(self) -> "Model":
+    def for_search(self) -> "Model":
         """The model that the search trains: this one, or a lighter one that sees what it sees."""
         return self
 

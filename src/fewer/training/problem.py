@@ -25,9 +25,7 @@ class Problem:
     folds: Folds
     seed: int = 0
     memories: dict[Plan, tuple[Source, ...]] = field(default_factory=dict)  # what each plan found
-    doubted: Subset = frozenset()  # inputs whose drift can't be told from a sign of the class
-    proven: Subset = frozenset()  # those that show the classes without any fit
-    flattered: frozenset[int] = frozenset()  # stretches of a class that folds cut, if they are few
+    confounded: Subset = frozenset()  # inputs whose drift can't be told from a sign of the class
 
     @property
     def plan(self) -> Plan:
@@ -46,6 +44,13 @@ class Problem:
     @cached_property
     def _rows(self) -> dict[Cells, np.ndarray]:
         return {}
+
+    def fold_of_rows(self, plan: Plan) -> np.ndarray:
+        """For each row, which of the plan's splits validates it; -1 where none does."""
+        fold = np.full(len(self.data), -1)
+        for k, (_, test) in enumerate(plan.splits):
+            fold[self.rows(test)] = k
+        return fold
 
     def on(self, data: Dataset) -> "Problem":
         """With other labels, and so with folds that are made anew."""

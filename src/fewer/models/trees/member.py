@@ -38,6 +38,10 @@ class Effort:
         """Few trees must take long strides, and then gain little from more rows or leaves."""
         if trees > 60:
             return Effort(trees, 12, min(16 / trees, 0.2), rows=8192, thresholds=31, tried=48)
+        return Effort.light(trees)
+
+    @staticmethod
+    def light(trees: int) -> "Effort":
         return Effort(trees, 8, min(10 / trees, 0.5), rows=2048, thresholds=15, tried=32)
 
 
@@ -69,7 +73,7 @@ class TreeMember(Member):
     @staticmethod
     def prepare(problem: Problem, sources: list[Source], effort: Effort, each: int) -> "TreeMember":
         if not problem.data.task.continuous:  # a border between classes is sharp, and worth finding
-            effort = replace(effort, tried=effort.tried * (3 if effort.trees > 60 else 1))
+            effort = replace(effort, tried=effort.tried * (3 if effort.leaves > 8 else 1))
         terms, places = term_bank(sources, lambda x: _looks(x)[:each], _MOST_TERMS)
         features = Features(problem, Program(terms), shift=np.zeros(1))
         rows = [problem.rows((cell,)) for cell in range(problem.folds.count)]
@@ -97,16 +101,17 @@ class TreeMember(Member):
         truth = problem.data.scores[np.concatenate(self.rows)] @ problem.directions
         ends = np.cumsum([0, *map(len, self.rows)])
         scores = np.zeros(problem.data.scores.shape)
+        seed = problem.seed, *plan.held_out  # outer folds draw anew, so their luck averages out
         for train, test in plan.fits:
             stopping.check()
-            splits, values, level = self._boost(truth, train, own, problem.seed)
+            splits, values, level = self._boost(truth, train, own, seed)
             for cell in test:
                 found = score(self.bins, ends[cell], ends[cell + 1], splits, values)
                 scores[self.rows[cell]] = (found + level) @ problem.directions.T
         return Fit([(1.0, self._part(splits, values, level).mixed(problem.directions.T))], scores)
 
     def _boost(
-        self, truth: np.ndarray, cells: Cells, own: np.ndarray, seed: int
+        self, truth: np.ndarray, cells: Cells, own: np.ndarray, seed: tuple[int, ...]
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         effort, sampled = self.effort, np.concatenate([self.sampled[cell] for cell in cells])
         real = sampled >= 0
@@ -149,6 +154,6 @@ def _evenly(rows: np.ndarray, most: int) -> np.ndarray:
     return rows[phases < max(most, 1) / len(rows)]
 
 
-@lru_cache(maxsize=8)
-def _dice(seed: int, rows: int) -> np.ndarray:
+@lru_cache(maxsize=16)
+def _dice(seed: tuple[int, ...], rows: int) -> np.ndarray:
     return np.random.default_rng(seed).random(2 * rows + 60_013, np.float32)

@@ -7,27 +7,29 @@ from functools import cached_property
 import numpy as np
 
 from fewer.data.classes import Classes
-from fewer.data.metrics import BALANCED, likely_range
+from fewer.data.metrics import BALANCED
 from fewer.data.task import Task
+from fewer.diagnostics.outages import does_harm
 from fewer.errors import counted
 from fewer.export.footprint import Room, footprint
+from fewer.predictor.parts import Parts
 from fewer.predictor.predictor import Predictor
-from fewer.scale.readouts import Refit, refitted
+from fewer.scale.readouts import refitted
 from fewer.scale.sampling import spread_over
 from fewer.scale.sums import Sums, Thinned, Trial
-from fewer.selection.job import Outcome
-from fewer.selection.outages import does_harm
 from fewer.selection.result import Entry
 from fewer.selection.samples import Plotted
 from fewer.selection.scoring import Score, by_name
 from fewer.selection.service import error_sizes
+from fewer.selection.summary import Outcome
+from fewer.selection.table import on_one_scale, restated
 
 _SURPRISE = 3.0  # times a hard sampled window's squared error: windows of one kind differ by less
 _SURPRISES = 8  # windows to add: two for each fold, and fewer than a sample has
 
 
 @dataclass(frozen=True, eq=False)
-class Confirmation:
+class AllRows:
     sampled: Outcome
     trial: Trial
     sums: Sums
@@ -39,7 +41,7 @@ class Confirmation:
 
     @property
     def loss(self) -> float:
-        """The judges' root mean square error, in a unit that another sample shares."""
+        """The out-of-fold root mean square error, in a unit that another sample shares."""
         _, labels, squares, _ = self._windows
         scale = np.exp(np.log(self.trial.predictor.task.scale).mean())
         return float(scale * np.sqrt(squares.sum() / max(labels.sum(), 1)))
@@ -73,8 +75,7 @@ class Confirmation:
         """By fold and target, of the rows that count."""
         return self.sums.totals[0] if self._drops_doubtful else self.sums.totals.sum(axis=0)
 
-    @cached_property
-    def _refit(self) -> Refit:
+    def _refitted_parts(self) -> Parts:
         moments = self.sums.moments.items()
         kept = {cell: own for cell, own in moments if not (cell.doubtful and self._drops_doubtful)}
         return refitted(self.trial, kept)
@@ -117,16 +118,7 @@ class Confirmation:
 
     @cached_property
     def _predictions(self) -> np.ndarray:
-        """The judges'. Their squared error is less by what the fit on all rows gains."""
-        task, scored = self._task, self._scored
-        predictions = task.decode(scored.scores, scored.present)
-        if not task.continuous:
-            return predictions
-        counts, *_, squares = self._totals.sum(axis=0).T
-        judged, (_, before, after) = np.fmax(squares / counts, 1e-300), self._refit
-        left = np.fmax(judged - before + after, np.fmin(after, judged))
-        nearer = scored.truth + (predictions - scored.truth) * np.sqrt(left / judged)
-        return np.where(np.isnan(nearer), predictions, nearer)
+        return self._task.decode(self._scored.scores, self._scored.present)
 
     def _score(self, predictions: np.ndarray, rows: np.ndarray | bool = True) -> Score:
         task, truth, scores = self._task, self._scored.truth, []
@@ -147,11 +139,11 @@ class Confirmation:
         )
         watch, errors = replace(model.watch, channels=channels, frozen_after=rests), model.errors
         if errors:
-            missed = self._scored.truth - self._predictions
+            missed = -task.residuals(self._scored.truth, self._predictions)
             rms, quantiles = error_sizes(missed, self._scored.fold, task.scale)
             widening = errors.widening * (errors.rms / rms) ** 2
             errors = replace(errors, rms=rms, quantiles=quantiles, widening=widening)
-        parts = self._refit.parts
+        parts = self._refitted_parts()
         return replace(model, channels=channels, task=task, parts=parts, watch=watch, errors=errors)
 
     def outcome(self, room: Room) -> Outcome:
@@ -175,11 +167,15 @@ class Confirmation:
         else:
             errors["expected_error"] = result.expected_error = whole.error
             errors["fold_errors"] = [own.error for own in each if own.error is not None]
-            answers = 0 if task.continuous else whole.labels
-            result.expected_range = likely_range(errors.fold_errors, answers)
-        result.path = [
-            _restated(own, errors) if own.inputs == old.kept else own for own in old.path
-        ]
+            result.expected_range = task.likely_range(errors.fold_errors, whole.labels)
+        result.path = restated(old.path, old.kept, errors)
+        rescaled = on_one_scale(old.error, whole.error)
+        result.effects = {
+            name: Entry(effect | {"error_if_lost": rescaled(effect.error_if_lost)})
+            for name, effect in old.effects.items()
+        }
+        if late := old.late_labels:
+            result.late_labels = Entry(late | {"error": rescaled(late.error)})
         if old.sample:
             where = scored.position, scored.seconds, scored.recording
             shown = Plotted.among(whole.labels, *where, scored.truth, self._predictions)
@@ -197,9 +193,9 @@ class Confirmation:
         }
 
     def _notes(self) -> Iterator[str]:
-        if self.sums.wild:
+        if self.sums.outliers:
             yield (
-                f"Of all rows, {counted(self.sums.wild, 'wild label')} that no input foresees "
+                f"Of all rows, {counted(self.sums.outliers, 'outlier')} that no input foresees "
                 "had no part in the fit and the errors."
             )
         if self._drops_doubtful:
@@ -209,12 +205,6 @@ class Confirmation:
                 f"Of all rows, {rows} had no part in the fit and the errors, since a kept input "
                 f"was silent or frozen{early}."
             )
-
-
-def _restated(entry: Entry, errors: Entry) -> Entry:
-    """The chosen subset's entry in the path. Its `lighter` errors compare with the others'."""
-    sampled = {key: own for key, own in entry.items() if key not in ("inputs", "price")}
-    return Entry(entry | errors | {"lighter": entry.get("lighter", Entry(sampled))})
 
 
 def _scaled(counts: np.ndarray, totals: np.ndarray) -> list[list[int]]:

@@ -1,14 +1,14 @@
-"""Finds the rows on which a kept sensor was dead, and the model learnt from a stale reading.
+"""Finds the rows on which a sensor that matters was dead, so that its reading is stale.
 
-A signal may also really rest while the target is harder to predict. To drop such rows would flatter
-the errors, so rows stay wherever a rest can't be ruled out.
+A signal may also really rest while the target is harder to predict. To drop such rows would hide
+real errors, so rows stay wherever a rest can't be ruled out.
 """
 
 import numpy as np
 
-from fewer.data.dataset import Dataset, Subset
+from fewer.data.dataset import Dataset
 from fewer.data.metrics import labelled_mean
-from fewer.selection.estimate import Estimate
+from fewer.diagnostics.preliminary import PreliminaryFit
 
 _SHORTEST, _USUAL_TIMES = 10, 8  # an outage's rows, and its length over the usual between readings
 _RESTS = 3  # a value that stands for long this often is where the signal rests, as rain does at 0
@@ -33,35 +33,43 @@ def may_rest_at(
     return (values == 0) | (values == low) | (values == high)
 
 
-def without_outages(data: Dataset, kept: Subset, estimate: Estimate) -> Dataset | None:
-    """The data without the labels that outages spoil; None if they do no real harm."""
-    if not data.task.continuous:
-        return None
-    squares = labelled_mean(estimate.residuals.T**2)
-    stale = {i: _stale(data, i) for i in data.channels_of(kept)}
-    sound = ~np.any([np.zeros(len(data), bool), *stale.values()], axis=0)[estimate.rows]
-    usual = squares[sound].mean() if sound.any() else np.inf
-    spoilt, notes = np.zeros(len(data), bool), {}
+def without_outages(fit: PreliminaryFit) -> PreliminaryFit:
+    """Without the labels that outages spoil, if they do real harm."""
+    data = fit.data
+    stale = {i: _stale(data, data.inputs[i].channels[0]) for i in sorted(fit.inputs)}
+    stale = {i: rows & data.labelled for i, rows in stale.items() if (rows & data.labelled).any()}
+    if not stale:
+        return fit
+    squares = labelled_mean(fit.residuals.T**2)
+    scored, spoilt, notes = ~np.isnan(squares), np.zeros(len(data), bool), []
     for i, rows in stale.items():
-        own, column = rows[estimate.rows], data.channels[i].column
-        if not own.any() or not does_harm(squares[own].mean(), usual, sound.mean()):
+        during, sound = scored & rows, scored & ~rows
+        if not during.any() or not sound.any():
             continue
-        readings = data.standardised([i], estimate.rows[sound])
-        if _roughness(estimate.residuals[own]) > _roughness(readings) + _ROUGHER:
+        usual, channel = squares[sound].mean(), data.inputs[i].channels[0]
+        if not does_harm(squares[during].mean(), usual, sound.sum() / scored.sum()):
+            continue
+        readings = data.standardised([channel], np.flatnonzero(sound))
+        if (
+            np.sum(squares[during] - usual) < _EXCESS * squares[scored].sum()
+            or _roughness(fit.residuals[during]) > _roughness(readings) + _ROUGHER
+            or np.nanmean(fit.residuals_in(fit.problem.plan, without=i)[sound] ** 2)
+            < _WORSE * usual
+        ):
             continue
         spoilt, first = spoilt | rows, min(data.callers_rows(rows), default=0)
-        notes[column] = (
-            f"{column!r} was silent or frozen on {rows.sum():,} rows, from row "
-            f"{first} on (counting from 0). They were left out of the fit and the errors."
+        notes.append(
+            f"{data.channels[channel].column!r} was silent or frozen on {rows.sum():,} rows, from "
+            f"row {first} on (counting from 0). They were left out of the fit and the errors."
         )
-    if not notes or np.sum(squares[spoilt[estimate.rows]] - usual) < _EXCESS * squares.sum():
-        return None
-    return data.relabelled(np.where(spoilt[:, None], np.nan, data.targets), *notes.values())
+    if not notes or np.mean(spoilt[scored]) > 1 - _LEAST_LEFT:
+        return fit
+    return fit.on(data.relabelled(np.where(spoilt[:, None], np.nan, data.targets), *notes))
 
 
 def _roughness(table: np.ndarray) -> float:
     """Von Neumann's ratio: the columns' squared steps over their squares."""
-    steps = sum(np.sum(np.diff(own[~np.isnan(own)]) ** 2) for own in table.T)
+    steps = sum(np.sum(np.diff(column[~np.isnan(column)]) ** 2) for column in table.T)
     return float(steps / (np.nansum(table**2) or 1))
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fewer.data.class_folds import stretches_of
 from fewer.training.problem import Problem
 
 _PIECE = 64  # rows: short enough that a stale memory costs the fit a good share of its rows
@@ -17,9 +18,9 @@ _RUN_UP = 16  # rows from before a piece, without labels: the time allowed to no
 def spliced(problem: Problem) -> Problem:
     """Every labelled row is there once, in the cell that it had."""
     data, folds = problem.data, problem.folds
-    assert data.stretches is not None
     rows = np.flatnonzero(folds.cell >= 0)
-    keys = np.column_stack([folds.cell[rows], data.stretches[rows], data.ages[rows] // _PIECE])
+    stretches = stretches_of(data.targets[rows].argmax(axis=1), data.wholes[rows])
+    keys = np.column_stack([folds.cell[rows], stretches, data.ages[rows] // _PIECE])
     pieces = np.split(rows, np.flatnonzero(np.diff(keys, axis=0).any(axis=1)) + 1)
     firsts = np.array([piece[0] for piece in pieces])
     shuffled = np.random.default_rng(problem.seed).random(len(pieces))
@@ -40,7 +41,6 @@ def spliced(problem: Problem) -> Problem:
         targets=np.where(scored[:, None], data.targets[origins], np.nan),
         starts=np.isin(np.arange(len(origins)), starts),
         missing=None if data.missing is None else data.missing[origins],
-        stretches=data.stretches[origins],
         origins=origins,
     )
     cells = np.where(scored, folds.cell[origins], -1)

@@ -1,43 +1,45 @@
 """Tells glitches in a target from rare events. One glitch can outweigh all other labels."""
 
-from statistics import NormalDist
-
 import numpy as np
 
-from fewer.pilot.fit import Pilot
+from fewer.diagnostics.preliminary import PreliminaryFit
+from fewer.significance.sign_flips import block_sums, significant
 from fewer.training.model import Model
 
 # The bulk leaves out this share of the labels at each end, or five if that is more, but never
 # over a tenth. A label is far out from 1.5 widths beyond it: for a bell curve, 9 SDs from the mean.
 _TAIL, _TAIL_ROWS, _LONGEST_TAIL = 0.01, 5, 0.1
 _FAR = 1.5
-_CONVINCING = 3.7  # standard errors: unrelated labels reach it once in 10,000 times
 _HIGH = 0.8  # an event's prediction is among the highest fifth, or it is a glitch among events
 _SAME_EVENT = 25  # rows
 _NAMED = 8
 
 
-def without_wild_labels(pilot: Pilot, model: Model) -> Pilot:
+def without_outliers(fit: PreliminaryFit, model: Model) -> PreliminaryFit:
     """Far-out labels are dropped, unless a model that never saw them expects something there."""
-    data = pilot.data
+    data = fit.data
     low, high = np.array([_bounds(column) for column in data.scores.T]).T
     tamed = data.scores.clip(low, high)
     if not (beyond := np.nan_to_num(data.scores - tamed)).any():
-        return pilot
-    trial = pilot.on(data.relabelled(data.targets - beyond * data.task.scale)).of(model)
+        return fit
+    trial = fit.on(data.relabelled(data.targets - beyond * data.task.scale)).of(model)
     expected, targets, notes = trial.data.scores - trial.residuals, data.targets.copy(), []
     for k, name in enumerate(data.target_names):
-        wild = np.zeros(len(data), bool)
+        outlying = np.zeros(len(data), bool)
         for sign in 1, -1:
             far = np.flatnonzero(sign * beyond[:, k] > 0)
             scores = sign * trial.data.scores[:, k]
-            wild[far[~_foreseen(far, sign * expected[:, k], scores)]] = True
-        if wild.any():
-            notes.append(_note(name, data.callers_rows(wild, ahead=True), data.targets[wild, k]))
+            outlying[far[~_foreseen(far, sign * expected[:, k], scores)]] = True
+        if outlying.any():
+            notes.append(
+                _note(name, data.callers_rows(outlying, ahead=True), data.targets[outlying, k])
+            )
             if data.present is not None:  # a forecast from a glitch says nothing either
-                wild |= np.isin(data.present[:, k], data.targets[wild, k]) & ~data.task.changes[k]
-            targets[wild, k] = np.nan
-    return pilot.on(data.relabelled(targets, *notes)) if notes else pilot
+                outlying |= (
+                    np.isin(data.present[:, k], data.targets[outlying, k]) & ~data.task.changes[k]
+                )
+            targets[outlying, k] = np.nan
+    return fit.on(data.relabelled(targets, *notes)) if notes else fit
 
 
 def _bounds(scores: np.ndarray) -> tuple[float, float]:
@@ -52,12 +54,12 @@ def _foreseen(rows: np.ndarray, expected: np.ndarray, scores: np.ndarray) -> np.
     """Which of these rows, whose scores are far above the others, had high predictions."""
     others = np.sort(np.delete(expected, rows))
     others, usual = others[~np.isnan(others)], np.nanmedian(scores)
-    own = np.nan_to_num(expected[rows], nan=usual)
-    ranks = (np.searchsorted(others, own) + 0.5) / (len(others) + 1)
+    predicted = np.nan_to_num(expected[rows], nan=usual)
+    ranks = (np.searchsorted(others, predicted) + 0.5) / (len(others) + 1)
     events = np.cumsum(np.diff(rows, prepend=rows[:1]) > _SAME_EVENT)
-    surprise = np.bincount(events, [*map(NormalDist().inv_cdf, ranks)]) / np.bincount(events)
-    together = len(surprise) > 1 and surprise.sum() > _CONVINCING * np.sqrt(len(surprise))
-    halfway = own - usual > (scores[rows] - usual) / 2
+    surprise = (np.bincount(events, ranks) / np.bincount(events) - 0.5)[:, None]
+    together = len(rows) > 0 and significant([block_sums(surprise)])[0]
+    halfway = predicted - usual > (scores[rows] - usual) / 2
     return halfway | (together & (ranks > _HIGH))
 
 
@@ -65,6 +67,6 @@ def _note(target: str, rows: np.ndarray, values: np.ndarray) -> str:
     named = [f"{row} ({value:g})" for row, value in zip(rows[:_NAMED], values, strict=False)]
     more = f" and {len(rows) - _NAMED:,} more" if len(rows) > _NAMED else ""
     return (
-        f"Left out {len(rows):,} wild value(s) of {target!r} that no input foresees, from the fit "
+        f"Left out {len(rows):,} outlier(s) of {target!r} that no input foresees, from the fit "
         f"and from the errors. Counting from 0, they are in row(s) {', '.join(named)}{more}."
     )

@@ -1,7 +1,7 @@
 """Finds dead times and slow responses, beyond the 30 rows or so that every model remembers.
 
-Long memory also fits drift. So a candidate must show in how the residuals *change*, which drift
-can't fake, and must then lower the validation error.
+Long memory also fits drift. So a lag or a filter must show in the whitened residuals by more than
+luck, and must then lower the validation error.
 """
 
 from collections.abc import Collection, Iterator
@@ -12,27 +12,27 @@ import numpy as np
 
 from fewer.data.dataset import Dataset
 from fewer.data.folds import Plan
+from fewer.data.labels import main_directions
 from fewer.data.metrics import labelled_mean
 from fewer.data.sources import BRIEF, Source
-from fewer.pilot.fit import Pilot
+from fewer.diagnostics.preliminary import PreliminaryFit
+from fewer.significance.sign_flips import critical_score
 from fewer.terms import Program, Term
 
 _LONGEST, _SHARE = 2000, 0.1  # rows, and of the rows: a longer lag leaves too few to test it on
 _SHORTEST = 3  # the linear filters have every lag below this
 _SLOWNESS = (64, 128, 256, 512, 1024, 2048)
 _SHORT, _BLOCK = (1, 16, 32), 16  # the averages that a slow one must add to, and rows in a block
-# Standard errors. Chance gives the first once in two million tries, and there are 2,000 lags to
-# try. It gives the second once in 16,000, and there are six filters.
-_STANDS_OUT, _SLOW_STANDS_OUT = 5.0, 4.0
 # What is left of the squared validation error, at most. A slow filter is held to more, since it
 # has few independent values, and one lucky swing can improve a whole fold.
 _DELAY_LEAVES, _SLOW_LEAVES = 0.96, 0.8
 # Of the squared changes: in smooth series, any further lag lowers them a little.
 _CHANGES_LEFT = 0.6
+_EXACT = 1e-6  # of the variance: a fit that leaves less needs no further memory
 _MOST_FOUND, _TRIED = 12, 2  # sources in all, and candidates of each kind in a round
 _MOST_ROWS, _MOST_SIGNALS = 2**16, 3  # that are searched: more would only take time
 _UNKNOWABLE = 3.0  # times the other rows' squared error
-Candidate = tuple[float, list[Source]]  # with its evidence, in standard errors
+Proposal = tuple[float, list[Source]]  # with how well it matches the residuals
 
 
 def usual_reach(data: Dataset) -> int:
@@ -40,15 +40,15 @@ def usual_reach(data: Dataset) -> int:
 
 
 def find_memory(
-    pilot: Pilot, plan: Plan, reach: int, channels: Collection[int] | None = None
+    fit: PreliminaryFit, plan: Plan, reach: int, channels: Collection[int] | None = None
 ) -> tuple[Source, ...]:
     """The delayed and slow sources that the plan's own rows show, one after another."""
-    data = pilot.data
+    data = fit.data
     sources = [s for s in data.sources_of(data.everything) if s.remembered]
     sources = [s for s in sources if channels is None or s.position in channels]
     if not sources or reach < _SHORTEST:
         return ()
-    residuals = pilot.residuals if plan == pilot.problem.plan else pilot.residuals_in(plan)
+    residuals = fit.residuals if plan == fit.problem.plan else fit.residuals_in(plan)
     first = int(np.argmin(np.isnan(residuals).all(axis=1)))
     rows = np.arange(first, min(first + _MOST_ROWS, len(data)))
     values = data.standardised([source.position for source in sources], rows)
@@ -56,16 +56,16 @@ def find_memory(
     starts, drives = data.starts[rows] | (rows == first), list(sources)
     filtered = _filtered(sources, values, starts, allowed)
     for _ in range(_MOST_FOUND):
-        signals = _signals(residuals[rows])
+        signals = main_directions(residuals[rows], _MOST_SIGNALS)
         # Slow filters go first: without the one that is needed, any lag helps a little.
         found = _slow(drives, filtered, signals, allowed), _delays(sources, values, signals, reach)
-        best = [sorted(own, key=lambda candidate: -candidate[0])[:_TRIED] for own in found]
-        known = {(s.position, s.delay, s.slowness) for s in pilot.memory}
+        best = [sorted(kind, key=lambda proposal: -proposal[0])[:_TRIED] for kind in found]
+        known = {(s.position, s.delay, s.slowness) for s in fit.memory}
         for _, offered in chain(*best):
             if new := [s for s in offered if (s.position, s.delay, s.slowness) not in known]:
-                trial = pilot.remembering([*pilot.memory, *new])
+                trial = fit.remembering([*fit.memory, *new])
                 if _helps(residuals, after := trial.residuals_in(plan), bool(new[0].slowness)):
-                    pilot, residuals = trial, after
+                    fit, residuals = trial, after
                     break
         else:
             break
@@ -73,23 +73,14 @@ def find_memory(
             own = values[:, [source.position == new[0].position for source in sources]]
             drives, more = drives + new, _filtered(new, own, starts, allowed)
             filtered = np.concatenate([filtered, more], axis=1)
-    return tuple(sorted(pilot.memory, key=lambda s: (s.position, s.slowness, s.delay)))
-
-
-def _signals(residuals: np.ndarray) -> np.ndarray:
-    """The targets' residuals or, of many targets, their main directions."""
-    if residuals.shape[1] <= _MOST_SIGNALS:
-        return residuals
-    filled = np.nan_to_num(residuals)
-    mixed = filled @ np.linalg.eigh(filled.T @ filled)[1][:, -_MOST_SIGNALS:]
-    return np.where(np.isnan(residuals).all(axis=1, keepdims=True), np.nan, mixed)
+    return tuple(sorted(fit.memory, key=lambda s: (s.position, s.slowness, s.delay)))
 
 
 def _helps(before: np.ndarray, after: np.ndarray, slow: bool) -> bool:
     """For some target. Under heavy drift, a delay's gain only shows in the residuals' changes."""
 
     def left(old: np.ndarray, new: np.ndarray) -> float:
-        return float((new @ new + 1e-12 * len(new) + 1e-300) / (old @ old + 1e-300))
+        return float((new @ new + _EXACT * len(new) + 1e-300) / (old @ old + 1e-300))
 
     for old, new in zip(before.T, after.T, strict=True):
         old, new = old[~np.isnan(old)], new[~np.isnan(old)]
@@ -102,7 +93,7 @@ def _helps(before: np.ndarray, after: np.ndarray, slow: bool) -> bool:
 
 def _delays(
     sources: list[Source], values: np.ndarray, signals: np.ndarray, reach: int
-) -> Iterator[Candidate]:
+) -> Iterator[Proposal]:
     """Each source's best lag, by its cross-correlation with the whitened residuals."""
     reach = min(reach, len(values) - 1)
     size = -(-(len(values) + reach) // 2 ** (step := max(reach.bit_length(), 8))) * 2**step
@@ -112,7 +103,9 @@ def _delays(
         matches = np.fft.irfft(spectra * whitened, size)
         chance = np.sqrt(np.einsum("ij,ij->i", matches, matches) / size) + 1e-30
         scores = np.abs(matches[:, _SHORTEST : reach + 1]) / chance[:, None]
-        for k in np.flatnonzero(scores.max(axis=1) > _STANDS_OUT):
+        for k in np.flatnonzero(
+            scores.max(axis=1) > critical_score(scores.size * signals.shape[1])
+        ):
             yield scores[k].max(), [replace(sources[k], delay=_SHORTEST + int(scores[k].argmax()))]
 
 
@@ -148,7 +141,7 @@ def _filtered(
 
 def _slow(
     sources: list[Source], filtered: np.ndarray, signals: np.ndarray, allowed: list[int]
-) -> Iterator[Candidate]:
+) -> Iterator[Proposal]:
     """Each source's best slow filter, with its two neighbours, which between them fit any other."""
     scores, fits = np.zeros((2, len(allowed), len(sources)))
     for i, slowness in enumerate(allowed):
@@ -160,7 +153,8 @@ def _slow(
             fits[i] = _partial(terms, means)
             scores[i] = _partial(np.diff(terms, axis=0), np.diff(means, axis=0)) * np.sqrt(free)
     shares = filtered[:, :, len(_SHORT) :].std(axis=0) if len(filtered) else fits.T
-    for k in np.flatnonzero(scores.max(axis=0, initial=0) > _SLOW_STANDS_OUT):
+    critical = critical_score(max(scores.size, 1) * signals.shape[1])
+    for k in np.flatnonzero(scores.max(axis=0, initial=0) > critical):
         best = int(fits[:, k].argmax())
         offered = [
             # Rounded, so that folds which agree on the filters share their preparation.
@@ -186,17 +180,17 @@ def _partial(terms: np.ndarray, signals: np.ndarray) -> np.ndarray:
     return np.sqrt(explained[:, -1] / np.maximum(left, 1e-30)).max(axis=1).clip(0, 1)
 
 
-def without_unseen_past(pilot: Pilot) -> Pilot:
+def without_unseen_past(fit: PreliminaryFit) -> PreliminaryFit:
     """Drops the first labels of each recording, where they answer to readings from before it."""
-    data, delay = pilot.data, max((source.delay for source in pilot.memory), default=0)
+    data, delay = fit.data, max((source.delay for source in fit.memory), default=0)
     if delay < BRIEF:
-        return pilot
-    early, squares = data.ages < delay, labelled_mean(pilot.residuals.T**2)
+        return fit
+    early, squares = data.ages < delay, labelled_mean(fit.residuals.T**2)
     ours, others = (squares[own & ~np.isnan(squares)] for own in (early, ~early))
     if not 0 < len(ours) < len(others) or ours.mean() < _UNKNOWABLE * others.mean():
-        return pilot
+        return fit
     note = (
         f"The first {delay:,} rows of a recording depend on readings from before it. They were "
         "left out of the fit and the errors, and predictions on them are rough."
     )
-    return pilot.on(data.relabelled(np.where(early[:, None], np.nan, data.targets), note))
+    return fit.on(data.relabelled(np.where(early[:, None], np.nan, data.targets), note))

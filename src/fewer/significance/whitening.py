@@ -31,6 +31,26 @@ def whiten(series: np.ndarray, history: np.ndarray, highest: int = HIGHEST_ORDER
     return Whitened(surprises, reflections[:order])
 
 
+def filtered(table: np.ndarray, history: np.ndarray, reflections: np.ndarray) -> np.ndarray:
+    """Each column through the filter that whitens another series."""
+    forward = np.array(table, np.float64, order="C")
+    _lattice(forward, forward.copy(), history, reflections)
+    return forward
+
+
+@kernel
+def _lattice(
+    forward: np.ndarray, backward: np.ndarray, history: np.ndarray, reflections: np.ndarray
+) -> None:
+    for stage in range(len(reflections)):
+        reflection = reflections[stage]
+        gain = 1 / np.sqrt(1 - reflection * reflection)
+        for t in range(len(forward) - 1, 0, -1):
+            for k in range(forward.shape[1] if history[t] > stage else 0):
+                backward[t, k] = gain * (backward[t - 1, k] - reflection * forward[t, k])
+                forward[t, k] = gain * (forward[t, k] - reflection * backward[t - 1, k])
+
+
 @kernel
 def _burg(
     forward: np.ndarray,

@@ -1,56 +1,54 @@
-"""The pilot's steps for classes. They need no fit."""
+"""The steps before the search, for classes. They need no fit."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from fewer.data.class_folds import stretches_of
+from fewer.data.dataset import Subset
+from fewer.diagnostics.few_stretches import is_one_run, wandering_inputs
+from fewer.diagnostics.splicing import spliced
 from fewer.errors import listed
-from fewer.pilot.long_stretches import is_one_run, wandering_inputs
-from fewer.pilot.splicing import spliced
 from fewer.training.model import Model
 from fewer.training.problem import Problem
 
-# With this share of a usual class in stretches that folds cut, drift would flatter the errors.
+# With this share of a usual class in stretches that folds cut, drift could pass for a sign.
 _CUT = 0.3
 _FEW = 3  # stretches for each class: with fewer, a drift may follow the classes by luck
 _EARLY = (0.1, 0.2, 0.3)  # of a recording, before its end
-_MANY = 2000  # stretches: with these, any real gain shows in the folds alone
 
 
-def study_classes(problem: Problem, model: Model) -> Problem:
+def diagnose_classes(problem: Problem, model: Model) -> Problem:
     data, rows = problem.data, np.flatnonzero(problem.data.labelled)
-    labels, stretches = data.targets[rows].argmax(axis=1), np.full(len(data), -1)
-    own = np.arange(len(rows)) if data.tabular else stretches_of(labels, data.wholes[rows])
-    stretches[rows], notes = own, _on_scarce_classes(problem, labels, own)
-    problem = replace(problem, data=replace(data, stretches=stretches, notes=data.notes + notes))
+    labels, recordings = data.targets[rows].argmax(axis=1), data.wholes[rows]
+    stretches = np.arange(len(rows)) if data.tabular else stretches_of(labels, recordings)
+    notes = _on_scarce_classes(problem, labels, stretches)
+    problem = replace(problem, data=replace(data, notes=data.notes + notes))
     if data.tabular or not data.inputs:
         return problem
-    problem = _wary_of_drift(problem)
-    recordings = len(np.unique(data.wholes[rows]))
-    changes = own[-1] + 1 - recordings  # within recordings
+    problem, recorded = replace(problem, confounded=_confounded(problem)), len(set(recordings))
+    changes = stretches[-1] + 1 - recorded  # within recordings
     if data.task.pools:
         return _with_early_labels(problem)
     if data.horizon or not model.abilities.remembers:
         return problem
     # Where most recordings never change class, a model would learn that classes never do.
-    return spliced(problem) if 2 * changes < recordings else problem
+    return spliced(problem) if 2 * changes < recorded else problem
 
 
 def _with_early_labels(problem: Problem) -> Problem:
     """Most of a recording is a further example of its class, for training and for the search."""
     data, folds, ends = problem.data, problem.folds, np.flatnonzero(problem.data.labelled)
-    assert data.stretches is not None
     bearers = np.arange(len(data))
     for share in _EARLY:
         bearers[ends - (share * data.ages[ends]).astype(int)] = ends
-    data = replace(data, targets=data.targets[bearers], stretches=data.stretches[bearers])
+    data = replace(data, targets=data.targets[bearers])
     return replace(problem, data=data, folds=replace(folds, cell=folds.cell[bearers]))
 
 
-def _wary_of_drift(problem: Problem) -> Problem:
-    data, fold = problem.data, _fold_of_rows(problem)
-    assert data.stretches is not None
+def _confounded(problem: Problem) -> Subset:
+    """Where the classes have few stretches, the inputs whose drift could pass for a sign."""
+    data, fold = problem.data, problem.fold_of_rows(problem.plan)
     # The row whose label counts for each: itself or, with a class per recording, the last.
     bearers = np.flatnonzero(data.ends)[data.recordings]
     bearers = bearers if data.task.pools else np.arange(len(data))
@@ -66,22 +64,10 @@ def _wary_of_drift(problem: Problem) -> Problem:
     runs = data.wholes[rows]
     if is_much(cut(0 * runs)) and is_one_run(data, rows, labels):
         runs = 0 * runs
-    count, doubted, proven = stretches_of(labels, runs)[-1] + 1, frozenset[int](), frozenset[int]()
-    if count < _MANY or is_much(cut(runs)):
-        doubted, proven = wandering_inputs(data, rows, labels, runs)
-    if not is_much(cut(runs)):
-        problem = replace(problem, flattered=frozenset(data.stretches[rows[cut(runs)]].tolist()))
-        # Where whole stretches are held out, drift only wins by luck, and only among few.
-        if not proven or count >= _FEW * len(data.task.targets):
-            return replace(problem, proven=proven)
-    return replace(problem, doubted=doubted, proven=proven)
-
-
-def _fold_of_rows(problem: Problem) -> np.ndarray:
-    fold = np.zeros(len(problem.data), int)
-    for k, (_, test) in enumerate(problem.plan.splits):
-        fold[problem.rows(test)] = k
-    return fold
+    count = stretches_of(labels, runs)[-1] + 1
+    if is_much(cut(runs)) or count < _FEW * len(data.task.targets):
+        return wandering_inputs(data, rows, labels, runs)
+    return frozenset()
 
 
 def _in_cut_stretch(stretches: np.ndarray, fold: np.ndarray) -> np.ndarray:
@@ -97,7 +83,7 @@ def _on_scarce_classes(problem: Problem, labels: np.ndarray, stretches: np.ndarr
         lone = names[np.bincount(labels, minlength=len(names)) == 1].tolist()
         note = f"One example can't be both learnt from and checked. Add more of {listed(lone)}."
         return [note] * bool(lone)
-    cut = _in_cut_stretch(stretches, _fold_of_rows(problem)[data.labelled])
+    cut = _in_cut_stretch(stretches, problem.fold_of_rows(problem.plan)[data.labelled])
     recordings, lone, few = data.wholes[data.labelled], [], []
     for k, name in enumerate(names.tolist()):
         if len(np.unique(recordings[labels == k])) == 1 and data.wholes[-1] > 0:

@@ -8,9 +8,6 @@ from sklearn.pipeline import make_pipeline
 
 from benchmarks import cases
 from fewer import Dictionary, Selector
-from fewer.pilot.horizon import all_as_changes
-from fewer.scale.select import select
-from fewer.selection.settings import Settings
 
 
 def few(case):
@@ -80,11 +77,3 @@ def test_the_next_step_of_a_pipeline_can_get_the_past():
     pipeline = make_pipeline(Selector(small_blend(), nested=False, with_past=True), Ridge())
     assert np.std((pipeline.fit(X, y).predict(X) - y)[60:]) < 0.2
     assert {"a", "a_lag60", "b_avg4"} <= {*pipeline[0].get_feature_names_out()}
-
-
-def test_a_second_try_as_changes_keeps_the_dead_times():
-    X, y = few(cases.dead_time(0, 60))
-    problem = select(Settings(small_blend(), horizon=1, nested=False), X, y).answer.problem
-    again = all_as_changes(problem)
-    for plan in again.plan, *again.plan.outer():
-        assert ("a", 59) in [(own.channel.column, own.delay) for own in again.memory(plan)]

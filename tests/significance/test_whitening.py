@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 from fewer.screening.timeline import Timeline
-from fewer.screening.whitening import sum_products, whiten
+from fewer.significance.whitening import sum_products, whiten
 
 
 def slow_surprises(series, history, reflections):

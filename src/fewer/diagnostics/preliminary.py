@@ -20,7 +20,7 @@ LINEAR = Filters(each=7, most=240)  # takes about as long as one training of the
 _MOST_INPUTS = 80
 
 
-class Pilot:
+class PreliminaryFit:
     def __init__(
         self,
         problem: Problem,
@@ -34,17 +34,19 @@ class Pilot:
     @cached_property
     def inputs(self) -> Subset:
         remembered = {source.position for source in self.memory}
-        own = {i for i, each in enumerate(self.data.inputs) if remembered & {*each.channels}}
-        return _strongest(self.data) | own
+        remembering = {
+            i for i, each in enumerate(self.data.inputs) if remembered & {*each.channels}
+        }
+        return _strongest(self.data) | remembering
 
     @cached_property
     def _ensemble(self) -> Ensemble:
         return Ensemble(self._model, self.problem, self.inputs, self._workers, self.memory)
 
-    def residuals_in(self, plan: Plan) -> np.ndarray:
+    def residuals_in(self, plan: Plan, without: int | None = None) -> np.ndarray:
         """The true scores less the fit's, on the plan's validation rows. All else is NaN."""
         plan = replace(plan, held_out=())
-        [step] = Trainer(self._ensemble, plan, self.inputs).train([self.inputs])
+        [step] = Trainer(self._ensemble, plan, self.inputs).train([self.inputs - {without}])
         residuals, rows = np.full(self.data.scores.shape, np.nan), self.problem.rows(plan.scored)
         residuals[rows] = self.data.scores[rows] - step.scores
         return residuals
@@ -53,15 +55,15 @@ class Pilot:
     def residuals(self) -> np.ndarray:
         return self.residuals_in(self.problem.plan)
 
-    def of(self, model: Model) -> "Pilot":
-        return Pilot(self.problem, self._workers, model, self.memory)
+    def of(self, model: Model) -> "PreliminaryFit":
+        return PreliminaryFit(self.problem, self._workers, model, self.memory)
 
-    def on(self, data: Dataset) -> "Pilot":
-        """The same pilot on changed data, with folds made anew."""
-        return Pilot(self.problem.on(data), self._workers, self._model, self.memory)
+    def on(self, data: Dataset) -> "PreliminaryFit":
+        """The same fit on changed data, with folds made anew."""
+        return PreliminaryFit(self.problem.on(data), self._workers, self._model, self.memory)
 
-    def remembering(self, memory: Sequence[Source]) -> "Pilot":
-        return Pilot(self.problem, self._workers, self._model, memory)
+    def remembering(self, memory: Sequence[Source]) -> "PreliminaryFit":
+        return PreliminaryFit(self.problem, self._workers, self._model, memory)
 
 
 def _strongest(data: Dataset) -> Subset:

@@ -9,13 +9,13 @@ from fewer.data.classes import Classes
 from fewer.data.columns import Columns
 from fewer.data.sources import BRIEF
 from fewer.predictor.predictor import Predictor
-from fewer.scale.confirming import Confirmation
+from fewer.scale.all_rows import AllRows
 from fewer.scale.rows import Block, Blocks
-from fewer.scale.running import Judge
+from fewer.scale.running import FoldModel
 from fewer.scale.sums import Sums, Trial, sum_up
 from fewer.scale.survey import Survey, Windows
-from fewer.selection.answer import Answer
-from fewer.selection.job import Outcome
+from fewer.selection.candidate import Candidate
+from fewer.selection.summary import Outcome
 from fewer.workers.parallel import Workers
 
 BATCH_ROWS = 2**18  # in one task, at least
@@ -24,16 +24,16 @@ _RUN_UP, _SLOW_RUN_UP = 1024, 4  # rows for the usual filters to forget a start;
 _AT_ONCE = threading.Semaphore(6)  # batches in one process; each takes about 100 MB
 
 
-def confirm(
+def pass_over(
     sampled: Outcome,
     blocks: Blocks,
     survey: Survey,
     sample: Windows,
     workers: Workers,
     progress: Callable[[float], None],
-) -> Confirmation:
-    assert sampled.answer is not None
-    trial = _trial(sampled.predictor, sampled.answer, blocks, survey, sample)
+) -> AllRows:
+    assert sampled.candidate is not None
+    trial = _trial(sampled.predictor, sampled.candidate, blocks, survey, sample)
     windows, shared = survey.windows, workers.share(trial)
     folds = _nearest_folds(windows, *trial.sampled)
     tasks = [
@@ -48,7 +48,7 @@ def confirm(
             sums = own if sums is None else sums + own
         progress(min(first + wave, len(tasks)) / len(tasks))
     assert sums is not None
-    return Confirmation(sampled._replace(answer=None), trial, sums)
+    return AllRows(sampled._replace(candidate=None), trial, sums)
 
 
 def _sum_up(trial: Trial, blocks: dict[int, Block], windows: Windows, folds: np.ndarray) -> Sums:
@@ -57,15 +57,18 @@ def _sum_up(trial: Trial, blocks: dict[int, Block], windows: Windows, folds: np.
 
 
 def _trial(
-    model: Predictor, answer: Answer, blocks: Blocks, survey: Survey, sample: Windows
+    model: Predictor, candidate: Candidate, blocks: Blocks, survey: Survey, sample: Windows
 ) -> Trial:
-    problem, estimate, task = answer.problem, answer.estimate, model.task
-    data, judges = problem.data, []
-    for plan, step in zip(answer.judges, answer.steps[1:], strict=False):
-        own = model if step.parts is None else Predictor.of(data, step.subset, step.parts)
-        levels = 0.0 if data.levels is None else data.levels[problem.rows(plan.cells)].mean(axis=0)
-        judges.append(Judge(own, levels / task.scale))
-    needed = {name for own in [model, *(j.predictor for j in judges)] for name in own.needed}
+    problem, estimate, task = candidate.problem, candidate.estimate, model.task
+    data, fold_models = problem.data, []
+    for plan, step in zip(candidate.plans[1:], candidate.steps[1:], strict=True):
+        offset = (
+            0.0 if data.offsets is None else data.offsets[problem.rows(plan.cells)].mean(axis=0)
+        )
+        predictor = Predictor.of(data, step.subset, step.parts or [])
+        fold_models.append(FoldModel(predictor, offset / task.scale))
+    needed = {name for each in [model, *(m.predictor for m in fold_models)] for name in each.needed}
+    true_scores = task.encode(estimate.truth, estimate.present)
     memory = [s for s in problem.memory(problem.plan) if s.channel.column in model.kept]
     delay = max((source.delay for source in memory), default=0)
     slowness = max((source.slowness for source in memory), default=0)
@@ -79,15 +82,15 @@ def _trial(
         worth, most = task.centre * counts.sum() / np.fmax(counts, 1), most // len(counts)
     return Trial(
         model,
-        judges,
+        fold_models,
         [name for name in blocks.columns if name in needed],
         [name for name in blocks.columns if data.unusable.get(name) in ("constant", "empty")],
         data.label_groups,
-        np.array([end(estimate.true_scores, axis=0) for end in (np.nanmin, np.nanmax)]),
+        np.array([end(true_scores, axis=0) for end in (np.nanmin, np.nanmax)]),
         (sample.counting(sample.position)[scored[order]], estimate.folds[order]),
         delay * (delay >= BRIEF),
         (_RUN_UP + delay + _SLOW_RUN_UP * slowness) * model.engine.remembers,
-        data.levels is not None,
+        data.offsets is not None,
         worth,
         counts // most + 1,
     )

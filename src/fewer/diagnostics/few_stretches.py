@@ -3,6 +3,7 @@
 Folds must then cut the stretches, and anything that wanders tells one stretch from another as
 well as a real sign does. So an input that wanders must show the classes in a way that needs no
 fit: by a jump where the class changes, or by levels further apart than its wandering explains.
+So few stretches have too few signs to flip, so these are F tests, at the same level.
 """
 
 from dataclasses import dataclass
@@ -10,17 +11,17 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import fdtrc
 
 from fewer.data.class_folds import stretches_of
 from fewer.data.dataset import Dataset, Subset
+from fewer.significance.sign_flips import LEVEL
 
 _BLOCKS = 16  # in a usual stretch
 _SWING = 4  # blocks: long enough for a slow sway to show, and well within a usual stretch
 _SHORTEST = 2  # rows in a block
 # The correlation of neighbouring blocks. A random walk has about 0.8, and seldom under this.
 _WANDERS = 0.3
-_PROOF = 3.7  # standard errors: chance passes this with one input in a few thousand
-_NO_JUMP = 2.0
 _UNLIKE = 2.0  # times the expected variance: stretches then have offsets of their own
 
 
@@ -32,13 +33,13 @@ def is_one_run(data: Dataset, rows: np.ndarray, labels: np.ndarray) -> bool:
     values = data.standardised(data.channels_of(data.everything), rows)
     whole = _Stretches.of(values, stretches_of(labels, 0 * labels), labels)
     wanders = whole.persistence > _WANDERS
-    return bool(wanders.any() and np.median(whole.jumps(joins, _SHORTEST)[wanders]) < _NO_JUMP)
+    return bool(wanders.any() and np.median(whole.jumps(joins, _SHORTEST)[wanders]) > LEVEL)
 
 
 def wandering_inputs(
     data: Dataset, rows: np.ndarray, labels: np.ndarray, runs: np.ndarray
-) -> tuple[Subset, Subset]:
-    """The inputs that wander and show no sign of the classes, and those that do show one.
+) -> Subset:
+    """The inputs that wander and show no sign of the classes.
 
     `labels` and `runs` say, for each of `rows`, its class and which unbroken run it is in.
     """
@@ -51,12 +52,12 @@ def wandering_inputs(
     motion = _Stretches.of(moves, stretches, labels)
     spread = _Stretches.of(np.abs(level.swings(runs)), stretches, labels)
     changes = np.flatnonzero((np.diff(labels) != 0) & (np.diff(runs) == 0)) + 1
-    scores = [own.levels() for own in (level, motion, spread)]
-    scores += [own.jumps(changes, n) for own in (level, motion) for n in level.scales]
-    shown, wanders = np.max(scores, axis=0) > _PROOF, level.persistence > _WANDERS
+    p_values = [view.levels() for view in (level, motion, spread)]
+    p_values += [view.jumps(changes, n) for view in (level, motion) for n in level.scales]
+    shown = np.min(p_values, axis=0) * np.size(p_values) < LEVEL  # Bonferroni's correction
+    wanders = level.persistence > _WANDERS
     places = [np.searchsorted(channels, each.channels) for each in data.inputs]
-    proven = frozenset(i for i, own in enumerate(places) if shown[own].any())
-    return frozenset(i for i, own in enumerate(places) if wanders[own].any()) - proven, proven
+    return frozenset(i for i, at in enumerate(places) if wanders[at].any() and not shown[at].any())
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,20 +133,20 @@ class _Stretches:
         return 1 - self._steps(self._block)[0] / (2 * self._variance + 1e-12)
 
     def jumps(self, at: np.ndarray, rows: int) -> np.ndarray:
-        """How surely the steps `at` some rows exceed the usual ones, in means of so many `rows`."""
+        """The p-value of steps `at` some rows over the usual ones, in means of so many `rows`."""
         at = at[(at >= rows) & (at + rows <= len(self.values))]
         usual, count = self._steps(rows)
         if not len(at) or not count:
-            return np.zeros(self.values.shape[1])
+            return np.ones(self.values.shape[1])
         jumps = self._means(at, rows) - self._means(at - rows, rows)
         apart = len(np.unique(at // (2 * rows)))  # steps that share their rows count once
-        return _f_as_normal((jumps**2).mean(axis=0) / usual, apart, count)
+        return fdtrc(apart, count, (jumps**2).mean(axis=0) / usual)
 
     def levels(self) -> np.ndarray:
-        """How surely the classes' means lie further apart than the stretches' means would."""
+        """The p-value of the classes' means lying further apart than the stretches' means would."""
         steps, count = self._steps(self._block)
         if not count:
-            return np.zeros(self.values.shape[1])
+            return np.ones(self.values.shape[1])
         blocks = np.maximum(self._lengths / self._block, 1)[:, None]
         # The estimate is low in short stretches, and uncertain. Where it may be 1, a stretch's
         # mean is taken to stray as a random walk's would over all the stretches.
@@ -164,10 +165,4 @@ class _Stretches:
         repeats = max(len(means) - len(member), 1)
         within = np.maximum(within / repeats, 1)
         free = np.where(within > _UNLIKE, repeats, count // 2 + 1)
-        return _f_as_normal(between / within, len(member) - 1, free)
-
-
-def _f_as_normal(ratio: np.ndarray, above: int, below: np.ndarray | int) -> np.ndarray:
-    """A ratio of variances as the normal score with the same tail, by Paulson's approximation."""
-    root, first, second = np.cbrt(ratio), 2 / (9 * above), 2 / (9 * below)
-    return ((1 - second) * root - (1 - first)) / np.sqrt(second * root**2 + first)
+        return fdtrc(len(member) - 1, free, between / within)

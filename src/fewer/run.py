@@ -1,0 +1,41 @@
+"""The way into every selection: short data is searched whole, and long data through a sample."""
+
+from numbers import Integral
+from typing import Any
+
+from fewer.data.preparing import read_targets
+from fewer.files.table import Table
+from fewer.scale import sampling
+from fewer.scale.archive import Archive
+from fewer.scale.rows import in_memory
+from fewer.scale.select import select_long
+from fewer.selection.nested import Progress
+from fewer.selection.select import arranged_for, checked_model, select
+from fewer.selection.settings import Settings
+from fewer.selection.summary import Outcome
+
+
+def select_in_memory(
+    settings: Settings, X: Any, y: Any, groups: Any = None, progress: Progress | None = None
+) -> Outcome:
+    arranged = arranged_for(settings, X, y, groups)
+    long = len(arranged.clock.starts) > sampling.GROWTH * sampling.SAMPLE_ROWS
+    if long and _may_sample(settings) and checked_model(settings).abilities.fits_from_sums:
+        return select_long(settings, in_memory(arranged, read_targets(arranged)), y, [], progress)
+    return select(settings, arranged, y, groups, progress)
+
+
+def select_in_files(
+    settings: Settings, files: Table | Archive, progress: Progress | None
+) -> Outcome:
+    """On what `open_files` gave."""
+    if isinstance(files, Archive) and _may_sample(settings):
+        return select_long(settings, files.blocks, files.y, files.remarks, progress)
+    table = files.whole() if isinstance(files, Archive) else files
+    return select_in_memory(settings, table.X, table.y.squeeze(axis=1), table.groups, progress)
+
+
+def _may_sample(settings: Settings) -> bool:
+    """The user's own splits name every row, and a class per recording needs all of it."""
+    labelling, own_splits = settings.labelling(), not isinstance(settings.cv, Integral | None)
+    return not own_splits and not (labelling and labelling.per_recording)

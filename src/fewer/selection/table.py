@@ -1,0 +1,96 @@
+"""The table of sizes, on the scale of the headline, and the sentence that explains the choice."""
+
+from collections.abc import Callable
+
+from fewer.selection.candidate import Candidate
+from fewer.selection.choosing import Choice
+from fewer.selection.estimate import Estimate
+from fewer.selection.nested import NestedSearch
+from fewer.selection.result import Entry
+from fewer.selection.sizing import beats, beyond
+
+
+def on_one_scale(searched: float, final: float) -> Callable[[float], float]:
+    """From the chosen set's error in the search and in the end: what any error would become.
+
+    Errors near the chosen set's change by the same factor, which keeps the percentages that the
+    size rule saw. A far worse set lacks inputs, and a better model can't make up for those.
+
+    >>> [round(on_one_scale(0.2, 0.16)(error), 2) for error in (0.15, 0.2, 0.25, 1.0)]
+    [0.12, 0.16, 0.2, 0.92]
+    """
+    factor = final / searched if searched else 1.0
+    shift = final - factor * searched
+    return lambda error: error + (factor - 1) * min(error, 2 * searched) + shift
+
+
+def restated(path: list[Entry], kept: list[str], errors: Entry) -> list[Entry]:
+    """The path, where the chosen entry has new `errors`, and the other entries follow it."""
+    chosen = next((entry for entry in path if entry.inputs == kept), None)
+    if chosen is None:
+        return path
+
+    def moved(entry: Entry) -> Entry:
+        new = Entry(entry)
+        for key in "validation_error", "expected_error":
+            if errors.get(key) is not None:
+                new[key] = on_one_scale(chosen[key], errors[key])(entry[key])
+        if entry.fold_errors and entry.expected_error:
+            factor = new.expected_error / entry.expected_error
+            new["fold_errors"] = [factor * error for error in entry.fold_errors]
+        new["target_errors"] = {
+            name: on_one_scale(chosen.target_errors[name], errors.target_errors[name])(error)
+            for name, error in entry.target_errors.items()
+            if name in errors.target_errors
+        }
+        return new
+
+    return [Entry(entry | errors) if entry is chosen else moved(entry) for entry in path]
+
+
+def table_of_sizes(
+    search: NestedSearch, choice: Choice, final: Candidate, tolerance: float
+) -> list[Entry]:
+    chosen, data, price = choice.chosen, search.problem.data, search.limits.price
+    candidates = {price(candidate.subset): candidate for candidate in choice.path}
+    candidates |= {price(chosen.subset): chosen} if chosen.subset else {}
+    entries = []
+    for cost, candidate in sorted(candidates.items()):
+        looks_better = bool(beyond(chosen.shown, candidate.shown, tolerance).any())
+        lucky = looks_better and not (choice.predictive and beats(candidate, chosen, tolerance))
+        entry = Entry(inputs=data.columns_of(candidate.subset), price=cost, may_be_luck=lucky)
+        entries.append(Entry(entry | _errors(candidate, candidate.shown)))
+    return restated(entries, data.columns_of(chosen.subset), _errors(final, final.estimate))
+
+
+def _errors(candidate: Candidate, estimate: Estimate) -> Entry:
+    return Entry(
+        validation_error=candidate.validation.error,
+        expected_error=estimate.error if candidate.nested else None,
+        fold_errors=estimate.fold_errors if candidate.nested else None,
+        target_errors=estimate.target_errors,
+    )
+
+
+def size_reason(search: NestedSearch, choice: Choice, tolerance: float) -> str | None:
+    """How the chosen set follows from the table."""
+    if not choice.predictive:
+        return None
+    data, chosen, price = search.problem.data, choice.chosen, search.limits.price
+    if choice.shrunk:
+        return "The size limit decided: no model that fits it does better with a larger set."
+    if search.method.stops_itself:
+        return f"The {search.method.name} search stops where no removal helps."
+    each = ""
+    if len(data.task.targets) > 1:
+        each = f", overall and for each {data.task.score_name}"
+    reason = (
+        f"The chosen set is the {'cheapest' if search.limits.priced else 'smallest'} within "
+        f"{tolerance:g}% of the best{each}. A gain that may be luck doesn't count."
+    )
+    if data.offsets is not None:
+        reason += " The sets are compared within recordings, without the offsets that they share."
+    smaller = [other for other in choice.path if price(other.subset) < price(chosen.subset)]
+    if any(not beyond(other.judged, chosen.judged, 0).any() for other in smaller):
+        reason += " A smaller set that looks as good follows the targets no more than by luck."
+    return reason

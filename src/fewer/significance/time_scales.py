@@ -1,0 +1,97 @@
+"""Block sums that drift can't inflate: of the gain of one fit on another, and of a relation.
+
+Two series that wander often match by luck, even out of fold, but what their own past can't
+predict of them stays unrelated. So both series pass through the filter that whitens the first. A
+slow relation only rises above the noise in long averages, so this is done at several time scales.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fewer.significance.sign_flips import block_sums
+from fewer.significance.whitening import filtered, whiten
+
+COARSER = 4  # each scale averages this many steps of the one before; closer ones would repeat it
+LOCAL = 12  # steps in a local mean, which costs one of them in freedom
+_FEWEST_STEPS = 12  # a coarser scale could hardly reach the level
+_ORDER = 2  # takes out a random walk or a trend; higher orders lose power and gain no validity
+
+
+class Scale(NamedTuple):
+    """Some rows, in steps of neighbours."""
+
+    width: int  # the most rows in a step
+    rows: np.ndarray
+    firsts: np.ndarray  # where each step begins among `rows`
+    history: np.ndarray  # for each step, how many come before it without a break
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.firsts, append=len(self.rows))
+
+    def means(self, table: np.ndarray) -> np.ndarray:
+        if len(self.firsts) == len(self.rows):
+            return table[self.rows]
+        return np.add.reduceat(table[self.rows], self.firsts) / self.lengths[:, None]
+
+    def whitened(self, table: np.ndarray) -> np.ndarray:
+        """The steps' means, through the filter that whitens the first column."""
+        means = self.means(table)
+        return filtered(means, self.history, whiten(means[:, 0], self.history, _ORDER).reflections)
+
+    def gains(self, errors: np.ndarray, better: np.ndarray) -> np.ndarray:
+        """How much lower the `better` errors' squares are, by block and column."""
+        gains = []
+        for pair in zip(errors.T, better.T, strict=True):
+            before, after = self.whitened(np.column_stack(pair)).T
+            gains.append(block_sums((before**2 - after**2) * self.lengths))
+        return np.column_stack(gains)
+
+    def products(self, signal: np.ndarray, others: np.ndarray, lags: int = 1) -> np.ndarray:
+        """Of one signal with each of the other columns, by block, column and lag in steps."""
+        table = np.column_stack([signal, others])
+        table = self.whitened(table - table[self.rows].mean(axis=0))
+        if self.history.any():
+            # A filter that suits the quick changes leaves a trace of a slower drift, or of an
+            # offset. Local means take that out, and leave it to the coarser scales.
+            firsts = np.flatnonzero(self.history % LOCAL == 0)
+            sizes = np.diff(firsts, append=len(table))
+            table -= np.repeat(np.add.reduceat(table, firsts) / sizes[:, None], sizes, axis=0)
+        signal, others, steps = table[:, 0] * self.lengths, table[:, 1:], np.arange(len(table))
+        sums = [
+            block_sums(
+                others[np.maximum(steps - lag, 0)] * (signal * (self.history >= lag))[:, None]
+            )
+            for lag in range(lags)
+        ]
+        return np.stack(sums, axis=2)
+
+
+def time_scales(
+    known: np.ndarray, folds: np.ndarray, recordings: np.ndarray, tabular: bool
+) -> Iterator[Scale]:
+    """Of the `known` rows, from single rows up. No step or filter reaches across folds.
+
+    The last scale has a step for each recording, since runs may each hold a steady state.
+    """
+    rows = np.flatnonzero(known)
+    rows = rows[np.argsort(folds[rows], kind="stable")]
+    if tabular:
+        yield Scale(1, rows, np.arange(len(rows)), np.zeros(len(rows), int))
+        return
+    new_fold = np.diff(folds[rows], prepend=-1) != 0
+    breaks = new_fold | (np.diff(recordings[rows], prepend=-1) != 0)
+    ages, width = _ages(breaks), 1
+    while len(firsts := np.flatnonzero(ages % width == 0)) >= _FEWEST_STEPS or width == 1:
+        if len(firsts) == breaks.sum():
+            yield Scale(width, rows, firsts, _ages(new_fold[firsts]))
+            return
+        yield Scale(width, rows, firsts, ages[firsts] // width)
+        width *= COARSER
+
+
+def _ages(starts: np.ndarray) -> np.ndarray:
+    positions = np.arange(len(starts))
+    return positions - np.maximum.accumulate(np.where(starts, positions, 0))
