@@ -33,7 +33,7 @@ def test_the_rational_tanh_is_within_1e_5():
 @pytest.mark.parametrize("leak", [0.05, 0.7])
 def test_the_esnigma_score_follows_the_papers_recursion(leak):
     X, y, run = clear_cut()
-    model, part = fitted_part(X, np.column_stack([y, X.e]), run, units=30, leak=leak)
+    model, part = fitted_part(X, np.column_stack([y, y + X.e]), run, units=30, leak=leak)
     expected = naive.esnigma(part.network, part.weights)
     np.testing.assert_allclose(model.esnigma_scores_, expected, rtol=1e-6)
 

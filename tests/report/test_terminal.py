@@ -103,7 +103,7 @@ def test_the_table_marks_a_gain_that_may_be_luck_and_states_the_rule(selector, p
     lucky = {"expected_error": result.expected_error / 2, "may_be_luck": True}
     out = printed(replace(result, path=[*result.path[:-1], Entry(result.path[-1] | lucky)]))
     assert re.findall(r"-\d+%, may be luck", out) == ["-50%, may be luck"]
-    assert "The chosen set is the smallest within 2% of the best." in out
+    assert "The chosen set is the smallest that is within 2% of the best." in out
 
 
 def test_late_labels_are_offered_only_where_they_gain(selector, printed):

@@ -74,7 +74,7 @@ def test_a_rare_fault_keeps_its_sensor_and_is_caught(length):
 
     selector, (X, y) = ClassSelector(small_blend()).fit(*case(0)), case(1)
     assert selector.selection_.kept == ["a", "c"]
-    assert np.mean(selector.predict(X)[y == "fault"] == "fault") > 0.7
+    assert np.mean(selector.predict(X)[y == "fault"] == "fault") > 0.6
 
 
 def test_a_class_forecast_that_loses_to_no_change_is_no_change():

@@ -7,7 +7,7 @@ _STEPS = 30
 # the second, a bias is expected within 0.5 of that, so that a few examples can't bend the borders
 # to themselves. The third is times a class's share: a dozen plain examples of a rare class outweigh
 # its rarity, while a common class hardly needs a contrast.
-_SHARPNESS_PULL, _BIAS_PULL, _CONTRAST_PULL = 0.01, 4.0, 20.0
+_SHARPNESS_PULL, _BIAS_PULL, _CONTRAST_PULL = 0.01, 4.0, 2.0
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

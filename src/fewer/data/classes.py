@@ -24,6 +24,7 @@ _SHARPNESS = 2.0  # until calibration: a score at its aim is then about 95% sure
 # Of the Brier score without inputs. It is added to every loss, so that where next to no answer is
 # wrong, a tolerance in percent doesn't keep a sensor for the sake of a row or two.
 _FLOOR = 0.1
+_FEW_WRONG = 0.05  # a tolerance on a smaller share would keep a sensor for a row or two
 _RARE = 0.02  # of the rows: such a class may fill too few of the 200 blocks of a test to pass it
 _CALIBRATED_ROWS = 1000  # of each class
 
@@ -44,7 +45,6 @@ class Classes(Task):
     """
 
     kind = "classes"
-    score_name = "class"
 
     column: str
     classes: tuple[Class, ...]  # in sorted order
@@ -138,11 +138,16 @@ class Classes(Task):
         return [(self.column, name) for name in self.class_names]
 
     def exceeds(self, error: float, best: float, percent: float, of: Target | None = None) -> bool:
-        """For one class, the tolerance is on the share that is caught. On the few that are missed,
-        it would keep a sensor for the sake of a row or two."""
+        """For one class, the tolerance is on the share that is caught."""
         if of is None:
-            return super().exceeds(error, best, percent)
+            return error > best + percent / 100 * max(best, _FEW_WRONG)
         return super().exceeds(1 - best, 1 - error, percent)
+
+    def tolerance_in_words(self, percent: float) -> str:
+        return (
+            f"within {percent:g}% or {percent * _FEW_WRONG:g} points of the best, and that catches "
+            f"each class within {percent:g}% as often"
+        )
 
     @property
     def ranking_weights(self) -> np.ndarray:

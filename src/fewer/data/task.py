@@ -63,7 +63,6 @@ class Task(ABC):
     """`present` is each target's last known value on each row, for forecasts of a change."""
 
     kind: ClassVar[str]  # its name in a model file
-    score_name: ClassVar[str] = "target"  # what users call one of `targets`
     continuous: ClassVar[bool] = (
         False  # whether a label can be an outlier, drift, or have an offset
     )
@@ -147,6 +146,11 @@ class Task(ABC):
         """Whether an error is beyond the tolerance: that of one target, or else of all together."""
         unit = of.sd if of else self.sd.mean() if self.metric.in_units else 1.0
         return bool(error > best * (1 + percent / 100) + _ROUNDING * unit)
+
+    def tolerance_in_words(self, percent: float) -> str:
+        """Completes "The chosen set is the smallest that is ..."."""
+        each = ", overall and for each target" * (len(self.targets) > 1)
+        return f"within {percent:g}% of the best{each}"
 
     def likely_range(self, fold_errors: list[float], answers: int) -> list[float]:
         """Where the error on a new stretch of data is likely to fall, after so many answers."""

@@ -81,12 +81,9 @@ def size_reason(search: NestedSearch, choice: Choice, tolerance: float) -> str |
         return "The size limit decided: no model that fits it does better with a larger set."
     if search.method.stops_itself:
         return f"The {search.method.name} search stops where no removal helps."
-    each = ""
-    if len(data.task.targets) > 1:
-        each = f", overall and for each {data.task.score_name}"
     reason = (
-        f"The chosen set is the {'cheapest' if search.limits.priced else 'smallest'} within "
-        f"{tolerance:g}% of the best{each}. A gain that may be luck doesn't count."
+        f"The chosen set is the {'cheapest' if search.limits.priced else 'smallest'} that is "
+        f"{data.task.tolerance_in_words(tolerance)}. A gain that may be luck doesn't count."
     )
     if data.offsets is not None:
         reason += " The sets are compared within recordings, without the offsets that they share."

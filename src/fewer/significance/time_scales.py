@@ -53,12 +53,7 @@ class Scale(NamedTuple):
         """Of one signal with each of the other columns, by block, column and lag in steps."""
         table = np.column_stack([signal, others])
         table = self.whitened(table - table[self.rows].mean(axis=0))
-        if self.history.any():
-            # A filter that suits the quick changes leaves a trace of a slower drift, or of an
-            # offset. Local means take that out, and leave it to the coarser scales.
-            firsts = np.flatnonzero(self.history % LOCAL == 0)
-            sizes = np.diff(firsts, append=len(table))
-            table -= np.repeat(np.add.reduceat(table, firsts) / sizes[:, None], sizes, axis=0)
+        table = self._without_local_means(table) if self.history.any() else table
         signal, others, steps = table[:, 0] * self.lengths, table[:, 1:], np.arange(len(table))
         sums = [
             block_sums(
@@ -67,6 +62,16 @@ class Scale(NamedTuple):
             for lag in range(lags)
         ]
         return np.stack(sums, axis=2)
+
+    def _without_local_means(self, table: np.ndarray) -> np.ndarray:
+        """A filter that suits the quick changes leaves a trace of a slower drift, or of an offset.
+        Local means take that out, and leave it to the coarser scales. Each step loses the mean of
+        the steps before it in its run (Helmert's contrasts), which keeps the steps independent."""
+        before = np.maximum(self.history - 1, 0) % LOCAL  # a first step is still unfiltered
+        totals = np.cumsum(table, axis=0) - table
+        totals -= totals[np.arange(len(table)) - before]
+        factors = 1 / np.sqrt(np.maximum(before * (before + 1), 1))
+        return (before[:, None] * table - totals) * factors[:, None]
 
 
 def time_scales(
