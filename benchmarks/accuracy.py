@@ -5,6 +5,7 @@ python benchmarks/accuracy.py DATA [--seeds N] [--first SEED] [--cut]
 
 import argparse
 import time
+from itertools import combinations
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -33,7 +34,25 @@ def measure(task: tasks.Task, seed: int) -> dict:
         "flash": selection.size.flash,
         "ram": selection.size.ram,
         "cpu": seconds,
+        "smaller looks as good": any(
+            entry.price < selection.price and entry.expected_error <= selection.expected_error
+            for entry in selection.path
+        ),
+        "selection": selection,
     }
+
+
+def steadiness(selections: pd.Series) -> dict:
+    """Over pairs of seeds: how far the kept sets overlap, and the inputs whose verdict turns."""
+    overlaps, turned = [], set()
+    for first, second in combinations(selections, 2):
+        both, either = {*first.kept} & {*second.kept}, {*first.kept} | {*second.kept}
+        overlaps.append(len(both) / len(either) if either else 1.0)
+        for name in first.verdicts:
+            verdicts = {first.verdicts[name].verdict, second.verdicts[name].verdict}
+            if "needed" in verdicts and verdicts & {"redundant", "no sign of use"}:
+                turned.add(name)
+    return {"overlap": np.mean(overlaps or [1.0]), "turned": len(turned)}
 
 
 def peer(task: tasks.Task) -> dict:
@@ -53,9 +72,10 @@ def main() -> None:
     fewer.Selector().fit(*fewer.simulate(4, 100))  # so that no task pays for loading the kernels
     runs = pd.DataFrame([measure(task, seed) for task in chosen for seed in seeds])
     by_task, by_seed = runs.groupby("task", sort=False), runs.groupby("seed")
-    table = by_task.mean().drop(columns="seed")
+    table = by_task.mean(numeric_only=True).drop(columns="seed")
     table[["least", "most"]] = by_task.error.agg(["min", "max"])
     table[["flash", "ram"]] = by_task[["flash", "ram"]].max()
+    table = table.join(pd.DataFrame({name: steadiness(s) for name, s in by_task.selection}).T)
     table = table.join(pd.DataFrame({task.name: peer(task) for task in chosen}).T)
     errors = by_seed.error.agg(geometric_mean)
     summary = {
@@ -77,6 +97,9 @@ def main() -> None:
             summary[f"over {name}"] = np.exp(np.log(ratios).groupby(runs.seed).mean())
     print(table.round(3).to_string(), end="\n\n")
     print(pd.DataFrame(summary).agg(["mean", "min", "max"]).T.round(3).to_string())
+    print(f"\nKept sets overlap by {table.overlap.mean():.1%} between seeds.")
+    print(f"Inputs whose firm verdict turns with the seed: {table.turned.sum():.0f}.")
+    print(f"Runs where a smaller set looks as good: {runs['smaller looks as good'].sum()}.")
 
 
 if __name__ == "__main__":

@@ -60,6 +60,7 @@ def test_the_last_of_many_targets_counts_as_the_first_does(place):
     y[:, place] = X.a + 0.3 * X.c + 0.3 * random.normal(size=800)  # under 1% of the whole error
     selection = Selector("linear").fit(X, y).selection_
     assert (selection.kept, selection.verdicts["c"].verdict) == (["a", "c"], "needed")
+    assert f"comes close overall does worse for 'y{place}'" in selection.size_reason
 
 
 @pytest.mark.parametrize("length", [1, 5])
@@ -70,11 +71,11 @@ def test_a_rare_fault_keeps_its_sensor_and_is_caught(length):
         for first in np.linspace(100, 2900, 15 // length, dtype=int):
             fault[first : first + length] = True
         common = np.where(X.a + 0.7 * random.normal(size=3000) > 0, "high", "low")
-        return X.assign(c=X.c + 6 * fault), np.where(fault, "fault", common)
+        return X.assign(c=X.c + 8 * fault), np.where(fault, "fault", common)
 
     selector, (X, y) = ClassSelector(small_blend()).fit(*case(0)), case(1)
     assert selector.selection_.kept == ["a", "c"]
-    assert np.mean(selector.predict(X)[y == "fault"] == "fault") > 0.6
+    assert np.mean(selector.predict(X)[y == "fault"] == "fault") > 0.8
 
 
 def test_a_class_forecast_that_loses_to_no_change_is_no_change():
@@ -92,6 +93,21 @@ def test_a_dropped_input_that_tells_of_the_target_is_not_called_useless():
     X["c"] = X.a + 1.5 * X.c
     verdicts = Selector("linear").fit(X, y).selection_.verdicts
     assert [verdicts[name].verdict for name in "acd"] == ["needed", "undecided", "no sign of use"]
+
+
+def test_a_short_series_never_calls_its_true_input_spurious():
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(20, 4)).cumsum(axis=0)
+        selection = Selector("linear").fit(X, X[:, 3] + 0.3 * random.normal(size=20)).selection_
+        assert not any("no relation" in note for note in selection.notes)
+
+
+@pytest.mark.parametrize("search", ["guided", "exact"])
+def test_a_shortlist_has_its_places_beside_the_required_inputs(search):
+    X, y, _ = cases.plain(0, rows=400)
+    selector = Selector("linear", search, shortlist=1, keep=["a", "e"], nested=False)
+    assert selector.fit(X, y).selection_.kept == ["a", "b", "e"]
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -25,12 +25,12 @@ def calibrate(
 
     Least squares gives a rare class small scores, even where it is plain to see. So beside a common
     sharpness, each class gets a weight on its *contrast*: its score, scaled to average 1/2 on its
-    own rows and -1/2 on the others. As in Platt's method, one row of each class is doubted, so few
-    rows never give certainty.
+    own rows and -1/2 on the others. As in Platt's method, the labels are smoothed by one row of
+    each class, so few rows never give certainty.
     """
     count, rows = truth.shape[1], weights @ truth
-    doubt = (truth @ (1 / (truth.sum(axis=0) + 2)))[:, None]
-    aims = truth * (1 - doubt) + (1 - truth) * doubt / (count - 1)
+    smoothing = (truth @ (1 / (truth.sum(axis=0) + 2)))[:, None]
+    aims = truth * (1 - smoothing) + (1 - truth) * smoothing / (count - 1)
     inside = weights @ (truth * scores) / np.maximum(rows, 1e-300)
     outside = weights @ ((1 - truth) * scores) / np.maximum(weights.sum() - rows, 1e-300)
     # Out of fold, a useless model points away from the truth. That is no knowledge to be used.

@@ -11,10 +11,11 @@ import pandas as pd
 from fewer.data.calibration import calibrate, softmax
 from fewer.data.columns import Columns, as_frame, label_text
 from fewer.data.labels import FEWEST_ROWS, at_ends, shift
-from fewer.data.metrics import BALANCED, WRONG, likely_range, stored_metric
+from fewer.data.metrics import BALANCED, WRONG, likely_range, stored_metric, weighted_mean
 from fewer.data.task import Target, Task
 from fewer.errors import InputError, counted, listed, shown
 from fewer.storage import Content
+from fewer.terms import Term, format_sum
 
 Class = str | int | float | bool
 ClassWeight = str | Mapping[Any, float] | None
@@ -199,6 +200,29 @@ class Classes(Task):
         """The share that is missed of each class that occurs."""
         rows = enumerate(zip(self.class_names, self.confusion(truth, predictions), strict=True))
         return {name: float(1 - row[k] / row.sum()) for k, (name, row) in rows if row.any()}
+
+    def label_counts(self, truth: np.ndarray) -> np.ndarray:
+        return np.nansum(truth, axis=0)
+
+    def pooled_errors(self, errors: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        return weighted_mean(errors, counts)
+
+    def strata(self, truth: np.ndarray) -> list[np.ndarray]:
+        return list((truth == 1).T)
+
+    @property
+    def text_columns(self) -> list[str]:
+        return self.names * isinstance(self.classes[0], str)
+
+    def leading_score(self, responses: np.ndarray) -> int:
+        """Two classes move alike, and rounding shouldn't choose the direction."""
+        return 1 if len(self.classes) == 2 else super().leading_score(responses)
+
+    def equations(self, terms: list[Term], weights: np.ndarray, intercept: np.ndarray) -> list[str]:
+        """The class with the greatest sum wins, and the sums' softmax is the probabilities."""
+        factors, levels = (weights * self.sharpness).T, intercept * self.sharpness + self.bias
+        each = zip(self.class_names, factors, levels, strict=True)
+        return [format_sum(name, terms, factor, level) for name, factor, level in each]
 
     def to_data(self) -> Content:
         return super().to_data() | {

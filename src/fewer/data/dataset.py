@@ -105,6 +105,11 @@ class Dataset:
         """Those that hold a target which is forecast as a change."""
         return self.inputs_of(target.name for target in self.task.targets if target.change)
 
+    @property
+    def past_inputs(self) -> Subset:
+        """Those that hold a target's own past, as they do under a horizon."""
+        return self.inputs_of(self.target_names)
+
     def inputs_of(self, columns: Iterable[str]) -> Subset:
         wanted = set(columns)
         return frozenset(i for i, each in enumerate(self.inputs) if wanted & {*each.columns})

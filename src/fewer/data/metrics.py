@@ -35,6 +35,12 @@ def labelled_mean(values: np.ndarray) -> np.ndarray:
         return np.where(known, values, 0).sum(axis=0) / known.sum(axis=0)
 
 
+def weighted_mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Of each column. A NaN must have no weight, and a column without any weight gives NaN."""
+    with np.errstate(invalid="ignore"):
+        return np.nansum(values * weights, axis=0) / weights.sum(axis=0)
+
+
 def likely_range(fold_errors: list[float], answers: int = 0) -> list[float]:
     """Where the error on a new stretch of data is likely to fall.
 

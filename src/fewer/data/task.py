@@ -14,9 +14,10 @@ import numpy as np
 
 from fewer.data.columns import Columns
 from fewer.data.labels import shift
-from fewer.data.metrics import Metric, labelled_mean, likely_range, stored_metric
+from fewer.data.metrics import Metric, labelled_mean, likely_range, stored_metric, weighted_mean
 from fewer.errors import InputError
 from fewer.storage import Content
+from fewer.terms import Term, format_sum
 
 # A prediction may lie this many training ranges outside that range: enough for a trend to carry
 # on into the next season, and little enough that a spike in an input does no great harm.
@@ -63,9 +64,7 @@ class Task(ABC):
     """`present` is each target's last known value on each row, for forecasts of a change."""
 
     kind: ClassVar[str]  # its name in a model file
-    continuous: ClassVar[bool] = (
-        False  # whether a label can be an outlier, drift, or have an offset
-    )
+    continuous: ClassVar[bool] = False  # whether a label can be an outlier, or have an offset
 
     targets: tuple[Target, ...]  # one for each score
     metric: Metric
@@ -198,6 +197,37 @@ class Task(ABC):
         """The RMSE of each target that has a label, in its own units."""
         errors = np.sqrt(labelled_mean(self.residuals(truth, predictions) ** 2)).tolist()
         return {name: e for name, e in zip(self.names, errors, strict=True) if not np.isnan(e)}
+
+    def label_counts(self, truth: np.ndarray) -> np.ndarray:
+        """How many rows each of `target_errors` is from."""
+        return np.sum(~np.isnan(truth), axis=0)
+
+    def pooled_errors(self, errors: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """The targets' errors on several sets of rows together. Both have a row for each set."""
+        return np.sqrt(weighted_mean(errors**2, counts))
+
+    def strata(self, truth: np.ndarray) -> list[np.ndarray]:
+        """Masks of the labelled rows, in groups of which a sample must have some each."""
+        return [~np.isnan(truth).all(axis=1)]
+
+    @property
+    def text_columns(self) -> list[str]:
+        """The target columns that hold text."""
+        return []
+
+    def leading_score(self, responses: np.ndarray) -> int:
+        """The score that shows an input's effect best, from its squared responses."""
+        return int(np.argmax(responses * self.importance**2))
+
+    def equations(self, terms: list[Term], weights: np.ndarray, intercept: np.ndarray) -> list[str]:
+        """A sum of terms for each score, in the user's units."""
+        equations = []
+        for k, target in enumerate(self.targets):
+            present = [Term.of(target.name)] * target.change
+            factors = [1.0] * target.change + [*target.scale * weights[:, k]]
+            level = self.centre[k] + target.scale * intercept[k]
+            equations.append(format_sum(target.name, present + terms, factors, level, self.horizon))
+        return equations
 
     def to_data(self) -> Content:
         return {

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from fewer.data.durations import Span, to_rows
 from fewer.diagnostics.classes import diagnose_classes
-from fewer.diagnostics.horizon import in_better_form
+from fewer.diagnostics.horizon import as_levels_or_changes
 from fewer.diagnostics.memory import find_memory, usual_reach, without_unseen_past
 from fewer.diagnostics.offsets import with_offsets
 from fewer.diagnostics.outages import without_outages
@@ -16,11 +16,11 @@ from fewer.workers.parallel import Workers
 
 
 def diagnose(
-    problem: Problem, model: Model, workers: Workers, max_lag: Span | None, may_change: bool
+    problem: Problem, model: Model, workers: Workers, max_lag: Span | None, as_changes: bool
 ) -> Problem:
     """The problem as the search should see it.
 
-    `may_change` says whether the constraints leave room for the targets' own past.
+    Forecasts may be made `as_changes` only if the constraints leave room for the targets' past.
     """
     data = problem.data
     reach = usual_reach(data) if max_lag is None else to_rows(max_lag, data.step, "--max-lag")
@@ -31,8 +31,8 @@ def diagnose(
     fit = without_outages(without_outliers(PreliminaryFit(problem, workers), model.for_search))
     if data.tabular:
         return fit.problem
-    if data.horizon and may_change:
-        fit = in_better_form(fit, model.for_search)
+    if data.horizon and as_changes:
+        fit = as_levels_or_changes(fit, model.for_search)
     if model.abilities.remembers:
         memory = find_memory(fit, fit.problem.plan, reach)
         fit = without_unseen_past(fit.remembering(memory) if memory else fit)

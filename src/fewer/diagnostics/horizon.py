@@ -16,16 +16,19 @@ _BLOCKS = 16
 _COMES_BACK = 1.1  # von Neumann's ratio of the blocks' means: 2 if unrelated, 0.4 for a random walk
 
 
-def in_better_form(fit: PreliminaryFit, model: Model) -> PreliminaryFit:
+def as_levels_or_changes(fit: PreliminaryFit, model: Model) -> PreliminaryFit:
     def as_changes_of(which: np.ndarray) -> PreliminaryFit:
         return without_outliers(fit.on(as_changes(fit.data, which)), model)
 
     changes = as_changes_of(np.ones(len(fit.data.target_names), bool))
     both = [form.residuals * form.data.task.scale for form in (fit, changes)]
-    value, change = (labelled_mean(errors**2 + 0 * sum(both)) for errors in both)
+    unknown = np.isnan(sum(both))  # all three are compared on the same rows
+    value, change, no_change = (
+        labelled_mean(np.where(unknown, np.nan, errors**2))
+        for errors in (*both, fit.data.targets - fit.data.present)
+    )
     returns = np.array([not wanders(column) for column in fit.data.targets.T])
     better = np.where(returns, change < _CLEARLY * value, ~(value < _CLEARLY * change))
-    no_change = labelled_mean((fit.data.targets - fit.data.present) ** 2 + 0 * sum(both))
     better |= value >= no_change
     return changes if better.all() else as_changes_of(better) if better.any() else fit
 

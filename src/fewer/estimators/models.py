@@ -32,7 +32,7 @@ class _Alone(Model, Regressor):
         data = make_dataset(X, y, groups, tabular=self.tabular)
         problem, inputs = Problem(data, make_folds(data)), data.everything
         with start_workers() as workers:
-            problem = diagnose(problem, self, workers, max_lag=None, may_change=False)
+            problem = diagnose(problem, self, workers, max_lag=None, as_changes=False)
             data = problem.data
             ensemble = Ensemble(self, problem, inputs, workers, problem.memory(problem.plan))
             [step] = Trainer(ensemble, problem.folds.plan, inputs).train([inputs])

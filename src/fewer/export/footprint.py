@@ -68,15 +68,10 @@ class Room:
         return min(self.ram or math.inf, self.total or math.inf) / 4
 
     def holds(self, predictor: Predictor) -> bool:
-        """Whether both exports fit. A model that is yet to learn its errors counts as if it had."""
-        targets, predictor = len(predictor.task.targets), predictor.with_error_model()
-        main = _MAIN_RAM + 4 * (len(predictor.kept) + 3 * targets)
-        return all(
-            needs.program <= (self.flash or math.inf)
-            and needs.ram + main <= (self.ram or math.inf)
-            and needs.total <= (self.total or math.inf)
-            for needs in (footprint(predictor, integer, self) for integer in (False, True))
-        )
+        """Whether both exports fit."""
+        needs = self.needed_by(predictor)
+        pairs = (needs.flash, self.flash), (needs.ram, self.ram), (needs.total, self.total)
+        return all(needed <= limit for needed, limit in pairs if needed and limit)
 
     def __str__(self) -> str:
         """
@@ -87,10 +82,16 @@ class Room:
         return " and ".join(f"{size:,} bytes{kind}" for kind, size in sizes.items() if size)
 
     def needed_by(self, predictor: Predictor) -> "Room":
-        """What the model needs without a limit, of the kinds that are limited here."""
-        needs = footprint(predictor)
+        """What the larger export needs with a small program, of the kinds that are limited here.
+
+        A model that is yet to learn its errors counts as if it had.
+        """
+        both = [footprint(predictor.with_error_model(), integer, self) for integer in (False, True)]
+        main = _MAIN_RAM + 4 * (len(predictor.kept) + 3 * len(predictor.task.targets))
         return Room(
-            self.flash and needs.program, self.ram and needs.ram, self.total and needs.total
+            self.flash and max(needs.program for needs in both),
+            self.ram and max(needs.ram for needs in both) + main,
+            self.total and max(needs.total for needs in both),
         )
 
     def layout(self, predictor: Predictor, integer: bool) -> Layout:

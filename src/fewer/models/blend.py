@@ -120,7 +120,9 @@ class Blend(Model):
 class _SearchBlend(Blend):
     def _effort(self, data: Dataset) -> Effort:
         """Small trees, but so many that their luck averages out."""
-        return Effort.light(self.trees)
+        effort = Effort.light(self.trees)
+        # Coarse trees miss a sharp border between classes, and any input that dilutes them helps.
+        return effort if data.task.continuous else replace(effort, thresholds=127)
 
 
 def _most_trees(data: Dataset) -> int:

@@ -10,7 +10,6 @@ import numpy as np
 
 from fewer.data.arrange import Arranged, Timing, arrange
 from fewer.data.channels import Channel, expand, refuse_infinity
-from fewer.data.classes import Classes
 from fewer.data.columns import Columns, check_width, names_of
 from fewer.data.dataset import Dataset, Subset
 from fewer.data.preparing import read_targets, with_targets
@@ -22,7 +21,7 @@ from fewer.predictor.excerpt import Excerpt
 from fewer.predictor.parts import Parts, TermSum
 from fewer.predictor.status import NOTICEABLE, Tally
 from fewer.predictor.watch import Watch
-from fewer.terms import Program, Term, format_sum
+from fewer.terms import Program
 
 NO_LABELS = "No row has a value for a target, so there is nothing to score."
 ONE_ROW = (
@@ -91,9 +90,8 @@ class Predictor:
     @property
     def text_columns(self) -> list[str]:
         """Of the kept inputs and the targets."""
-        task, inputs = self.task, [name for name in self.kept if self.categories(name)]
-        named = isinstance(task, Classes) and isinstance(task.classes[0], str)
-        return list(dict.fromkeys(inputs + task.names * named))
+        inputs = [name for name in self.kept if self.categories(name)]
+        return list(dict.fromkeys(inputs + self.task.text_columns))
 
     def categories(self, column: str) -> list[str]:
         return [c.category for c in self.channels if c.column == column and c.category is not None]
@@ -194,10 +192,7 @@ class Predictor:
         return Columns(names, targets.numbers[:, order], targets.labels, True)
 
     def formula(self) -> str | None:
-        """One equation per target, if the model is a single sum of terms.
-
-        For classes there is one per class. The greatest wins, and their softmax is the chances.
-        """
+        """An equation for each target or class, if the model is a single sum of terms."""
         scores = len(self.task.targets)
         match self.parts:
             case []:
@@ -206,20 +201,7 @@ class Predictor:
                 part = only
             case _:
                 return None
-        if isinstance(task := self.task, Classes):
-            terms, logits = [*part.program.terms], (part.weights * task.sharpness).T
-            each = zip(
-                task.class_names, logits, part.intercept * task.sharpness + task.bias, strict=True
-            )
-            return "\n".join(format_sum(name, terms, *own) for name, *own in each)
-        equations = []
-        for k, target in enumerate(self.task.targets):
-            terms, weights = [*part.program.terms], [*target.scale * part.weights[:, k]]
-            if target.change:
-                terms, weights = [Term.of(target.name), *terms], [1.0, *weights]
-            intercept = self.task.centre[k] + target.scale * part.intercept[k]
-            equations.append(format_sum(target.name, terms, weights, intercept, self.horizon))
-        return "\n".join(equations)
+        return "\n".join(self.task.equations([*part.program.terms], part.weights, part.intercept))
 
 
 def _delayed(labels: np.ndarray, starts: np.ndarray, rows: int) -> np.ndarray:

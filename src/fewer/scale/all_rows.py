@@ -122,8 +122,7 @@ class AllRows:
 
     def _score(self, predictions: np.ndarray, rows: np.ndarray | bool = True) -> Score:
         task, truth, scores = self._task, self._scored.truth, []
-        strata = [np.ones(len(truth), bool)] if task.continuous else (truth == 1).T
-        for stratum, stride in zip(strata, self.trial.strides.tolist(), strict=True):
+        for stratum, stride in zip(task.strata(truth), self.trial.strides.tolist(), strict=True):
             own = Score.of(task, truth[stratum & rows], predictions[stratum & rows])
             scores.append(own._replace(labels=own.labels * stride, counts=own.counts * stride))
         return Score.pooled(task, scores)
@@ -161,6 +160,7 @@ class AllRows:
             verdicts=old.verdicts | self._idle_verdicts(),
             notes=[*old.notes, *self._notes()],
         )
+        result.beats_mean &= whole.error < result.baseline_error
         errors = Entry(target_errors=result.target_errors)
         if old.expected_error is None:
             errors["validation_error"] = result.validation_error = whole.error

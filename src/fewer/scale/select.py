@@ -17,7 +17,7 @@ from fewer.scale.sampling import Sampler, read_sample, window_length
 from fewer.scale.survey import Survey, Windows, survey
 from fewer.selection.nested import Progress
 from fewer.selection.refit import refit
-from fewer.selection.select import Interrupted, checked_model, pose, select
+from fewer.selection.select import Interrupted, checked_model, make_problem, select
 from fewer.selection.settings import Settings
 from fewer.selection.summary import Outcome
 from fewer.workers.parallel import Workers, start_workers
@@ -89,8 +89,8 @@ class _LongData:
             return False
         rows = read_sample(self.blocks, self.survey.windows.take(long), self.workers)
         model = checked_model(self.settings)
-        problem, _ = pose(self.settings, model, rows, self.y, None)
-        problem = diagnose(problem, model, self.workers, self.settings.max_lag, may_change=True)
+        problem, _ = make_problem(self.settings, model, rows, self.y, None)
+        problem = diagnose(problem, model, self.workers, self.settings.max_lag, as_changes=True)
         memory = problem.memory(problem.plan)
         return any(source.delay + 2 * source.slowness > sampler.stretch / 2 for source in memory)
 

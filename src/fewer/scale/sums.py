@@ -247,8 +247,7 @@ def _thinned(
     trial: Trial, truth: np.ndarray, squares: np.ndarray, cells: np.ndarray, seed: int
 ) -> np.ndarray:
     """Rows at even steps in the order of their errors, so that few stand for all, by any metric."""
-    labelled, random = ~np.isnan(truth).all(axis=1), np.random.default_rng(seed)
-    strata = [labelled] if trial.worth is None else (truth == 1).T
+    strata, random = trial.predictor.task.strata(truth), np.random.default_rng(seed)
     picked = []
     for stratum, stride in zip(strata, trial.strides.tolist(), strict=True):
         rows = np.flatnonzero(stratum)

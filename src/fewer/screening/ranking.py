@@ -18,7 +18,7 @@ def shortlist(data: Dataset, rows: np.ndarray, count: int) -> list[int]:
     """The positions of the `count` inputs that screen best, best first.
 
     Only the targets on the mask `rows` are read. Inputs that stand out from chance come first.
-    Places go by turns to the least error alone and the best score: drift can flatter the error,
+    Places go by turns to the least error alone and the best score: drift can lower the error,
     and an input that follows the target's trend or cycle has no score, yet may serve a model.
     """
     groups, count = group_labels(data, rows), min(count, len(data.inputs))

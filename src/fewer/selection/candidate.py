@@ -1,4 +1,4 @@
-"""A subset that could be the answer, with the predictions by which it is judged."""
+"""A subset that could be the answer, with its out-of-fold predictions."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,12 +17,13 @@ _ASTRAY = 2.0  # times the validation error: more than the search's optimism exp
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A step for each plan. The first plan has all rows. Any others are the outer folds, whose
-    steps are what a search without the fold's rows offers in place of the first."""
+    """A trained subset for each plan. The first plan has all rows. Any others are the outer folds,
+    each with the subset that a search without its rows offers in place of the first."""
 
     problem: Problem
     plans: list[Plan]
     steps: list[Step]
+    with_offsets: bool = True  # whether offsets between recordings count as errors
 
     @property
     def subset(self) -> Subset:
@@ -34,69 +35,46 @@ class Candidate:
 
     @property
     def scoring_plans(self) -> list[Plan]:
-        """The outer folds' or, without them, that on all rows."""
-        return self.plans[self.nested :]
+        return self.plans[1:] if self.nested else self.plans
 
     @cached_property
     def on_all_rows(self) -> "Candidate":
         """Without the outer folds."""
-        return Candidate(self.problem, self.plans[:1], self.steps[:1]) if self.nested else self
+        return replace(self, plans=self.plans[:1], steps=self.steps[:1]) if self.nested else self
+
+    @cached_property
+    def within(self) -> "Candidate":
+        """Scored within recordings. Subsets are compared so, since offsets that no input explains
+        would drown their differences. Most data has none."""
+        return self if self.problem.data.offsets is None else replace(self, with_offsets=False)
 
     @cached_property
     def estimate(self) -> Estimate:
-        """Of the error on new data."""
-        return Estimate.of(self.problem, self.scoring_plans, self.steps[self.nested :])
+        """Nested cross-validation, which has little bias but a high variance."""
+        steps = self.steps[1:] if self.nested else self.steps
+        return Estimate.of(self.problem, self.scoring_plans, steps, self.with_offsets)
 
     @property
     def validation(self) -> Estimate:
-        """Of this very subset. It is optimistic, since all rows helped to find the subset."""
+        """Cross-validation of this very subset. It is optimistic: all rows helped to find it."""
         return self.on_all_rows.estimate
 
     @cached_property
-    def compared(self) -> Estimate:
-        """The estimate without offsets between recordings, which drown the differences."""
-        if self.problem.data.offsets is None:
-            return self.estimate
-        steps = self.steps[self.nested :]
-        return Estimate.of(self.problem, self.scoring_plans, steps, with_offsets=False)
+    def size_estimate(self) -> Estimate:
+        """For the table of sizes: the nested estimate, unless the outer folds' subsets plainly
+        don't speak for this one.
 
-    @property
-    def compared_validation(self) -> Estimate:
-        return self.on_all_rows.compared
-
-    @property
-    def views(self) -> list[Estimate]:
-        """Both of those or, without outer folds, the one."""
-        return [self.compared, self.compared_validation][: 1 + self.nested]
-
-    @cached_property
-    def judged(self) -> Estimate:
-        """What the size rule goes by."""
-        return for_this_subset(self.compared, self.compared_validation)
-
-    @cached_property
-    def shown(self) -> Estimate:
-        """What the table shows: the same, but with any offsets."""
-        if self.problem.data.offsets is None:
-            return self.judged
-        return for_this_subset(self.estimate, self.validation)
+        One of them may go astray on its held-out rows, which would hide every gain. This subset's
+        predictions then stand in for that fold. Or they may be better, and then validation counts.
+        """
+        nested, validation = self.estimate, self.validation
+        if nested.error > _ASTRAY * validation.error:
+            worst = np.argmax(np.subtract(nested.fold_errors, validation.fold_errors))
+            scores = np.where((nested.folds == worst)[:, None], validation.scores, nested.scores)
+            nested = replace(nested, scores=scores)
+        return max(nested, validation, key=lambda estimate: estimate.error)
 
     @cached_property
     def predictor(self) -> Predictor:
         assert self.steps[0].parts is not None
         return Predictor.of(self.problem.data, self.subset, self.steps[0].parts)
-
-
-def for_this_subset(nested: Estimate, validation: Estimate) -> Estimate:
-    """The nested estimate, unless the outer folds' subsets plainly don't speak for this one.
-
-    They may be better, and then its validation counts. Or one fold's subset may go astray on its
-    held-out rows, which would hide every gain. This subset's predictions then stand in there.
-    """
-    if nested is validation:
-        return nested
-    if nested.error > _ASTRAY * validation.error:
-        worst = np.argmax(np.subtract(nested.fold_errors, validation.fold_errors))
-        scores = np.where((nested.folds == worst)[:, None], validation.scores, nested.scores)
-        nested = replace(nested, scores=scores)
-    return max(nested, validation, key=lambda estimate: estimate.error)

@@ -8,7 +8,7 @@ from fewer.selection import swaps
 from fewer.selection.candidate import Candidate
 from fewer.selection.nested import NestedSearch
 from fewer.selection.sizing import choose_size, informative, margin
-from fewer.selection.support import unsupported
+from fewer.selection.spurious import spurious_inputs
 from fewer.training.trainer import Step
 
 
@@ -18,23 +18,28 @@ class Choice:
 
     chosen: Candidate
     path: list[Candidate]
-    predictive: bool  # whether any set's predictions follow the targets by more than luck
-    unsupported: Subset = frozenset()  # inputs that were taken off the path, for want of a relation
+    informative: list[Candidate]  # the part of the path that predicts more than by luck
+    spurious: Subset = frozenset()  # inputs that were taken off the path, for want of a relation
     no_change: bool = False  # whether the forecast is just the targets' present values
     shrunk: bool = False  # whether a size limit forced a cheaper set
 
+    @property
+    def predictive(self) -> bool:
+        return bool(self.informative)
+
 
 def choose(search: NestedSearch, tolerance: float) -> Choice:
+    """Three steps revise the path of `search`, and the size rule has the last word after each."""
     if search.main.best and not search.method.is_final:
         search.pool_runs(margin(tolerance))
     choice = _by_size_rule(search, tolerance)
     while choice.predictive and (
-        found := unsupported(search, choice.path, choice.chosen, tolerance)
+        found := spurious_inputs(search, choice.path, choice.chosen, tolerance)
     ):
         search.in_each_run(lambda run: run.exclude(found))
-        choice = replace(_by_size_rule(search, tolerance), unsupported=choice.unsupported | found)
+        choice = replace(_by_size_rule(search, tolerance), spurious=choice.spurious | found)
     if choice.predictive and _tidy(search, choice.chosen, tolerance):
-        choice = replace(_by_size_rule(search, tolerance), unsupported=choice.unsupported)
+        choice = replace(_by_size_rule(search, tolerance), spurious=choice.spurious)
     return choice
 
 
@@ -44,9 +49,9 @@ def _by_size_rule(search: NestedSearch, tolerance: float) -> Choice:
         path[0] = search.candidate([run.at(0) for run in search.runs])
     if not path or not (useful := informative(path, search.baseline, tolerance)):
         least = search.candidate([_least(run) for run in search.runs])
-        return Choice(least, path, predictive=False)
+        return Choice(least, path, [])
     chosen = path[0] if search.method.stops_itself else choose_size(useful, tolerance)
-    return Choice(chosen, path, predictive=True)
+    return Choice(chosen, path, useful)
 
 
 def _least(run: SearchRun) -> Step:
@@ -59,16 +64,16 @@ def _least(run: SearchRun) -> Step:
 
 def _tidy(search: NestedSearch, chosen: Candidate, tolerance: float) -> bool:
     """Adds to each run's path its chosen set with cheaper substitutes, and without inputs that
-    its model ignores. Says whether the search on all rows found such a set."""
+    its model ignores. Says whether any path has changed."""
     steps = dict(zip(search.runs, chosen.steps, strict=True))
 
     def tidy(run: SearchRun) -> bool:
         objective, limits, step = run.objective, search.limits, steps[run]
         if limits.priced:
-            # The size rule has judged every price, but a search that stops itself has not.
-            unjudged = {i for i in step.subset if run.search.stops_itself or limits.prices[i] == 0}
+            # The size rule has weighed every price, but a search that stops itself has not.
+            optional = {i for i in step.subset if run.search.stops_itself or limits.prices[i] == 0}
             worst = run.worst_loss(step, margin(tolerance))
-            step = swaps.without_idle(objective, step, worst, frozenset(unjudged))
+            step = swaps.without_idle(objective, step, worst, frozenset(optional))
             step = swaps.cheapened(objective, step, worst)
         if objective.abilities.ignores_inputs:
             step = swaps.without_unused(objective, step)
@@ -86,5 +91,8 @@ def choose_so_far(search: NestedSearch, tolerance: float) -> Choice | None:
     search.main.trainings = search.main.objective.trainings
     path, baseline = [each.on_all_rows for each in search.path()], search.baseline.on_all_rows
     useful = informative(path, baseline, tolerance)
-    chosen = path[0] if search.method.stops_itself else choose_size(useful or path, tolerance)
-    return Choice(chosen, path, predictive=bool(useful))
+    if useful and not search.method.stops_itself:
+        return Choice(choose_size(useful, tolerance), path, useful)
+    return Choice(
+        baseline if not useful and search.limits.allows(frozenset()) else path[0], path, useful
+    )

@@ -103,9 +103,7 @@ def _step(data: Dataset, c: int) -> float:
 
 def _describe(data: Dataset, c: int, responses: np.ndarray) -> Entry:
     channel, task = data.channels[c], data.task
-    k = int(np.argmax(((responses * task.importance) ** 2).sum(axis=(0, 1))))
-    if not task.continuous and len(task.targets) == 2:
-        k = 1  # two classes move alike, and rounding shouldn't choose the direction
+    k = task.leading_score((responses**2).sum(axis=(0, 1)))
     target, step = task.targets[k], _step(data, c)
     own = responses[:, :, k] * target.scale + step * (
         target.change and target.name == channel.column

@@ -81,8 +81,12 @@ class Estimate:
             )
         ]
 
+    @property
+    def squared_error(self) -> float:
+        return float(np.nansum(self.residuals**2))
+
     def squared_changes(self, longest: int) -> np.ndarray:
-        """For each time scale of up to so many rows, the sum of the residuals' squared steps."""
+        """For each time scale of up to so many rows, the residuals' squared first differences."""
         steps = [
             np.diff(scale.means(self.residuals[:, targets]), axis=0)[scale.history[1:] > 0]
             for targets, scale in self.scales

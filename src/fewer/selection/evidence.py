@@ -21,12 +21,12 @@ _FOLDS_AGREE = 3
 
 
 def follow_targets(
-    baseline: Estimate, models: Sequence[Estimate], marks: np.ndarray, tries: int = 1
+    baseline: Estimate, models: Sequence[Estimate], target_sets: np.ndarray, comparisons: int = 1
 ) -> np.ndarray:
     """Whether each model's predictions move with the targets by more than luck.
 
-    It is only valid on rows that had no say in the choice of inputs. Each column of `marks` is a
-    test, on the sum over the targets that it marks.
+    It is only valid on rows that had no say in the choice of inputs. Each column of
+    `target_sets` is a test, on the sum over the targets for which it is 1.
     """
     tests = []
     for targets, scale in baseline.scales:
@@ -35,36 +35,39 @@ def follow_targets(
             missed = baseline.residuals[:, k]
             explained = np.column_stack([missed - model.residuals[:, k] for model in models])
             products.append(scale.products(missed, explained))
-        tests.append(np.concatenate(products, axis=2) @ marks[targets])
-    return significant(tests, tries=tries * _FOLDS_AGREE)
+        tests.append(np.concatenate(products, axis=2) @ target_sets[targets])
+    return significant(tests, comparisons=comparisons * _FOLDS_AGREE)
 
 
 def gain_is_real(
     simpler: Candidate,
     richer: Candidate,
-    marks: np.ndarray | None = None,
+    target_sets: np.ndarray | None = None,
     shortest: int = 1,
-    tries: int = 1,
+    comparisons: int = 1,
 ) -> bool:
     """Whether the richer set's squared errors are lower by more than luck.
 
-    The gains in the outer folds and in validation are pooled. Without `marks`, so are those of all
-    targets. Steps of fewer rows than `shortest` are left out.
+    The gains in the outer folds and in validation are pooled. Without `target_sets`, so are those
+    of all targets. Steps of fewer rows than `shortest` are left out.
     """
-    pairs = list(zip(simpler.views, richer.views, strict=True))
-    marks = np.ones((len(simpler.compared.task.targets), 1)) if marks is None else marks
+    pairs = [(simpler.within.estimate, richer.within.estimate)]
+    if simpler.nested:
+        pairs.append((simpler.within.validation, richer.within.validation))
+    first = pairs[0][0]
+    target_sets = np.ones((len(first.task.targets), 1)) if target_sets is None else target_sets
     tests = []
-    for targets, scale in simpler.compared.scales:
+    for targets, scale in first.scales:
         if scale.width >= shortest:
             gains = [
                 scale.gains(a.residuals[:, targets], b.residuals[:, targets]) for a, b in pairs
             ]
-            tests.append((sum(gains) @ marks[targets])[:, None])
-    for k, rows in simpler.compared.task.events(simpler.compared.truth).items():
-        if (marks[k] == marks.sum(axis=0)).any():  # there is a test on this class alone
+            tests.append((sum(gains) @ target_sets[targets])[:, None])
+    for k, rows in first.task.events(first.truth).items():
+        if (target_sets[k] == target_sets.sum(axis=0)).any():  # there is a test on this class alone
             by_row = sum(a.residuals[rows, k] ** 2 - b.residuals[rows, k] ** 2 for a, b in pairs)
             tests.append(block_sums(np.reshape(by_row, (-1, 1, 1))))
-    return bool(tests and significant(tests, tries=tries)[0])
+    return bool(tests and significant(tests, comparisons=comparisons)[0])
 
 
 def related_inputs(
@@ -72,7 +75,7 @@ def related_inputs(
     inputs: Iterable[int],
     model: Estimate,
     longest: float = np.inf,
-    tries: int = 1,
+    comparisons: int = 1,
 ) -> set[int]:
     """The inputs whose readings move with the model's residuals by more than luck.
 
@@ -91,5 +94,5 @@ def related_inputs(
         if scale.width <= longest
         for signal in main_directions(model.residuals[:, targets]).T
     )
-    related = significant(tests, two_sided=True, tries=tries)
+    related = significant(tests, two_sided=True, comparisons=comparisons)
     return {owner[source.position] for source, found in zip(sources, related, strict=True) if found}

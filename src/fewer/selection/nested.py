@@ -61,28 +61,32 @@ class NestedSearch:
         distinct = swaps.without_twins(problem.data, limits)
         if len(distinct - problem.confounded) >= limits.fewest:
             distinct -= problem.confounded
-        self._inputs = limits.keep | {i for i in distinct if limits.fits(limits.keep | {i})}
+        self._searched = limits.keep | {i for i in distinct if limits.fits(limits.keep | {i})}
         self._check()
 
     def _check(self) -> None:
-        count = min(len(self._inputs), self._shortlist or len(self._inputs))
-        if count + len(self.limits.keep) < self.limits.fewest:
-            raise InputError(f"A shortlist of {count} can't give {self.limits.fewest} inputs.")
+        keep = len(self.limits.keep)
+        count = min(len(self._searched), keep + (self._shortlist or len(self._searched)))
+        if count < self.limits.fewest:
+            raise InputError(
+                f"A shortlist of {count - keep} can't give {self.limits.fewest} inputs."
+            )
         if check_size := self.method.check_size:
             rows = min(len(self.problem.rows(plan.cells)) for plan in self._plans)
-            width = count if self._shortlist else len(self.problem.data.channels_of(self._inputs))
+            width = count if self._shortlist else len(self.problem.data.channels_of(self._searched))
             check_size(count, self.limits, self._model.abilities.least_squares, width < rows)
 
     def run(self) -> None:
         prepared: dict[tuple[Subset, tuple[Source, ...]], Ensemble] = {}
         runs, problem = [], self.problem
         for plan in self._plans:
-            inputs = self._shortlisted(plan) if self._shortlist else self._inputs
+            inputs = self._shortlisted(plan) if self._shortlist else self._searched
             # Substitutes come from all inputs, unless there are too many to prepare.
-            trusted = self._inputs | (problem.data.everything - problem.confounded)
-            known = inputs if self._shortlist else trusted
-            if (key := (known, problem.memory(plan))) not in prepared:
-                prepared[key] = self._prepare(known, plan)
+            trainable = inputs
+            if not self._shortlist:
+                trainable |= problem.data.everything - problem.confounded
+            if (key := (trainable, problem.memory(plan))) not in prepared:
+                prepared[key] = self._prepare(trainable, plan)
             objective = Objective(prepared[key], plan, inputs, self.limits, self._report)
             runs.append(SearchRun(objective, self.method))
         self.runs = runs
@@ -123,6 +127,10 @@ class NestedSearch:
         """Without inputs."""
         return self.candidate([run.baseline for run in self.runs])
 
+    def trained_on_all_rows(self, subset: Subset) -> Candidate:
+        objective = self.main.objective
+        return self.candidate([objective.whole(objective.step(subset))])
+
     def without_each(self, chosen: Candidate) -> dict[int, Candidate]:
         """The chosen set less each of its inputs, retrained on all rows.
 
@@ -151,8 +159,9 @@ class NestedSearch:
 
         data, count = self.problem.data, self._shortlist or 0
         rows = self.problem.folds.mask(plan.cells)
-        ranked = shortlist(data, rows, count + len(data.inputs) - len(self._inputs))
-        return self.limits.keep.union([i for i in ranked if i in self._inputs][:count])
+        optional = self._searched - self.limits.keep
+        ranked = shortlist(data, rows, count + len(data.inputs) - len(optional))
+        return self.limits.keep.union([i for i in ranked if i in optional][:count])
 
     def _prepare(self, inputs: Subset, plan: Plan) -> Ensemble:
         return Ensemble(self._model, self.problem, inputs, self._workers, self.problem.memory(plan))

@@ -16,7 +16,7 @@ def no_change_instead(final: Candidate, limits: Constraints) -> Candidate | None
     """The forecast that repeats the targets' present values, if it is allowed and no worse."""
     problem, naive_error = final.problem, final.estimate.naive_error
     data, task = problem.data, problem.data.task
-    subset = data.inputs_of(data.target_names)
+    subset = data.past_inputs
     if naive_error is None or naive_error > final.estimate.error or not limits.allows(subset):
         return None
     # A target that is forecast as a change needs no term: a score of zero means no change.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewer.data.metrics import labelled_mean
+from fewer.data.metrics import labelled_mean, weighted_mean
 from fewer.data.task import Task
 
 
@@ -16,7 +16,7 @@ class Score(NamedTuple):
     error: float | None
     counts: np.ndarray  # of the labels that each of `errors` is from
     errors: np.ndarray
-    bias: np.ndarray
+    bias: np.ndarray  # it is only stated for numbers
 
     @staticmethod
     def of(task: Task, truth: np.ndarray, predictions: np.ndarray) -> "Score":
@@ -28,7 +28,7 @@ class Score(NamedTuple):
         return Score(
             len(truth),
             task.error(truth, predictions),
-            known.sum(axis=0) if task.continuous else truth.sum(axis=0),
+            task.label_counts(truth),
             np.array([errors.get(target.name, np.nan) for target in task.targets]),
             labelled_mean(task.residuals(truth, predictions)),
         )
@@ -36,18 +36,17 @@ class Score(NamedTuple):
     @staticmethod
     def pooled(task: Task, scores: Sequence["Score"]) -> "Score":
         """A metric that isn't made of the targets' errors is taken to be a mean over the rows."""
-        if len(own := [score for score in scores if score.labels]) < 2:
-            return (own or scores)[0]
-        labels, error, counts, errors, bias = map(np.array, zip(*own, strict=True))
-        power = 2 if task.continuous else 1  # an RMSE, or the share that is missed
-        errors = _mean(errors**power, counts) ** (1 / power)
+        if len(scored := [score for score in scores if score.labels]) < 2:
+            return (scored or scores)[0]
+        labels, error, counts, errors, bias = map(np.array, zip(*scored, strict=True))
+        errors = task.pooled_errors(errors, counts)
         whole = task.metric.of_targets
         return Score(
             int(labels.sum()),
             whole(errors, task.sd) if whole else float(np.average(error, weights=labels)),
             counts.sum(axis=0),
             errors,
-            _mean(bias, counts if task.continuous else labels[:, None]),
+            weighted_mean(bias, counts),
         )
 
 
@@ -55,8 +54,3 @@ def by_name(task: Task, values: np.ndarray) -> dict[str, float]:
     """For the targets or classes that have a value."""
     pairs = zip(task.targets, values.tolist(), strict=True)
     return {target.name: value for target, value in pairs if not np.isnan(value)}
-
-
-def _mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    with np.errstate(invalid="ignore"):
-        return np.nansum(values * weights, axis=0) / weights.sum(axis=0)

@@ -29,7 +29,7 @@ class Interrupted(KeyboardInterrupt):
 
     def __init__(self, outcome: Outcome) -> None:
         super().__init__()
-        outcome.selection.finished = False
+        outcome.selection.finished, outcome.selection.size_reason = False, None
         self.outcome = outcome
 
 
@@ -39,21 +39,21 @@ def select(
     """`y` and `groups` are as the user gave them, for the type of classes and for a splitter."""
     model, room = checked_model(settings), Room.of(vars(settings))
     tolerance = settings.tolerance
-    problem, limits = pose(settings, model, arranged, y, groups)
-    past_fits = limits.fits(limits.keep | problem.data.inputs_of(problem.data.target_names))
+    problem, limits = make_problem(settings, model, arranged, y, groups)
+    targets_may_be_inputs = limits.fits(limits.keep | problem.data.past_inputs)
     with start_workers(settings.n_jobs, settings.scheduler) as workers:
-        problem = diagnose(problem, model, workers, settings.max_lag, may_change=past_fits)
+        problem = diagnose(problem, model, workers, settings.max_lag, targets_may_be_inputs)
         search_model = model.for_search
         search = NestedSearch(problem, search_model, limits, settings, workers, progress)
         try:
             search.run()
             choice = choose(search, tolerance)
             final = choice.chosen if search_model is model else refit(choice.chosen, model, workers)
-            if repeating := no_change_instead(final, search.limits):
-                choice, final = Choice(repeating, choice.path, False, no_change=True), repeating
             unlimited = final
             if room.limited and not room.holds(final.predictor):
                 choice, final = shrink(search, choice, final, model, room, workers)
+            if no_change := no_change_instead(final, search.limits):
+                choice, final = Choice(no_change, choice.path, [], no_change=True), no_change
             findings = examine(search, choice, tolerance)
             outcome = summarise(search, choice, final, findings, model, settings)
         except KeyboardInterrupt:
@@ -80,7 +80,7 @@ def arranged_for(settings: Settings, X: Any, y: Any, groups: Any) -> Arranged:
     return arrange(X, y, groups, tabular=tabular, classes=bool(classes), keep=settings.keep or ())
 
 
-def pose(
+def make_problem(
     s: Settings, model: Model, arranged: Arranged, y: Any, groups: Any
 ) -> tuple[Problem, Constraints]:
     """The data with its folds, and what a set of inputs must obey."""
@@ -93,6 +93,6 @@ def pose(
         sensors=s.sensors,
         classes=s.labelling(),
     )
-    limits = make_constraints(data, s.keep, s.costs, s.budget, s.min_inputs, s.max_inputs)
+    limits = make_constraints(data, s.keep, s.costs, s.budget, s.min_inputs or 0, s.max_inputs)
     seed = int(s.random_state)
     return Problem(data, make_folds(data, s.cv, seed, groups), seed), limits

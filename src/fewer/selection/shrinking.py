@@ -59,8 +59,8 @@ def shrink(
                 best = found
     if best is None:
         raise InputError(
-            f"No {model.name} model of these inputs fits in {room}. Without a "
-            f"limit it needs {room.needed_by(unlimited.predictor)}."
+            f"No {model.name} model of these inputs fits in {room}. The best "
+            f"one needs {room.needed_by(unlimited.predictor)}."
         )
     shrunk = best.candidate.subset != choice.chosen.subset
     choice = replace(choice, chosen=best.candidate, shrunk=shrunk)

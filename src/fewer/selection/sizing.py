@@ -8,15 +8,22 @@ from fewer.selection.candidate import Candidate
 from fewer.selection.estimate import Estimate
 from fewer.selection.evidence import QUICK, follow_targets, gain_is_real, related_inputs
 
-_WORTH_A_SENSOR = 2.0  # percent of the error: so much gain is kept, however large the tolerance
+# Percent. However large the tolerance, so much gain on the baseline is worth a first input.
+_FIRST_INPUT = 2.0
 
 
 def choose_size(path: Sequence[Candidate], tolerance: float) -> Candidate:
-    """`path` runs from the cheapest set up. A set only counts if it improves on all before it."""
+    """`path` runs from the cheapest set up.
+
+    A set only contends if it improves on the cheaper ones: overall or, without losing to the last
+    of them elsewhere, for one target or class.
+    """
     contenders = [path[0]]
     for candidate in path[1:]:
-        least = min(contender.judged.error for contender in contenders)
-        if candidate.judged.error < least or beats(candidate, contenders[-1], tolerance):
+        last, least = contenders[-1], min(each.within.size_estimate.error for each in contenders)
+        if candidate.within.size_estimate.error < least or (
+            beats(candidate, last, tolerance) and not beats(last, candidate, tolerance)
+        ):
             contenders.append(candidate)
     return next(
         candidate
@@ -27,9 +34,12 @@ def choose_size(path: Sequence[Candidate], tolerance: float) -> Candidate:
 
 def beats(richer: Candidate, simpler: Candidate, tolerance: float) -> bool:
     """Whether some error is lower by more than the tolerance, and by more than luck."""
-    lower = beyond(simpler.judged, richer.judged, tolerance)
-    marks = _marks(len(simpler.judged.task.targets))[:, lower]
-    return bool(lower.any()) and gain_is_real(simpler, richer, marks)
+    lower = beyond(simpler.within.size_estimate, richer.within.size_estimate, tolerance)
+    count = len(simpler.problem.data.task.targets)
+    # Among several targets or classes, some always look better.
+    comparisons = 1 if lower[0] else count
+    target_sets = _target_sets(count)[:, lower]
+    return bool(lower.any()) and gain_is_real(simpler, richer, target_sets, comparisons=comparisons)
 
 
 def beyond(worse: Estimate, better: Estimate, tolerance: float) -> np.ndarray:
@@ -43,8 +53,8 @@ def beyond(worse: Estimate, better: Estimate, tolerance: float) -> np.ndarray:
     return np.array(found)
 
 
-def _marks(targets: int) -> np.ndarray:
-    """For each entry of `beyond`, a column that marks its targets."""
+def _target_sets(targets: int) -> np.ndarray:
+    """For each entry of `beyond`, a column that is 1 for its targets."""
     together = np.ones((targets, 1))
     return np.hstack([together, np.eye(targets)]) if targets > 1 else together
 
@@ -52,26 +62,35 @@ def _marks(targets: int) -> np.ndarray:
 def informative(
     path: Sequence[Candidate], baseline: Candidate, tolerance: float
 ) -> list[Candidate]:
-    """The path from the first set that predicts more than by luck. It may be empty."""
-    guess, models = baseline.compared, [candidate.compared for candidate in path]
-    # The predictions may show it, or the readings themselves. Those two tries share the level.
-    follow = follow_targets(guess, models, _marks(len(guess.task.targets)), tries=2)
-    # Without outer folds, only the largest set is free of the search's luck in picking inputs.
-    follow &= baseline.nested or follow[-1]
-    related = related_inputs(baseline.problem, baseline.problem.data.everything, guess, tries=2)
-    factor = (1 + min(tolerance, _WORTH_A_SENSOR) / 100) ** 2
-    squares = factor * np.array([np.nansum(model.residuals**2) for model in models])
-    closer = squares < np.nansum(guess.residuals**2)
-    for k, candidate in enumerate(path):
-        if follow[k] or related & candidate.subset:
-            # A drift can swamp the gain of a set that follows the targets' changes.
-            changes = factor * models[k].squared_changes(QUICK)
-            if closer[k] or (changes < guess.squared_changes(QUICK)).any():
-                return list(path[k:])
-        # Where each recording has one level, there are no changes to follow.
-        elif closer[k] and k == squares.argmin() and gain_is_real(baseline, candidate):
+    """The path from the first set that has a relation to the targets, and gains on the baseline.
+
+    It is empty if there is no such set.
+    """
+    null, models = baseline.within.estimate, [candidate.within.estimate for candidate in path]
+    factor = (1 + min(tolerance, _FIRST_INPUT) / 100) ** 2
+    squares = np.array([model.squared_error for model in models])
+    gains = factor * squares < null.squared_error
+    for k, related in enumerate(_show_a_relation(path, baseline)):
+        # A drift can swamp a gain, which then only shows in the quick changes.
+        if related and (
+            gains[k] or any(factor * models[k].squared_changes(QUICK) < null.squared_changes(QUICK))
+        ):
+            return list(path[k:])
+        # Where each recording has one level, there are no changes in which a relation could show.
+        if gains[k] and k == squares.argmin() and gain_is_real(baseline, path[k]):
             return list(path[k:])
     return []
+
+
+def _show_a_relation(path: Sequence[Candidate], baseline: Candidate) -> list[bool]:
+    """For each set: in its predictions, or in its readings. The two tests share the level."""
+    problem, null = baseline.problem, baseline.within.estimate
+    models, target_sets = [c.within.estimate for c in path], _target_sets(len(null.task.targets))
+    follow = follow_targets(null, models, target_sets, comparisons=2)
+    if not baseline.nested and not follow[-1]:
+        follow[:] = False  # only the largest set is free of the search's luck in picking inputs
+    related = related_inputs(problem, problem.data.everything, null, comparisons=2)
+    return [bool(follow[k] or related & candidate.subset) for k, candidate in enumerate(path)]
 
 
 def margin(tolerance: float) -> float:

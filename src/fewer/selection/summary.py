@@ -79,7 +79,8 @@ def summarise(
         effects=effects(data, final.subset, predictor.parts, memory),
         memory=_memory(memory, predictor.kept),
         finished=True,
-        beats_mean=(choice.predictive or choice.no_change) and estimate.error < mean_error,
+        beats_mean=(choice.predictive or choice.no_change or bool(data.changing_inputs))
+        and estimate.error < mean_error,
         metric=data.task.metric.name,
         tolerance=float(settings.tolerance),
         validation_error=final.validation.error,
@@ -107,9 +108,9 @@ def _notes(choice: Choice) -> Iterator[str]:
     problem = choice.chosen.problem
     if choice.no_change:
         yield NO_CHANGE
-    if unsupported := problem.data.columns_of(choice.unsupported):
+    if spurious := problem.data.columns_of(choice.spurious):
         yield (
-            f"Left out {listed(unsupported)}, also from the table of sizes: the readings' changes "
+            f"Left out {listed(spurious)}, also from the table of sizes: the readings' changes "
             "show no relation to the target's, so any gain came from drift or luck."
         )
     if confounded := problem.data.columns_of(problem.confounded - choice.chosen.subset):

@@ -57,9 +57,9 @@ def substitutes(objective: Objective, step: Step, worst: float) -> list[tuple[in
     return [swap for swap, swapped in zip(swaps, steps, strict=True) if swapped.loss <= worst]
 
 
-def without_idle(objective: Objective, step: Step, worst: float, unjudged: Subset) -> Step:
-    """Drop each of the `unjudged` inputs, dearest first, if the loss stays within `worst`."""
-    for i in sorted(sorted(step.subset & unjudged), key=lambda i: -objective.limits.prices[i]):
+def without_idle(objective: Objective, step: Step, worst: float, optional: Subset) -> Step:
+    """Drop each of the `optional` inputs, dearest first, if the loss stays within `worst`."""
+    for i in sorted(sorted(step.subset & optional), key=lambda i: -objective.limits.prices[i]):
         if i in objective.removable(step.subset):
             smaller = objective.step(step.subset - {i})
             step = smaller if smaller.loss <= worst else step

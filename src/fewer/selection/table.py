@@ -1,7 +1,8 @@
 """The table of sizes, on the scale of the headline, and the sentence that explains the choice."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
+from fewer.errors import listed
 from fewer.selection.candidate import Candidate
 from fewer.selection.choosing import Choice
 from fewer.selection.estimate import Estimate
@@ -56,10 +57,11 @@ def table_of_sizes(
     candidates |= {price(chosen.subset): chosen} if chosen.subset else {}
     entries = []
     for cost, candidate in sorted(candidates.items()):
-        looks_better = bool(beyond(chosen.shown, candidate.shown, tolerance).any())
-        lucky = looks_better and not (choice.predictive and beats(candidate, chosen, tolerance))
+        looks_better = beyond(chosen.size_estimate, candidate.size_estimate, tolerance)[0]
+        real = choice.predictive and (choice.shrunk or beats(candidate, chosen, tolerance))
+        lucky = bool(looks_better and not real)
         entry = Entry(inputs=data.columns_of(candidate.subset), price=cost, may_be_luck=lucky)
-        entries.append(Entry(entry | _errors(candidate, candidate.shown)))
+        entries.append(Entry(entry | _errors(candidate, candidate.size_estimate)))
     return restated(entries, data.columns_of(chosen.subset), _errors(final, final.estimate))
 
 
@@ -76,18 +78,42 @@ def size_reason(search: NestedSearch, choice: Choice, tolerance: float) -> str |
     """How the chosen set follows from the table."""
     if not choice.predictive:
         return None
-    data, chosen, price = search.problem.data, choice.chosen, search.limits.price
+    data = search.problem.data
     if choice.shrunk:
         return "The size limit decided: no model that fits it does better with a larger set."
     if search.method.stops_itself:
-        return f"The {search.method.name} search stops where no removal helps."
+        priced = ", and then those that add too little for their price" * search.limits.priced
+        return f"The search drops inputs while that helps or a constraint demands it{priced}."
     reason = (
         f"The chosen set is the {'cheapest' if search.limits.priced else 'smallest'} that is "
         f"{data.task.tolerance_in_words(tolerance)}. A gain that may be luck doesn't count."
     )
     if data.offsets is not None:
         reason += " The sets are compared within recordings, without the offsets that they share."
-    smaller = [other for other in choice.path if price(other.subset) < price(chosen.subset)]
-    if any(not beyond(other.judged, chosen.judged, 0).any() for other in smaller):
-        reason += " A smaller set that looks as good follows the targets no more than by luck."
-    return reason
+    return " ".join([reason, *dict.fromkeys(_against_cheaper_sets(search, choice, tolerance))])
+
+
+def _against_cheaper_sets(search: NestedSearch, choice: Choice, tolerance: float) -> Iterator[str]:
+    """Why a cheaper set wasn't chosen, where its overall error doesn't say so."""
+    chosen, price = choice.chosen, search.limits.price
+    task, ours = chosen.problem.data.task, chosen.within.size_estimate
+    dearer = [c for c in choice.path if price(c.subset) > price(chosen.subset)]
+    counted = [c for c in dearer if not beyond(ours, c.within.size_estimate, tolerance)[0]]
+    best = min(candidate.within.size_estimate.error for candidate in [chosen, *counted])
+    for other in choice.path:
+        theirs = other.within.size_estimate
+        if price(other.subset) >= price(chosen.subset) or task.exceeds(
+            theirs.error, best, tolerance
+        ):
+            continue
+        worse = [
+            t.name
+            for t, far in zip(task.targets, beyond(theirs, ours, tolerance)[1:], strict=False)
+            if far
+        ]
+        if other not in choice.informative:
+            yield "A smaller set that comes close predicts no more than it could by luck."
+        elif worse:
+            yield f"A smaller set that comes close overall does worse for {listed(worse)}."
+        else:
+            yield "A smaller set that comes close loses to a larger one by more than luck."

@@ -35,7 +35,7 @@ class Findings:
 
 def examine(search: NestedSearch, choice: Choice, tolerance: float) -> Findings:
     chosen, problem = choice.chosen, search.problem
-    model, baseline = chosen.compared_validation, search.baseline.compared_validation
+    model, baseline = chosen.within.validation, search.baseline.within.validation
     dropped = search.main.objective.everything - chosen.subset
     if choice.predictive:
         dropped -= _wanted(choice, tolerance)
@@ -67,7 +67,8 @@ def _could_tell(model: Estimate) -> bool:
     """Whether there is enough data for a noticeable effect to have shown."""
     variance = np.nanvar(model.task.encode(model.truth, model.present), axis=0).mean()
     unexplained = min(np.nanmean(model.residuals**2) / max(variance, 1e-300), 1)
-    labels = len(model.rows) / (1 if model.tabular else 2)  # whitening can double the noise
+    # Of the target that has fewest. In a series, whitening can double the noise.
+    labels = np.sum(~np.isnan(model.truth), axis=0).min() / (1 if model.tabular else 2)
     return bool(labels > _ENOUGH_TO_TELL * unexplained)
 
 

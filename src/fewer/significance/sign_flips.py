@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
-LEVEL = 0.05  # the convention, and the only level that fewer uses
+LEVEL = 0.05  # the convention. Every test has it, before any correction for multiple comparisons
 FLIPS = 999  # resolves p-values down to 0.001
 BLOCKS = 200  # enough that their sum is near normal, and few enough to flip quickly
 
@@ -40,30 +40,34 @@ class SignFlips:
         return (1 + reached.sum(axis=-1)) / (1 + FLIPS)
 
 
-def significant(tests: Iterable[np.ndarray], two_sided: bool = False, tries: int = 1) -> np.ndarray:
+def significant(
+    tests: Iterable[np.ndarray], two_sided: bool = False, comparisons: int = 1
+) -> np.ndarray:
     """Which hypotheses hold by more than luck, each judged by the best of its tests.
 
     Each array has an axis for the blocks, one for the hypotheses, and any more for their tests.
-    Where the family was picked from several `tries`, Bonferroni's correction allows for that.
+    Where the family is one of several `comparisons`, Bonferroni's correction allows for that.
 
     >>> significant([np.column_stack([np.ones(20), np.resize([1, -1], 20)])])
     array([ True, False])
     """
     family = SignFlips()
     scores = [family.add(sums, two_sided).reshape(sums.shape[1], -1).max(axis=1) for sums in tests]
-    return family.p_values(np.max(scores, axis=0)) * tries < LEVEL
+    p_values = family.p_values(np.max(scores, axis=0))
+    # A score that no flip reaches has passed all that so many flips can ask of it.
+    return (p_values * comparisons < LEVEL) | (p_values * (1 + FLIPS) < 2)
 
 
-def critical_score(tries: int) -> float:
+def critical_score(comparisons: int) -> float:
     """What the best of very many two-sided tests must score, where flipping all would take long.
 
     By Hoeffding's inequality, flips reach a score of z with a chance of at most 2·exp(-z²/2), and
-    so does a normal score. Bonferroni's correction covers the number of tries.
+    so does a normal score. Bonferroni's correction covers the number of comparisons.
 
     >>> round(critical_score(100), 1), round(critical_score(10_000), 1)
     (4.1, 5.1)
     """
-    return float(np.sqrt(2 * np.log(2 * tries / LEVEL)))
+    return float(np.sqrt(2 * np.log(2 * comparisons / LEVEL)))
 
 
 def block_sums(values: np.ndarray) -> np.ndarray:

@@ -14,13 +14,13 @@ from fewer.significance.sign_flips import block_sums
 from fewer.significance.whitening import filtered, whiten
 
 COARSER = 4  # each scale averages this many steps of the one before; closer ones would repeat it
-LOCAL = 12  # steps in a local mean, which costs one of them in freedom
+LOCAL = 12  # steps in a run that loses its own mean, which costs one of them in freedom
 _FEWEST_STEPS = 12  # a coarser scale could hardly reach the level
 _ORDER = 2  # takes out a random walk or a trend; higher orders lose power and gain no validity
 
 
 class Scale(NamedTuple):
-    """Some rows, in steps of neighbours."""
+    """Some rows, averaged over windows. Each window is one step of the coarser series."""
 
     width: int  # the most rows in a step
     rows: np.ndarray

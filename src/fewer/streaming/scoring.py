@@ -10,7 +10,7 @@ FURTHEST = 1.5  # times the best score; any excess fades, so an expert that turn
 SCALE_ROWS = 50  # that the usual error spans, which gives it to about a tenth
 ROBUST = 0.1  # a row counts half at three times the usual error, where outliers begin
 GRAIN = 1e-11  # errors under this share of the value are rounding
-WORST = 7.0  # errors count up to so many times the usual, so one wild row can't pick the leader
+WORST = 7.0  # errors count up to so many times the usual, so one outlier can't pick the leader
 
 
 @kernel

@@ -32,7 +32,7 @@ class Season:
         """The usual and the latest value there or, until there is one, the latest anywhere."""
         if not self.visits.item(position):
             return recent.last, recent.last
-        # The range forgets a wild spell much sooner than an average does.
+        # The range forgets a spell of outliers much sooner than an average does.
         return recent.within(self.usual.item(position)), self.latest.item(position)
 
     def follow_level(self) -> None:

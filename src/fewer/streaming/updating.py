@@ -12,7 +12,7 @@ HANDICAP = 1.03  # times the second-best score, so a model that starts afresh mu
 LOSS_ROWS = 64  # the short-lived model's memory, so that the two compare on equal terms
 TRIAL = 2 * LOSS_ROWS  # rows before a model may be given up, by when its loss has settled
 HOPELESS = 2.0  # times the loss of the short-lived model: more than chance gives on so many rows
-LOSS_CAP = 4.0  # so that a few wild rows condemn no model
+LOSS_CAP = 4.0  # so that a few outliers condemn no model
 
 MODEL = np.dtype(
     [
