@@ -41,15 +41,26 @@ def test_format_version_1_still_predicts_the_same(fewer_cli):
 
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("numbers", ["--interval", 90, "--label-delay", 2]), ("classes", ["--probabilities"])],
+    [
+        ("2-numbers", ["--interval", 90, "--label-delay", 2]),
+        ("2-classes", ["--probabilities"]),
+        ("3", ["--interval", 90]),
+    ],
 )
-def test_format_version_2_still_predicts_the_same(name, options, fewer_cli):
+def test_later_formats_still_predict_the_same(name, options, fewer_cli):
     """Tiny blends, on rows with a lost row, a silent sensor and a reading out of range."""
-    model = STORED / f"model-2-{name}.json"
+    model = STORED / f"model-{name}.json"
     ran = fewer_cli("predict", model, STORED / "model-2-input.csv", "--status", *options)
     Path("out.csv").write_text(ran.out)
-    expected = pd.read_csv(STORED / f"model-2-{name}-output.csv")
+    expected = pd.read_csv(STORED / f"model-{name}-output.csv")
     pd.testing.assert_frame_equal(pd.read_csv("out.csv"), expected, atol=1e-4)
+
+
+def test_a_stored_table_of_a_lighter_model_stays_as_it_was_and_says_so():
+    saved = json.loads((STORED / "model-2-numbers.json").read_text())["selection"]
+    loaded = fewer.load(STORED / "model-2-numbers.json").selection_
+    assert saved.items() <= loaded.to_dict().items()
+    assert "lighter model" in loaded.size_reason
 
 
 def test_every_kind_of_part_is_in_a_stored_file():

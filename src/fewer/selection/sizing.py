@@ -25,11 +25,11 @@ def choose_size(path: Sequence[Candidate], tolerance: float) -> Candidate:
             beats(candidate, last, tolerance) and not beats(last, candidate, tolerance)
         ):
             contenders.append(candidate)
-    return next(
-        candidate
-        for k, candidate in enumerate(contenders)
-        if not any(beats(dearer, candidate, tolerance) for dearer in reversed(contenders[k + 1 :]))
-    )
+    for candidate in contenders[:-1]:
+        dearer = path[path.index(candidate) + 1 :]
+        if not any(beats(other, candidate, tolerance) for other in reversed(dearer)):
+            return candidate
+    return contenders[-1]
 
 
 def beats(richer: Candidate, simpler: Candidate, tolerance: float) -> bool:
