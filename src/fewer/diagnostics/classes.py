@@ -92,9 +92,10 @@ def _on_scarce_classes(problem: Problem, labels: np.ndarray, stretches: np.ndarr
             few.append(name)
     kinds = (lone, "only one recording", "recording"), (few, "only a few stretches", "stretch")
     return [
-        f"{listed(own)} {'has' if len(own) == 1 else 'each have'} {little}, so the error says how "
-        f"well one part of a {unit} is told after learning from its other parts. A new {unit}, on "
-        "another day or with another person or machine, may show far more. Record each class again."
-        for own, little, unit in kinds
-        if own
+        f"{listed(scarce)} {'has' if len(scarce) == 1 else 'each have'} {little}, so the error "
+        f"says how well one part of a {unit} is told after learning from its other parts. A new "
+        f"{unit}, on another day or with another person or machine, may show far more. Record each "
+        "class again."
+        for scarce, little, unit in kinds
+        if scarce
     ]

@@ -100,8 +100,8 @@ class _Stretches:
     @cached_property
     def _block(self) -> int:
         """Its rows, for the stretch that a usual row of a usual class lies in."""
-        own = [self._lengths[self.labels == label] for label in np.unique(self.labels)]
-        return max(int(np.median([n @ n / n.sum() for n in own])) // _BLOCKS, _SHORTEST)
+        lengths = [self._lengths[self.labels == label] for label in np.unique(self.labels)]
+        return max(int(np.median([n @ n / n.sum() for n in lengths])) // _BLOCKS, _SHORTEST)
 
     @cached_property
     def _sums(self) -> np.ndarray:
@@ -124,8 +124,8 @@ class _Stretches:
     def _variance(self) -> np.ndarray:
         """Of the blocks around their stretch's mean."""
         blocks = self._blocks(self._block)
-        squares = sum((len(own) * own.var(axis=0) for own in blocks), np.zeros(1))
-        return squares / max(sum(len(own) - 1 for own in blocks), 1)
+        squares = sum((len(means) * means.var(axis=0) for means in blocks), np.zeros(1))
+        return squares / max(sum(len(means) - 1 for means in blocks), 1)
 
     @cached_property
     def persistence(self) -> np.ndarray:

@@ -70,8 +70,8 @@ def find_memory(
         else:
             break
         if not new[0].slowness:  # a slow response may follow a dead time
-            own = values[:, [source.position == new[0].position for source in sources]]
-            drives, more = drives + new, _filtered(new, own, starts, allowed)
+            readings = values[:, [source.position == new[0].position for source in sources]]
+            drives, more = drives + new, _filtered(new, readings, starts, allowed)
             filtered = np.concatenate([filtered, more], axis=1)
     return tuple(sorted(fit.memory, key=lambda s: (s.position, s.slowness, s.delay)))
 
@@ -116,10 +116,10 @@ def _whitened_twice(signal: np.ndarray) -> np.ndarray:
     """
     known, twice = ~np.isnan(signal), np.zeros(len(signal))
     if known.sum() > 2 * BRIEF:
-        own = signal[known] - signal[known].mean()
-        past = np.column_stack([own[1:-1], own[:-2]])
-        taps = np.r_[1, -np.linalg.lstsq(past.T @ past, past.T @ own[2:])[0]]
-        twice[known] = np.convolve(np.convolve(own, taps, "valid"), taps[::-1])
+        centred = signal[known] - signal[known].mean()
+        past = np.column_stack([centred[1:-1], centred[:-2]])
+        taps = np.r_[1, -np.linalg.lstsq(past.T @ past, past.T @ centred[2:])[0]]
+        twice[known] = np.convolve(np.convolve(centred, taps, "valid"), taps[::-1])
     return twice
 
 
@@ -145,8 +145,11 @@ def _slow(
     """Each source's best slow filter, with its two neighbours, which between them fit any other."""
     scores, fits = np.zeros((2, len(allowed), len(sources)))
     for i, slowness in enumerate(allowed):
-        own = filtered[:, :, [*range(len(_SHORT)), len(_SHORT) + i]]
-        terms, means = _in_blocks(own, slowness // 4 // _BLOCK), _in_blocks(signals, slowness // 4)
+        averages = filtered[:, :, [*range(len(_SHORT)), len(_SHORT) + i]]
+        terms, means = (
+            _in_blocks(averages, slowness // 4 // _BLOCK),
+            _in_blocks(signals, slowness // 4),
+        )
         known = ~np.isnan(means).all(axis=1)
         terms, means = terms[known], np.nan_to_num(means[known])
         if (free := len(means) - len(_SHORT) - 2) >= BRIEF:
@@ -186,7 +189,7 @@ def without_unseen_past(fit: PreliminaryFit) -> PreliminaryFit:
     if delay < BRIEF:
         return fit
     early, squares = data.ages < delay, labelled_mean(fit.residuals.T**2)
-    ours, others = (squares[own & ~np.isnan(squares)] for own in (early, ~early))
+    ours, others = (squares[rows & ~np.isnan(squares)] for rows in (early, ~early))
     if not 0 < len(ours) < len(others) or ours.mean() < _UNKNOWABLE * others.mean():
         return fit
     note = (

@@ -27,9 +27,9 @@ def spliced(problem: Problem) -> Problem:
     spans: list[np.ndarray] = []
     starts = []
     for cell in range(folds.count):
-        own = np.flatnonzero(folds.cell[firsts] == cell)
+        in_cell = np.flatnonzero(folds.cell[firsts] == cell)
         starts.append(sum(map(len, spans)))
-        for piece in (pieces[i] for i in own[np.argsort(shuffled[own])]):
+        for piece in (pieces[i] for i in in_cell[np.argsort(shuffled[in_cell])]):
             # Before a recording's first row, that row has always held.
             span = np.arange(piece[0] - _RUN_UP, piece[-1] + 1)
             origins = np.maximum(span, piece[0] - data.ages[piece[0]])

@@ -28,12 +28,12 @@ def effects(
     }
     found: dict[int, Entry] = {}
     for span in set(spans.values()):
-        own = [c for c in spans if spans[c] == span]
+        alike = [c for c in spans if spans[c] == span]
         after, count = (1, _STRETCHES**2) if data.tabular else (span + _AFTER, _STRETCHES)
-        responses = dict(zip(own, _responses(data, own, parts, after, count), strict=True))
+        responses = dict(zip(alike, _responses(data, alike, parts, after, count), strict=True))
         # Few stretches meet a threshold, and when they happen to would pass for a delay.
         more = _MOST_ROWS // (_BEFORE + after)
-        if after > 1 and more > count and (rare := [c for c in own if _is_rare(responses[c])]):
+        if after > 1 and more > count and (rare := [c for c in alike if _is_rare(responses[c])]):
             responses |= zip(rare, _responses(data, rare, parts, after, more), strict=True)
         found |= {c: _describe(data, c, r) for c, r in responses.items()}
     return {column: found[channels[column]] for column in data.columns_of(kept)}
@@ -67,13 +67,16 @@ def _responses(
     total = np.zeros((len(channels), count, length, data.scores.shape[1]))
     for weight, part in parts:
         moved = {
-            k: own
+            k: additions
             for k, (_, added) in enumerate(steps)
-            if (own := {i: added[r] for i, r in enumerate(part.readings) if r in added})
+            if (additions := {i: added[r] for i, r in enumerate(part.readings) if r in added})
         }
         if moved:
             table = data.table([data.position[r] for r in part.readings], rows)
-            changes = [([*own], np.column_stack([*own.values()])) for own in moved.values()]
+            changes = [
+                ([*additions], np.column_stack([*additions.values()]))
+                for additions in moved.values()
+            ]
             for k, effect in zip(moved, part.effects(table, ages == 0, changes), strict=True):
                 total[k] += weight * effect.reshape(count, length, -1) * steps[k][0][:, None, None]
     return total[:, :, before:]
@@ -105,13 +108,13 @@ def _describe(data: Dataset, c: int, responses: np.ndarray) -> Entry:
     channel, task = data.channels[c], data.task
     k = task.leading_score((responses**2).sum(axis=(0, 1)))
     target, step = task.targets[k], _step(data, c)
-    own = responses[:, :, k] * target.scale + step * (
+    moved = responses[:, :, k] * target.scale + step * (
         target.change and target.name == channel.column
     )
-    size, mean = np.abs(own).mean(axis=0), own.mean(axis=0)
+    size, mean = np.abs(moved).mean(axis=0), moved.mean(axis=0)
     # The delay is the time until half of the effect is there, which for a dead time is itself.
     delay = int(np.argmax(size >= size.max() / 2))
-    totals = own[:, delay:].sum(axis=1)
+    totals = moved[:, delay:].sum(axis=1)
     one_way = abs(totals.sum()) > _ONE_WAY * np.abs(totals).sum() and channel.category is None
     if one_way:  # where stretches disagree, their early swings cancel and are no effect yet
         delay = int(np.argmax(np.abs(mean) >= np.abs(mean).max() / 2))

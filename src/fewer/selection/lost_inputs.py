@@ -33,9 +33,9 @@ class Losses(NamedTuple):
             return losses
         places = {n: [i for i, c in enumerate(channels) if c.column == n] for n in predictor.kept}
         most = int(np.clip(_OCCLUDED_ROWS // len(places), _FEWEST_ROWS, _MOST_ROWS))
-        rows, own = _sample(data, estimate, most)
-        scored = np.searchsorted(rows, estimate.rows[own])
-        truth, sound = estimate.truth[own], estimate.predictions[own]
+        rows, picked = _sample(data, estimate, most)
+        scored = np.searchsorted(rows, estimate.rows[picked])
+        truth, sound = estimate.truth[picked], estimate.predictions[picked]
         values = data.table([data.position[channel.term] for channel in channels], rows)
         scores, moves = _moves(predictor, values, starts_among(data, rows), list(places.values()))
         final, before = task.decode(scores[scored]), task.error(truth, sound)
@@ -44,7 +44,7 @@ class Losses(NamedTuple):
             if which and not channels[which[0]].differenced:
                 losses.shrink[which[0]] = _shrink(lost, scores[scored], task.importance)
                 lost *= 1 - losses.shrink[which[0]]
-            moved = sound + task.decode(lost) - final + _staleness(estimate, own, name)
+            moved = sound + task.decode(lost) - final + _staleness(estimate, picked, name)
             # What the sample's error gains is added to the whole estimate's, as variances add.
             gained = max(task.error(truth, moved) ** 2 - before**2, 0)
             losses.errors[name] = float(np.sqrt(estimate.error**2 + gained))
@@ -63,27 +63,29 @@ def _sample(data: Dataset, estimate: Estimate, most: int) -> tuple[np.ndarray, n
     if data.task.continuous:
         rows = in_stretches(estimate.rows, most)
         return rows, np.flatnonzero(np.isin(estimate.rows, rows))
-    each = [own for own in map(np.flatnonzero, estimate.truth.T) if len(own)]
+    each = [members for members in map(np.flatnonzero, estimate.truth.T) if len(members)]
     most = max(most // len(each), _FEWEST_ROWS)
     if data.task.pools:  # whole recordings
         count = max(most * len(estimate.rows) // len(data), _FEWEST_RECORDINGS)
-        picked = np.concatenate([own[:: -(-len(own) // count)] for own in each])
+        picked = np.concatenate([members[:: -(-len(members) // count)] for members in each])
         rows = np.flatnonzero(np.isin(data.recordings, estimate.recordings[picked]))
     else:
-        rows = np.unique(np.concatenate([in_stretches(estimate.rows[own], most) for own in each]))
+        rows = np.unique(
+            np.concatenate([in_stretches(estimate.rows[members], most) for members in each])
+        )
     run, repeats = np.isin(estimate.rows, rows), _SCORED_ROWS / len(estimate.rows)
-    shares = [np.resize(own[run[own]], 1 + int(len(own) * repeats)) for own in each]
+    shares = [np.resize(members[run[members]], 1 + int(len(members) * repeats)) for members in each]
     return rows, np.concatenate(shares)
 
 
-def _staleness(estimate: Estimate, own: np.ndarray, column: str) -> np.ndarray | float:
+def _staleness(estimate: Estimate, picked: np.ndarray, column: str) -> np.ndarray | float:
     """A change is forecast from the last known value. If that column is lost, it falls behind."""
     anchored = [target.change and target.name == column for target in estimate.task.targets]
     if estimate.present is None or not any(anchored):
         return 0.0
-    recordings = estimate.recordings[own]
-    first = own[np.searchsorted(recordings, recordings)]
-    return np.where(anchored, estimate.present[first] - estimate.present[own], 0)
+    recordings = estimate.recordings[picked]
+    first = picked[np.searchsorted(recordings, recordings)]
+    return np.where(anchored, estimate.present[first] - estimate.present[picked], 0)
 
 
 def _shrink(lost: np.ndarray, sound: np.ndarray, importance: np.ndarray) -> float:
@@ -102,12 +104,12 @@ def _moves(
     scores = np.zeros((len(values), len(predictor.task.targets)))
     moves = np.zeros((len(places), *scores.shape))
     for weight, part in predictor.parts:
-        own = [position[reading] for reading in part.readings]
-        scores += weight * part.predict(values[:, own], starts)
-        column = {channel: i for i, channel in enumerate(own)}
+        readings = [position[reading] for reading in part.readings]
+        scores += weight * part.predict(values[:, readings], starts)
+        column = {channel: i for i, channel in enumerate(readings)}
         used = {n: [i for i in which if i in column] for n, which in enumerate(places)}
         used = {n: which for n, which in used.items() if which}
         changes = [([column[i] for i in which], change[:, which]) for which in used.values()]
         if changes:
-            moves[list(used)] += weight * part.effects(values[:, own], starts, changes)
+            moves[list(used)] += weight * part.effects(values[:, readings], starts, changes)
     return scores, moves

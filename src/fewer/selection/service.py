@@ -62,7 +62,7 @@ def error_sizes(
     """From errors in time order, an error model's `rms` and `quantiles`."""
     errors = _tamed(errors, folds)
     rms = np.fmax(np.sqrt(labelled_mean(errors**2)), _EXACT * scale)
-    return rms, np.column_stack([_quantiles(np.abs(own)) for own in (errors / rms).T])
+    return rms, np.column_stack([_quantiles(np.abs(column)) for column in (errors / rms).T])
 
 
 def _tamed(errors: np.ndarray, folds: np.ndarray) -> np.ndarray:
@@ -75,7 +75,7 @@ def _tamed(errors: np.ndarray, folds: np.ndarray) -> np.ndarray:
 def _by_fold(values: np.ndarray, folds: np.ndarray) -> np.ndarray:
     """The mean of each column in each fold; NaN where it has no number."""
     count, known = folds.max() + 1, ~np.isnan(values)
-    sums = [np.bincount(folds, own, count) for own in np.where(known, values, 0).T]
+    sums = [np.bincount(folds, column, count) for column in np.where(known, values, 0).T]
     with np.errstate(invalid="ignore"):
         return np.transpose(sums) / np.transpose([np.bincount(folds, k, count) for k in known.T])
 
@@ -88,7 +88,7 @@ def _quantiles(sizes: np.ndarray) -> np.ndarray:
     sizes = sizes[~np.isnan(sizes)]
     if len(sizes) < _STRETCHES:
         return np.interp(_LEVELS, [0, 90, 100], [0, 1.645, 4])  # as if they were normal
-    each = [np.quantile(own, 0.9) for own in np.array_split(sizes, _STRETCHES)]
+    each = [np.quantile(stretch, 0.9) for stretch in np.array_split(sizes, _STRETCHES)]
     chance = 0.8 * _STRETCHES / len(sizes)  # the variance of those logs, for independent errors
     unlike = np.sqrt(np.clip(np.log(np.fmax(each, 1e-6)).var(ddof=1) - chance, 0, 1))
     ranks = np.minimum(_LEVELS / 100 * (1 + 1 / len(sizes)), 1)  # a new error is one more
@@ -100,10 +100,10 @@ class _Replay:
 
     def __init__(self, data: Dataset, estimate: Estimate, bounds: np.ndarray) -> None:
         rows = in_stretches(estimate.rows, _TUNING_ROWS * len(data) // len(estimate.rows))
-        _, self._scored, own = np.intersect1d(rows, estimate.rows, True, return_indices=True)
+        _, self._scored, places = np.intersect1d(rows, estimate.rows, True, return_indices=True)
         self._task, self._bounds, self._starts = data.task, bounds, starts_among(data, rows)
-        self._truth, self._frozen = estimate.truth[own], estimate.predictions[own]
-        self._folds = estimate.folds[own]
+        self._truth, self._frozen = estimate.truth[places], estimate.predictions[places]
+        self._folds = estimate.folds[places]
         self._rows, self._wait = len(rows), DELAY + data.horizon
         self._labels = np.full((len(rows) + self._wait, len(data.task.targets)), np.nan)
         for k, truth in enumerate(self._truth.T):
@@ -129,7 +129,7 @@ class _Replay:
         # Each fold has an equal say, or the one with the largest bias would decide alone.
         residuals = (self._task.residuals(self._truth, self._corrected(m)) for m in models)
         squares = [_by_fold(errors**2, self._folds) for errors in residuals]
-        losses = np.array([labelled_mean(np.log(own + 1e-300)) for own in squares])
+        losses = np.array([labelled_mean(np.log(by_fold + 1e-300)) for by_fold in squares])
         losses[0] += np.log(_WORTHWHILE)
         share, fading = grid[np.nan_to_num(losses).argmin(axis=0)].T
         return replace(plain, share=share, fading=fading)

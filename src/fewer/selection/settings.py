@@ -61,7 +61,8 @@ class Settings:
             self,
             keep=None if self.keep is None else list(as_names(self.keep)),
             costs=_as_dict(self.costs, "costs"),
-            sensors=sensors and {name: list(as_names(own)) for name, own in sensors.items()},
+            sensors=sensors
+            and {name: list(as_names(columns)) for name, columns in sensors.items()},
         )
 
 

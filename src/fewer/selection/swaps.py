@@ -107,7 +107,7 @@ def likely_stand_ins(objective: Objective, kept: Subset) -> dict[int, list[int]]
     chance = 2 * np.sqrt(np.log(1 + partial.size) / max(len(rows) - len(ours), 1))
     enough, alike = np.clip(chance, _ALIKE, 0.95), {}
     for i in sorted(kept):
-        own = partial[np.searchsorted(ours, data.inputs[i].channels)].max(axis=0)
-        best = np.argsort(-own.round(6), kind="stable")[: np.count_nonzero(own >= enough)]
+        likeness = partial[np.searchsorted(ours, data.inputs[i].channels)].max(axis=0)
+        best = np.argsort(-likeness.round(6), kind="stable")[: np.count_nonzero(likeness >= enough)]
         alike[i] = list(dict.fromkeys(owner[theirs[k]] for k in best))[:_TRIED]
     return alike

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
+import numpy as np
+
 from fewer.errors import listed
 from fewer.selection.candidate import Candidate
 from fewer.selection.choosing import Choice
@@ -100,17 +102,11 @@ def _against_cheaper_sets(search: NestedSearch, choice: Choice, tolerance: float
     dearer = [c for c in choice.path if price(c.subset) > price(chosen.subset)]
     counted = [c for c in dearer if not beyond(ours, c.within.size_estimate, tolerance)[0]]
     best = min(candidate.within.size_estimate.error for candidate in [chosen, *counted])
-    for other in choice.path:
+    for other in (c for c in choice.path if price(c.subset) < price(chosen.subset)):
         theirs = other.within.size_estimate
-        if price(other.subset) >= price(chosen.subset) or task.exceeds(
-            theirs.error, best, tolerance
-        ):
+        if task.exceeds(theirs.error, best, tolerance):
             continue
-        worse = [
-            t.name
-            for t, far in zip(task.targets, beyond(theirs, ours, tolerance)[1:], strict=False)
-            if far
-        ]
+        worse = [task.targets[k].name for k in np.flatnonzero(beyond(theirs, ours, tolerance)[1:])]
         if other not in choice.informative:
             yield "A smaller set that comes close predicts no more than it could by luck."
         elif worse:
