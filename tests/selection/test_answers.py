@@ -73,7 +73,7 @@ def test_a_rare_fault_keeps_its_sensor_and_is_caught(length):
         common = np.where(X.a + 0.7 * random.normal(size=3000) > 0, "high", "low")
         return X.assign(c=X.c + 8 * fault), np.where(fault, "fault", common)
 
-    selector, (X, y) = ClassSelector(small_blend()).fit(*case(0)), case(1)
+    selector, (X, y) = ClassSelector().fit(*case(0)), case(1)
     assert selector.selection_.kept == ["a", "c"]
     assert np.mean(selector.predict(X)[y == "fault"] == "fault") > 0.8
 

@@ -170,7 +170,7 @@ def test_too_little_data_leaves_the_verdicts_undecided():
 
 
 def test_an_input_that_a_limit_left_out_is_not_called_useless():
-    verdicts = select(cases.plain(0, rows=600), "linear", max_inputs=1).selection_.verdicts
+    verdicts = select(cases.plain(0, rows=2000), "linear", max_inputs=1).selection_.verdicts
     assert [verdicts[name].verdict for name in "abc"] == ["needed", "undecided", "no sign of use"]
 
 

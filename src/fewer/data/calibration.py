@@ -26,11 +26,13 @@ def calibrate(
     Least squares gives a rare class small scores, even where it is plain to see. So beside a common
     sharpness, each class gets a weight on its *contrast*: its score, scaled to average 1/2 on its
     own rows and -1/2 on the others. As in Platt's method, the labels are smoothed by one row of
-    each class, so few rows never give certainty.
+    each class, so few rows never give certainty. A rare class only takes part by its share.
     """
     count, rows = truth.shape[1], weights @ truth
-    smoothing = (truth @ (1 / (truth.sum(axis=0) + 2)))[:, None]
-    aims = truth * (1 - smoothing) + (1 - truth) * smoothing / (count - 1)
+    shares = (rows + 0.5) / np.sum(rows + 0.5)
+    smoothing = (truth @ np.minimum(1 / (truth.sum(axis=0) + 2), shares))[:, None]
+    others = (1 - truth) * shares
+    aims = truth * (1 - smoothing) + smoothing * others / others.sum(axis=1, keepdims=True)
     inside = weights @ (truth * scores) / np.maximum(rows, 1e-300)
     outside = weights @ ((1 - truth) * scores) / np.maximum(weights.sum() - rows, 1e-300)
     # Out of fold, a useless model points away from the truth. That is no knowledge to be used.
@@ -41,10 +43,8 @@ def calibrate(
     features = np.array([scores, np.ones_like(scores), (scores - middles) / gaps])
     # From the parameters to each feature's weight for each class: all share the first.
     spread = np.eye(1 + 2 * count)[[0] * count + [*range(1, 1 + 2 * count)]]
-    shares = np.log(rows + 0.5)
-    prior = np.r_[0, shares - shares.mean(), np.zeros(count)]
-    contrast_pull = _CONTRAST_PULL * (rows + 0.5) / weights.sum()
-    pull = np.r_[_SHARPNESS_PULL, np.full(count, _BIAS_PULL), contrast_pull]
+    prior = np.r_[0, np.log(shares) - np.log(shares).mean(), np.zeros(count)]
+    pull = np.r_[_SHARPNESS_PULL, np.full(count, _BIAS_PULL), _CONTRAST_PULL * shares]
 
     def loss(guess: np.ndarray) -> tuple[float, np.ndarray]:
         chances = softmax(np.einsum("fik,fk->ik", features, (spread @ guess).reshape(3, count)))

@@ -15,14 +15,14 @@ _FIRST_INPUT = 2.0
 def choose_size(path: Sequence[Candidate], tolerance: float) -> Candidate:
     """`path` runs from the cheapest set up.
 
-    A set only contends if it improves on the cheaper ones: overall or, without losing to the last
-    of them elsewhere, for one target or class.
+    A set only contends if it improves on the cheaper ones: overall, or for one target or class at
+    no cost to another.
     """
     contenders = [path[0]]
     for candidate in path[1:]:
         last, least = contenders[-1], min(each.within.size_estimate.error for each in contenders)
         if candidate.within.size_estimate.error < least or (
-            beats(candidate, last, tolerance) and not beats(last, candidate, tolerance)
+            beats(candidate, last, tolerance) and not _costs_another(candidate, last, tolerance)
         ):
             contenders.append(candidate)
     for candidate in contenders[:-1]:
@@ -30,6 +30,14 @@ def choose_size(path: Sequence[Candidate], tolerance: float) -> Candidate:
         if not any(beats(other, candidate, tolerance) for other in reversed(dearer)):
             return candidate
     return contenders[-1]
+
+
+def _costs_another(candidate: Candidate, cheaper: Candidate, tolerance: float) -> bool:
+    """The classes compete for each answer, so one of them nearly always seems to lose a little."""
+    if candidate.problem.data.task.continuous:
+        ours, theirs = candidate.within.size_estimate, cheaper.within.size_estimate
+        return bool(beyond(ours, theirs, tolerance).any())
+    return beats(cheaper, candidate, tolerance)
 
 
 def beats(richer: Candidate, simpler: Candidate, tolerance: float) -> bool:

@@ -16,7 +16,7 @@ from fewer.selection.sizing import beats, margin
 
 # From this correlation on, a kept input has two thirds of a dropped one's variance.
 _REDUNDANT = 0.8
-# Labels, times the targets' variance over the residuals'. With fewer, an input that explains a
+# Steps, times the targets' variance over the residuals'. With fewer, an input that explains a
 # twentieth of the variance would stand less than three standard errors out.
 _ENOUGH_TO_TELL = 180
 _COPY = 0.999  # the correlation of a column with itself in other units, after rounding
@@ -36,11 +36,13 @@ class Findings:
 def examine(search: NestedSearch, choice: Choice, tolerance: float) -> Findings:
     chosen, problem = choice.chosen, search.problem
     model, baseline = chosen.within.validation, search.baseline.within.validation
-    dropped = search.main.objective.everything - chosen.subset
+    dropped = search.main.objective.everything - chosen.subset - choice.spurious
     if choice.predictive:
         dropped -= _wanted(choice, tolerance)
-    spare = dropped - related_inputs(problem, dropped, model) if _could_tell(model) else frozenset()
-    unrelated = spare - related_inputs(problem, spare, baseline) if chosen.subset else spare
+    would_show = _an_effect_would_show(model)
+    spare = dropped - related_inputs(problem, dropped, model) if would_show[0] else frozenset()
+    # Where much slow error is left, it may be a slow response to any of the dropped inputs.
+    unrelated = spare - related_inputs(problem, spare, baseline) if all(would_show) else frozenset()
     if not choice.predictive:
         return Findings(spare=spare, unrelated=unrelated)
     without = search.without_each(chosen)
@@ -63,13 +65,15 @@ def _wanted(choice: Choice, tolerance: float) -> Subset:
     return frozenset(wanted)
 
 
-def _could_tell(model: Estimate) -> bool:
-    """Whether there is enough data for a noticeable effect to have shown."""
-    variance = np.nanvar(model.task.encode(model.truth, model.present), axis=0).mean()
-    unexplained = min(np.nanmean(model.residuals**2) / max(variance, 1e-300), 1)
-    # Of the target that has fewest. In a series, whitening can double the noise.
-    labels = np.sum(~np.isnan(model.truth), axis=0).min() / (1 if model.tabular else 2)
-    return bool(labels > _ENOUGH_TO_TELL * unexplained)
+def _an_effect_would_show(model: Estimate) -> list[bool]:
+    """For each time scale, whether there are enough steps for a noticeable effect to stand out."""
+    scores = model.task.encode(model.truth, model.present) * model.task.importance
+    variances = np.maximum(np.nanvar(scores, axis=0), 1e-300)
+    found = []
+    for targets, scale in model.scales:
+        unexplained = np.mean(scale.means(model.residuals[:, targets]) ** 2) / variances.mean()
+        found.append(bool(len(scale.firsts) > _ENOUGH_TO_TELL * min(unexplained, 1)))
+    return found
 
 
 def verdicts(
@@ -96,8 +100,12 @@ def verdicts(
         others = [
             other
             for other, correlation in zip(kept, likeness[name], strict=True)
-            if name in substitutes.get(other, [])
-            or correlation >= (_REDUNDANT if name in spare else _COPY)
+            # Any one of these three signs alone turns with the seed.
+            if (name in spare)
+            + int(correlation >= _REDUNDANT)
+            + (name in substitutes.get(other, []))
+            > 1
+            or correlation >= _COPY
         ]
         if others:
             return Entry(verdict="redundant", others=others)
