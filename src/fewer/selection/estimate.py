@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,13 @@ from fewer.data.task import Task
 from fewer.significance.time_scales import Scale, time_scales
 from fewer.training.problem import Problem
 from fewer.training.trainer import Step
+
+
+class _Figures(NamedTuple):
+    error: float
+    fold_errors: list[float]
+    target_errors: dict[str, float]
+    residuals: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,14 +46,16 @@ class Estimate:
         Offsets between recordings, which no model can know, count as errors `with_offsets`.
         """
         data, fits = problem.data, [fit for plan in plans for fit in plan.scored_fits]
-        fold, scores = np.full(len(data), -1), np.zeros(data.targets.shape)
+        fold, scores = np.full(len(data), -1), np.zeros(data.targets.shape, np.float32)
         for k, (_, test) in enumerate(fits):
             fold[problem.rows(test)] = k
         for plan, step in zip(plans, steps, strict=True):
             scores[problem.rows(plan.scored)] = step.scores
         rows = np.flatnonzero((fold >= 0) & (data.ends if data.task.pools else True))
         folds, scores = fold[rows], scores[rows]
-        truth, present = data.targets[rows], data.present_at(rows)
+        # A selection holds dozens of estimates, so they share the labels where they can.
+        truth = data.targets if len(rows) == len(data) else data.targets[rows]
+        present = data.present_at(rows)
         if data.offsets is not None and with_offsets:
             known = np.array([data.offsets[problem.rows(train)].mean(axis=0) for train, _ in fits])
             scores = scores + (known / data.task.scale)[folds]
@@ -62,11 +72,23 @@ class Estimate:
         return self.task.decode_by_fold(self.scores, self.present, self.truth, self.folds)
 
     @cached_property
+    def _figures(self) -> _Figures:
+        """Most estimates need only these, and so don't hold on to their predictions."""
+        task, truth = self.task, self.truth
+        predictions = task.decode_by_fold(self.scores, self.present, truth, self.folds)
+        in_folds = (self.folds == k for k in range(self.folds.max() + 1))
+        weights = np.sqrt(np.reshape(task.row_weights(truth), (-1, 1))) * task.importance
+        return _Figures(
+            task.error(truth, predictions),
+            [task.error(truth[rows], predictions[rows]) for rows in in_folds],
+            task.target_errors(truth, predictions),
+            (task.residuals(truth, predictions) / task.scale * weights).astype(np.float32),
+        )
+
+    @property
     def residuals(self) -> np.ndarray:
         """Scaled so that their squares add up as the metric's do."""
-        residuals = self.task.residuals(self.truth, self.predictions) / self.task.scale
-        weights = np.reshape(self.task.row_weights(self.truth), (-1, 1))
-        return residuals * self.task.importance * np.sqrt(weights)
+        return self._figures.residuals
 
     @cached_property
     def scales(self) -> list[tuple[list[int], Scale]]:
@@ -94,19 +116,18 @@ class Estimate:
         ]
         return np.array([np.sum(changes**2) for changes in steps])
 
-    @cached_property
+    @property
     def error(self) -> float:
         """Over all rows at once, exactly as on test data."""
-        return self.task.error(self.truth, self.predictions)
+        return self._figures.error
 
-    @cached_property
+    @property
     def fold_errors(self) -> list[float]:
-        in_folds = (self.folds == k for k in range(self.folds.max() + 1))
-        return [self.task.error(self.truth[rows], self.predictions[rows]) for rows in in_folds]
+        return self._figures.fold_errors
 
-    @cached_property
+    @property
     def target_errors(self) -> dict[str, float]:
-        return self.task.target_errors(self.truth, self.predictions)
+        return self._figures.target_errors
 
     @property
     def range(self) -> list[float]:

@@ -18,6 +18,7 @@ QUICK = 16
 # Folds that predict each other share their luck. On unrelated series, their predictions pass a test
 # this many times as often as its level says.
 _FOLDS_AGREE = 3
+_AT_ONCE = 32  # readings: the test makes several copies of them
 
 
 def follow_targets(
@@ -88,8 +89,10 @@ def related_inputs(
     if not (sources := [*data.sources_of(inputs), *memory]):
         return set()
     readings = Features(problem, Program([source.base for source in sources])).at(model.rows)
+    lags = 1 if data.tabular else COARSER
+    batches = np.array_split(readings, -(-len(sources) // _AT_ONCE), axis=1)
     tests = (
-        scale.products(signal, readings, lags=1 if data.tabular else COARSER)
+        np.concatenate([scale.products(signal, batch, lags) for batch in batches], axis=1)
         for targets, scale in model.scales
         if scale.width <= longest
         for signal in main_directions(model.residuals[:, targets]).T

@@ -34,7 +34,7 @@ class Scale(NamedTuple):
     def means(self, table: np.ndarray) -> np.ndarray:
         if len(self.firsts) == len(self.rows):
             return table[self.rows]
-        return np.add.reduceat(table[self.rows], self.firsts) / self.lengths[:, None]
+        return np.add.reduceat(table[self.rows], self.firsts, dtype=float) / self.lengths[:, None]
 
     def whitened(self, table: np.ndarray) -> np.ndarray:
         """The steps' means, through the filter that whitens the first column."""
@@ -51,7 +51,7 @@ class Scale(NamedTuple):
 
     def products(self, signal: np.ndarray, others: np.ndarray, lags: int = 1) -> np.ndarray:
         """Of one signal with each of the other columns, by block, column and lag in steps."""
-        table = np.column_stack([signal, others])
+        table = np.column_stack([signal, others]).astype(float)
         table = self.whitened(table - table[self.rows].mean(axis=0))
         table = self._without_local_means(table) if self.history.any() else table
         signal, others, steps = table[:, 0] * self.lengths, table[:, 1:], np.arange(len(table))
