@@ -18,6 +18,9 @@ QUICK = 16
 # Folds that predict each other share their luck. On unrelated series, their predictions pass a test
 # this many times as often as its level says.
 _FOLDS_AGREE = 3
+# Of very many rows and readings, the finest scales are left out. The next still has a quarter of
+# the ample steps, in which a correlation of 0.15 shows.
+_MOST_CELLS, _AMPLE_STEPS = 2_000_000, 4000
 _AT_ONCE = 32  # readings: the test makes several copies of them
 
 
@@ -90,11 +93,12 @@ def related_inputs(
         return set()
     readings = Features(problem, Program([source.base for source in sources])).at(model.rows)
     lags = 1 if data.tabular else COARSER
+    most_steps = max(_MOST_CELLS // len(sources), _AMPLE_STEPS)
     batches = np.array_split(readings, -(-len(sources) // _AT_ONCE), axis=1)
     tests = (
         np.concatenate([scale.products(signal, batch, lags) for batch in batches], axis=1)
         for targets, scale in model.scales
-        if scale.width <= longest
+        if scale.width <= longest and (data.tabular or len(scale.firsts) <= most_steps)
         for signal in main_directions(model.residuals[:, targets]).T
     )
     related = significant(tests, two_sided=True, comparisons=comparisons)

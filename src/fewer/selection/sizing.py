@@ -97,6 +97,8 @@ def _show_a_relation(path: Sequence[Candidate], baseline: Candidate) -> list[boo
     follow = follow_targets(null, models, target_sets, comparisons=2)
     if not baseline.nested and not follow[-1]:
         follow[:] = False  # only the largest set is free of the search's luck in picking inputs
+    if follow[0]:  # as it usually does, which spares a test of every input
+        return follow.tolist()
     related = related_inputs(problem, problem.data.everything, null, comparisons=2)
     return [bool(follow[k] or related & candidate.subset) for k, candidate in enumerate(path)]
 

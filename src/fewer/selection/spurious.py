@@ -28,6 +28,12 @@ def spurious_inputs(
         return frozenset()
     # The search picked from all inputs, so each test is corrected for all of them.
     data, inputs = problem.data, objective.everything
+    # Where the chosen ones pass Bonferroni's stricter correction, the others need no test.
+    times = -(-len(inputs) // len(chosen.subset))
+    if chosen.subset <= related_inputs(
+        problem, chosen.subset, null.within.validation, QUICK, times
+    ):
+        return frozenset()
     related = related_inputs(problem, inputs, null.within.validation, QUICK)
     related |= data.inputs_of(source.channel.column for source in problem.memory(problem.plan))
     if not related or chosen.subset <= related | search.limits.keep:

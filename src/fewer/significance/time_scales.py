@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from fewer.significance.sign_flips import block_sums
 from fewer.significance.whitening import filtered, whiten
@@ -34,25 +35,30 @@ class Scale(NamedTuple):
     def means(self, table: np.ndarray) -> np.ndarray:
         if len(self.firsts) == len(self.rows):
             return table[self.rows]
-        return np.add.reduceat(table[self.rows], self.firsts, dtype=float) / self.lengths[:, None]
+        # A sparse product reads the table once, where indexing and `reduceat` would copy it.
+        weights, ends = (
+            np.repeat(1 / self.lengths, self.lengths),
+            np.r_[self.firsts, len(self.rows)],
+        )
+        return csr_array((weights, self.rows, ends), (len(self.firsts), len(table))) @ table
 
-    def whitened(self, table: np.ndarray) -> np.ndarray:
-        """The steps' means, through the filter that whitens the first column."""
-        means = self.means(table)
-        return filtered(means, self.history, whiten(means[:, 0], self.history, _ORDER).reflections)
+    def _whitened(self, means: np.ndarray) -> np.ndarray:
+        """Through the filter that whitens the first column."""
+        series = means[:, 0].astype(float)
+        return filtered(means, self.history, whiten(series, self.history, _ORDER).reflections)
 
     def gains(self, errors: np.ndarray, better: np.ndarray) -> np.ndarray:
         """How much lower the `better` errors' squares are, by block and column."""
         gains = []
         for pair in zip(errors.T, better.T, strict=True):
-            before, after = self.whitened(np.column_stack(pair)).T
+            before, after = self._whitened(self.means(np.column_stack(pair))).T
             gains.append(block_sums((before**2 - after**2) * self.lengths))
         return np.column_stack(gains)
 
     def products(self, signal: np.ndarray, others: np.ndarray, lags: int = 1) -> np.ndarray:
         """Of one signal with each of the other columns, by block, column and lag in steps."""
-        table = np.column_stack([signal, others]).astype(float)
-        table = self.whitened(table - table[self.rows].mean(axis=0))
+        table = np.hstack([self.means(signal[:, None]), self.means(others)], dtype=float)
+        table = self._whitened(table - self.lengths @ table / len(self.rows))
         table = self._without_local_means(table) if self.history.any() else table
         signal, others, steps = table[:, 0] * self.lengths, table[:, 1:], np.arange(len(table))
         sums = [
