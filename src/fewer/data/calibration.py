@@ -45,6 +45,8 @@ def calibrate(
     spread = np.eye(1 + 2 * count)[[0] * count + [*range(1, 1 + 2 * count)]]
     prior = np.r_[0, np.log(shares) - np.log(shares).mean(), np.zeros(count)]
     pull = np.r_[_SHARPNESS_PULL, np.full(count, _BIAS_PULL), _CONTRAST_PULL * shares]
+    # A negative weight could read a fold's classes from what its training rows lack.
+    lowest = np.r_[0, np.full(count, -np.inf), np.zeros(count)]
 
     def loss(guess: np.ndarray) -> tuple[float, np.ndarray]:
         chances = softmax(np.einsum("fik,fk->ik", features, (spread @ guess).reshape(3, count)))
@@ -58,14 +60,12 @@ def calibrate(
         weighted = likely.T * weights
         hessian = (weighted @ table) * np.tile(np.eye(count), (3, 3)) - weighted @ likely
         gradient += pull * (guess - prior)
-        step = np.linalg.solve(spread.T @ hessian @ spread + np.diag(pull), gradient)
+        held = (guess <= lowest) & (gradient > 0)
+        step = np.linalg.solve(spread.T @ hessian @ spread + np.diag(pull + 1e12 * held), gradient)
         if step @ gradient < 1e-4 * least:
             break
-        while (tried := loss(guess - step))[0] > least and np.abs(step).max() > 1e-9:
+        while (tried := loss(np.fmax(guess - step, lowest)))[0] > least and abs(step).max() > 1e-9:
             step /= 2
-        guess, (least, chances) = guess - step, tried
+        guess, (least, chances) = np.fmax(guess - step, lowest), tried
     common, bias, contrast = (spread @ guess).reshape(3, count)
-    sharpness = common + contrast / gaps
-    if not np.isfinite(gaps).any() or sharpness.max() <= 0:
-        return np.zeros(count), prior[1 : 1 + count]
-    return sharpness, bias - contrast * middles / gaps
+    return common + contrast / gaps, bias - contrast * middles / gaps
