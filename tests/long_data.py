@@ -10,10 +10,10 @@ SMALL = {
     "fewer.scale.sampling._FEWEST_LABELS": 200,
     "fewer.scale.batches.BATCH_ROWS": 5000,
     "fewer.scale.batches._RUN_UP": 32,
-    "fewer.files.parting.BLOCK_BYTES": 100_000,
-    "fewer.files.parting.BLOCK_CELLS": 10_000,
-    "fewer.files.parting._FEWEST_ROWS": 1000,
-    "fewer.files.parting._FIRST_BYTES": 4096,
+    "fewer.files.blocks.BLOCK_BYTES": 100_000,
+    "fewer.files.blocks.BLOCK_CELLS": 10_000,
+    "fewer.files.blocks._FEWEST_ROWS": 1000,
+    "fewer.files.blocks._FIRST_BYTES": 4096,
 }
 
 

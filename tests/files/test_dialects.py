@@ -20,8 +20,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from fewer.errors import InputError
-from fewer.files import dates, monitors, numbers, read, read_like, rows
-from fewer.files.columnar import as_written
+from fewer.files import read, read_like
+from fewer.files.formats import monitors, rows
+from fewer.files.formats.columnar import as_written
+from fewer.files.schema import dates, numbers
 
 
 def text(frame, **options):

@@ -8,7 +8,7 @@ import pytest
 from long_data import long_table, timed, write
 
 import fewer
-from fewer.files import parting
+from fewer.files import blocks as parting
 from fewer.files.request import Request
 from fewer.scale.archive import Archive, open_files
 from fewer.scale.sampling import read_sample

@@ -14,11 +14,11 @@ import typer
 from fewer.cli.checkpoint import Checkpoint
 from fewer.data.classes import Classes
 from fewer.errors import InputError
+from fewer.files.clock.stacking import known_pace
 from fewer.files.line_clock import GridClock, LineClock, Tick
 from fewer.files.line_faults import FaultLog
 from fewer.files.lines import LineReader, open_lines
 from fewer.files.request import Request
-from fewer.files.stacking import known_pace
 from fewer.files.table import Table, distinct, safe_text
 from fewer.predictor.engine import Answers
 from fewer.predictor.feed import Feed, Recording

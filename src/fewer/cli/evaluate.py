@@ -34,7 +34,7 @@ def evaluate(
     """Score a saved model on new labelled files, and say whether it still holds."""
     if out is not None and out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out is a web page, so it must end in .html, unlike {out}.")
-    from fewer.files.parting import read_in_batches
+    from fewer.files.blocks import read_in_batches
     from fewer.predictor.model_file import ModelFile
     from fewer.report import evaluation as report
     from fewer.selection.evaluation import Evaluation

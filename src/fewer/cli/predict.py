@@ -56,7 +56,7 @@ def predict(
 ) -> None:
     """Apply a saved model to new files, or to a live feed. Prints CSV, one line for each row."""
     from fewer.cli.answering import Asked, answer_files, answer_lines
-    from fewer.files.parting import read_in_batches
+    from fewer.files.blocks import read_in_batches
     from fewer.files.request import Request
     from fewer.predictor.model_file import ModelFile
 

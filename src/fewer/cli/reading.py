@@ -32,6 +32,7 @@ _OPTIONS: list[tuple[str, Any, str | None, str]] = [
     ("long", str, "NAME:VALUE", "One row per reading: make a column for each sensor in NAME."),
     ("step", str, "TIME", "Means on a grid with this time between rows, as 10min or 600."),
     ("tabular", bool, None, "Rows are independent, not a time series."),
+    ("as_is", bool, None, "Set no label, reading or row aside, and change none."),
     ("target_from", str, "file|folder", "The class is the name of each file, or of its folder."),
     ("encoding", str, "NAME", "The text's encoding, such as cp1251."),
     ("decimal", str, "MARK", "The decimal mark: a point or a comma."),

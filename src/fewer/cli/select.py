@@ -91,7 +91,7 @@ def select(
     out: Out = None,
 ) -> None:
     """Choose the inputs to keep, fit the small model, and write a run folder."""
-    from fewer.files.parting import read_in_batches
+    from fewer.files.blocks import read_in_batches
     from fewer.files.request import Request
     from fewer.scale.archive import open_files
 
@@ -127,6 +127,7 @@ def select(
         horizon=int(horizon) if horizon.isdecimal() else horizon,
         max_lag=max_lag,
         tabular=bool(reading.get("tabular")),
+        repair=not reading.get("as_is"),
         tolerance=tolerance,
         nested=not quick,
         max_inputs=max_inputs,

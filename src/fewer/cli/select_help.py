@@ -14,7 +14,7 @@ _PURPOSES = {
     "Which inputs": "--ignore --keep --sensor --max-inputs --cost --budget --tolerance",
     "Fitting a chip": "--max-flash --max-ram --max-bytes",
     "Results": "--test --out --json",
-    "How the rows are arranged": "--recording --time --step --long --tabular",
+    "How the rows are arranged": "--recording --time --step --long --tabular --as-is",
     "Files that need a hint": "--columns --missing --encoding --decimal --date-format --sheet",
     "Model and search": "--model --search --max-lag --shortlist --seed",
     "Speed": "--quick --jobs --scheduler",

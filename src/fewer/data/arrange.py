@@ -82,6 +82,7 @@ def arrange(
     tabular: bool = False,
     classes: bool = False,
     keep: Collection[str] = (),
+    repair: bool = True,
     like: Timing | None = None,
     only: list[str] | None = None,
 ) -> Arranged:
@@ -120,7 +121,7 @@ def arrange(
             n for n, own in sensors.items() if is_counter(own, clock.starts, clock.seconds, tabular)
         ]
         set_aside |= to_set_aside(counters, len(inputs.names) - len(set_aside), keep)
-        labels = {} if targets is None or tabular or classes else _numeric(targets)
+        labels = {} if targets is None or tabular or classes or not repair else _numeric(targets)
         readings = _numeric(inputs, without=set_aside).values()
         held = [
             n

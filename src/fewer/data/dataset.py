@@ -52,6 +52,7 @@ class Dataset:
     present: np.ndarray | None = None  # under a horizon, each target's last known value, or NaN
     offsets: np.ndarray | None = None  # of each recording's targets, where no input explains them
     origins: np.ndarray | None = None  # if recordings are spliced, each row's place on the clock
+    repair: bool = True  # whether labels and readings may be set aside or changed
 
     def __len__(self) -> int:
         return len(self.values)

@@ -50,6 +50,7 @@ def dataset_of(
     sensors: Mapping[str, Sequence[str]] | None = None,
     classes: Labelling | None = None,
     text_is_classes: bool = False,
+    repair: bool = True,
 ) -> Dataset:
     """From rows that are in order. `y` is the target as given, for the type of its classes."""
     horizon = to_rows(horizon, arranged.timing.step, "--horizon")
@@ -82,6 +83,7 @@ def dataset_of(
         table.named, arranged.flat, unusable, bool(tabular), arranged.timing, arranged.notes,
         _missing(table, channels),
         present,
+        repair=repair,
     )  # fmt: skip
 
 

@@ -21,8 +21,8 @@ from fewer.estimators.models import stored_model
 from fewer.estimators.past import Past
 from fewer.estimators.selection import Selection
 from fewer.export.source import Export, export_saved
-from fewer.files.parting import read_in_batches
-from fewer.files.paths import Paths, as_paths
+from fewer.files.blocks import read_in_batches
+from fewer.files.formats.paths import Paths, as_paths
 from fewer.files.request import Request
 from fewer.files.table import reading_of
 from fewer.predictor.model_file import ModelFile
@@ -68,8 +68,8 @@ class _Selecting(Settings, TransformerMixin, Predicting):
         settings = self._settings()
         tabular = checked_model(settings).tabular or settings.tabular
         own = {"tabular": tabular, "keep": settings.keep, "classes": bool(settings.labelling())}
-        request = Request.to_train(targets, **own | options)
-        settings.tabular = request.options.tabular
+        request = Request.to_train(targets, **own | {"repair": settings.repair} | options)
+        settings.tabular, settings.repair = request.options.tabular, not request.options.as_is
         files = open_files(as_paths(paths), request, self.n_jobs, self.scheduler)
         run = partial(select_in_files, settings, files, progress)
         return self._fit(settings, run, lambda _: files.reading)
@@ -216,6 +216,7 @@ class Selector(_Selecting, Regressor):
     max_lag : how far back to look for dead times and slow responses; by default, a tenth of
         the rows, up to 2,000. This and `horizon` may be durations, such as "1h".
     tabular : whether rows are independent, not a time series.
+    repair : whether glitches, held labels, repeated rows and dead sensors may be set aside.
     tolerance : how many percent more error a smaller subset may have.
     nested : whether to repeat the search inside outer folds, which gives the expected error.
     min_inputs, max_inputs : limits on the number of inputs. A `Pipeline` may need at least 1.

@@ -9,14 +9,14 @@ import numpy as np
 
 from fewer.data.ordering import joined
 from fewer.errors import InputError, counted, shown, suggestion
-from fewer.files.header import named_after_file, no_column
-from fewer.files.log import Log, open_log, read_wide
+from fewer.files.clock.pivot import read_long
+from fewer.files.formats.opening import open_file
 from fewer.files.names import match
-from fewer.files.pairs import split_pairs
-from fewer.files.pivot import read_long
-from fewer.files.placeholders import find_placeholder, report
 from fewer.files.request import Ambiguous, Request
-from fewer.files.sources import open_file
+from fewer.files.schema.header import named_after_file, no_column
+from fewer.files.schema.log import Log, open_log, read_wide
+from fewer.files.schema.pairs import split_pairs
+from fewer.files.schema.placeholders import find_placeholder, report
 
 _MOST_LINES = 10  # that a note names
 
@@ -46,10 +46,11 @@ def _size(file: Path) -> int:
 
 def _read_file(file: Path, request: Request, alone: bool, whole: bool) -> list[Log]:
     """Only a `whole` file keeps its cells, for messages. The others' only fill memory."""
-    raws = split_pairs(named_after_file(open_file(file, request), file, request), request)
+    tables = [named_after_file(raw, raw.path or file, request) for raw in open_file(file, request)]
+    raws = [raw for table in tables for raw in split_pairs(table, request)]
     logs = []
     for raw in raws:
-        log, places = open_log(raw, file, request, alone and len(raws) == 1)
+        log, places = open_log(raw, raw.path or file, request, alone and len(raws) == 1)
         (read_long if places.long else read_wide)(log, places, request)
         log.raw = log.raw if whole else replace(log.raw, columns=[])
         if not log.pivoted and not log.columns.keys() >= {*request.needed}:
@@ -125,7 +126,7 @@ def check_placeholders(logs: list[Log], names: Iterable[str], request: Request) 
 def on_lines(logs: list[Log]) -> list[str]:
     """Notes on the lines that were skipped."""
     raws = {log.path: log.raw for log in logs}.values()
-    notes = []
+    notes = [note for log in logs for note in log.raw.notes]
     for raw in [raw for raw in raws if raw.damaged]:
         lines = ", ".join(map(str, raw.damaged[:_MOST_LINES])) + ", ..." * bool(
             raw.damaged[_MOST_LINES:]

@@ -16,13 +16,13 @@ import numpy as np
 from fewer.data.clock import LONGEST_GAP, OTHER_PACE, STRETCH, Pace
 from fewer.data.ordering import DAY, HOUR, PAUSE, Kind, clock_changes
 from fewer.errors import shown
-from fewer.files.grid import grid_step, tick_of, time_stamps
+from fewer.files.clock.grid import grid_step, tick_of, time_stamps
+from fewer.files.formats.raw import as_text
 from fewer.files.line_header import ORIGIN
 from fewer.files.line_times import to_seconds
 from fewer.files.lines import Record
-from fewer.files.raw import as_text
 from fewer.files.request import Request
-from fewer.files.timing import Time, numeric_time
+from fewer.files.schema.timing import Time, numeric_time
 
 _NUMBER = re.compile(r"[-+]?\d+[.,]?\d*([eE][-+]?\d+)?")
 _ZONE = re.compile(r":\d\d(\.\d+)?\s*(Z|UTC|[-+]\d\d:?(\d\d)?)$")

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from fewer.errors import InputError, listed, shown, suggestion
 from fewer.files.cells import TIME_NAME
-from fewer.files.layout import SPACES, TextLayout, find_layout, is_value, least_width, parse
+from fewer.files.formats.layout import SPACES, TextLayout, find_layout, is_value, least_width, parse
 from fewer.files.names import fold, match
 from fewer.files.request import Request
 

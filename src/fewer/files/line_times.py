@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 import pyarrow as pa
 
-from fewer.files import dates
 from fewer.files.request import Request
+from fewer.files.schema import dates
 
 
 def to_seconds(cell: str, request: Request) -> float:

@@ -18,7 +18,8 @@ from pathlib import Path
 
 from fewer.errors import counted, shown
 from fewer.files.cells import SWITCH
-from fewer.files.layout import HEAD_LINES, SPACES, is_value, is_word
+from fewer.files.formats.layout import HEAD_LINES, SPACES, is_value, is_word
+from fewer.files.formats.messages import read_message, split_stamp
 from fewer.files.line_header import (
     Header,
     check_header,
@@ -28,7 +29,6 @@ from fewer.files.line_header import (
     no_header,
 )
 from fewer.files.line_numbers import NumberReader
-from fewer.files.messages import read_message, split_stamp
 from fewer.files.names import match, tidy
 from fewer.files.request import Request
 

@@ -15,16 +15,16 @@ from fewer.data.durations import Span
 from fewer.data.held import fresh_only, is_held
 from fewer.data.ordering import concatenated, joined
 from fewer.errors import InputError, counted, shown
+from fewer.files.clock.grid import grid_step
+from fewer.files.clock.stacking import Merged, in_seconds, known_pace, stack, take_means
+from fewer.files.formats.opening import open_file
+from fewer.files.formats.paths import Paths, class_of, find_files
 from fewer.files.gathering import check_placeholders, on_lines, read_logs, share_texts
-from fewer.files.grid import grid_step
-from fewer.files.joining import join
-from fewer.files.log import Log, by_holders
+from fewer.files.joins.joining import join
+from fewer.files.joins.sessions import name_apart, run_side_by_side
 from fewer.files.names import match
-from fewer.files.paths import Paths, class_of, find_files
 from fewer.files.request import Ambiguous, Reading, Request
-from fewer.files.sessions import name_apart, run_side_by_side
-from fewer.files.sources import open_file
-from fewer.files.stacking import Merged, in_seconds, known_pace, stack, take_means
+from fewer.files.schema.log import Log, by_holders
 from fewer.files.table import Table, make_frame
 from fewer.storage import Content
 
@@ -44,6 +44,7 @@ def read(
     long: str | Sequence[str] | None = None,
     step: Span | None = None,
     tabular: bool = False,
+    repair: bool = True,
     classes: bool = False,
     target_from: str | None = None,
     encoding: str | None = None,
@@ -101,7 +102,7 @@ def read_as(paths: Paths, asked: Request) -> Table:
     if request.training:
         _check_targets(merged, logs, request)
         request.found.classes = [name for name in request.targets if name in texts]
-        request.found.held = _find_held(merged, codes, request)
+        request.found.held = [] if request.options.as_is else _find_held(merged, codes, request)
     for name in [name for name in request.found.held if name in request.targets]:
         merged.columns[name], note = fresh_only(merged.columns[name], merged.clock.starts, name)
         merged.notes.append(note)
@@ -140,8 +141,8 @@ def _has_own_classes(file: Path, request: Request) -> bool:
     """Whether a new file has a column for the classes that training took from names."""
     if not request.remembered.target_from or match(request.targets, request.options.ignore):
         return False
-    names = open_file(file, _without_classes(request)).names if request.targets else []
-    return bool(match(request.targets, names))
+    tables = open_file(file, _without_classes(request)) if request.targets else []
+    return any(match(request.targets, raw.names) for raw in tables)
 
 
 def _without_classes(request: Request) -> Request:

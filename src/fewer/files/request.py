@@ -31,6 +31,7 @@ class Options:
     long: tuple[str, ...] = ()
     step: float | timedelta | None = None
     tabular: bool = False
+    as_is: bool = False
     classes: bool = False  # whether the targets' numbers are codes
     target_from: str | None = None
     encoding: str | None = None
@@ -39,7 +40,7 @@ class Options:
     sheet: str | None = None
 
     @classmethod
-    def parse(cls, **given: Any) -> "Options":
+    def parse(cls, repair: bool = True, **given: Any) -> "Options":
         """From options as users write them, such as `long="tag:value"` or `missing=-999`."""
         raw = cls(**given)
         options = replace(
@@ -51,6 +52,7 @@ class Options:
             long=as_names(raw.long, ":"),
             step=None if raw.step is None else durations.parse(raw.step, "--step"),
             tabular=bool(raw.tabular),
+            as_is=raw.as_is or not repair,
             encoding=raw.encoding and _codec(raw.encoding),
         )
         if options.long and (len(options.long) != 2 or not all(options.long)):
@@ -109,6 +111,7 @@ class Reading:
             "long": list(options.long),
             "step": f"{step.total_seconds():f}s" if isinstance(step, timedelta) else step,
             "tabular": options.tabular,
+            "as_is": options.as_is,
             "codes": options.classes,
             "target_from": options.target_from,
             "encoding": options.encoding,
@@ -139,6 +142,7 @@ class Reading:
             long=tuple(data.get("long", ())),
             step=durations.parse(data["step"], "step") if "step" in data else None,
             tabular=data.get("tabular", False),
+            as_is=data.get("as_is", False),
             classes=data.get("codes", False),
             target_from=data.get("target_from"),
             encoding=data.get("encoding"),

@@ -14,8 +14,8 @@ import pyarrow as pa
 from fewer.data.arrange import Timing, origin_of
 from fewer.data.clock import Clock
 from fewer.errors import counted, listed, sentence
+from fewer.files.formats.raw import as_text
 from fewer.files.names import match
-from fewer.files.raw import as_text
 from fewer.files.request import Findings, Options, Reading
 from fewer.storage import Content
 

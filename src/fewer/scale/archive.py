@@ -13,13 +13,13 @@ import pandas as pd
 from fewer.data.arrange import Timing, origin_of
 from fewer.data.columns import to_columns
 from fewer.errors import InputError, counted, sentence
-from fewer.files import parting
+from fewer.files import blocks as parting
+from fewer.files.blocks import Contents, block_rows, bytes_in, glance
+from fewer.files.clock.stacking import known_pace
+from fewer.files.formats.paths import find_files
 from fewer.files.names import match
-from fewer.files.parting import Contents, block_rows, bytes_in, glance
-from fewer.files.paths import find_files
 from fewer.files.reader import read_as
 from fewer.files.request import Ambiguous, Extent, Request
-from fewer.files.stacking import known_pace
 from fewer.files.table import Table
 from fewer.scale.rows import BlockRows, Blocks, Rows
 from fewer.storage import Content

@@ -9,7 +9,7 @@ from fewer.data.durations import to_rows
 from fewer.diagnostics.diagnose import diagnose
 from fewer.errors import counted, sentence
 from fewer.export.footprint import Room
-from fewer.files.parting import kind_of_remark
+from fewer.files.blocks import kind_of_remark
 from fewer.scale.all_rows import AllRows
 from fewer.scale.batches import pass_over
 from fewer.scale.rows import Blocks

@@ -9,7 +9,7 @@ import numpy as np
 
 from fewer.data.classes import MOST_CLASSES
 from fewer.errors import InputError, counted
-from fewer.files.parting import kind_of_remark
+from fewer.files.blocks import kind_of_remark
 from fewer.scale.rows import Block, Blocks, Rows, concatenated, texts_in
 from fewer.workers.parallel import Workers
 

@@ -77,7 +77,8 @@ def checked_model(settings: Settings) -> Model:
 
 def arranged_for(settings: Settings, X: Any, y: Any, groups: Any) -> Arranged:
     tabular, classes = checked_model(settings).tabular or settings.tabular, settings.labelling()
-    return arrange(X, y, groups, tabular=tabular, classes=bool(classes), keep=settings.keep or ())
+    keep, repair = settings.keep or (), settings.repair
+    return arrange(X, y, groups, tabular=tabular, classes=bool(classes), keep=keep, repair=repair)
 
 
 def make_problem(
@@ -92,6 +93,7 @@ def make_problem(
         tabular=s.tabular or model.tabular,
         sensors=s.sensors,
         classes=s.labelling(),
+        repair=s.repair,
     )
     limits = make_constraints(data, s.keep, s.costs, s.budget, s.min_inputs or 0, s.max_inputs)
     seed = int(s.random_state)

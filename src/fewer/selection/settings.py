@@ -32,6 +32,7 @@ class Settings:
     horizon: Span = 0
     max_lag: Span | None = None
     tabular: bool = False
+    repair: bool = True
     tolerance: float = 2.0
     nested: bool = True
     min_inputs: int = 0

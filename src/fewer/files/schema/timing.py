@@ -14,12 +14,12 @@ from fewer.data.durations import UNITS
 from fewer.data.ordering import DAY, UNIX_TIME, Kind, runs_one_way
 from fewer.data.times import calendar_columns, calendar_time
 from fewer.errors import InputError, counted, shown
-from fewer.files import dates
 from fewer.files.cells import NO_VALUE, TIME_NAME
+from fewer.files.formats.raw import RawTable, matches
 from fewer.files.names import match
-from fewer.files.numbers import maybe_numbers
-from fewer.files.raw import RawTable, matches
 from fewer.files.request import Options, Request
+from fewer.files.schema import dates
+from fewer.files.schema.numbers import maybe_numbers
 
 _PLAIN_NUMBER = re.compile(r"[-+]?\d*[.,]?\d*([eE][-+]?\d+)?")
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?")

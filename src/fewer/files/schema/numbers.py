@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from fewer.errors import InputError, shown
 from fewer.files.cells import NO_VALUE, NUMBER, RESPELLINGS, UNIT
-from fewer.files.raw import RawTable, matches
+from fewer.files.formats.raw import RawTable, matches
 from fewer.files.request import Ambiguous, Request
 
 _PROBE = 200  # cells that usually settle a question about a whole column

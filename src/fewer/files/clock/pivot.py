@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 from fewer.data.ordering import Ordered, clock_changes, is_newest_first, rows_by_key
 from fewer.errors import InputError, shown
 from fewer.files.cells import SWITCH
-from fewer.files.grid import gather, grid_step, make_grid, time_stamps
-from fewer.files.log import Log, Places, read_column, read_keys, tell_devices_apart
+from fewer.files.clock.grid import gather, grid_step, make_grid, time_stamps
+from fewer.files.formats.raw import RawTable
 from fewer.files.names import match
-from fewer.files.raw import RawTable
 from fewer.files.request import Request
-from fewer.files.timing import Time
+from fewer.files.schema.log import Log, Places, read_column, read_keys, tell_devices_apart
+from fewer.files.schema.timing import Time
 
 
 def read_long(log: Log, places: Places, request: Request) -> None:

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.json
 
 from fewer.files.cells import check_width
-from fewer.files.columnar import from_arrow
-from fewer.files.layout import is_word
-from fewer.files.messages import read_message, split_stamp
-from fewer.files.raw import RawTable
+from fewer.files.formats.columnar import from_arrow
+from fewer.files.formats.layout import is_word
+from fewer.files.formats.messages import read_message, split_stamp
+from fewer.files.formats.raw import RawTable
 
 _PROBE = 30  # last lines, which no title reaches
 _RARE = 0.02  # of the lines; names that are as rare, with words for values, are a board's greeting

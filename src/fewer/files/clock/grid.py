@@ -11,7 +11,7 @@ from fewer.data.clock import usual_step
 from fewer.data.ordering import PAUSE
 from fewer.errors import InputError
 from fewer.files.request import Request
-from fewer.files.timing import Time
+from fewer.files.schema.timing import Time
 
 MOST_CELLS = 200_000_000
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from fewer.files.layout import is_value
+from fewer.files.formats.layout import is_value
 from fewer.files.names import tidy
 
 _STAMP = re.compile(r"(\d\d:\d\d:\d\d(?:\.\d+)?) -> ")

@@ -1,7 +1,6 @@
 """Opens a file: unpacks it, and turns it into text or, for Parquet, into cells."""
 
 import bz2
-import codecs
 import csv
 import gzip
 import io
@@ -18,20 +17,18 @@ from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
 import pyarrow as pa
 
 from fewer.errors import InputError, listed, suggestion
-from fewer.files.columnar import read_parquet
-from fewer.files.layout import find_layout
-from fewer.files.monitors import add_stamps, holds_messages, read_messages, take_stamps
+from fewer.files.formats.columnar import read_parquet
+from fewer.files.formats.layout import find_layout
+from fewer.files.formats.raw import RawTable
+from fewer.files.formats.rows import split
+from fewer.files.formats.text import read_text
 from fewer.files.names import match, tidy
-from fewer.files.raw import RawTable
 from fewer.files.request import Extent, Request
-from fewer.files.rows import split
 
 MOST_BYTES = 2_000_000_000
-_START = 200_000
 _UNPACKERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
@@ -40,13 +37,14 @@ _UNPACKERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
 }
 
 
-def open_file(path: Path, request: Request) -> RawTable:
+def open_file(path: Path, request: Request) -> list[RawTable]:
+    """Its tables. Most files hold one."""
     origin, extent = str(path), request.extents.get(path)
     try:
         with path.expanduser().open("rb") as file:
             if extent and file.peek(4).startswith(b"PAR1"):
                 with _damage(origin):
-                    return read_parquet(origin, file, request, range(extent.start, extent.stop))
+                    return [read_parquet(origin, file, request, range(extent.start, extent.stop))]
             size = os.fstat(file.fileno()).st_size
             data = _part(file, extent) if extent else _within_limit(origin, file, size)
     except OSError as error:
@@ -54,41 +52,16 @@ def open_file(path: Path, request: Request) -> RawTable:
     with _damage(origin):
         data = _unpack(origin, data)
         if data.startswith(b"PAR1") and b"\0" in data:
-            return read_parquet(origin, pa.BufferReader(data), request)
+            return [read_parquet(origin, pa.BufferReader(data), request)]
         if data.startswith(b"PK\x03\x04"):
-            return _workbook(origin, data, request)
-    text, wiped = _without_zeros(_decode(origin, data, request))
-    if re.match(rb"\s*\[\s*\{", text):
-        raise InputError(f"{origin} is one JSON array. Save it as JSON Lines, an object a line.")
-    text, stamps = take_stamps(text)
-    if holds_messages(text):
-        raw = read_messages(origin, text)
-    else:
-        raw = split(origin, text, find_layout(origin, text, request), extent.lines if extent else 0)
-    if stamps:
-        add_stamps(raw, stamps)
-    raw.damaged = sorted({*raw.damaged, *wiped})
-    return raw
+            return [_workbook(origin, data, request)]
+    return [read_text(origin, data, request, extent.lines if extent else 0)]
 
 
 def _part(file: BinaryIO, extent: Extent) -> bytes:
     header = file.read(extent.header)
     file.seek(extent.start)
     return header + file.read(extent.stop - extent.start)
-
-
-def _without_zeros(text: bytes) -> tuple[bytes, list[int]]:
-    """A power cut leaves zero bytes for what wasn't written. Also the lines that held some."""
-    if b"\0" not in text:
-        return text.rstrip(b"\x1a"), []
-    whole = text.rstrip(b"\0\x1a")
-    lines = whole.split(b"\n") if b"\0" in whole else []
-    wiped = [i for i, line in enumerate(lines, 1) if b"\0" in line]
-    if len(wiped) > 2 + len(lines) / 100:  # so many are the padding of cells
-        return whole, []
-    wiped += [whole.count(b"\n") + 1] if len(whole) < len(text) and whole.endswith(b"\n") else []
-    # What precedes them on a line was cut off, and what follows them was written afresh.
-    return b"\n".join(line.rpartition(b"\0")[2] for line in lines) or whole, wiped
 
 
 @contextmanager
@@ -129,34 +102,6 @@ def _unpack(origin: str, data: bytes) -> bytes:
             "read; if it is a spreadsheet, save it as xlsx or CSV."
         )
     return _within_limit(origin, archive.open(members[0]))
-
-
-def _decode(origin: str, data: bytes, request: Request) -> bytes:
-    """The text in UTF-8, with first lines that end in LF or CRLF. It stays bytes, for Arrow."""
-    import chardet
-
-    fallback = request.remembered.encoding or "cp1252"
-    usual = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", fallback]
-    # Most logs are ASCII below their header, and more ASCII tells chardet nothing.
-    telling = len(data) if np.frombuffer(data, np.uint8)[_START:].max(initial=0) > 127 else _START
-    written = re.sub(rb"\0{8,}", b"", data) if b"\0" in data else data  # power cuts
-    try:
-        encoding = request.given.encoding or chardet.detect(
-            written, max_bytes=telling, include_encodings=usual, no_match_encoding=fallback
-        )["encoding"]  # fmt: skip
-        if encoding is None:
-            raise InputError(f"{origin} is not text, xlsx or Parquet. Save it as one of those.")
-        if request.given.encoding or encoding not in ("ascii", "utf-8"):
-            data = data.decode(encoding).encode()
-    except InputError:
-        raise
-    except ValueError as error:
-        raise InputError(f"{origin} can't be decoded: {error}. Pass its --encoding.") from None
-    if b"\xef" in data:  # joined files keep their byte-order marks
-        data = data.replace(codecs.BOM_UTF8, b"")
-    if re.search(rb"\r[^\n]", data[:_START]):
-        data = re.sub(rb"\r\r?\n|\r", b"\n", data)
-    return data
 
 
 def _workbook(origin: str, data: bytes, request: Request) -> RawTable:

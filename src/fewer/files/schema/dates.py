@@ -13,7 +13,7 @@ from fewer.data.ordering import DAY
 from fewer.data.times import to_seconds
 from fewer.errors import InputError
 from fewer.files.cells import NO_VALUE
-from fewer.files.raw import RawTable, matches
+from fewer.files.formats.raw import RawTable, matches
 from fewer.files.request import Ambiguous, Request
 
 _ORDERS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y", "ymd": "%Y/%m/%d"}

@@ -18,12 +18,12 @@ from fewer.data.clock import (
 )
 from fewer.data.ordering import Ordered, concatenated, joined
 from fewer.errors import InputError, counted, shown
-from fewer.files.grid import check_size, gather, grid_step, time_stamps
-from fewer.files.log import Log
+from fewer.files.clock.grid import check_size, gather, grid_step, time_stamps
+from fewer.files.clock.stacking import Merged, in_seconds, known_pace, remember
+from fewer.files.joins.sessions import Series, Session, find_sessions
 from fewer.files.names import match
 from fewer.files.request import Request
-from fewer.files.sessions import Series, Session, find_sessions
-from fewer.files.stacking import Merged, in_seconds, known_pace, remember
+from fewer.files.schema.log import Log
 
 _APART = 0.6  # of a step: a reading this far from every row stands for a row that the leader lost
 

@@ -11,7 +11,7 @@ import pyarrow.csv
 
 from fewer.errors import InputError, counted
 from fewer.files.cells import LONGEST_CELL, check_width
-from fewer.files.layout import (
+from fewer.files.formats.layout import (
     SPACES,
     TextLayout,
     TextRow,
@@ -21,8 +21,8 @@ from fewer.files.layout import (
     least_width,
     parse,
 )
+from fewer.files.formats.raw import RawTable
 from fewer.files.names import fold
-from fewer.files.raw import RawTable
 
 _FOOTER_LINES = 30
 _GREETING = 100  # lines that a board may print as it starts

@@ -9,9 +9,9 @@ import numpy as np
 from fewer.data.clock import find_pace
 from fewer.data.ordering import PAUSE, clock_changes, is_newest_first, joined, rising
 from fewer.errors import InputError, listed, shown
-from fewer.files.header import qualified
-from fewer.files.log import Log, by_holders
 from fewer.files.request import Request
+from fewer.files.schema.header import qualified
+from fewer.files.schema.log import Log, by_holders
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,12 +8,12 @@ import numpy as np
 
 from fewer.errors import InputError, listed, shown, suggestion
 from fewer.files.cells import TIME_NAME
-from fewer.files.layout import is_value
+from fewer.files.formats.layout import is_value
+from fewer.files.formats.paths import stem
+from fewer.files.formats.raw import RawTable
 from fewer.files.names import match
-from fewer.files.paths import stem
-from fewer.files.raw import RawTable
 from fewer.files.request import Request
-from fewer.files.timing import first_times, kind_of
+from fewer.files.schema.timing import first_times, kind_of
 
 _PROBE = 200  # rows
 

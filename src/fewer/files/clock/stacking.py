@@ -8,9 +8,9 @@ import pyarrow as pa
 from fewer.data.clock import Clock, Pace, make_clock
 from fewer.data.ordering import Ordered, concatenated, joined
 from fewer.errors import InputError, counted, listed, shown, suggestion
-from fewer.files.grid import gather, grid_step, make_grid, time_stamps
-from fewer.files.log import Log
+from fewer.files.clock.grid import gather, grid_step, make_grid, time_stamps
 from fewer.files.request import Findings, Request
+from fewer.files.schema.log import Log
 
 
 @dataclass(eq=False)

@@ -16,13 +16,13 @@ from fewer.data.ordering import Ordered, in_given_order, in_time_order, mend_mid
 from fewer.data.times import times_repeat
 from fewer.errors import InputError, shown
 from fewer.files.cells import NUMBER
-from fewer.files.header import positions
+from fewer.files.formats.raw import RawTable, matches
 from fewer.files.names import match
-from fewer.files.numbers import maybe_numbers, to_numbers, to_text
-from fewer.files.placeholders import ends_in_totals
-from fewer.files.raw import RawTable, matches
 from fewer.files.request import Request
-from fewer.files.timing import Time, find_time, kind_of
+from fewer.files.schema.header import positions
+from fewer.files.schema.numbers import maybe_numbers, to_numbers, to_text
+from fewer.files.schema.placeholders import ends_in_totals
+from fewer.files.schema.timing import Time, find_time, kind_of
 
 Rows: TypeAlias = np.ndarray | range  # where in its table each reading is
 

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from fewer.data.ordering import PAUSE
+from fewer.files.formats.raw import RawTable
 from fewer.files.names import match
-from fewer.files.raw import RawTable
 from fewer.files.request import Request
-from fewer.files.timing import first_times, kind_of
+from fewer.files.schema.timing import first_times, kind_of
 
 _TIME_WORD = re.compile(r"(?i)(^|[\W_])(time|timestamp|ts)([\W_\d]|$)")
 

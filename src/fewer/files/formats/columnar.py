@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from fewer.data.times import calendar_columns
 from fewer.files.cells import TIME_NAME, check_width
-from fewer.files.layout import column_name
+from fewer.files.formats.layout import column_name
+from fewer.files.formats.raw import RawTable
 from fewer.files.names import match
-from fewer.files.raw import RawTable
 from fewer.files.request import Request
 
 

@@ -1,6 +1,7 @@
 """One file's cells, before they are given a meaning."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,8 @@ class RawTable:
     separator: str | None = None
     skipped: list[int] = field(default_factory=list)  # titles, units, totals and the like
     damaged: list[int] = field(default_factory=list)  # lines that a restart or a power cut left
+    path: Path | None = None  # of an archive's member, as if the archive were a folder
+    notes: list[str] = field(default_factory=list)  # clauses, on what was left out or changed
 
     def __len__(self) -> int:
         return len(self.lines)

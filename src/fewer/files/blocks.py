@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from fewer.files.header import named_after_file
+from fewer.files.formats.opening import open_file
+from fewer.files.formats.paths import Paths, find_files
+from fewer.files.formats.raw import RawTable
 from fewer.files.names import fold, match
-from fewer.files.pairs import split_pairs
-from fewer.files.paths import Paths, find_files
-from fewer.files.raw import RawTable
 from fewer.files.reader import read_as, read_like
 from fewer.files.request import Extent, Reading, Request
-from fewer.files.sources import open_file
+from fewer.files.schema.header import named_after_file
+from fewer.files.schema.pairs import split_pairs
 from fewer.files.table import Table
 from fewer.storage import Content
 
@@ -51,7 +51,10 @@ def glance(path: Path, request: Request) -> Contents:
         if first.startswith(b"PAR1"):
             raw, rows, extents = _part_parquet(path, request)
         elif b"\0" in first or b"\n" not in first or len(first) < _FIRST_BYTES:
-            rows, extents = len(raw := open_file(path, request)), []  # packed, UTF-16 or small
+            raw, *others = open_file(path, request)  # packed, UTF-16 or small
+            rows, extents = len(raw), []
+            if others:
+                return Contents(path, frozenset(), rows, False, [])
         else:
             raw, rows, extents = _part_text(path, file, request)
     raw = named_after_file(raw, path, request)
@@ -62,7 +65,7 @@ def glance(path: Path, request: Request) -> Contents:
 
 
 def _open_start(path: Path, stop: int, request: Request) -> RawTable:
-    return open_file(path, replace(request, extents={path: Extent(0, stop)}))
+    return open_file(path, replace(request, extents={path: Extent(0, stop)}))[0]
 
 
 def _part_parquet(path: Path, request: Request) -> tuple[RawTable, int, list[Extent]]:

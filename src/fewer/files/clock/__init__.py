@@ -1,0 +1,1 @@
+"""Puts the rows of files and feeds on one even clock."""

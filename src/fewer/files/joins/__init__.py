@@ -1,0 +1,1 @@
+"""Joins tables that hold other columns over the same time."""
