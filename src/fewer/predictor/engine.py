@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,7 @@ LOST = SILENT | FROZEN
 # A limit this near the centre is a floor or a cap at which labels pile up, and to meet it is no
 # fault. A pile of a tenth of the rows can lie no further out, and other limits lie well beyond.
 _NATURAL = 3.2
+_FEW_ROWS = 8  # up to so many are quicker as steps than as a block
 
 
 @dataclass(eq=False)
@@ -50,6 +52,15 @@ class Answers:
 
     def take(self, rows: np.ndarray) -> "Answers":
         return Answers(self.table[rows], self.flags[rows])
+
+
+class Stepper(NamedTuple):
+    """Answers one row at a time. Both calls give the row's flags, joined."""
+
+    raw: np.ndarray  # room for the row
+    step: Callable[[], int]
+    peek: Callable[[], int]  # leaves the state as it was
+    out: Answers
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,40 +155,82 @@ class Engine:
         level: float | None = None,
         labels: np.ndarray | None = None,
         back: int = 0,
+        early: np.ndarray | None = None,
     ) -> Answers:
         """Whole recordings, with intervals if a `level` is given.
 
         `labels[t]` then arrives just before row t, for the prediction `back` rows before the last.
+        An `early` row came too soon for the model's pace. It is answered as by a peek: it takes no
+        time, `back` doesn't count it, and its entry in `labels` is ignored.
         """
         facts = None if level is None else self.error_model().facts(self.bounds, level)
         state, answers = self.start(min(back, len(raw)) + 1), self.blank(len(raw))
         starts = as_argument(starts, bool)
-        for first in range(0, len(raw), CHUNK):
-            own = slice(first, first + CHUNK)
-            block = Answers(answers.table[own], answers.flags[own])
-            self._run_block(state, as_argument(raw[own], np.float64), starts[own], block)
-        if facts is not None:
-            correct_rows(
-                facts, self.error_model().widening, state.errors, state.past,
-                np.zeros((0, 0)) if labels is None else as_argument(labels, np.float64), back,
-                LOST, answers.flags, starts, answers.table, 0,
-            )  # fmt: skip
+        labels = np.zeros((0, 0)) if labels is None or level is None else labels
+
+        def run_rows(first: int, end: int) -> None:
+            for row in range(first, end, CHUNK):
+                rows = slice(row, min(row + CHUNK, end))
+                block = Answers(answers.table[rows], answers.flags[rows])
+                self._run_block(
+                    state, as_argument(raw[rows], np.float64), starts[rows], block,
+                    facts, as_argument(labels[rows], np.float64), back,
+                )  # fmt: skip
+
+        if early is None or not early.any():
+            run_rows(0, len(raw))
+            return answers
+        stepper, early = self.stepper(state, level), early & ~starts
+        edges = np.flatnonzero(np.diff(early, prepend=~early[0], append=~early[-1]))
+        for first, end in pairwise(edges.tolist()):
+            if not early[first] and (end - first > _FEW_ROWS or starts[first:end].any()):
+                run_rows(first, end)
+                continue
+            for row in range(first, end):
+                if len(labels) and not early[row]:
+                    self.learn(state, labels[row], back)
+                stepper.raw[:] = raw[row]
+                (stepper.peek if early[row] else stepper.step)()
+                answers.table[row], answers.flags[row] = stepper.out.table, stepper.out.flags
         return answers
 
     def blank(self, rows: int) -> Answers:
         table = np.full((rows, 3, len(self.task.targets)), np.nan)
         return Answers(table, np.zeros((rows, len(self.watch.channels) + 1), np.uint8))
 
-    def _run_block(self, state: State, raw: np.ndarray, starts: np.ndarray, out: Answers) -> None:
+    def scores(
+        self, values: np.ndarray, starts: np.ndarray, state: State | None = None
+    ) -> np.ndarray:
+        """The parts' sum, for readings without gaps."""
+        state = state or self.start()
+        terms = self.program.run(values, starts, state.tape)
+        scores = np.zeros((len(values), len(self.task.targets)))
+        for (weight, part, own), memory in zip(self._shares, state.memories, strict=True):
+            scores += weight * part.run(terms[:, own], starts, memory)
+        return scores
+
+    def _run_block(
+        self,
+        state: State,
+        raw: np.ndarray,
+        starts: np.ndarray,
+        out: Answers,
+        facts: np.ndarray | None,
+        labels: np.ndarray,
+        back: int,
+    ) -> None:
         values, fresh = np.empty((len(raw), len(self.watch.channels))), starts | self.tabular
         factors = np.empty(len(raw))
         watch_rows(*self.watch.arguments(state.readings), raw, fresh, values, out.flags, factors)
-        terms = self.program.run(values, starts, state.tape)
-        scores = np.zeros((len(raw), len(self.task.targets)))
-        for (weight, part, own), memory in zip(self._shares, state.memories, strict=True):
-            scores += weight * part.run(terms[:, own], starts, memory)
+        scores = self.scores(values, starts, state)
         if self._decoder(state, raw, starts, scores, factors, out, partial)() < 0:
             raise _no_number()
+        if facts is not None:
+            correct_rows(
+                facts, self.error_model().widening, state.errors, state.past, labels, back,
+                LOST, out.flags, starts, out.table, state.rows,
+            )  # fmt: skip
+        state.rows = len(raw) - int(np.flatnonzero(starts).max(initial=-state.rows))
 
     def _decoder(
         self,
@@ -201,11 +254,8 @@ class Engine:
 
         return decode
 
-    def stepper(self, state: State, level: float) -> tuple[np.ndarray, Callable[[], int], Answers]:
-        """Room for one raw row, a call that answers it and gives its flags, and the answer's room.
-
-        Every stage is bound to its arrays here, so that a step is only a few calls of kernels.
-        """
+    def stepper(self, state: State, level: float | None) -> Stepper:
+        """Every stage is bound to its arrays here, so a step is only a few calls of kernels."""
         raw, starts, out = np.zeros((1, len(self.keys))), np.ones(1, bool), self.blank(1)
         values, terms = np.zeros((1, len(self.watch.channels))), np.zeros(self.program.width)
         scores, fresh = np.zeros((1, len(self.task.targets))), np.ones(1, bool)
@@ -222,30 +272,44 @@ class Engine:
         stages: list[Stage] = [self.program.stepper(values, starts, state.tape, terms)]
         for (weight, part, own), memory in zip(self._shares, state.memories, strict=True):
             stages += part.stepper(StepArrays(terms[own], starts, memory, scores[0]), weight)
-        decode, errors = self._decoder(state, raw, starts, scores, factors, out, bound), self.errors
-        if errors:
+        decode = self._decoder(state, raw, starts, scores, factors, out, bound)
+        errors = None if level is None else self.errors
+        if errors and level is not None:
             fixed = (
                 errors.facts(self.bounds, level), errors.widening, state.errors, state.past,
                 np.zeros((0, 0)), 0, LOST, out.flags, starts, out.table,
             )  # fmt: skip
             correct = partial(compiled_for(correct_rows, *fixed, 0), *fixed)
-        starts[0] = state.rows == 0
+        arrays = [state.readings, state.present, state.errors, *state.memories]
+        arrays = [array for array in arrays if array.size]
 
         def step() -> int:
+            starts[0] = not state.rows
             flags = watch()
             for stage in stages:
                 stage()
             clipped = decode()
             if errors:
                 correct(state.rows)
-            if not state.rows:
-                starts[0] = False
             state.rows += 1
             if clipped < 0:
                 raise _no_number()
             return flags | clipped
 
-        return raw[0], step, out
+        def peek() -> int:
+            changing = [*arrays, state.past[state.rows % len(state.past)]]
+            changing += [] if state.rows else [state.tape.values]  # a first row fills its past
+            copies, rows = [array.copy() for array in changing], state.rows
+            try:
+                return step()
+            finally:
+                for array, copy in zip(changing, copies, strict=True):
+                    array[...] = copy
+                # The row's terms lie just before the cursor, where the next row overwrites them.
+                state.tape.cursor -= state.rows - rows
+                state.rows = rows
+
+        return Stepper(raw[0], step, peek, out)
 
     def learn(self, state: State, labels: np.ndarray, back: int) -> None:
         """Take the truth, or NaN, for the predictions made `back` rows before the last."""

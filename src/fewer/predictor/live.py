@@ -1,7 +1,7 @@
 """One recording, predicted row by row."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -87,7 +87,7 @@ class Live:
         self._predictor, self._level, self._max_age = predictor, level, _rows(max_age, "max_age")
         kept = self._max_age + predictor.horizon + 1 if engine.errors else 1
         self._state = engine.start(kept) if data is None else state_from_data(engine, data, kept)
-        self._raw, self._run, self.answers = engine.stepper(self._state, level)  # the last step's
+        self._raw, self._step, self._peek, self.answers = engine.stepper(self._state, level)
         self._table, self._flags = self.answers.table[0], self.answers.flags[0]
         self._columns = [column for column, _ in engine.keys]
         # Whether a column's name may stand for a label that is a number, as x0 does for 0.
@@ -122,6 +122,13 @@ class Live:
 
         None, NaN or a name that is left out is no reading. A row that is refused changes nothing.
         """
+        return self._answer(row, self._step)
+
+    def peek(self, row: Row) -> LiveAnswer:
+        """Answer a row as `step` would, but leave the recording as it is."""
+        return self._answer(row, self._peek)
+
+    def _answer(self, row: Row, run: Callable[[], int]) -> LiveAnswer:
         readings = row if type(row) is dict and not self._numbered else self._by_name(row)
         cells = [*map(readings.get, self._columns)]
         try:
@@ -129,7 +136,7 @@ class Live:
             self._raw[:] = cells if plain else self._numbers(cells)
         except (TypeError, ValueError):
             self._raw[:] = self._numbers(cells)
-        flags = self._flags.tobytes() if self._run() else b""
+        flags = self._flags.tobytes() if run() else b""
         return LiveAnswer(self._predictor, self._table.tolist(), flags)
 
     def correct(self, labels: float | Row | None, age: int = 0) -> None:

@@ -18,6 +18,7 @@ from fewer.errors import InputError
 from fewer.predictor.engine import LOST, Answers, Engine
 from fewer.predictor.error_model import LEVEL, ErrorModel
 from fewer.predictor.excerpt import Excerpt
+from fewer.predictor.memory import memory_of
 from fewer.predictor.parts import Parts, TermSum
 from fewer.predictor.status import NOTICEABLE, Tally
 from fewer.predictor.watch import Watch
@@ -73,6 +74,11 @@ class Predictor:
     @cached_property
     def engine(self) -> Engine:
         return Engine(self.watch, self.parts, self.task, self.errors, self.tabular)
+
+    @cached_property
+    def memory(self) -> int:
+        """The rows for which its past still matters to its answers, up to 1,000."""
+        return memory_of(self.engine, self.excerpt)
 
     @property
     def target_names(self) -> list[str]:
