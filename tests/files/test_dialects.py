@@ -282,7 +282,6 @@ REFUSALS = {
     "bare-totals": (lambda t: text(pd.concat([n := t.drop(columns="time"), n.sum().to_frame().T])), "totals"),
     "timeless-end": (lambda t: text(t) + ",1,2,3,4\n", "line 202 has no time"),
     "two-sheets": (lambda t: workbook(A=t, B=t), "'A' and 'B'.*--sheet"),
-    "two-members": (lambda t: zipped(text(t), ["a.csv", "b.csv"]), "Unpack"),
     "cut-gzip": (lambda t: gzip.compress(text(t).encode())[:500], "damaged"),
     "cut-workbook": (lambda t: workbook(A=t)[:3000], "damaged"),
     "cut-parquet": (lambda t: binary(t.to_parquet)[:3000], "damaged"),

@@ -1,5 +1,6 @@
 """Parts much data into blocks that are read one at a time: several files, one, or some of one."""
 
+import copy
 import logging
 import re
 from collections.abc import Iterator, Sequence
@@ -7,8 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from fewer.files.formats.opening import open_file
-from fewer.files.formats.paths import Paths, find_files
+from fewer.files.formats.dataset import spares_steps, stretches
+from fewer.files.formats.opening import damage, open_file
+from fewer.files.formats.paths import PARTS, Paths, find_files, parts_of
 from fewer.files.formats.raw import RawTable
 from fewer.files.names import fold, match
 from fewer.files.reader import read_as, read_like
@@ -20,6 +22,7 @@ from fewer.storage import Content
 
 BLOCK_BYTES = 2**25  # of files that are read at once
 BLOCK_CELLS = 2**22  # reading this many takes about 200 MB
+_BLOCKS_IN_BATCH = 4  # since new files are read by one thread, and training files by up to four
 _FEWEST_ROWS = 2**15  # in a block, so that a wide table's blocks still hold several stretches
 _FIRST_BYTES, _FIRST_ROWS = 2**18, 256  # that are looked at, for the columns and the length of rows
 _LONGEST_CELL = 1000  # lines; a quotation mark that stays open for longer is a stray one
@@ -38,24 +41,37 @@ class Contents:
 
 def bytes_in(files: list[Path]) -> int:
     """In bytes. Pipes and missing files count for nothing."""
-    return sum(own.stat().st_size for file in files if (own := file.expanduser()).is_file())
+    return sum(part.stat().st_size for file in files for part in parts_of(file) if part.is_file())
 
 
 def block_rows(columns: int) -> int:
     return max(BLOCK_CELLS // max(columns, 1), _FEWEST_ROWS)
 
 
-def glance(path: Path, request: Request) -> Contents:
+def can_be_cut(path: Path) -> bool:
+    """Whether a file can be read in part, as Parquet and long, plain text can."""
+    first = _first_bytes(path)
+    is_long_text = b"\0" not in first and b"\n" in first and len(first) == _FIRST_BYTES
+    return is_long_text or first.startswith(b"PAR1")
+
+
+def _first_bytes(path: Path) -> bytes:
+    if path.name == PARTS:
+        return b"PAR1"
     with path.open("rb") as file:
-        first = file.read(_FIRST_BYTES)
-        if first.startswith(b"PAR1"):
-            raw, rows, extents = _part_parquet(path, request)
-        elif b"\0" in first or b"\n" not in first or len(first) < _FIRST_BYTES:
-            raw, *others = open_file(path, request)  # packed, UTF-16 or small
-            rows, extents = len(raw), []
-            if others:
-                return Contents(path, frozenset(), rows, False, [])
-        else:
+        return file.read(_FIRST_BYTES)
+
+
+def glance(path: Path, request: Request) -> Contents:
+    if not can_be_cut(path):
+        raw, *others = open_file(path, request)
+        rows, extents = len(raw), list[Extent]()
+        if others:
+            return Contents(path, frozenset(), rows + sum(map(len, others)), False, [])
+    elif _first_bytes(path).startswith(b"PAR1"):
+        raw, rows, extents = _part_parquet(path, request)
+    else:
+        with path.open("rb") as file:
             raw, rows, extents = _part_text(path, file, request)
     raw = named_after_file(raw, path, request)
     targets = () if request.options.target_from else request.targets
@@ -69,12 +85,10 @@ def _open_start(path: Path, stop: int, request: Request) -> RawTable:
 
 
 def _part_parquet(path: Path, request: Request) -> tuple[RawTable, int, list[Extent]]:
-    from pyarrow.parquet import read_metadata
-
     raw = _open_start(path, _FIRST_ROWS, request)  # first, since it reports a damaged file
-    rows = read_metadata(path).num_rows
-    count = max(-(-rows // block_rows(len(raw.names))), 1)
-    return raw, rows, [Extent(rows * i // count, rows * (i + 1) // count) for i in range(count)]
+    with damage(raw.origin):
+        extents = stretches(path, request, block_rows(len(raw.names)))
+    return raw, extents[-1].stop, extents
 
 
 def _part_text(path: Path, file: BinaryIO, request: Request) -> tuple[RawTable, int, list[Extent]]:
@@ -118,12 +132,14 @@ def read_in_batches(
     """`read_like`, a few files at a time. Files that may complete each other stay together."""
     (files, _), stored = find_files(paths), Reading.from_data(reading)
     together = stored.found.leaders or stored.options.long or options.get("long")
-    if together or bytes_in(files) <= BLOCK_BYTES or len(files) == 1:
+    wanted = Request.like(reading, inputs, targets, categories, **options)
+    batches = [] if together or bytes_in(files) <= BLOCK_BYTES else [*_batches(files, wanted)]
+    if len(batches) < 2:
         yield read_like(paths, reading, inputs, targets, categories=categories, **options)
         return
     told = set()
-    for batch in _batches(files):
-        table = read_as(batch, Request.like(reading, inputs, targets, categories, **options))
+    for batch, extents in batches:
+        table = read_as(batch, replace(copy.deepcopy(wanted), extents=extents))
         for remark in table.remarks if inputs else ():
             if (kind := kind_of_remark(remark)) not in told:  # or every batch would say it again
                 told.add(kind)
@@ -140,10 +156,23 @@ def kind_of_remark(remark: str) -> str:
     return re.sub(r"[\d,]+ |s\b|\(.*| in .*", "", remark)
 
 
-def _batches(files: list[Path]) -> Iterator[list[Path]]:
-    first, size = 0, 0
-    for i, file in enumerate(files):
-        if (size := size + bytes_in([file])) > BLOCK_BYTES and i > first:
-            yield files[first:i]
-            first, size = i, bytes_in([file])
-    yield files[first:]
+def _batches(
+    files: list[Path], request: Request
+) -> Iterator[tuple[list[Path], dict[Path, Extent]]]:
+    """A model starts afresh in each batch, so only a dataset is ever cut, and seldom."""
+    batches: list[list[Path]] = []
+    size = 0
+    for file in files:
+        own = bytes_in([file])
+        if not batches or (size := size + own) > BLOCK_BYTES:
+            batches.append([])
+            size = own
+        batches[-1].append(file)
+    for batch in batches:
+        extents: list[Extent] = []
+        if batch[0].name == PARTS and not batch[1:]:
+            with damage(str(batch[0].parent)):
+                rows = _BLOCKS_IN_BATCH * block_rows(len(request.needed) + 1)
+                extents = stretches(batch[0], request, rows)
+        cut = extents[1:] and (spares_steps(extents[0]) or not request.options.step)
+        yield from [(batch, {batch[0]: own}) for own in extents] if cut else [(batch, {})]

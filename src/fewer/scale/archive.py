@@ -14,9 +14,10 @@ from fewer.data.arrange import Timing, origin_of
 from fewer.data.columns import to_columns
 from fewer.errors import InputError, counted, sentence
 from fewer.files import blocks as parting
-from fewer.files.blocks import Contents, block_rows, bytes_in, glance
+from fewer.files.blocks import Contents, block_rows, bytes_in, can_be_cut, glance
 from fewer.files.clock.stacking import known_pace
-from fewer.files.formats.paths import find_files
+from fewer.files.formats.dataset import spares_steps
+from fewer.files.formats.paths import PARTS, find_files
 from fewer.files.names import match
 from fewer.files.reader import read_as
 from fewer.files.request import Ambiguous, Extent, Request
@@ -43,7 +44,7 @@ class _FileBlock:
 
     @property
     def name(self) -> str:
-        return str(self.files[0])
+        return str(self.files[0]).removesuffix(PARTS)
 
     @property
     def extents(self) -> dict[Path, Extent]:
@@ -100,8 +101,11 @@ def open_files(
     if bytes_in(files) <= parting.BLOCK_BYTES or request.options.long:
         return read_as(paths, request)
     files = [file.expanduser().absolute() for file in files]  # workers have folders of their own
-    if not all(map(Path.is_file, files)) or len({*map(Path.resolve, files)}) < len(files):
+    on_disk = all(file.is_file() or file.name == PARTS for file in files)
+    if not on_disk or len({*map(Path.resolve, files)}) < len(files):
         return read_as(paths, request)
+    if len(files) <= _SETTLING_BLOCKS and not any(map(can_be_cut, files)):
+        return read_as(paths, request)  # a glance would read them whole, and then once more
     with start_workers(jobs, scheduler) as workers:
         contents = workers.map(_glance, [(file, request) for file in files])
         alone = [own.stands_alone for own in contents]
@@ -132,7 +136,7 @@ def _blocks(contents: list[Contents], request: Request, cut: bool) -> list[_File
     """Small files are read together."""
     blocks: list[_FileBlock] = []
     for own in contents:
-        if cut and own.extents:
+        if own.extents and (cut or spares_steps(own.extents[0])):
             rows = own.rows // len(own.extents)
             blocks += [
                 _FileBlock([own.path], rows, request, extent, follows=i > 0)

@@ -1,6 +1,7 @@
 """Tables whose cells have types already: Parquet's, and those that Arrow finds in JSON Lines."""
 
 import json
+from collections.abc import Callable
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -8,12 +9,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fewer.data.ordering import runs_one_way
 from fewer.data.times import calendar_columns
 from fewer.files.cells import TIME_NAME, check_width
 from fewer.files.formats.layout import column_name
 from fewer.files.formats.raw import RawTable
 from fewer.files.names import match
 from fewer.files.request import Request
+
+SECONDS = "Time (s)"  # the name under which numbers are a time with a known unit
 
 
 def read_parquet(
@@ -22,10 +26,21 @@ def read_parquet(
     from pyarrow.parquet import ParquetFile
 
     file = ParquetFile(source, buffer_size=1 << 20)
-    check_width(origin, len(file.schema_arrow))
-    table = _read(file, columns := _of_use(file.schema_arrow, request), rows)
+    raw = read_typed(origin, file.schema_arrow, lambda own: _read(file, own, rows), request)
+    raw.lines += rows.start if rows else 0
+    return raw
+
+
+def read_typed(
+    origin: str, schema: pa.Schema, read: Callable[[list[str] | None], pa.Table], request: Request
+) -> RawTable:
+    """`read` gives some columns of a Parquet file or dataset, or all for None."""
+    check_width(origin, len(schema))
+    table = read(columns := _of_use(schema, request))
     if columns and all(column.null_count for column in table.columns):
-        table = _read(file, None, rows)  # only all columns can tell whether a row is empty
+        table = read(None)  # only all columns can tell whether a row is empty
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
     # pandas' periods are times, and not the numbers that they are stored as.
     for i, field in enumerate(table.schema):
         if frequency := _period(field):
@@ -34,8 +49,19 @@ def read_parquet(
             times = pd.PeriodIndex.from_ordinals(np.asarray(ordinals), freq=frequency)
             table = table.set_column(i, field.name, pa.array(times.to_timestamp()))
     raw = from_arrow(origin, table)
-    raw.lines += rows.start if rows else 0
+    if (column := _stopwatch(raw, table.schema.types, request)) is not None:
+        raw.names[column] = SECONDS
     return raw
+
+
+def _stopwatch(raw: RawTable, types: list[pa.DataType], request: Request) -> int | None:
+    """The column of durations that tells the time, in a table that has no other time."""
+    asked = match([*request.named, *request.given.keep], raw.names).values()
+    free = [i for i, t in enumerate(types) if pa.types.is_duration(t) and raw.names[i] not in asked]
+    others = [name for i, name in enumerate(raw.names) if i not in free]
+    if any(map(pa.types.is_timestamp, types)) or any(map(TIME_NAME.fullmatch, others)):
+        return None
+    return next((i for i in free if runs_one_way(np.asarray(raw.columns[i], float))), None)
 
 
 def _of_use(schema: pa.Schema, request: Request) -> list[str] | None:
@@ -83,7 +109,7 @@ def _period(field: pa.Field) -> str | None:
 
 def from_arrow(origin: str, table: pa.Table) -> RawTable:
     columns = [_stored(column.combine_chunks()) for column in table.columns]
-    names = list(map(column_name, table.column_names))
+    names = [column_name(name.replace("__null_dask_index__", "")) for name in table.column_names]
     return RawTable(origin, names, columns, np.arange(len(table)) + 1)
 
 

@@ -1,32 +1,29 @@
-"""Opens a file: unpacks it, and turns it into text or, for Parquet, into cells."""
+"""Opens a file: unpacks it, and hands it to the reader of the format that its content shows."""
 
 import bz2
-import csv
 import gzip
 import io
 import lzma
 import os
-import re
-import warnings
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import timedelta
-from functools import cache
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from fewer.errors import InputError, listed, suggestion
+from fewer.errors import InputError
 from fewer.files.formats.columnar import read_parquet
-from fewer.files.formats.layout import find_layout
+from fewer.files.formats.dataset import read_dataset
+from fewer.files.formats.paths import HIDDEN, PARTS, files_in
 from fewer.files.formats.raw import RawTable
-from fewer.files.formats.rows import split
 from fewer.files.formats.text import read_text
-from fewer.files.names import match, tidy
-from fewer.files.request import Extent, Request
+from fewer.files.request import Request
 
 MOST_BYTES = 2_000_000_000
 _UNPACKERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
@@ -39,33 +36,13 @@ _UNPACKERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
 
 def open_file(path: Path, request: Request) -> list[RawTable]:
     """Its tables. Most files hold one."""
-    origin, extent = str(path), request.extents.get(path)
-    try:
-        with path.expanduser().open("rb") as file:
-            if extent and file.peek(4).startswith(b"PAR1"):
-                with _damage(origin):
-                    return [read_parquet(origin, file, request, range(extent.start, extent.stop))]
-            size = os.fstat(file.fileno()).st_size
-            data = _part(file, extent) if extent else _within_limit(origin, file, size)
-    except OSError as error:
-        raise InputError(f"{origin}: {error.strerror}.") from None
-    with _damage(origin):
-        data = _unpack(origin, data)
-        if data.startswith(b"PAR1") and b"\0" in data:
-            return [read_parquet(origin, pa.BufferReader(data), request)]
-        if data.startswith(b"PK\x03\x04"):
-            return [_workbook(origin, data, request)]
-    return [read_text(origin, data, request, extent.lines if extent else 0)]
-
-
-def _part(file: BinaryIO, extent: Extent) -> bytes:
-    header = file.read(extent.header)
-    file.seek(extent.start)
-    return header + file.read(extent.stop - extent.start)
+    origin = str(path.parent if path.name == PARTS else path)
+    return _Opener(request, origin).open(path, origin, path)
 
 
 @contextmanager
-def _damage(origin: str) -> Iterator[None]:
+def damage(origin: str) -> Iterator[None]:
+    """Turns what libraries raise for a damaged file into a message."""
     kinds = (OSError, EOFError, ValueError, LookupError, TypeError, SyntaxError, RuntimeError)
     try:
         yield
@@ -75,95 +52,99 @@ def _damage(origin: str) -> Iterator[None]:
         raise InputError(f"{origin} is damaged or cut short: {error}. Export it again.") from None
 
 
-def _within_limit(origin: str, file: Any, expected: int = 0) -> bytes:
-    blocks, size = [], 0
-    while block := file.read(min(expected or 1 << 28, MOST_BYTES + 1)):
-        blocks.append(block)
-        if (size := size + len(block)) > MOST_BYTES:
-            raise InputError(f"{origin} holds over {MOST_BYTES:,} bytes, the limit. Split it.")
-    return b"".join(blocks)
+@dataclass
+class _Opener:
+    """Opens one file, and any files within it."""
 
+    request: Request
+    outermost: str
+    unpacked: int = 0  # bytes, so far
 
-def _unpack(origin: str, data: bytes) -> bytes:
-    for mark, unpacker in _UNPACKERS.items():
-        if data.startswith(mark):
-            return _within_limit(origin, unpacker(io.BytesIO(data)))
-    if not data.startswith(b"PK\x03\x04"):
-        return data
-    archive = zipfile.ZipFile(io.BytesIO(data))
-    members = [name for name in archive.namelist() if not re.search(r"/$|(^|/)\.", name)]
-    if "xl/workbook.xml" in members:
-        if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
-            raise InputError(f"{origin} holds over {MOST_BYTES:,} bytes, the limit. Split it.")
-        return data
-    if len(members) != 1:
-        raise InputError(
-            f"{origin} is an archive of {listed(members, 3)}. Unpack it and name the files to "
-            "read; if it is a spreadsheet, save it as xlsx or CSV."
-        )
-    return _within_limit(origin, archive.open(members[0]))
-
-
-def _workbook(origin: str, data: bytes, request: Request) -> RawTable:
-    """The sheet that was asked for, or else the only one that holds the named columns."""
-    texts = _sheet_texts(origin, data, request)
-    layouts, failures = {}, []
-    for title, text in texts.items():
+    def open(self, file: Path, origin: str, path: Path) -> list[RawTable]:
+        """`path` is where the user sees the file, which for an archive's member is not on disk."""
+        request, extent = self.request, self.request.extents.get(file)
+        if file.name == PARTS:
+            with damage(origin):
+                table = read_dataset(origin, file, request)
+            # A dataset's folder names it as a file's name would, unless classes are named so.
+            by_folder = request.options.target_from == "folder" and not path.parent.suffix
+            table.path = path if by_folder else path.parent
+            return [table]
         try:
-            layouts[title] = find_layout(f"{origin}, sheet {title!r}", text, request, ",")
-        except InputError as error:
-            failures.append(error)
-    if not layouts:
-        raise failures[0] if failures else InputError(f"{origin} has no visible sheet.")
-    held = {title: len(match(request.named, layout.names)) for title, layout in layouts.items()}
-    title, *others = [title for title in held if held[title] == max(held.values())]
-    if others and (held[title] or not request.named):
-        raise InputError(
-            f"{origin} has tables in the sheets {listed([title, *others])}. Pick one with --sheet."
-        )
-    sheet = split(f"{origin}, sheet {title!r}", texts[title], layouts[title])
-    sheet.separator = None
-    return sheet
+            with file.expanduser().open("rb") as stream:
+                if extent and stream.peek(4).startswith(b"PAR1"):
+                    with damage(origin):
+                        rows = range(extent.start, extent.stop)
+                        return [read_parquet(origin, stream, request, rows)]
+                if extent:
+                    data = stream.read(extent.header)
+                    stream.seek(extent.start)
+                    data += stream.read(extent.stop - extent.start)
+                else:
+                    data = self._read(stream, os.fstat(stream.fileno()).st_size)
+        except OSError as error:
+            raise InputError(f"{origin}: {error.strerror}.") from None
+        return self._tables(data, origin, path, extent.lines if extent else 0)
 
+    def _tables(self, data: bytes, origin: str, path: Path, left_out: int = 0) -> list[RawTable]:
+        with damage(origin):
+            for mark, unpacker in _UNPACKERS.items():
+                if data.startswith(mark):
+                    self.unpacked -= len(data)
+                    data = self._read(unpacker(io.BytesIO(data)))
+            if data.startswith(b"PK\x03\x04"):
+                return self._unzip(data, origin, path)
+            if data.startswith(b"PAR1") and b"\0" in data:
+                return [read_parquet(origin, pa.BufferReader(data), self.request)]
+        return [read_text(origin, data, self.request, left_out)]
 
-def _sheet_texts(origin: str, data: bytes, request: Request) -> dict[str, bytes]:
-    """Sheets as CSV, a line per row, so that one set of rules reads both."""
-    import openpyxl
-
-    with warnings.catch_warnings(action="ignore"):  # about styles, which don't matter here
-        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        sheets = {sheet.title: sheet for sheet in book.worksheets}
-        titles = list(match([request.options.sheet or ""], sheets).values())
-        if request.given.sheet and not titles:
+    def _count(self, size: int) -> None:
+        if self.unpacked + size > MOST_BYTES:
             raise InputError(
-                f"{origin} has no sheet {request.given.sheet!r}, only {listed(sheets)}."
-                + suggestion(request.given.sheet, sheets)
+                f"{self.outermost} holds over {MOST_BYTES:,} bytes, the limit. Split it."
             )
-        titles = titles or [title for title in sheets if sheets[title].sheet_state == "visible"]
-        return {title: _as_csv(sheets[title]) for title in titles}
 
+    def _read(self, stream: Any, expected: int = 0) -> bytes:
+        self._count(expected)
+        blocks = []
+        while block := stream.read(min(expected or 1 << 28, MOST_BYTES + 1)):
+            self._count(len(block))
+            self.unpacked += len(block)
+            blocks.append(block)
+        return b"".join(blocks)
 
-def _as_csv(sheet: Any) -> bytes:
-    sheet.reset_dimensions()  # some programs state a wrong size
-    rows = [[_cell_text(cell) for cell in row] for row in sheet.rows]
-    width, text = max(map(len, rows), default=0), io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(row + [""] * (width - len(row)) for row in rows)
-    return text.getvalue().encode()
+    def _unzip(self, data: bytes, origin: str, path: Path) -> list[RawTable]:
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        members = [own for own in archive.infolist() if not own.is_dir()]
+        self.unpacked -= len(data)
+        self._count(sum(member.file_size for member in members))  # zipfile unpacks no more
+        if "xl/workbook.xml" in archive.namelist():
+            from fewer.files.formats.workbook import read_workbook
 
+            return [read_workbook(origin, data, self.request)]
+        if {"mimetype", "[Content_Types].xml"} & {*archive.namelist()}:
+            raise InputError(f"{origin} is an office file, but not xlsx. Save it as xlsx or CSV.")
+        if any(member.flag_bits & 1 for member in members):
+            raise InputError(f"{origin} needs a password. Unpack it, and name its folder.")
+        members = [own for own in members if not any(map(HIDDEN.match, own.filename.split("/")))]
+        if len(members) == 1:
+            return self._tables(self._read(archive.open(members[0])), origin, path)
+        with tempfile.TemporaryDirectory() as folder:
+            archive.extractall(folder, members)
+            files, notes = files_in(Path(folder), origin)
+            tables = [
+                table
+                for file in files
+                for table in self._member(file, file.relative_to(folder), origin, path)
+            ]
+        max(tables, key=len).notes.extend(notes)
+        return tables
 
-def _cell_text(cell: Any) -> str:
-    """A cell shown as 45% holds 0.45, but is 45 in the sheet's CSV, and so here."""
-    value = cell.value
-    if type(value) in (int, float) and _is_percent(cell.number_format):
-        return f"{value * 100:.15g}"
-    if isinstance(value, timedelta):
-        minutes, seconds = divmod(value.total_seconds(), 60)
-        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
-    return "" if value is None else tidy(value) if isinstance(value, str) else str(value)
-
-
-@cache
-def _is_percent(number_format: str) -> bool:
-    return "%" in re.sub(
-        r'"[^"]*"|[\\_*].', "", number_format
-    )  # quoted or escaped, it is just text
+    def _member(self, file: Path, name: Path, archive: str, path: Path) -> list[RawTable]:
+        origin, path = str(archive / name).removesuffix(PARTS), path.with_suffix("") / name
+        if file.is_file() and not file.stat().st_size:
+            return [RawTable(origin, [], [], np.arange(0), path=path)]
+        tables = self.open(file, origin, path)
+        for table in tables:
+            table.path = table.path or path
+        return tables
