@@ -38,6 +38,7 @@ $(OLDEST)/installed: pyproject.toml
 	$(PYTHON) -m venv --clear $(OLDEST)
 	sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\(.*\)",/\1==\2/p' $< > $(OLDEST)/bounds.txt
 	sed -n 's/^dask = .*>=\(.*\)"]/dask==\1/p' $< >> $(OLDEST)/bounds.txt
+	sed -n 's/^instruments = //p' $< | tr -d '[]" ' | tr '>,' '=\n' >> $(OLDEST)/bounds.txt
 	$(OLDEST)/bin/pip install --quiet --no-compile --constraint $(OLDEST)/bounds.txt \
-		--editable '.[dask]' 'click<9' hypothesis polars pytest
+		--editable '.[dask,instruments]' 'click<9' hypothesis polars pytest
 	@touch $@

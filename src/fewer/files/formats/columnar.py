@@ -1,6 +1,7 @@
 """Tables whose cells have types already: Parquet's, and those that Arrow finds in JSON Lines."""
 
 import json
+import re
 from collections.abc import Callable
 from typing import Any, BinaryIO
 
@@ -9,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fewer.data.durations import UNITS
 from fewer.data.ordering import runs_one_way
 from fewer.data.times import calendar_columns
 from fewer.files.cells import TIME_NAME, check_width
@@ -18,6 +20,9 @@ from fewer.files.names import match
 from fewer.files.request import Request
 
 SECONDS = "Time (s)"  # the name under which numbers are a time with a known unit
+STOPWATCH = re.compile(
+    rf"t|millis|micros|seconds|(?i:elapsed|(t|time|elapsed)[ _(\[]+({'|'.join(UNITS)})\W?)"
+)
 
 
 def read_parquet(

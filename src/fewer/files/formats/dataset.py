@@ -15,13 +15,12 @@ from fewer.data.ordering import UNIX_TIME
 from fewer.data.times import calendar_columns
 from fewer.errors import InputError
 from fewer.files.cells import TIME_NAME
-from fewer.files.formats.columnar import read_typed
+from fewer.files.formats.columnar import STOPWATCH, read_typed
 from fewer.files.formats.paths import PARTS, parts_of
 from fewer.files.formats.raw import RawTable
 from fewer.files.names import match
 from fewer.files.request import Extent, Request
 
-_STOPWATCH = re.compile(r"t|millis|micros|seconds|(?i:(t|time|elapsed)[ _(\[]+\w{1,3}\W?|elapsed)")
 _DAY, _CLOCK = r"\d{4}-\d\d-\d\d", r"\d\d:\d\d"  # as Arrow prints them; such text sorts too
 _MARKS = 64  # times that are sampled for each stretch, to find where to cut
 
@@ -145,7 +144,7 @@ def _counts(head: pa.Table, names: list[str], request: Request) -> list[str]:
     kinds = {name: head[name].type for name in names}
     numbers = [n for n, t in kinds.items() if pa.types.is_integer(t) or pa.types.is_floating(t)]
     named = [n for n in numbers if request.given.time or TIME_NAME.fullmatch(n)]
-    named += [name for name in numbers if _STOPWATCH.fullmatch(name)]
+    named += [name for name in numbers if STOPWATCH.fullmatch(name)]
     return named + [name for name, kind in kinds.items() if pa.types.is_duration(kind)]
 
 

@@ -12,20 +12,25 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from fewer.errors import InputError
+from fewer.files.formats.channels import Found, as_tables
 from fewer.files.formats.columnar import read_parquet
 from fewer.files.formats.dataset import read_dataset
+from fewer.files.formats.instruments import read_mdf, read_tdms
+from fewer.files.formats.matlab import read_matlab
 from fewer.files.formats.paths import HIDDEN, PARTS, files_in
 from fewer.files.formats.raw import RawTable
 from fewer.files.formats.text import read_text
 from fewer.files.request import Request
 
 MOST_BYTES = 2_000_000_000
+# It gets a file, and a check on the bytes that it is about to unpack.
+Reader: TypeAlias = Callable[[io.BytesIO, Callable[[int], None]], Found]
 _UNPACKERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
@@ -50,6 +55,14 @@ def damage(origin: str) -> Iterator[None]:
         raise
     except (*kinds, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException) as error:
         raise InputError(f"{origin} is damaged or cut short: {error}. Export it again.") from None
+
+
+def _reader_of_channels(data: bytes) -> Reader | None:
+    if data.startswith(b"MATLAB") and data[124:128] in (b"\0\1IM", b"\1\0MI", b"\0\2IM"):
+        return read_matlab
+    if data.startswith(b"TDSm") and b"\0" in data[:28]:
+        return read_tdms
+    return read_mdf if data.startswith((b"MDF     ", b"UnFinMF ")) and b"\0" in data[:99] else None
 
 
 @dataclass
@@ -96,20 +109,37 @@ class _Opener:
                 return self._unzip(data, origin, path)
             if data.startswith(b"PAR1") and b"\0" in data:
                 return [read_parquet(origin, pa.BufferReader(data), self.request)]
+            if reader := _reader_of_channels(data):
+                return as_tables(origin, self._channels(reader, data, origin), self.request)
         return [read_text(origin, data, self.request, left_out)]
 
+    def _channels(self, reader: Reader, data: bytes, origin: str) -> Found:
+        try:
+            self.unpacked -= len(data)
+            return reader(io.BytesIO(data), self._count)
+        except ModuleNotFoundError as error:
+            raise InputError(
+                f"{origin} needs {error.name}, which is in fewer's extra 'instruments'. Install it "
+                "with pip install asammdf h5py nptdms."
+            ) from None
+        except InputError:
+            raise
+        except Exception as error:  # these libraries raise any kind, plain Exception too
+            raise ValueError(error) from None
+
     def _count(self, size: int) -> None:
-        if self.unpacked + size > MOST_BYTES:
+        self.unpacked += size
+        if self.unpacked > MOST_BYTES:
             raise InputError(
                 f"{self.outermost} holds over {MOST_BYTES:,} bytes, the limit. Split it."
             )
 
     def _read(self, stream: Any, expected: int = 0) -> bytes:
-        self._count(expected)
+        self._count(expected)  # before a byte of it is read
+        self.unpacked -= expected
         blocks = []
         while block := stream.read(min(expected or 1 << 28, MOST_BYTES + 1)):
             self._count(len(block))
-            self.unpacked += len(block)
             blocks.append(block)
         return b"".join(blocks)
 
@@ -117,7 +147,7 @@ class _Opener:
         archive = zipfile.ZipFile(io.BytesIO(data))
         members = [own for own in archive.infolist() if not own.is_dir()]
         self.unpacked -= len(data)
-        self._count(sum(member.file_size for member in members))  # zipfile unpacks no more
+        self._count(size := sum(own.file_size for own in members))  # zipfile unpacks no more
         if "xl/workbook.xml" in archive.namelist():
             from fewer.files.formats.workbook import read_workbook
 
@@ -126,6 +156,7 @@ class _Opener:
             raise InputError(f"{origin} is an office file, but not xlsx. Save it as xlsx or CSV.")
         if any(member.flag_bits & 1 for member in members):
             raise InputError(f"{origin} needs a password. Unpack it, and name its folder.")
+        self.unpacked -= size  # the members count as they are read
         members = [own for own in members if not any(map(HIDDEN.match, own.filename.split("/")))]
         if len(members) == 1:
             return self._tables(self._read(archive.open(members[0])), origin, path)

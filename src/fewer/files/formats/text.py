@@ -59,7 +59,7 @@ def _decode(origin: str, data: bytes, request: Request) -> bytes:
             written, max_bytes=telling, include_encodings=usual, no_match_encoding=fallback
         )["encoding"]  # fmt: skip
         if encoding is None:
-            raise InputError(f"{origin} is not text, xlsx or Parquet. Save it as one of those.")
+            raise InputError(f"{origin} is in no format that fewer reads. Save it as CSV or xlsx.")
         if request.given.encoding or encoding not in ("ascii", "utf-8"):
             data = data.decode(encoding).encode()
     except InputError:
