@@ -75,11 +75,12 @@ def test_bad_data_gets_a_message_that_names_the_cause(spoil, message):
 
 
 @pytest.mark.parametrize("lag", [0, 5])
-def test_bursts_are_kept_if_the_target_follows_them_and_else_clipped(lag, caplog):
+def test_bursts_are_kept_if_the_target_follows_them_and_else_clipped(lag):
     random = np.random.default_rng(0)
     rain, noise = 0.01 * random.normal(size=(2, 4000))
     rain[100::250] = random.uniform(1, 10, 16)
     followed = make_dataset(rain[:, None], np.roll(rain, lag) + noise)
     assert followed.values[:, 0].tolist() == rain.tolist()
-    assert make_dataset(rain[:, None], noise).values.max() < 0.2
-    assert caplog.messages == ["Clipped 16 spike(s) in the column 'x0'."]
+    unrelated = make_dataset(rain[:, None], noise)
+    assert unrelated.values.max() < 0.2
+    assert "Clipped 16 spikes of 'x0' that no target follows: rows 100 (" in unrelated.notes[0]

@@ -16,7 +16,10 @@ def as_changes(data: Dataset, which: np.ndarray) -> Dataset:
     assert data.present is not None
     names = [name for name, chosen in zip(data.target_names, which, strict=True) if chosen]
     moves = Columns(names, differences(data.present[:, which], data.starts), {}, True)
-    differenced, columns = learn_channels(moves, data.starts, data.targets)
+    differenced, columns, on_spikes = learn_channels(
+        moves, data.starts, data.targets, data.clock.source, data.repair
+    )
+    notes = [f"In the changes from row to row: {note}" for note in on_spikes]
     values, channels = data.values.copy(), list(data.channels)
     place = {channel.column: i for i, channel in enumerate(channels)}
     for channel, column in zip(differenced, columns.T, strict=True):
@@ -27,4 +30,4 @@ def as_changes(data: Dataset, which: np.ndarray) -> Dataset:
     task = Numbers.learn(
         data.target_names, targets, data.task.metric, data.horizon, data.present, which
     )
-    return replace(data, values=values, channels=channels, task=task).relabelled(targets)
+    return replace(data, values=values, channels=channels, task=task).relabelled(targets, *notes)

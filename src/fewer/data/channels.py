@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from fewer.data.columns import Columns, label_text
-from fewer.data.spikes import followed, spikes
+from fewer.data.spikes import find_spikes, spike_note
 from fewer.errors import InputError
 from fewer.jit import frozen, kernel
 from fewer.storage import Content
@@ -122,9 +122,16 @@ def refuse_infinity(values: np.ndarray, names: Sequence[str]) -> None:
 
 
 def learn_channels(
-    columns: Columns, starts: np.ndarray | None, targets: np.ndarray | None = None
-) -> tuple[list[Channel], np.ndarray]:
-    """The training columns' channels, and their values. An empty channel has a NaN mean."""
+    columns: Columns,
+    starts: np.ndarray | None,
+    targets: np.ndarray | None = None,
+    source: np.ndarray | None = None,
+    repair: bool = True,
+) -> tuple[list[Channel], np.ndarray, list[str]]:
+    """The training columns' channels, their values, and a note on each column with spikes.
+
+    An empty channel has a NaN mean. `source` is each row's place in the user's table.
+    """
     for name, labels in columns.labels.items():
         if len(labels) > MOST_CATEGORIES:
             raise InputError(
@@ -139,19 +146,16 @@ def learn_channels(
     if np.isinf(facts[:, counts > 0]).any():
         refuse_infinity(raw, [name for name, _ in keys])
     mean, sd, low, high = facts
-    spiky = np.flatnonzero(np.maximum(high - mean, mean - low) > _SUSPECT * sd)
-    for i in spiky:
-        excess = spikes(raw[:, i])
-        if excess.any() and (targets is None or not followed(excess, targets)):
-            facts[:, i] = _describe(frozen(raw[excess == 0, i, None]))[1][:, 0]
-            logging.getLogger("fewer").warning(
-                f"Clipped {np.count_nonzero(excess)} spike(s) in the column {keys[i][0]!r}."
-            )
+    suspects = np.flatnonzero((np.maximum(high - mean, mean - low) > _SUSPECT * sd) & repair)
+    notes = []
+    for i, rows in find_spikes(raw, suspects, targets).items():
+        facts[:, i] = _describe(frozen(np.delete(raw[:, i], rows)[:, None]))[1][:, 0]
+        notes.append(spike_note(keys[i][0], rows if source is None else source[rows], raw[rows, i]))
     for i in np.flatnonzero((counts > 0) & ~np.isfinite(sd))[:1]:
         raise InputError(f"The column {keys[i][0]!r} holds numbers too large to square.")
     channels = [Channel(*key, *fact) for key, fact in zip(keys, facts.T.tolist(), strict=True)]
-    whole = len(spiky) == 0 and (counts == len(raw)).all()
-    return channels, raw if whole else fill(raw, channels, starts)
+    whole = not notes and (counts == len(raw)).all()
+    return channels, raw if whole else fill(raw, channels, starts), notes
 
 
 def seen_on(

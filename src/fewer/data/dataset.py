@@ -53,6 +53,7 @@ class Dataset:
     offsets: np.ndarray | None = None  # of each recording's targets, where no input explains them
     origins: np.ndarray | None = None  # if recordings are spliced, each row's place on the clock
     repair: bool = True  # whether labels and readings may be set aside or changed
+    given: np.ndarray | None = None  # if outliers were left out, `targets` with them
 
     def __len__(self) -> int:
         return len(self.values)
@@ -147,7 +148,7 @@ class Dataset:
         return sources[sources >= 0]
 
     def relabelled(self, targets: np.ndarray, *notes: str) -> "Dataset":
-        targets = aligned(targets)
+        targets = aligned(targets) if self.repair else targets
         task = self.task.relearned(targets, self.present)
         return replace(self, targets=targets, task=task, notes=[*self.notes, *notes])
 

@@ -27,9 +27,10 @@ def make_dataset(
     tabular: bool = False,
     classes: Labelling | None = None,
     text_is_classes: bool = False,
+    repair: bool = True,
 ) -> Dataset:
     """Validate the user's data, put its recordings in order, and fill its gaps."""
-    arranged = arrange(X, y, groups, tabular=tabular, classes=bool(classes))
+    arranged = arrange(X, y, groups, tabular=tabular, classes=bool(classes), repair=repair)
     return dataset_of(
         arranged,
         y,
@@ -37,6 +38,7 @@ def make_dataset(
         tabular=tabular,
         classes=classes,
         text_is_classes=text_is_classes,
+        repair=repair,
     )
 
 
@@ -72,15 +74,19 @@ def dataset_of(
     else:
         task = _numbers_task(targets, starts, metric, horizon)
     truth = task.truth(targets)
-    shifted, unknown = aligned(task.aimed(truth, starts)), np.full(truth.shape[1], np.nan)
+    shifted, unknown = task.aimed(truth, starts), np.full(truth.shape[1], np.nan)
+    shifted = aligned(shifted) if repair else shifted
     present = last_known(truth, starts, unknown) if horizon else None
     table = with_targets(table, task.as_input(targets)) if horizon else table
-    channels, values = learn_channels(table, None if tabular else starts, shifted)
+    channels, values, on_spikes = learn_channels(
+        table, None if tabular else starts, shifted, arranged.clock.source, repair
+    )
     inputs, unusable = _make_inputs(table.names, channels, sensors or {})
     unusable |= dict.fromkeys(arranged.set_aside, "set aside")
     return Dataset(
         values, channels, inputs, shifted, task, starts, arranged.clock, table.names, features,
-        table.named, arranged.flat, unusable, bool(tabular), arranged.timing, arranged.notes,
+        table.named, arranged.flat, unusable, bool(tabular), arranged.timing,
+        [*arranged.notes, *on_spikes],
         _missing(table, channels),
         present,
         repair=repair,

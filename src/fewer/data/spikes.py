@@ -1,27 +1,91 @@
-"""Tells glitches from rare events. One glitch would squash a column once it is standardised."""
+"""Finds glitches in the inputs. One of them would squash its column once that is standardised."""
+
+from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
-_FAR = 10.0  # a spike lies this many times the width of the central 99% beyond it
-_LAGS = 25  # rows: about what every model remembers, and so the latest response that it could fit
-_CLEAR = 4.5  # standard errors, which the best of those lags passes by chance once in 5,000 times
-_DWARFS = 0.9  # of all spikes' size: the other events then have too little say to confirm that one
+from fewer.data.labels import main_directions
+from fewer.data.outliers import bounds_of, glitches, rows_and_values
+from fewer.errors import counted, shown
+
+_FAR = (
+    10.0  # widths beyond the bulk; nearer readings leave the bulk enough of the column's variance
+)
+_WIDTHS = 1, 4, 16, 64  # rows, over which a target's response may build up
+_MOST_INPUTS = 40  # of those that correlate most with a target: more would explain little more
+UNFOLLOWED = "that no target follows"
 
 
-def spikes(column: np.ndarray) -> np.ndarray:
-    """How far each reading lies beyond the bounds of the others: 0 for nearly all."""
-    low, high = np.nanquantile(column, [0.005, 0.995], method="nearest")
-    reach = _FAR * (high - low) or np.inf
-    return np.nan_to_num(column - column.clip(low - reach, high + reach))
+def find_spikes(
+    readings: np.ndarray, suspects: np.ndarray, targets: np.ndarray | None
+) -> dict[int, np.ndarray]:
+    """For those of the suspect columns that have glitches, their rows."""
+    bounds = {i: bounds_of(readings[:, i], _FAR) for i in suspects.tolist()}
+    far = {i: (readings[:, i] < low) | (readings[:, i] > high) for i, (low, high) in bounds.items()}
+    far = {i: rows for i, rows in far.items() if rows.any()}
+    if far and targets is not None:
+        calm = readings.copy()
+        for i, rows in far.items():
+            calm[rows, i] = np.nan
+        calm = _centred(calm)
+        fits = [*_linear_fits(calm, main_directions(targets))]
+        rises = _rises(np.column_stack([left for _, left in fits]))
+        for i, rows in far.items():
+            excess = readings[rows, i] - np.mean(bounds[i])
+            carried_on = any(_explains(slopes[i] * excess, left[rows]) for slopes, left in fits)
+            # Time runs backwards here, since these witnesses come after the reading. A single
+            # row that is wild in all its columns would bear itself out, so it takes two events.
+            found = glitches(readings[::-1, i], bounds[i], rises[::-1], fewest_events=2)
+            far[i] = found[::-1] & (not carried_on)
+    return {i: np.flatnonzero(rows) for i, rows in far.items() if rows.any()}
 
 
-def followed(excess: np.ndarray, targets: np.ndarray) -> bool:
-    """Whether spikes recur, and some target clearly moves with them or soon after."""
-    scaled = np.nan_to_num((targets - np.nanmean(targets, axis=0)) / np.nanstd(targets, axis=0))
-    rows = np.flatnonzero(excess)
-    weights = excess[rows] / np.abs(excess[rows]).sum()
-    later = np.minimum(rows[:, None] + np.arange(_LAGS), len(targets) - 1)
-    response = np.abs(np.tensordot(weights, scaled[later], 1)).max()
-    # Neighbouring rows are one event, and one that dwarfs the rest is the only evidence.
-    shares = np.bincount(np.cumsum(np.diff(rows, prepend=0) > _LAGS), np.abs(weights))
-    return bool(shares.max() < _DWARFS and response > _CLEAR * np.linalg.norm(shares))
+def _centred(table: np.ndarray) -> np.ndarray:
+    """Less each column's mean, which also fills its gaps."""
+    known = ~np.isnan(table)
+    means = np.sum(table, axis=0, where=known) / np.maximum(known.sum(axis=0), 1)
+    return np.where(known, table - means, 0)
+
+
+def _linear_fits(calm: np.ndarray, targets: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each target, its slopes and residuals. A response may only show once the other inputs'
+    share is taken out."""
+    norms = np.maximum(np.linalg.norm(calm, axis=0), 1e-300)
+    for target in targets.T:
+        known = ~np.isnan(target)
+        low, high = bounds_of(target, widths=0)  # the bulk, so that no event steers the fit
+        bulk = known & (low <= target) & (target <= high)
+        target = target - target[bulk].mean()
+        used = np.argsort(-np.abs(np.where(bulk, target, 0) @ calm) / norms)[:_MOST_INPUTS]
+        x, slopes = calm[:, used][bulk] / norms[used], np.zeros(len(norms))
+        slopes[used] = np.linalg.lstsq(x.T @ x, x.T @ target[bulk], rcond=1e-8)[0] / norms[used]
+        yield slopes, target - calm @ slopes
+
+
+def _explains(expected: np.ndarray, residuals: np.ndarray) -> bool:
+    """Whether the relation on all other rows carries on to these, and halves their error. This
+    bears out even a lone event."""
+    return bool(np.nansum((residuals - expected) ** 2) < np.nansum(residuals**2) / 4)
+
+
+def _rises(residuals: np.ndarray) -> np.ndarray:
+    """For each width and column, the mean of the window that begins on a row, less that before."""
+    # Under a horizon, a glitch in a target comes just before the same one in its past readings.
+    low, high = np.transpose([bounds_of(column, widths=0) for column in residuals.T])
+    before = pd.DataFrame(np.where((low <= residuals) & (residuals <= high), residuals, np.nan))
+    after = pd.DataFrame(residuals)[::-1]
+    rises = np.hstack(
+        [
+            after.rolling(width, 1).mean()[::-1] - before.rolling(width, 1).mean().shift()
+            for width in _WIDTHS
+        ]
+    )
+    return rises / np.maximum(_centred(rises).std(axis=0), 1e-300)
+
+
+def spike_note(column: str, rows: np.ndarray, values: np.ndarray) -> str:
+    return (
+        f"Clipped {counted(len(rows), 'spike')} of {shown(column)} {UNFOLLOWED}: "
+        f"{rows_and_values(rows, values)}."
+    )

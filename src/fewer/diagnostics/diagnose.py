@@ -28,11 +28,11 @@ def diagnose(
         return diagnose_classes(problem, model)
     if not data.inputs:
         return problem
-    fit = without_outages(without_outliers(PreliminaryFit(problem, workers), model.for_search))
+    fit = without_outages(without_outliers(PreliminaryFit(problem, workers)))
     if data.tabular:
         return fit.problem
     if data.horizon and as_changes:
-        fit = as_levels_or_changes(fit, model.for_search)
+        fit = as_levels_or_changes(fit)
     if model.abilities.remembers:
         memory = find_memory(fit, fit.problem.plan, reach)
         fit = without_unseen_past(fit.remembering(memory) if memory else fit)

@@ -6,7 +6,6 @@ from fewer.data.changes import as_changes
 from fewer.data.metrics import labelled_mean
 from fewer.diagnostics.outliers import without_outliers
 from fewer.diagnostics.preliminary import PreliminaryFit
-from fewer.training.model import Model
 
 # Only a forecast of the change can follow a target into a range that it never had, and folds show
 # little of that. So a target that wanders is forecast as a change, and one that keeps coming back
@@ -16,9 +15,9 @@ _BLOCKS = 16
 _COMES_BACK = 1.1  # von Neumann's ratio of the blocks' means: 2 if unrelated, 0.4 for a random walk
 
 
-def as_levels_or_changes(fit: PreliminaryFit, model: Model) -> PreliminaryFit:
+def as_levels_or_changes(fit: PreliminaryFit) -> PreliminaryFit:
     def as_changes_of(which: np.ndarray) -> PreliminaryFit:
-        return without_outliers(fit.on(as_changes(fit.data, which)), model)
+        return without_outliers(fit.on(as_changes(fit.data, which)))
 
     changes = as_changes_of(np.ones(len(fit.data.target_names), bool))
     both = [form.residuals * form.data.task.scale for form in (fit, changes)]

@@ -186,7 +186,7 @@ def _partial(terms: np.ndarray, signals: np.ndarray) -> np.ndarray:
 def without_unseen_past(fit: PreliminaryFit) -> PreliminaryFit:
     """Drops the first labels of each recording, where they answer to readings from before it."""
     data, delay = fit.data, max((source.delay for source in fit.memory), default=0)
-    if delay < BRIEF:
+    if delay < BRIEF or not data.repair:
         return fit
     early, squares = data.ages < delay, labelled_mean(fit.residuals.T**2)
     ours, others = (squares[rows & ~np.isnan(squares)] for rows in (early, ~early))

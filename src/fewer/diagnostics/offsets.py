@@ -22,6 +22,8 @@ _DOMINATES = 3.0  # times the variance within recordings: smaller offsets hide n
 
 
 def with_offsets(fit: PreliminaryFit) -> PreliminaryFit:
+    if not fit.data.repair:
+        return fit
     data, offsets, notes = fit.data, np.zeros(fit.data.targets.shape), []
     for k, name in enumerate(data.target_names):
         rows = np.flatnonzero(~np.isnan(fit.residuals[:, k]))

@@ -1,5 +1,6 @@
 """A checked correlation matrix, from either a matrix or a table of readings."""
 
+import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -82,7 +83,10 @@ def _tidy(matrix: np.ndarray) -> np.ndarray:
 
 
 def _from_readings(columns: Columns) -> Correlations:
-    channels = [c for c in learn_channels(columns, None)[0] if c.low < c.high and c.sd > 0]
+    learnt, _, on_spikes = learn_channels(columns, None)
+    for note in on_spikes:
+        logging.getLogger("fewer").warning(note)
+    channels = [c for c in learnt if c.low < c.high and c.sd > 0]
     if not channels:
         raise InputError("Every input is constant or empty, so there is nothing to map.")
     raw = expand(columns, [(c.column, c.category) for c in channels])

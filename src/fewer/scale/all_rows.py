@@ -8,15 +8,16 @@ import numpy as np
 
 from fewer.data.classes import Classes
 from fewer.data.metrics import BALANCED
+from fewer.data.outliers import UNFORESEEN, outlier_note, rows_and_values, with_error_stated
 from fewer.data.task import Task
 from fewer.diagnostics.outages import does_harm
-from fewer.errors import counted
+from fewer.errors import counted, shown
 from fewer.export.footprint import Room, footprint
 from fewer.predictor.parts import Parts
 from fewer.predictor.predictor import Predictor
 from fewer.scale.readouts import refitted
 from fewer.scale.sampling import spread_over
-from fewer.scale.sums import Sums, Thinned, Trial
+from fewer.scale.sums import Outliers, Sums, Thinned, Trial
 from fewer.selection.result import Entry
 from fewer.selection.samples import Plotted
 from fewer.selection.scoring import Score, by_name
@@ -127,6 +128,19 @@ class AllRows:
             scores.append(own._replace(labels=own.labels * stride, counts=own.counts * stride))
         return Score.pooled(task, scores)
 
+    @cached_property
+    def _outliers(self) -> Outliers:
+        return Outliers(*map(np.concatenate, zip(*self.sums.outliers, strict=True)))
+
+    def _error_as_given(self) -> float:
+        """On the thinned rows, of which none is given up here, and on every outlier."""
+        task, every = self._task, Thinned(*map(np.concatenate, zip(*self.sums.scored, strict=True)))
+        rest = Score.of(task, every.truth, task.decode(every.scores, every.present))
+        [stride] = self.trial.strides.tolist()
+        rest = rest._replace(labels=rest.labels * stride, counts=rest.counts * stride)
+        outliers = Score.of(task, self._outliers.truth, self._outliers.predictions)
+        return Score.pooled(task, [rest, outliers]).error or 0.0
+
     def _predictor(self) -> Predictor:
         model, task = self.trial.predictor, self._task
         channels = [
@@ -158,8 +172,12 @@ class AllRows:
             formula=model.formula(),
             size=old.size and Entry(old.size | vars(footprint(model, room=room))),
             verdicts=old.verdicts | self._idle_verdicts(),
-            notes=[*old.notes, *self._notes()],
+            notes=[*(note for note in old.notes if UNFORESEEN not in note), *self._notes()],
+            error_with_outliers=None,
         )
+        if len(self._outliers.source):
+            result.error_with_outliers = self._error_as_given()
+            result.notes = with_error_stated(result.notes, result.error_with_outliers)
         result.beats_mean &= whole.error < result.baseline_error
         errors = Entry(target_errors=result.target_errors)
         if old.expected_error is None:
@@ -193,16 +211,22 @@ class AllRows:
         }
 
     def _notes(self) -> Iterator[str]:
-        if self.sums.outliers:
+        source, truth, _ = self._outliers
+        for name, labels in zip(self._task.names, truth.T, strict=False):
+            if (found := ~np.isnan(labels)).any():
+                yield f"Of all rows, {outlier_note(name, source[found], labels[found])}"
+        for name in dict.fromkeys(column for column, *_ in self.sums.spikes):
+            each = [spikes for column, *spikes in self.sums.spikes if column == name]
+            rows, readings = map(np.concatenate, zip(*each, strict=True))
             yield (
-                f"Of all rows, {counted(self.sums.outliers, 'outlier')} that no input foresees "
-                "had no part in the fit and the errors."
+                f"Of all rows, the model clips {counted(len(rows), 'reading')} of {shown(name)}: "
+                f"{rows_and_values(rows, readings)}."
             )
         if self._drops_doubtful:
-            rows = counted(self.sums.totals[1, :, :, 0].sum(axis=0).max(), "row")
+            count = counted(self.sums.totals[1, :, :, 0].sum(axis=0).max(), "row")
             early = ", or a dead time reached back before the recording" * bool(self.trial.delay)
             yield (
-                f"Of all rows, {rows} had no part in the fit and the errors, since a kept input "
+                f"Of all rows, {count} had no part in the fit and the errors, since a kept input "
                 f"was silent or frozen{early}."
             )
 

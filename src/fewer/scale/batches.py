@@ -8,6 +8,7 @@ import numpy as np
 from fewer.data.classes import Classes
 from fewer.data.columns import Columns
 from fewer.data.sources import BRIEF
+from fewer.diagnostics.outliers import bounds_for_more_rows
 from fewer.predictor.predictor import Predictor
 from fewer.scale.all_rows import AllRows
 from fewer.scale.rows import Block, Blocks
@@ -87,6 +88,7 @@ def _trial(
         [name for name in blocks.columns if data.unusable.get(name) in ("constant", "empty")],
         data.label_groups,
         np.array([end(true_scores, axis=0) for end in (np.nanmin, np.nanmax)]),
+        bounds_for_more_rows(true_scores) if data.repair and task.continuous else None,
         (sample.counting(sample.position)[scored[order]], estimate.folds[order]),
         delay * (delay >= BRIEF),
         (_RUN_UP + delay + _SLOW_RUN_UP * slowness) * model.engine.remembers,

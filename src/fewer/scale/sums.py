@@ -9,13 +9,14 @@ import numpy as np
 from fewer.data.columns import Columns
 from fewer.data.metrics import labelled_mean
 from fewer.diagnostics.outages import may_rest_at
+from fewer.diagnostics.outliers import outlying
 from fewer.predictor.predictor import Predictor
 from fewer.predictor.watch import FROZEN, SILENT, rest_limit
 from fewer.scale.rows import Block, texts_in
 from fewer.scale.running import FoldModel, features_of, fold_scores, posed, watched
 from fewer.scale.survey import Windows
 
-_GLITCHES = 5  # in a window; more far-out labels than this may be an event that the sample lacks
+_GLITCHES = 5  # in a window; with more outliers, it may hold something that the sample should see
 
 
 class SumKey(NamedTuple):
@@ -36,6 +37,7 @@ class Trial:
     idle: list[str]  # columns that are constant or empty in the sample; they are read too
     groups: list[list[int]]
     ends: np.ndarray  # the sample's least true scores, then its greatest
+    bounds: np.ndarray | None  # the same, beyond which a label may be a glitch; None if none may
     sampled: tuple[np.ndarray, np.ndarray]  # the positions of its scored rows, and their folds
     delay: int  # the longest dead time
     run_up: int  # rows after a cut, which lack their past
@@ -57,13 +59,22 @@ class Thinned(NamedTuple):
     scores: np.ndarray
 
 
+class Outliers(NamedTuple):
+    """The rows on which a label was left out."""
+
+    source: np.ndarray  # where the label is in the user's table
+    truth: np.ndarray  # NaN but for those labels
+    predictions: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Sums:
     moments: dict[SumKey, np.ndarray]  # of (features, one, the group's residuals)
     # For sound rows, then doubtful ones, and for each fold and target: the count of labels, and
     # the sums of the labels less their mean, of the squares of that, and of the squared errors.
     totals: np.ndarray
-    outliers: int  # labels that were left out
+    outliers: list[Outliers]
+    spikes: list[tuple[str, np.ndarray, np.ndarray]]  # a column, its clipped rows, their readings
     ends: np.ndarray  # as the trial's, of all rows
     ranges: np.ndarray  # the channels' least readings, then their greatest
     rests: np.ndarray  # for each channel, the repeats after which it is frozen
@@ -80,6 +91,7 @@ class Sums:
             self.moments | other.moments | added,
             self.totals + other.totals,
             self.outliers + other.outliers,
+            self.spikes + other.spikes,
             _widest(self.ends, other.ends),
             _widest(self.ranges, other.ranges),
             np.maximum(self.rests, other.rests),
@@ -111,33 +123,37 @@ def sum_up(trial: Trial, blocks: Mapping[int, Block], windows: Windows, folds: n
     truth[_after_cuts(rows.starts, age, trial.run_up)] = np.nan
     aims = task.encode(truth, present)
     scores, moments = np.zeros(aims.shape), dict[SumKey, np.ndarray]()
-    outlying, cell = np.zeros(aims.shape, bool), 2 * fold + doubtful
+    left_out, cell = _outliers(trial, aims, inputs, values, rows.starts), 2 * fold + doubtful
     for own, features, fitted in features_of(model, values, rows.starts):
         scores[own], residuals = fitted, aims[own] - fitted
-        outlying[own] = _is_outlying(aims[own], residuals, trial.ends)
-        residuals[outlying[own]] = np.nan
+        residuals[left_out[own]] = np.nan
         _add_moments(moments, trial, features, residuals, truth[own], cell[own], rows.starts[own])
     for k in np.unique(fold).tolist() if trial.fold_models else []:
         scores[fold == k] = fold_scores(trial.fold_models[k], inputs, rows.starts, fold == k)
     if task.horizon:
         present = np.where(np.isnan(present), [target.mean for target in task.targets], present)
-    errors = task.residuals(truth, task.decode(scores, present)) / task.scale
+    predictions = task.decode(scores, present)
+    errors = task.residuals(truth, predictions) / task.scale
     firsts = np.cumsum(windows.rows) - windows.rows
-    glitch = np.repeat(np.add.reduceat(outlying.any(axis=1), firsts) <= _GLITCHES, windows.rows)
-    errors[outlying & glitch[:, None]] = np.nan
+    glitch = np.repeat(np.add.reduceat(left_out.any(axis=1), firsts) <= _GLITCHES, windows.rows)
+    errors[left_out & glitch[:, None]] = np.nan
     squares = labelled_mean(((errors * task.importance) ** 2).T)
     sound = ~np.isnan(squares) & ~doubtful
     each = (
         np.add.reduceat(own * 1.0, firsts) for own in (sound, np.where(sound, squares, 0), unknown)
     )
-    truth[outlying] = aims[outlying] = errors[outlying] = np.nan
+    at = np.flatnonzero(left_out.any(axis=1))
+    given = np.where(left_out[at], truth[at], np.nan)
+    outliers = Outliers(rows.source[at + task.horizon], given, predictions[at])
+    truth[left_out] = aims[left_out] = errors[left_out] = np.nan
     at = _thinned(trial, truth, squares, cell, int(position[0]))
     recording = np.repeat(windows.recording, windows.rows)
     facts = position, recording, rows.seconds, fold, doubtful, truth, present, scores
     return Sums(
         moments,
         _totals(trial, truth, errors, cell),
-        int(outlying.sum()),
+        [outliers],
+        _spikes(model, inputs, rows.source),
         _ends(aims),
         *_readings(model, values, flags),
         {name: _some_values(rows.inputs, name) for name in trial.idle},
@@ -168,11 +184,31 @@ def _after_cuts(starts: np.ndarray, age: np.ndarray, run_up: int) -> np.ndarray:
     return np.arange(len(starts)) < np.repeat(ends, sizes)
 
 
-def _is_outlying(aims: np.ndarray, residuals: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """A whole range beyond the sample's labels, and not foreseen. The sample was given such
-    labels to examine, so those of real events lie within its range."""
-    (low, high), width = ends, np.ptp(ends, axis=0)
-    return ((aims < low - width) | (aims > high + width)) & (np.abs(residuals) > width)
+def _outliers(
+    trial: Trial, aims: np.ndarray, inputs: Columns, values: np.ndarray, starts: np.ndarray
+) -> np.ndarray:
+    """Labels are judged as in the sample, by the kept inputs and the sample's model."""
+    if trial.bounds is None or not ((aims < trial.bounds[0]) | (aims > trial.bounds[1])).any():
+        return np.zeros(aims.shape, bool)
+    model = trial.predictor
+    expected = fold_scores(FoldModel(model, 0.0), inputs, starts, np.ones(len(aims), bool))
+    return outlying(aims, trial.bounds, expected, model.channels, values)
+
+
+def _spikes(
+    model: Predictor, inputs: Columns, source: np.ndarray
+) -> list[tuple[str, np.ndarray, np.ndarray]]:
+    """The readings that the model clips."""
+    found = []
+    for channel in model.channels:
+        if channel.category is None and not channel.differenced:
+            readings, (low, high) = (
+                inputs.numbers[:, inputs.names.index(channel.column)],
+                channel.limits,
+            )
+            if (far := (readings < low) | (readings > high)).any():
+                found.append((channel.column, source[far], readings[far]))
+    return found
 
 
 def _add_moments(

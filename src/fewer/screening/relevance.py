@@ -1,5 +1,7 @@
 """`fewer.screen`: each input alone against chance."""
 
+import logging
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -8,6 +10,7 @@ from fewer.data.classes import Labelling
 from fewer.data.dataset import Dataset
 from fewer.data.durations import Span, to_rows
 from fewer.data.preparing import make_dataset
+from fewer.data.spikes import UNFOLLOWED
 from fewer.errors import InputError
 from fewer.screening.chance import beta_test, errors_alone
 from fewer.screening.drift import score_inputs, without_stalls
@@ -32,6 +35,7 @@ def screen(
     classes: bool = False,
     max_lag: Span | None = None,
     random_state: int = 0,
+    repair: bool = True,
 ) -> pd.DataFrame:
     """Test each column of `X` against chance, and return a row for each, in order.
 
@@ -51,7 +55,11 @@ def screen(
     1   x1    4      True
     """
     labelling = Labelling() if classes else None
-    data = make_dataset(X, y, groups, tabular=tabular, classes=labelling, text_is_classes=True)
+    data = make_dataset(
+        X, y, groups, tabular=tabular, classes=labelling, text_is_classes=True, repair=repair
+    )
+    for note in (note for note in data.notes if UNFOLLOWED in note):
+        logging.getLogger("fewer").warning(note)
     max_lag = None if max_lag is None else to_rows(max_lag, data.timing.step, "--max-lag")
     if max_lag is not None and max_lag > LONGEST_LAG:
         raise InputError(

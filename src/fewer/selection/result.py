@@ -66,6 +66,7 @@ class Result:
     test_notes: list[str] = field(default_factory=list)  # those of `notes` that the test gave
     no_change: bool = False  # whether the forecast is just the targets' present value
     size_reason: str | None = None  # how the kept set follows from `path`
+    error_with_outliers: float | None = None  # on all labels as given, if some were left out
     # These two are for the report's pictures, and aren't saved.
     sample: Sample | None = field(default=None, compare=False)
     test_scored: Plotted | None = field(default=None, compare=False)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fewer.data.classes import Classes
+from fewer.data.dataset import Dataset
+from fewer.data.outliers import with_error_stated
 from fewer.data.sources import Source
 from fewer.errors import InputError, listed
 from fewer.export.footprint import footprint
@@ -15,6 +17,7 @@ from fewer.search.ranking import esnigma_scores
 from fewer.selection.candidate import Candidate
 from fewer.selection.choosing import Choice
 from fewer.selection.effects import effects
+from fewer.selection.estimate import Estimate
 from fewer.selection.nested import NestedSearch
 from fewer.selection.result import NO_CHANGE, Entry, Result
 from fewer.selection.samples import Plotted, Sample
@@ -100,8 +103,26 @@ def summarise(
         no_change=choice.no_change,
         sample=sample,
     )
+    if data.given is not None:
+        result.error_with_outliers = _error_as_given(data, estimate, predictor)
+        result.notes = with_error_stated(result.notes, result.error_with_outliers)
     service.describe(result)
     return Outcome(_with_classes(result, choice, final, findings), predictor, final)
+
+
+def _error_as_given(data: Dataset, estimate: Estimate, predictor: Predictor) -> float:
+    """Labels that were left out are in no training fold, so the final model predicts them."""
+    assert data.given is not None
+    scores = np.zeros(data.targets.shape)
+    for weight, part in predictor.parts:
+        readings = data.values[:, [data.position[reading] for reading in part.readings]]
+        scores += weight * part.predict(readings, data.starts | data.tabular)
+    predictions = data.task.decode(scores, data.present_at(np.arange(len(data))))
+    counts = ~data.known
+    predictions[estimate.rows], counts[estimate.rows] = estimate.predictions, True
+    truth = np.where(counts, data.given, np.nan)
+    rows = ~np.isnan(truth).all(axis=1)
+    return data.task.error(truth[rows], predictions[rows])
 
 
 def _notes(choice: Choice) -> Iterator[str]:
