@@ -338,8 +338,9 @@ def test_a_file_that_is_cut_or_too_large_is_refused(name, sensors, save, monkeyp
     assert not capfd.readouterr().err
 
 
-def test_a_tdms_file_is_read_up_to_a_power_cut(sensors, save):
-    table = read(save(tdms({"Tank": (sensors, waveform())}, segments=4)[:-500]), "level")
+@pytest.mark.parametrize("lost", [500, 1700], ids=["in-the-readings", "in-their-header"])
+def test_a_tdms_file_is_read_up_to_a_power_cut(lost, sensors, save):
+    table = read(save(tdms({"Tank": (sensors, waveform())}, segments=4)[:-lost]), "level")
     assert_holds(table, sensors[:150], ["flow", "temp", "tilt"])
     assert "cut short" in table.summary()
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from fewer.data.ordering import runs_one_way
+from fewer.data.ordering import UNIX_TIME, runs_one_way
 from fewer.errors import InputError, listed, shown
 from fewer.files.cells import TIME_NAME, check_width
 from fewer.files.formats.columnar import SECONDS, STOPWATCH, from_arrow
@@ -70,9 +70,11 @@ class Found:
 
 def dated(seconds: np.ndarray, start: np.datetime64, zone: str | None) -> Times:
     """A logger without a calendar starts in 1904 or 1970, and its times have no date."""
-    if start < np.datetime64("1971") or not np.isfinite(seconds).all():
+    if not (abs(seconds) < UNIX_TIME[1]).all():
+        raise ValueError("some of its times are no times")
+    if start < np.datetime64("1971"):
         return Times(seconds)
-    if seconds[:1] > 1e9:  # Unix times already
+    if (seconds[:1] > UNIX_TIME[0]).any():  # they count from 1970 already
         start = np.datetime64(0, "s")
     return Times(start + np.round(seconds * 1e9).astype("m8[ns]"), "time", zone)
 

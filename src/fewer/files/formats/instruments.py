@@ -4,9 +4,10 @@ import gc
 import io
 import logging
 import sys
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from typing import Any
 
 import numpy as np
@@ -17,16 +18,18 @@ from fewer.files.cells import TIME_NAME
 from fewer.files.formats.channels import Channel, Found, Times, dated
 from fewer.files.formats.columnar import SECONDS
 
+_ONE_AT_A_TIME = threading.Lock()  # since stdout and the loggers belong to all threads
+
 
 def read_tdms(file: io.BytesIO, count: Callable[[int], None]) -> Found:
     import nptdms
 
     count(len(file.getvalue()))
-    with _silenced("nptdms.reader", "nptdms.tdms_segment", "nptdms.base_segment"):
+    with _overheard("nptdms.reader", "nptdms.tdms_segment", "nptdms.base_segment") as complaints:
         tdms, found = nptdms.TdmsFile.read(file), Found()
     last = tdms.file_status.channel_statuses or {}
     is_cut = any(own.read_length < own.expected_length for own in last.values())
-    if tdms.file_status.incomplete_final_segment:
+    if tdms.file_status.incomplete_final_segment or any("incomplete" in c.msg for c in complaints):
         found.notes.append("read a TDMS file up to where it was cut short, as a power cut leaves")
     clocks: dict[tuple[object, ...], Times] = {}
     for channel in (channel for group in tdms.groups() for channel in group.channels()):
@@ -49,7 +52,7 @@ def read_tdms(file: io.BytesIO, count: Callable[[int], None]) -> Found:
 
 def read_mdf(file: io.BytesIO, count: Callable[[int], None]) -> Found:
     found = Found()
-    with _silenced("asammdf"), _open_mdf(file) as mdf:
+    with _overheard("asammdf"), _open_mdf(file) as mdf:
         heads = [group.channel_group for group in mdf.groups]
         count(sum(head.cycles_nr * head.samples_byte_nr for head in heads))
         titles = [getattr(head, "acq_name", "") or head.comment.split("<")[0] for head in heads]
@@ -105,12 +108,11 @@ def _mdf_channels(mdf: Any, index: int, title: str) -> Iterator[Channel]:
 
 
 @contextmanager
-def _silenced(*names: str) -> Iterator[None]:
-    """These loggers print to stderr what fewer says in its own words."""
-    for name in names:
-        logging.getLogger(name).disabled = True
-    try:
-        yield
-    finally:
-        for name in names:
-            logging.getLogger(name).disabled = False
+def _overheard(*loggers: str) -> Iterator[list[logging.LogRecord]]:
+    """The libraries' complaints, which they would print, even amid fewer's answers on stdout."""
+    complaints: list[logging.LogRecord] = []
+    with _ONE_AT_A_TIME, redirect_stdout(io.StringIO()), ExitStack() as stack:
+        for logger in map(logging.getLogger, loggers):
+            logger.addFilter(complaints.append)  # which gives None, and so lets nothing pass
+            stack.callback(logger.removeFilter, complaints.append)
+        yield complaints
