@@ -11,6 +11,7 @@ import zipfile
 from pathlib import Path
 
 import asammdf
+import dask.dataframe
 import h5py
 import nptdms
 import numpy as np
@@ -57,6 +58,12 @@ TIMES = {
     "timestamps": lambda t: {"time": t},
     "offset": lambda t: {"time": t.dt.tz_localize("+05:30")},
     "text": lambda t: {"time": t.astype(str)},
+    "day-first": lambda t: {"time": t.dt.strftime("%d.%m.%Y %H:%M")},
+    "month-first": lambda t: {"time": (t + pd.Timedelta("19D")).dt.strftime("%m/%d/%Y %H:%M")},
+    "categories": lambda t: {"time": t.astype(str).astype("category")},
+    "periods": lambda t: {"time": t.dt.to_period("min")},
+    "struct": lambda t: {"header": [{"stamp": time} for time in t]},
+    "one-lacking": lambda t: {"time": t.mask(t.index == 9)},
     "unix": lambda t: {"time": (t - pd.Timestamp(0)) // pd.Timedelta("1ms")},
     "durations": lambda t: {"since": t - t[0]},
     "stopwatch": lambda t: {"t_ms": (t - t[0]) // pd.Timedelta("1ms")},
@@ -77,6 +84,21 @@ def test_a_partitioned_dataset_is_read_as_the_one_file_would_be(time, tank, tmp_
     new = read_like(tmp_path / "parts", parts.reading, ["flow", "mode"], categories=["mode"])
     assert new.labels.equals(one.labels)
     assert new.X.equals(one.X[["flow", "mode"]])
+
+
+def test_what_dask_writes_is_read_as_the_one_file_would_be(tank, tmp_path):
+    hours = pd.date_range("2025-10-25 20:00", periods=200, freq="10min", tz="CET")
+    frame = tank.assign(time=hours.tz_localize(None))  # one of which comes twice
+    dask.dataframe.from_pandas(frame, npartitions=3).to_parquet(tmp_path)
+    assert_holds(read(tmp_path, "level"), frame)
+
+
+def test_without_a_time_only_a_stored_index_orders_partitions(tank, tmp_path):
+    frame = with_modes(tank).drop(columns="time")
+    frame.to_parquet(tmp_path / "indexed", partition_cols=["mode"], index=True)
+    assert_holds(read(tmp_path / "indexed", "level"), frame, [*INPUTS, "mode"], None)
+    frame.to_parquet(tmp_path / "plain", partition_cols=["mode"])
+    assert "partition by partition" in read(tmp_path / "plain", "level").summary()
 
 
 def test_what_spark_leaves_in_a_folder_is_no_data(tank, tmp_path):
@@ -116,8 +138,13 @@ def test_a_dataset_is_joined_with_a_file_beside_it_also_in_a_zip(tank, tmp_path,
 
 @pytest.mark.parametrize(
     ("change", "options"),
-    [(timed, {}), (timed, {"step": "7s"}), (lambda table: table, {})],
-    ids=["timed", "on-a-grid", "without-time"],
+    [
+        (timed, {}),
+        (timed, {"step": "7s"}),
+        (lambda table: table.assign(since=pd.to_timedelta(table.index, "s")), {}),
+        (lambda table: table, {}),
+    ],
+    ids=["timed", "on-a-grid", "durations", "without-time"],
 )
 def test_a_large_dataset_is_read_in_stretches(change, options, tmp_path, monkeypatch):
     shrink(monkeypatch)

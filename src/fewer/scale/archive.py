@@ -1,6 +1,7 @@
 """Files that are too much to read at once, and so stay on disk."""
 
 import copy
+import os
 import threading
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -101,7 +102,7 @@ def open_files(
     if bytes_in(files) <= parting.BLOCK_BYTES or request.options.long:
         return read_as(paths, request)
     files = [file.expanduser().absolute() for file in files]  # workers have folders of their own
-    on_disk = all(file.is_file() or file.name == PARTS for file in files)
+    on_disk = all(f.name == PARTS or (f.is_file() and os.access(f, os.R_OK)) for f in files)
     if not on_disk or len({*map(Path.resolve, files)}) < len(files):
         return read_as(paths, request)
     if len(files) <= _SETTLING_BLOCKS and not any(map(can_be_cut, files)):

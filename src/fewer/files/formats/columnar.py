@@ -20,6 +20,8 @@ from fewer.files.names import match
 from fewer.files.request import Request
 
 SECONDS = "Time (s)"  # the name under which numbers are a time with a known unit
+_CACHED = 2**14  # numbers at a time stay in the cache, which halves the time of several passes
+DASK_INDEX = "__null_dask_index__"
 STOPWATCH = re.compile(
     rf"t|millis|micros|seconds|(?i:elapsed|(t|time|elapsed)[ _(\[]+({'|'.join(UNITS)})\W?)"
 )
@@ -44,6 +46,17 @@ def read_typed(
     table = read(columns := _of_use(schema, request))
     if columns and all(column.null_count for column in table.columns):
         table = read(None)  # only all columns can tell whether a row is empty
+    table = flattened(table)
+    if DASK_INDEX in table.column_names and pa.types.is_integer(table[DASK_INDEX].type):
+        table = table.drop_columns(DASK_INDEX)
+    raw = from_arrow(origin, table)
+    if (column := _stopwatch(raw, table.schema.types, request)) is not None:
+        raw.names[column] = SECONDS
+    return raw
+
+
+def flattened(table: pa.Table) -> pa.Table:
+    """With a column for each field of a struct."""
     while any(map(pa.types.is_struct, table.schema.types)):
         table = table.flatten()
     # pandas' periods are times, and not the numbers that they are stored as.
@@ -53,10 +66,7 @@ def read_typed(
             ordinals = getattr(cells, "storage", cells).fill_null(pd.NaT.value)
             times = pd.PeriodIndex.from_ordinals(np.asarray(ordinals), freq=frequency)
             table = table.set_column(i, field.name, pa.array(times.to_timestamp()))
-    raw = from_arrow(origin, table)
-    if (column := _stopwatch(raw, table.schema.types, request)) is not None:
-        raw.names[column] = SECONDS
-    return raw
+    return table
 
 
 def _stopwatch(raw: RawTable, types: list[pa.DataType], request: Request) -> int | None:
@@ -114,7 +124,7 @@ def _period(field: pa.Field) -> str | None:
 
 def from_arrow(origin: str, table: pa.Table) -> RawTable:
     columns = [_stored(column.combine_chunks()) for column in table.columns]
-    names = [column_name(name.replace("__null_dask_index__", "")) for name in table.column_names]
+    names = [column_name(name.replace(DASK_INDEX, "")) for name in table.column_names]
     return RawTable(origin, names, columns, np.arange(len(table)) + 1)
 
 
@@ -140,6 +150,10 @@ def as_written(singles: np.ndarray) -> np.ndarray:
     >>> as_written(np.array([0.1, 1135.85], np.float32)).tolist()
     [0.1, 1135.85]
     """
+    if len(singles) > _CACHED:
+        return np.concatenate(
+            [*map(as_written, np.array_split(singles, len(singles) // _CACHED + 1))]
+        )
     values = singles.astype(float)
     rows = np.flatnonzero((abs(values) > 1e-13) & (abs(values) < 1e22))  # exact powers of ten
     size = np.floor(np.log10(abs(values[rows]))).astype(int)

@@ -1,6 +1,7 @@
 """A folder of Parquet parts, as Arrow, Spark and Dask write it: one table, in time order."""
 
 import re
+import warnings
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import pairwise
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,13 +17,14 @@ from fewer.data.ordering import UNIX_TIME
 from fewer.data.times import calendar_columns
 from fewer.errors import InputError
 from fewer.files.cells import TIME_NAME
-from fewer.files.formats.columnar import STOPWATCH, read_typed
+from fewer.files.formats.columnar import DASK_INDEX, STOPWATCH, flattened, read_typed
 from fewer.files.formats.paths import PARTS, parts_of
 from fewer.files.formats.raw import RawTable
 from fewer.files.names import match
 from fewer.files.request import Extent, Request
 
 _DAY, _CLOCK = r"\d{4}-\d\d-\d\d", r"\d\d:\d\d"  # as Arrow prints them; such text sorts too
+_ANY_DAY = r"\d{1,4}([-./])\w{1,3}\1\d{1,4}"
 _MARKS = 64  # times that are sampled for each stretch, to find where to cut
 
 
@@ -50,11 +53,47 @@ def read_dataset(origin: str, path: Path, request: Request) -> RawTable:
             table = _rows(dataset, columns, range(extent.start, extent.stop))
         else:
             table = dataset.to_table(columns)
-        return table.sort_by([(key, "ascending") for key in keys]) if keys else table
+        if not keys:
+            return table
+        times = pa.table([_sortable(flattened(table)[key]) for key in keys], keys)
+        order = np.asarray(pc.sort_indices(times, [(key, "ascending") for key in keys]))
+        # Parts that follow each other stay as they are, for the hour that daylight saving repeats.
+        lasts = np.cumsum([part.count_rows() for part in dataset.get_fragments()]) - 1
+        in_order = not extent and (np.maximum.accumulate(order)[lasts] == lasts).all()
+        return table if in_order else table.take(order)
 
     raw = read_typed(origin, dataset.schema, read, request)
     raw.lines += extent.start if extent else 0
+    if not keys and _is_partitioned(dataset) and not request.options.tabular:
+        raw.notes.append(
+            f"took the rows of {origin} partition by partition, as no one time orders them"
+        )
     return raw
+
+
+def _is_partitioned(dataset: Any) -> bool:
+    return len({Path(file).parent for file in dataset.files}) > 1
+
+
+def _is_spelled(time: object) -> bool:
+    """Whether it is text that doesn't sort as the times do."""
+    return isinstance(time, str) and not re.match(f"{_DAY}|{_CLOCK}", time)
+
+
+def _sortable(times: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A row without a time stays behind the row above it."""
+    if pa.types.is_dictionary(times.type):
+        times = times.cast(times.type.value_type)
+    if len(times) and _is_spelled(times[0].as_py()):
+        with warnings.catch_warnings(action="ignore"):  # that a date has the other order
+            both = [
+                pd.to_datetime(times.to_pandas(), errors="coerce", dayfirst=d, utc=True)
+                for d in (True, False)
+            ]
+        # The wrong order of day and month fails on some dates, or scatters them over the year.
+        dates = min(both, key=lambda own: (own.isna().sum(), own.max() - own.min()))
+        times = pa.chunked_array([pa.array(dates)])
+    return pc.fill_null_forward(times.cast("int64") if pa.types.is_duration(times.type) else times)
 
 
 def stretches(path: Path, request: Request, size: int) -> list[Extent]:
@@ -66,6 +105,15 @@ def stretches(path: Path, request: Request, size: int) -> list[Extent]:
     count = max(-(-rows // size), 1)
     if not dataset or count == 1 or not (keys := _time_columns(dataset, request)):
         return [Extent(rows * i // count, rows * (i + 1) // count) for i in range(count)]
+    first = dataset.head(1, fragment_readahead=1).to_pydict().get(keys[0])
+    kind = first and dataset.schema.field(keys[0]).type
+    if (
+        not first
+        or pa.types.is_dictionary(kind)
+        or isinstance(kind, pa.BaseExtensionType)
+        or _is_spelled(first[0])
+    ):
+        return [Extent(0, rows)]  # Arrow can't pick rows by such times
     every, seen, sample = max(size // _MARKS, 1), 0, []
     for batch in dataset.to_batches(keys[:1], fragment_readahead=1):
         sample.append(batch[0].take(np.arange(-seen % every, len(batch), every)))
@@ -121,22 +169,23 @@ def _open(origin: str, path: Path) -> Any:
 
 def _time_columns(dataset: Any, request: Request) -> list[str]:
     """The columns that put the rows in order, the coarsest first."""
-    head = dataset.head(_MARKS, batch_size=_MARKS, fragment_readahead=1)
+    head = flattened(dataset.head(_MARKS, batch_size=_MARKS, fragment_readahead=1))
     others = match([*request.needed, *request.options.ignore], head.column_names).values()
     names = [*match([request.given.time or ""], head.column_names).values()]
     names = names or [name for name in head.column_names if name not in others]
     texts = {name: str(head[name][0]) for name in names}
-    stamps = [name for name in names if re.match(rf"{_DAY}[ T]{_CLOCK}", texts[name])]
+    stamps = [name for name in names if re.match(rf"{_ANY_DAY}[ T]\d?\d:\d\d", texts[name])]
     clocks = [name for name in names if re.match(_CLOCK, texts[name])]
     clocks = [name for name in clocks if not pa.types.is_duration(head[name].type)]
     # Of several dates, the time is the first that keeps changing.
     finest = sorted(stamps, key=lambda n: (n != request.time, -len(head[n].unique())))[:1]
     if finest and not clocks:
         return finest
-    days = [name for name in names if re.match(_DAY, texts[name])][:1]
-    if days := [*dict.fromkeys([*days, *calendar_columns(names).values()])]:
-        return days + (clocks or _counts(head, names, request))[:1]
-    return [n for n in _counts(head, names, request)[:1] if not _starts_over(dataset, n, request)]
+    days = [name for name in names if re.match(_ANY_DAY, texts[name])][:1]
+    days = [*dict.fromkeys([*days, *calendar_columns(names).values()])]
+    index = ["__index_level_0__", DASK_INDEX] if _is_partitioned(dataset) else []
+    counts = [n for n in _counts(head, names, request) + index if n in dataset.schema.names][:1]
+    return days + (clocks[:1] or [n for n in counts if not _starts_over(dataset, n, request)])
 
 
 def _counts(head: pa.Table, names: list[str], request: Request) -> list[str]:
@@ -155,7 +204,7 @@ def _starts_over(dataset: Any, name: str, request: Request) -> bool:
     parts = dataset.get_fragments()
     heads = [part.scanner(dataset.schema, [name]).head(_MARKS)[0].to_pylist() for part in parts]
     start = min((time for head in heads for time in head if time is not None), default=np.inf)
-    if not isinstance(start, timedelta) and start > UNIX_TIME[0]:
+    if isinstance(start, int | float) and start > UNIX_TIME[0]:
         return False
     # A coarse clock repeats its first time too, but only in rows that follow each other.
     return bool(dataset.count_rows(pc.field(name) == start) > max(h.count(start) for h in heads))

@@ -111,8 +111,9 @@ def _mdf_channels(mdf: Any, index: int, title: str) -> Iterator[Channel]:
 def _overheard(*loggers: str) -> Iterator[list[logging.LogRecord]]:
     """The libraries' complaints, which they would print, even amid fewer's answers on stdout."""
     complaints: list[logging.LogRecord] = []
+    keep: Any = complaints.append  # as a filter it gives None, and so lets nothing pass
     with _ONE_AT_A_TIME, redirect_stdout(io.StringIO()), ExitStack() as stack:
         for logger in map(logging.getLogger, loggers):
-            logger.addFilter(complaints.append)  # which gives None, and so lets nothing pass
-            stack.callback(logger.removeFilter, complaints.append)
+            logger.addFilter(keep)
+            stack.callback(logger.removeFilter, keep)
         yield complaints
