@@ -1,11 +1,14 @@
 """Exports on emulated chips: their outputs, their sizes and their work."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from export.chips import CHIPS, emulate
 from export.examples import TERMS, every_part, fitted, handmade, plant, signals
 
 from fewer.export.source import export
+from fewer.predictor.cold_start import ColdStart
 
 
 def chips(*names):
@@ -48,6 +51,16 @@ def test_every_operation_in_the_integers_of_an_avr(chip, tmp_path):
     export(predictor, tmp_path, integer=True)
     outputs = emulate(tmp_path, chip, X[:20].to_numpy()).outputs
     assert outputs == pytest.approx(predictor.predict(X[:20]), abs=3e-3)
+
+
+@pytest.mark.parametrize("chip", chips("uno"))
+def test_twins_dead_values_and_a_cold_start_keep_to_their_bounds(chip, tmp_path):
+    predictor, X = fitted("linear"), plant(1)[0][:40].assign(flow=2.5)
+    watch = replace(predictor.watch, leashes={"flow": 0.01}, dead_values={"heat": X.heat[9]})
+    predictor = replace(predictor, watch=watch, cold_start=ColdStart.blank(2))
+    codes = X.assign(mode=X["mode"].map({"off": 0, "on": 1, "purge": 2}))
+    run = run_within_bounds(predictor, tmp_path, chip, codes[predictor.kept].to_numpy(), True)
+    assert run.outputs == pytest.approx(predictor.predict(X), abs=1e-3)
 
 
 @pytest.mark.parametrize("chip", chips("m0", "mega"))

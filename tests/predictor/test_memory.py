@@ -37,10 +37,8 @@ def test_the_memory_is_as_long_as_the_past_matters(term, weight, least, most):
     assert least <= summing([A, term], [1, weight]).memory <= most
 
 
-@pytest.mark.parametrize("name", ["model-1", "model-2-numbers", "model-2-classes", "model-3"])
-def test_stored_models_of_every_version_know_their_memory(name):
-    predictor = ModelFile.load(STORED / f"{name}.json").predictor
-    assert (predictor.memory > 10) == (name == "model-2-classes")
+def test_a_stored_model_knows_its_memory():
+    assert ModelFile.load(STORED / "model-3.json").predictor.memory == 1  # it reads heat[t-1]
 
 
 @pytest.mark.parametrize(

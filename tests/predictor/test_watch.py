@@ -1,3 +1,6 @@
+import json
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +10,8 @@ from planted import drift
 import fewer
 from fewer.data.channels import fill
 from fewer.data.preparing import make_dataset
-from fewer.predictor.watch import FROZEN, SILENT, Watch, watch_rows
+from fewer.predictor.migrations import MIGRATIONS
+from fewer.predictor.watch import FROZEN, SILENT, Watch
 
 
 def learn(X, **options):
@@ -16,11 +20,7 @@ def learn(X, **options):
 
 
 def watched(watch, X):
-    raw = np.array(X, float, order="C")
-    values, flags = np.empty(raw.shape), np.empty(raw.shape, np.uint8)
-    starts, factors = np.arange(len(X)) == 0, np.empty(len(X))
-    watch_rows(*watch.arguments(watch.start()), raw, starts, values, flags, factors)
-    return values, flags
+    return watch.read(np.array(X, float), np.arange(len(X)) == 0)
 
 
 def statuses(model, X):
@@ -84,11 +84,66 @@ def test_a_dead_sensor_costs_what_the_selection_said_and_widens_the_interval(cap
     dead, selection = X.assign(heat=X.heat.where(X.index < 50)), model.selection_
     error = rmse(model.predict(dead), y)
     assert "'heat' was silent on 1,147 rows" in caplog.text
-    assert error < 0.5 * rmse(model.predict(dead.ffill()), y)
+    holding = replace(model.predictor_, watch=replace(model.predictor_.watch, stand_ins=None))
+    assert error < 0.5 * rmse(holding.predict(dead)[:, 0], y)
     assert error / y.std() == pytest.approx(selection.effects["heat"].error_if_lost, rel=0.25)
     low, high = model.predict_interval(dead)
     assert (high - low)[-1] > 3 * (high - low)[0]
     assert 0.82 < y.between(low, high).mean() < 0.97
+
+
+def twins(seed, noise=0.1):
+    random = np.random.default_rng(seed)
+    a, other = drift(random, 1000, 2, 0.9).T
+    return np.column_stack([a, 3 * (a + noise * random.normal(size=1000)) + 7, other])
+
+
+@pytest.mark.parametrize("noise", [0.02, 0.3])
+def test_a_twin_that_moves_away_stands_in_for_a_frozen_reading(noise):
+    for seed in range(10):
+        watch, X = learn(twins(seed, noise)), twins(seed + 100, noise)
+        stuck = X.copy()
+        stuck[200:600, 0] = X[200, 0] if seed % 2 else X[:, 0].max()
+        values, flags = watched(watch, stuck)
+        silent = watched(watch, np.where(stuck == X, X, np.nan))[0]
+        np.testing.assert_allclose(values[300:600], silent[300:600], atol=0.01)
+        assert (flags[210:600, 0] & (FROZEN | SILENT) == FROZEN).all()
+        np.testing.assert_array_equal(values[600:], X[600:])
+
+
+def test_a_frozen_reading_is_used_unless_a_twin_speaks_against_it():
+    replaced = 0
+    for seed in range(20):
+        watch, X = learn(twins(seed)), twins(seed + 100)
+        level = X[200, 0] if seed % 2 else -5.0  # the second is a rest that training never saw
+        X[200:400, 1] += 3 * (level - X[200:400, 0])
+        X[200:400, 0], X[600:, 2] = level, 4.5
+        replaced += not np.array_equal(watched(watch, X)[0], X)
+    assert replaced <= 1
+
+
+def test_as_is_a_frozen_reading_is_flagged_but_never_replaced():
+    watch, X = learn(twins(0), repair=False), twins(1)
+    X[200:, 0] = X[200, 0]
+    values, flags = watched(watch, X)
+    np.testing.assert_array_equal(values, X)
+    assert (flags[210:, 0] == FROZEN).all()
+
+
+def test_a_stored_model_finds_its_twins_in_its_excerpt(tmp_path):
+    sensor().save(path := tmp_path / "model.json")
+    content = json.loads(path.read_text())
+    learnt = content["predictor"]["watch"].pop("leashes")
+    assert learnt.keys() == {"flow", "heat"}
+    assert MIGRATIONS[2](content)["predictor"]["watch"]["leashes"] == pytest.approx(learnt, rel=0.2)
+
+
+def test_a_dead_value_is_no_reading_at_once():
+    watch, X = replace(learn(related()), dead_values={"x1": 0.0}), related()[:100]
+    X[[0, 20, 40, 41, 42], 1] = 0
+    values, flags = watched(watch, X)
+    assert np.argwhere(flags).tolist() == [[t, 1] for t in (0, 20, 40, 41, 42)]
+    assert rmse(values[:, 1], related()[:100, 1]) < 0.3 * rmse(X[:, 1], related()[:100, 1])
 
 
 def test_each_fault_has_its_words():

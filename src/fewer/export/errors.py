@@ -9,6 +9,7 @@ from fewer.predictor.predictor import Predictor
 
 _FILTER = 12  # floats of state for each target
 _INTERVALS = Code(170, 190, 450, 500)
+_COLD_START = Code(130, 170, 260, 260)
 _CORRECTION = Code(2140, 2170, 4930, 4630)
 
 
@@ -23,6 +24,7 @@ def errors_section(predictor: Predictor, max_age: int) -> Section:
     columns |= {"share": errors.share, "fading": errors.fading} if max_age else {}
     rows = [{key: float(column[k]) for key, column in columns.items()} for k in range(targets)]
     ring = f"2 * {targets} * ({{NAME}}_MAX_AGE + {predictor.horizon + 1})"
+    cold = predictor.engine.cold_widening
     correction = [
         Field("filters", FLOAT, _FILTER * targets),
         Field("past", FLOAT, 2 * targets * (max_age + predictor.horizon + 1), ring),
@@ -31,9 +33,9 @@ def errors_section(predictor: Predictor, max_age: int) -> Section:
     ]
     return Section(
         text,
-        code=[_INTERVALS, SQRTF] + [_CORRECTION] * bool(max_age),
+        code=[_INTERVALS, SQRTF] + [_CORRECTION] * bool(max_age) + [_COLD_START] * bool(cold.size),
         stack=240 if max_age else 120,
-        operations=20 * targets * bool(max_age),
+        operations=targets * (20 * bool(max_age) + 3 * bool(cold.size)),
         facts={"constants": error_model},
         tables=[
             Constants.of_structs("errors", "How each target's errors behave.", rows),
@@ -43,6 +45,16 @@ def errors_section(predictor: Predictor, max_age: int) -> Section:
                 FLOAT,
                 [*errors.widening],
             ),
+            Constants.of_indices(
+                "band_ends", "Of bands of steps since a reset.", [[int(end) for end, *_ in cold]]
+            ),
+            Constants(
+                "unseen", "What the past from before it adds in each.", FLOAT, [*cold[:, 1:]]
+            ),
         ],
-        state=[Field("outputs", FLOAT, targets), *(correction if max_age else [])],
+        state=[
+            Field("outputs", FLOAT, targets),
+            Field("lingering", FLOAT, targets * bool(cold.size)),
+            *(correction if max_age else []),
+        ],
     )

@@ -6,25 +6,26 @@ from fewer.data.classes import Classes
 from fewer.data.task import Target
 from fewer.export.frames import LARGEST
 from fewer.export.readings import check_range
-from fewer.export.section import EXPF, FLOAT, Code, Constants, Field, Section
+from fewer.export.section import EXPF, FLOAT, Code, Constants, Field, Section, unsigned
 from fewer.predictor.predictor import Predictor
 
 _OUTPUTS = Code(230, 3740, 2050, 2120)  # with start-up code, a small main, and floats in software
 _CHANGES = Code(80, 90, 200, 230)
 _SEVERAL = Code(260, 470, 670, 740)  # loops that one target needs none of
+_WARM_UP = Code(40, 50, 60, 60)
 _SOFTMAX = Code(80, 100, 200, 230)
 
 Facts = dict[str, float]
 
 
 def outputs_section(predictor: Predictor, intercept: np.ndarray) -> Section:
-    task = predictor.task
+    task, warm_up = predictor.task, predictor.engine.warm_up
     changes, classes = bool(task.changes.any()), isinstance(task, Classes)
     rows = (
         _classes(task, intercept) if isinstance(task, Classes) else _numbers(predictor, intercept)
     )
     pieces = {_OUTPUTS: True, _SEVERAL: len(rows) > 1, _CHANGES: changes}
-    pieces |= {_SOFTMAX: classes, EXPF: classes}
+    pieces |= {_SOFTMAX: classes, EXPF: classes, _WARM_UP: warm_up > 0}
     return Section(
         '{% include "outputs.c.jinja" %}',
         code=[piece for piece, used in pieces.items() if used],
@@ -34,6 +35,7 @@ def outputs_section(predictor: Predictor, intercept: np.ndarray) -> Section:
         tables=[Constants.of_structs("targets", "", rows)],
         state=[
             Field("present", FLOAT, changes * len(rows)),
+            *[Field("age", unsigned(warm_up))] * bool(warm_up),
             Field("started", np.dtype("u1")),
             Field("status", np.dtype("u1")),
         ],

@@ -13,6 +13,8 @@ _CATEGORIES = Code(140, 310, 290, 330)
 _METERS = Code(80, 90, 200, 230)
 _DECIMALS = Code(130, 150, 340, 370)
 _STAND_INS = Code(290, 320, 760, 840)
+_TWINS = Code(190, 200, 490, 520)
+_DEAD_VALUES = Code(60, 60, 150, 130)
 
 
 def check_range(name: str, mean: float, sd: float) -> None:
@@ -34,7 +36,8 @@ def readings_section(predictor: Predictor, integer: bool) -> Section:
     categories = any(channel.category is not None for channel in channels)
     decimals = any(map(decimal_step, channels))
     stands_in = watch.stand_ins is not None
-    fades = stands_in and bool(watch.pace.any())
+    twins, dead_values = stands_in and bool(watch.leashes), bool(watch.dead_values)
+    fades = twins or (stands_in and bool(watch.pace.any()))
     weights = np.zeros((len(channels), 0))
     if watch.stand_ins is not None and watch.stand_ins.any():
         scales = np.array([frame.scale for frame in frames])
@@ -52,11 +55,16 @@ def readings_section(predictor: Predictor, integer: bool) -> Section:
         reals |= {"grain": grains[i]} if weights.size else {}
         reals |= {"pace": watch.pace[i]} if fades else {}
         reals |= {"shrink": watch.shrink[i]} if stands_in else {}
+        if twins:
+            reals["leash"] = unit * watch.leashes.get(channel.column, 0) / frame.scale
         if decimals:
             reals["step"] = decimal_step(channel)
             reals["excess"] = float(FLOAT.type(frame.offset)) - frame.offset
         counts = {"patience": watch.patience[i], "frozen_after": watch.frozen_after[i]}
         counts["input"] = predictor.kept.index(channel.column)
+        if dead_values:
+            reals["dead_value"] = watch.dead_values.get(channel.column, 0)
+            counts["has_dead_value"] = channel.column in watch.dead_values
         if categories:
             codes = predictor.categories(channel.column)
             counts["code"] = 0 if channel.category is None else codes.index(channel.category)
@@ -65,13 +73,14 @@ def readings_section(predictor: Predictor, integer: bool) -> Section:
         return {k: float(v) for k, v in reals.items()} | {k: int(v) for k, v in counts.items()}
 
     pieces = {_READINGS: True, _CATEGORIES: categories, _METERS: meters, _STAND_INS: stands_in}
-    pieces |= {_DECIMALS: decimals, FLOORF: decimals}
+    pieces |= {_DECIMALS: decimals, FLOORF: decimals, _TWINS: twins, _DEAD_VALUES: dead_values}
     return Section(
         '{% include "readings.c.jinja" %}',
         code=[piece for piece, used in pieces.items() if used],
         stack=190,
         operations=(19 if decimals else 9) * len(channels),
         facts={"categories": categories, "decimals": decimals, "meters": meters}
+        | {"twins": twins, "dead_values": dead_values}
         | {"stands_in": stands_in, "fades": fades, "others": weights.shape[1]},
         tables=[
             Constants.of_structs(
@@ -92,7 +101,7 @@ def readings_section(predictor: Predictor, integer: bool) -> Section:
             Field("ceded", FLOAT, fades * len(channels)),
             Field("factor", FLOAT, int(stands_in)),
             Field("silence", unsigned(watch.patience.max() + 2), len(channels)),
-            Field("repeats", unsigned(watch.frozen_after.max()), len(channels)),
+            Field("repeats", unsigned(watch.frozen_after.max() + twins), len(channels)),
             Field("flags", np.dtype("u1"), len(channels)),
         ],
     )

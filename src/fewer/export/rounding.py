@@ -8,10 +8,8 @@ from fewer.data.arrange import Arranged
 from fewer.data.channels import expand
 from fewer.errors import InputError, counted
 from fewer.export.layout import Layout
-from fewer.jit import as_argument
 from fewer.predictor.excerpt import Excerpt
 from fewer.predictor.predictor import Predictor
-from fewer.predictor.watch import watch_rows
 
 # Either is less than another seed changes, so rounding is never what decides a model's worth.
 _MOST_GROWTH, _MOST_WRONG = 0.02, 0.005
@@ -33,8 +31,8 @@ class Rounding:
     ) -> "Rounding":
         """`errors` is each target's expected RMSE. Without `rows`, the model's own serve."""
         real = rows or predictor.excerpt
-        rows, task = real or _made_up(predictor), predictor.task
-        exact = task.decode(_scores(predictor, rows))
+        rows, task = real or Excerpt.made_up(predictor.channels), predictor.task
+        exact = task.decode(predictor.engine.scores(rows.values, rows.starts))
         rounded = task.decode(layout.rounded(rows.values, rows.starts))
         rms = np.sqrt(np.mean((rounded - exact) ** 2, axis=0))
         by_output = {t.name: own for t, own in zip(task.targets, rms.tolist(), strict=True)}
@@ -70,26 +68,5 @@ def excerpt_of(predictor: Predictor, arranged: Arranged) -> Excerpt:
     watch, starts = predictor.watch, arranged.clock.starts[:_MOST_ROWS]
     if not len(starts):
         raise InputError("There are no rows to measure the rounding on.")
-    raw = as_argument(expand(arranged.inputs, predictor.engine.keys)[:_MOST_ROWS], np.float64)
-    values = np.empty((len(starts), len(watch.channels)))
-    flags, fresh = np.empty(values.shape, np.uint8), starts | predictor.tabular
-    watch_rows(*watch.arguments(watch.start()), raw, fresh, values, flags, np.empty(len(raw)))
-    return Excerpt(values, starts)
-
-
-def _made_up(predictor: Predictor, rows: int = 400) -> Excerpt:
-    """For a model that holds no rows: waves within each channel's range."""
-    facts = np.array([(c.mean, c.sd, c.low, c.high) for c in predictor.channels])
-    mean, sd, low, high = facts.reshape(-1, 4).T
-    paces = np.random.default_rng(0).uniform(0.02, 0.3, len(mean))
-    waves = np.sqrt(2) * np.sin(np.outer(np.arange(rows), paces))
-    return Excerpt(np.clip(mean + sd * waves, low, high), np.arange(rows) == 0)
-
-
-def _scores(predictor: Predictor, rows: Excerpt) -> np.ndarray:
-    position = {channel.term: i for i, channel in enumerate(predictor.channels)}
-    scores = np.zeros((len(rows.starts), len(predictor.task.targets)))
-    for weight, part in predictor.parts:
-        own = rows.values[:, [position[reading] for reading in part.readings]]
-        scores += weight * part.predict(own, rows.starts)
-    return scores
+    raw = expand(arranged.inputs, predictor.engine.keys)[:_MOST_ROWS]
+    return Excerpt(watch.read(raw, starts | predictor.tabular)[0], starts)

@@ -16,7 +16,7 @@ from fewer.errors import InputError
 from fewer.export.footprint import NO_LIMIT, Footprint, Room
 from fewer.export.rounding import Rounding
 from fewer.export.section import FLOAT, Constants, Section, c_type
-from fewer.predictor.engine import CLIPPED
+from fewer.predictor.engine import CLIPPED, WARMING_UP
 from fewer.predictor.excerpt import Excerpt
 from fewer.predictor.model_file import ModelFile
 from fewer.predictor.predictor import Predictor
@@ -24,6 +24,7 @@ from fewer.predictor.watch import FROZEN, OUT_OF_RANGE, SILENT
 from fewer.storage import StrPath, write_atomically
 
 _FLAGS = {"SILENT": SILENT, "FROZEN": FROZEN, "OUT_OF_RANGE": OUT_OF_RANGE, "CLIPPED": CLIPPED}
+_FLAGS |= {"WARMING_UP": WARMING_UP}
 _INCLUDED = (
     "math",
     "stddef",

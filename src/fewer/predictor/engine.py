@@ -14,13 +14,14 @@ import numpy as np
 from fewer.data.task import Numbers, Task
 from fewer.errors import InputError
 from fewer.jit import as_argument, bound, compiled_for, lean_kernel
-from fewer.predictor.error_model import ErrorModel, correct_rows, learn_label
+from fewer.predictor.cold_start import ColdStart
+from fewer.predictor.error_model import NORMAL_HALF_WIDTH, ErrorModel, correct_rows, learn_label
 from fewer.predictor.parts import Part, Parts
 from fewer.predictor.parts.base import CHUNK, Stage, StepArrays
 from fewer.predictor.watch import FROZEN, SILENT, Watch, watch_rows
 from fewer.terms import Program, Tape
 
-CLIPPED = 8  # a row's flag, beside those of its channels
+CLIPPED, WARMING_UP = 8, 16  # a row's flags, beside those of its channels
 LOST = SILENT | FROZEN
 # A limit this near the centre is a floor or a cap at which labels pile up, and to meet it is no
 # fault. A pile of a tenth of the rows can lie no further out, and other limits lie well beyond.
@@ -72,6 +73,7 @@ class Engine:
     task: Task
     errors: ErrorModel | None
     tabular: bool
+    cold_start: ColdStart | None = None
 
     @cached_property
     def keys(self) -> list[tuple[str, str | None]]:
@@ -97,6 +99,30 @@ class Engine:
         own = any(len(part.start()) for _, part in self.parts)
         differenced = any(channel.differenced for channel in self.watch.channels)
         return not self.tabular and (own or differenced or self.program.reach > 0)
+
+    @property
+    def starts_cold(self) -> bool:
+        """Whether it may lack a past. A class for each recording needs none from before it."""
+        return self.remembers and not self.task.pools
+
+    @cached_property
+    def warm_up(self) -> int:
+        """The rows of a recording that are flagged as warming up."""
+        return self.cold_start.warm_up if self.cold_start else 0
+
+    @cached_property
+    def cold_widening(self) -> np.ndarray:
+        """For each flagged band of ages: its end, and its share of each target's squared error."""
+        if not (self.cold_start and self.warm_up and self.errors):
+            return np.zeros((0, 0))
+        # What the past adds is about normal, however heavy the tails of the usual errors are.
+        rms = self.errors.rms * np.minimum(self.errors.half_widths() / NORMAL_HALF_WIDTH, 1)
+        shares = self.cold_start.squares * (self.task.scale / rms) ** 2
+        return as_argument(np.column_stack([self.cold_start.ends, shares]), np.float64)
+
+    def _error_facts(self, level: float) -> np.ndarray:
+        renewal = self.cold_start.renewal if self.cold_start else 0.0
+        return self.error_model().facts(self.bounds, level, renewal)
 
     @cached_property
     def _decoding(self) -> np.ndarray | None:
@@ -163,7 +189,7 @@ class Engine:
         An `early` row came too soon for the model's pace. It is answered as by a peek: it takes no
         time, `back` doesn't count it, and its entry in `labels` is ignored.
         """
-        facts = None if level is None else self.error_model().facts(self.bounds, level)
+        facts = None if level is None else self._error_facts(level)
         state, answers = self.start(min(back, len(raw)) + 1), self.blank(len(raw))
         starts = as_argument(starts, bool)
         labels = np.zeros((0, 0)) if labels is None or level is None else labels
@@ -227,10 +253,13 @@ class Engine:
             raise _no_number()
         if facts is not None:
             correct_rows(
-                facts, self.error_model().widening, state.errors, state.past, labels, back,
-                LOST, out.flags, starts, out.table, state.rows,
+                facts, self.error_model().widening, self.cold_widening, state.errors, state.past,
+                labels, back, LOST, out.flags, starts, out.table, state.rows,
             )  # fmt: skip
-        state.rows = len(raw) - int(np.flatnonzero(starts).max(initial=-state.rows))
+        rows = np.arange(len(raw))
+        ages = rows - np.maximum.accumulate(np.where(starts, rows, -state.rows))
+        out.flags[ages < self.warm_up, -1] |= WARMING_UP
+        state.rows = int(ages[-1]) + 1
 
     def _decoder(
         self,
@@ -250,6 +279,7 @@ class Engine:
         def decode() -> int:
             finite = np.isfinite(scores).all()
             out.values[:], scores[:] = self.task.decode(scores * factors[:, None]), 0
+            out.flags[:, -1] = 0
             return 0 if finite else -1
 
         return decode
@@ -276,12 +306,13 @@ class Engine:
         errors = None if level is None else self.errors
         if errors and level is not None:
             fixed = (
-                errors.facts(self.bounds, level), errors.widening, state.errors, state.past,
-                np.zeros((0, 0)), 0, LOST, out.flags, starts, out.table,
+                self._error_facts(level), errors.widening, self.cold_widening, state.errors,
+                state.past, np.zeros((0, 0)), 0, LOST, out.flags, starts, out.table,
             )  # fmt: skip
             correct = partial(compiled_for(correct_rows, *fixed, 0), *fixed)
         arrays = [state.readings, state.present, state.errors, *state.memories]
         arrays = [array for array in arrays if array.size]
+        warm_up = self.warm_up
 
         def step() -> int:
             starts[0] = not state.rows
@@ -291,6 +322,9 @@ class Engine:
             clipped = decode()
             if errors:
                 correct(state.rows)
+            if state.rows < warm_up:
+                out.flags[0, -1] |= WARMING_UP
+                flags |= WARMING_UP
             state.rows += 1
             if clipped < 0:
                 raise _no_number()

@@ -14,6 +14,7 @@ from fewer.jit import lean_kernel
 from fewer.storage import Content
 
 LEVEL = 90.0  # percent; the interval that labels keep honest
+NORMAL_HALF_WIDTH = 1.645  # of that interval, in SDs of a normal error
 # The level follows drift that training never showed. So small a variance costs nothing on the
 # public tasks, and lets some twenty labels halve an offset. Only its certainty fades.
 DRIFT_VARIANCE, DRIFT_FADING = 0.05, 0.9995
@@ -29,7 +30,7 @@ TRUST_RATE = 0.02  # the correction is scaled down if it has overshot over some 
 NEVER = 30_000.0  # rows since a label, before the first; it fits a chip's 16 bits
 # The columns of the state, which has a row for each target.
 BIAS, DRIFT, BIAS_VAR, COVAR, DRIFT_VAR, BIAS_LEFT, DRIFT_LEFT, SINCE = range(8)
-WIDTH, DOUBT, AGREED, OFFERED, STRETCH = range(8, 13)
+WIDTH, DOUBT, AGREED, OFFERED, STRETCH, LINGERING = range(8, 14)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,13 +57,16 @@ class ErrorModel:
             raise InputError(f"The interval's level is a percentage: pass {100 * level:g}.")
         return np.array([np.interp(level, self.levels, own) for own in self.quantiles.T])
 
-    def facts(self, bounds: np.ndarray, level: float = LEVEL) -> np.ndarray:
-        """The kernels' table. No answer passes `bounds`: the targets' floors, then their caps."""
-        widths = self.half_widths(), self.half_widths(level)
-        return np.column_stack([self.rms, self.share, self.fading, *widths, *bounds])
+    def facts(self, bounds: np.ndarray, level: float = LEVEL, renewal: float = 0.0) -> np.ndarray:
+        """The kernels' table. No answer passes `bounds`: the targets' floors, then their caps.
+
+        With a `renewal`, a lost input's error enters the memory and leaves it by that share a row.
+        """
+        widths, renewals = (self.half_widths(), self.half_widths(level)), renewal + 0 * self.rms
+        return np.column_stack([self.rms, self.share, self.fading, *widths, *bounds, renewals])
 
     def start(self) -> np.ndarray:
-        return np.zeros((len(self.rms), STRETCH + 1))
+        return np.zeros((len(self.rms), LINGERING + 1))
 
     def to_data(self) -> Content:
         return {
@@ -90,6 +94,7 @@ class ErrorModel:
 def correct_rows(
     facts: np.ndarray,
     widening: np.ndarray,
+    cold: np.ndarray,
     state: np.ndarray,
     past: np.ndarray,
     labels: np.ndarray,
@@ -104,7 +109,8 @@ def correct_rows(
 
     `past` is a ring of the recording's `rows` so far. `labels[t]`, if there are any,
     arrives just before row t, for the prediction `back` rows before the last.
-    A channel widens the interval while it has one of the flags in `lost`.
+    A channel widens the interval while it has one of the flags in `lost`. So does a young
+    recording: `cold` has a row for each band of ages, with its end and each target's widening.
     """
     for t in range(len(answers)):
         rows = 0 if starts[t] else rows
@@ -114,10 +120,11 @@ def correct_rows(
                 _reset(facts, state, k)
             if len(labels) and labels[t, k] == labels[t, k]:
                 learn_label(facts, state, past, rows, k, labels[t, k], back)
-            stretch = 1.0
+            loss = 0.0
             for i in range(len(widening)):
-                stretch += widening[i, k] if flags[t, i] & lost else 0.0
-            state[k, STRETCH] = stretch
+                loss += widening[i, k] if flags[t, i] & lost else 0.0
+            state[k, LINGERING] += facts[k, 7] * (loss - state[k, LINGERING])
+            state[k, STRETCH] = 1 + max(loss, state[k, LINGERING]) + _unseen(cold, rows, k)
             rms, half_width, floor, cap = facts[k, 0], facts[k, 4], facts[k, 5], facts[k, 6]
             offer = _advance(facts, state, k)
             past[place, 0, k], past[place, 1, k] = answers[t, 0, k], offer
@@ -127,6 +134,15 @@ def correct_rows(
             answers[t, 1, k] = max(value - rms * half_width * spread, floor)
             answers[t, 2, k] = min(value + rms * half_width * spread, cap)
         rows += 1
+
+
+@lean_kernel
+def _unseen(cold: np.ndarray, age: int, k: int) -> float:
+    """The share that the past from before the recording adds to the squared error."""
+    for band in range(len(cold)):
+        if age < cold[band, 0]:
+            return cold[band, 1 + k]
+    return 0.0
 
 
 @lean_kernel

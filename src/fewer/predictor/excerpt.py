@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from fewer.data.channels import Channel
 from fewer.data.dataset import Dataset
 from fewer.storage import Content
 
@@ -25,6 +26,15 @@ class Excerpt:
         rows = np.unique(np.minimum(firsts[:, None] + np.arange(length), len(data) - 1))
         starts = data.starts[rows] | (np.diff(rows, prepend=-2) > 1)
         return cls(data.table(channels, rows), starts)
+
+    @classmethod
+    def made_up(cls, channels: Sequence[Channel], rows: int = 400) -> Self:
+        """For a model that holds no rows: waves within each channel's range."""
+        facts = np.array([(c.mean, c.sd, c.low, c.high) for c in channels])
+        mean, sd, low, high = facts.reshape(-1, 4).T
+        paces = np.random.default_rng(0).uniform(0.02, 0.3, len(mean))
+        waves = np.sqrt(2) * np.sin(np.outer(np.arange(rows), paces))
+        return cls(np.clip(mean + sd * waves, low, high), np.arange(rows) == 0)
 
     def to_data(self) -> Content:
         return {"values": self.values.tolist(), "starts": self.starts.tolist()}

@@ -12,13 +12,24 @@ from fewer.predictor.engine import Engine, State
 from fewer.storage import Content, Migration, StrPath, load_document, save_document
 
 T = TypeVar("T")
-MIGRATIONS: list[Migration] = []
 # The names in the file of the watch's rows, and of the error model's columns, in their order.
 _READINGS = ("last", "value", "offset", "silence", "repeats", "ceded")
 _ERRORS = (
     *("bias", "drift", "bias_variance", "covariance", "drift_variance"),
     *("bias_left", "drift_left", "since", "width", "doubt", "agreed", "offered", "stretch"),
+    "lingering",
 )
+
+
+def _from_1(content: Content) -> Content:
+    """Version 2 has the error that lost inputs have left in the model's memory."""
+    for recording in content["recordings"]:
+        if (state := recording["state"]) and (errors := state["errors"]):
+            errors["lingering"] = [0.0] * len(errors["stretch"])
+    return content
+
+
+MIGRATIONS: list[Migration] = [_from_1]
 
 
 def save_recordings(path: StrPath, engine: Engine, recordings: list[Content]) -> None:

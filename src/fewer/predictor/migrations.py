@@ -1,6 +1,9 @@
 """From each version of the model file to the next. A migration sees plain data, never classes."""
 
+import numpy as np
+
 from fewer.data.metrics import likely_range
+from fewer.predictor.watch import leash_of
 from fewer.storage import Content, Migration
 
 
@@ -91,4 +94,31 @@ def _from_2(content: Content) -> Content:
     return content | {"reading": reading, "selection": selection}
 
 
-MIGRATIONS: list[Migration] = [_from_1, _from_2]
+def _from_3(content: Content) -> Content:
+    """Version 4 has the cost of a cold start, dead values, and twins for sensors that stick."""
+    old = content["predictor"]
+    watch = old["watch"] | {"leashes": _leashes_from_3(old), "dead_values": {}}
+    return content | {
+        "selection": content["selection"] | {"error_with_outliers": None},
+        "predictor": old | {"watch": watch, "cold_start": None},
+    }
+
+
+def _leashes_from_3(predictor: Content) -> dict[str, float]:
+    """The excerpt's rows show how closely the stand-ins follow the readings."""
+    watch, excerpt = predictor["watch"], predictor["excerpt"]
+    if not excerpt or not np.any(watch["stand_ins"]):
+        return {}
+    channels = predictor["channels"]
+    centred = np.array(excerpt["values"]) - [channel["mean"] for channel in channels]
+    misses = centred - centred @ np.transpose(watch["stand_ins"])
+    return {
+        channel["column"]: leash
+        for channel, can_freeze, missed in zip(
+            channels, watch["frozen_after"], misses.T, strict=True
+        )
+        if can_freeze and not channel["differenced"] and (leash := leash_of(missed, channel["sd"]))
+    }
+
+
+MIGRATIONS: list[Migration] = [_from_1, _from_2, _from_3]

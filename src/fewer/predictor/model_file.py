@@ -4,15 +4,17 @@ Every key is spelled out, here or in a `to_data`, so that renaming an attribute 
 """
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fewer.data.arrange import Timing
 from fewer.data.channels import Channel
 from fewer.data.classes import Classes
 from fewer.data.task import Numbers, Task
+from fewer.predictor.cold_start import ColdStart
 from fewer.predictor.error_model import ErrorModel
 from fewer.predictor.excerpt import Excerpt
+from fewer.predictor.memory import guess_cold_start
 from fewer.predictor.migrations import MIGRATIONS
 from fewer.predictor.parts import KINDS
 from fewer.predictor.predictor import Predictor
@@ -65,6 +67,7 @@ def _write(predictor: Predictor) -> Content:
         "watch": predictor.watch.to_data(),
         "errors": predictor.errors.to_data() if predictor.errors else None,
         "excerpt": predictor.excerpt.to_data() if predictor.excerpt else None,
+        "cold_start": predictor.cold_start.to_data() if predictor.cold_start else None,
         "parts": [{"weight": weight} | part.to_data() for weight, part in predictor.parts],
     }
 
@@ -79,7 +82,7 @@ def _read(data: Content) -> Predictor:
     if not {r for _, part in parts for r in part.readings} <= {c.term for c in channels}:
         raise ValueError("a term needs a column that the model doesn't keep")
     errors = data["errors"]
-    return Predictor(
+    predictor = Predictor(
         columns=data["columns"],
         features=data["features"],
         named=data["named"],
@@ -94,3 +97,6 @@ def _read(data: Content) -> Predictor:
         watch=Watch.from_data(data["watch"], channels),
         errors=errors and ErrorModel.from_data(errors, len(channels), len(task.targets)),
     )
+    if data["cold_start"] is None:
+        return replace(predictor, cold_start=guess_cold_start(predictor.engine, predictor.excerpt))
+    return replace(predictor, cold_start=ColdStart.from_data(data["cold_start"], len(task.targets)))

@@ -15,6 +15,7 @@ from fewer.data.dataset import Dataset, Subset
 from fewer.data.preparing import read_targets, with_targets
 from fewer.data.task import Task
 from fewer.errors import InputError
+from fewer.predictor.cold_start import ColdStart
 from fewer.predictor.engine import LOST, Answers, Engine
 from fewer.predictor.error_model import LEVEL, ErrorModel
 from fewer.predictor.excerpt import Excerpt
@@ -46,6 +47,7 @@ class Predictor:
     errors: ErrorModel | None = None  # None for classes, and in a file of version 1
     timing: Timing = field(default_factory=Timing)
     excerpt: Excerpt | None = None  # None in a file of version 1
+    cold_start: ColdStart | None = None  # None without memory, and until its errors are known
 
     @staticmethod
     def of(data: Dataset, subset: Subset, parts: Parts) -> "Predictor":
@@ -66,14 +68,17 @@ class Predictor:
         )
 
     def with_error_model(self) -> "Predictor":
-        """For its size: with a blank error model, if it is yet to learn one."""
-        if self.errors is not None or not self.task.continuous:
+        """For its size: with a blank error model and cold start, if it is yet to learn them."""
+        if self.errors or self.cold_start:
             return self
-        return replace(self, errors=ErrorModel.blank(len(self.channels), len(self.task.targets)))
+        scores = len(self.task.targets)
+        errors = ErrorModel.blank(len(self.channels), scores) if self.task.continuous else None
+        cold_start = ColdStart.blank(scores) if self.engine.starts_cold else None
+        return replace(self, errors=errors, cold_start=cold_start)
 
     @cached_property
     def engine(self) -> Engine:
-        return Engine(self.watch, self.parts, self.task, self.errors, self.tabular)
+        return Engine(self.watch, self.parts, self.task, self.errors, self.tabular, self.cold_start)
 
     @cached_property
     def memory(self) -> int:

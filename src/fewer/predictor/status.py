@@ -6,11 +6,12 @@ import numpy as np
 
 from fewer.data.channels import Channel
 from fewer.errors import counted, shown
+from fewer.predictor.engine import CLIPPED, WARMING_UP
 from fewer.predictor.watch import FROZEN, OUT_OF_RANGE, SILENT
 
 WORDS = {SILENT: "silent", FROZEN: "frozen", OUT_OF_RANGE: "out of range"}
 NOTICEABLE = 0.05  # of the rows; an input that is lost on fewer is no news in a real log
-CLIPPED_WORDS = "prediction clipped"
+_ROW_WORDS = {CLIPPED: "prediction clipped", WARMING_UP: "warming up"}
 
 
 def status_of(flags: Sequence[int], channels: list[Channel]) -> str:
@@ -19,7 +20,7 @@ def status_of(flags: Sequence[int], channels: list[Channel]) -> str:
     for flag, word in WORDS.items():
         names = [c.column for c, own in zip(channels, flags, strict=False) if own & flag]
         faults += [f"{word}: {', '.join(dict.fromkeys(names))}"] * bool(names)
-    return "; ".join(faults + [CLIPPED_WORDS] * bool(flags[-1]))
+    return "; ".join(faults + [words for flag, words in _ROW_WORDS.items() if flags[-1] & flag])
 
 
 def statuses(flags: np.ndarray, channels: list[Channel]) -> np.ndarray:
@@ -39,7 +40,7 @@ class Tally:
         self._places = {channel.column: i for i, channel in enumerate(channels)}
         self._counts = np.zeros((len(WORDS), len(channels)), int)
         self.columns = list(self._places)
-        self.rows = self.faulty = self.clipped = 0
+        self.rows = self.faulty = self.clipped = self.warming_up = 0
 
     def add(self, flags: np.ndarray) -> "Tally":
         self.rows += len(flags)
@@ -47,7 +48,8 @@ class Tally:
             return self
         flags = flags[flags.any(axis=1)]
         self.faulty += len(flags)
-        self.clipped += int(np.count_nonzero(flags[:, -1]))
+        self.clipped += int(np.count_nonzero(flags[:, -1] & CLIPPED))
+        self.warming_up += int(np.count_nonzero(flags[:, -1] & WARMING_UP))
         self._counts += [np.count_nonzero(flags[:, :-1] & flag, axis=0) for flag in WORDS]
         return self
 
@@ -66,6 +68,10 @@ class Tally:
 
     def summary(self) -> str:
         """A sentence, or nothing if every row was ok."""
-        clipped = [f"the prediction was clipped on {counted(self.clipped, 'row')}"]
-        clauses = "; ".join(self.faults() + clipped * bool(self.clipped))
+        counts = {
+            "the prediction was clipped": self.clipped,
+            "the model was warming up": self.warming_up,
+        }
+        rows = [f"{what} on {counted(count, 'row')}" for what, count in counts.items() if count]
+        clauses = "; ".join(self.faults() + rows)
         return clauses and f"Not ok on {self.faulty:,} of {counted(self.rows, 'row')}: {clauses}."

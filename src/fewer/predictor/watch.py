@@ -1,7 +1,7 @@
-"""From raw readings to gap-free ones: holds a short gap, and stands in for a lost sensor."""
+"""The one judge of dead sensors. It holds a short gap, and stands in for a lost sensor."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -17,6 +17,7 @@ SILENT, FROZEN, OUT_OF_RANGE = 1, 2, 4  # the flags of one channel on one row
 # it beyond on up to 5%.
 LEEWAY = 0.1
 LAST, VALUE, OFFSET, SILENCE, REPEATS, CEDED = range(6)  # the rows of the state
+_STUCK = -1.0  # in place of the repeats, once a frozen reading's twin has moved away from it
 
 _SHORT_GAP = 3  # rows that are held even if training had no gap: a dropped packet is no fault
 _USUAL = 0.995  # of an input's readings come after a usual wait; the rest follow outages
@@ -24,6 +25,9 @@ _FEWEST_REPEATS = 10  # even a noisy reading repeats a few times, once it is rou
 _LEVELS = 20  # an input with fewer values is a switch or a setpoint, which may rest for ever
 _RIDGE = 0.01  # on the correlations, so that twins that are both lost don't hold each other up
 _PACE_LAG = 8  # at lag 1, a sensor's noise would hide how long its level lasts
+# In RMS misses of a stand-in. One that bears its reading out strays so far once in 15,000 rows.
+_LEASH = 4.0
+_TWIN = 0.5  # of a reading's variance: a stand-in that misses more can't speak against it
 _WIDEST = 200  # among more channels one matters little, and its mean stands in for it
 _SAMPLED_ROWS = 50_000
 
@@ -41,6 +45,9 @@ class Watch:
     shrink: np.ndarray
     # Row i estimates channel i from the others, all less their means. None: hold for ever.
     stand_ins: np.ndarray | None
+    # For each column with a twin: how far that must move from a frozen reading to replace it.
+    leashes: dict[str, float] = field(default_factory=dict)
+    dead_values: dict[str, float] = field(default_factory=dict)  # by column; they are no reading
 
     @classmethod
     def learn(cls, data: Dataset, which: Sequence[int]) -> Self:
@@ -63,13 +70,24 @@ class Watch:
         now = data.standardised(which, rows)
         before = data.standardised(which, np.maximum(rows - _PACE_LAG, 0))
         weights = _regress(now, channels)
-        pace = _pace(*(z - z[:, : weights.shape[1]] @ weights.T for z in (now, before)))
-        return cls(channels, patience, frozen_after, pace, 0 * pace, _in_units(weights, channels))
+        misses, earlier = (z - z[:, : weights.shape[1]] @ weights.T for z in (now, before))
+        pace, stand_ins = _pace(misses, earlier), _in_units(weights, channels)
+        leashes = {
+            c.column: leash
+            for c, can_freeze, missed in zip(channels, frozen_after, misses.T, strict=True)
+            if data.repair and can_freeze and not c.differenced
+            if (leash := leash_of(missed * c.sd, c.sd))
+        }
+        return cls(channels, patience, frozen_after, pace, 0 * pace, stand_ins, leashes)
 
     @cached_property
     def _facts(self) -> np.ndarray:
         rows = [(c.mean, c.low, c.high, *c.limits, c.differenced) for c in self.channels]
         own = [self.patience, self.frozen_after, self.pace, self.shrink]
+        own += [
+            np.array([by_column.get(c.column, otherwise) for c in self.channels])
+            for by_column, otherwise in ((self.leashes, 0.0), (self.dead_values, np.nan))
+        ]
         return np.column_stack([np.reshape(rows, (-1, 6)), *own]).astype(float)
 
     @cached_property
@@ -82,6 +100,14 @@ class Watch:
     def arguments(self, state: np.ndarray) -> tuple[np.ndarray, ...]:
         """Those of `watch_rows` that don't change from row to row."""
         return self._facts, self._weights, state
+
+    def read(self, raw: np.ndarray, fresh: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each channel's values as a model gets them, and its flags. `fresh` rows have no past."""
+        values = np.empty((len(raw), len(self.channels)))
+        flags, factors = np.empty(values.shape, np.uint8), np.empty(len(raw))
+        rows = as_argument(raw, np.float64), as_argument(fresh, bool)
+        watch_rows(*self.arguments(self.start()), *rows, values, flags, factors)
+        return values, flags
 
     def estimates(self, values: np.ndarray) -> np.ndarray:
         """What would stand in for each channel, were it alone lost for long."""
@@ -97,6 +123,8 @@ class Watch:
             "pace": self.pace.tolist(),
             "shrink": self.shrink.tolist(),
             "stand_ins": None if self.stand_ins is None else self.stand_ins.tolist(),
+            "leashes": self.leashes,
+            "dead_values": self.dead_values,
         }
 
     @classmethod
@@ -109,6 +137,8 @@ class Watch:
             np.array(data["pace"], float).reshape(count),
             np.array(data["shrink"], float).reshape(count),
             None,
+            {column: float(leash) for column, leash in data["leashes"].items()},
+            {column: float(value) for column, value in data["dead_values"].items()},
         )
         if (rows := data["stand_ins"]) is None:
             return watch
@@ -162,6 +192,12 @@ def _in_units(weights: np.ndarray, channels: list[Channel]) -> np.ndarray:
     return weights * sd[:, None] / sd[: weights.shape[1]]
 
 
+def leash_of(misses: np.ndarray, sd: float) -> float:
+    """From what a stand-in misses on sound rows, and the readings' SD. 0 if it is no twin."""
+    variance = float(np.mean(misses**2))
+    return _LEASH * variance**0.5 if variance < _TWIN * sd**2 else 0.0
+
+
 def _pace(now: np.ndarray, before: np.ndarray) -> np.ndarray:
     """The autocorrelation for one row, of what the stand-ins miss."""
     alike = (now * before).sum(axis=0) / np.maximum((now * now).sum(axis=0), 1e-12)
@@ -193,11 +229,12 @@ def watch_rows(
             flag = _take(facts, state, i, raw[t, i])
             flags[t, i] = flag
             row |= flag
-        if row & SILENT and len(stand_ins):
-            for i in range(len(facts)):
-                if state[SILENCE, i] > facts[i, 6] and not facts[i, 5]:
-                    _stand_in(facts, stand_ins, state, i)
-                    factors[t] *= 1 - state[CEDED, i]
+        for i in range(len(stand_ins)):
+            if facts[i, 10] and state[REPEATS, i] > 0 and not state[SILENCE, i]:
+                _ask_twin(facts, stand_ins, state, i)
+            if state[SILENCE, i] > facts[i, 6] and not facts[i, 5]:
+                _stand_in(facts, stand_ins, state, i)
+                factors[t] *= 1 - state[CEDED, i]
         for i in range(len(facts)):
             values[t, i] = state[VALUE, i]
         seen |= row
@@ -208,7 +245,9 @@ def watch_rows(
 def _take(facts: np.ndarray, state: np.ndarray, i: int, reading: float) -> int:
     low, high, least, most = facts[i, 1], facts[i, 2], facts[i, 3], facts[i, 4]
     differenced, patience, frozen_after = facts[i, 5], facts[i, 6], facts[i, 7]
-    last, heard = state[LAST, i], reading == reading
+    last = state[LAST, i]
+    stuck, dead = state[REPEATS, i] == _STUCK and reading == last, reading == facts[i, 11]
+    heard = reading == reading and not (stuck or dead)
     value, judged = reading if heard else state[VALUE, i], True
     if differenced:
         known = heard and last == last
@@ -219,20 +258,39 @@ def _take(facts: np.ndarray, state: np.ndarray, i: int, reading: float) -> int:
         state[REPEATS, i] = state[REPEATS, i] + 1 if reading == last else 0.0
         state[LAST, i], state[SILENCE, i], state[CEDED, i] = reading, 0.0, 0.0
     else:
-        state[SILENCE, i] += 1
+        # A dead value is no dropped packet, so it gets no patience.
+        state[SILENCE, i] = max(state[SILENCE, i], patience * dead) + 1
         if state[SILENCE, i] > patience or last != last:
-            return SILENT
+            return FROZEN if stuck else SILENT
     leeway = LEEWAY * (high - low)
     outside = judged and (value < low - leeway or value > high + leeway)
     return FROZEN * (0 < frozen_after <= state[REPEATS, i]) + OUT_OF_RANGE * outside
 
 
 @lean_kernel
-def _stand_in(facts: np.ndarray, stand_ins: np.ndarray, state: np.ndarray, i: int) -> None:
-    """Lost inputs read each other's stand-ins, and so settle, row by row, on the joint estimate."""
+def _estimate(facts: np.ndarray, stand_ins: np.ndarray, state: np.ndarray, i: int) -> float:
     estimate = facts[i, 0]
     for j in range(stand_ins.shape[1]):
         estimate += stand_ins[i, j] * (state[VALUE, j] - facts[j, 0])
+    return estimate
+
+
+@lean_kernel
+def _ask_twin(facts: np.ndarray, stand_ins: np.ndarray, state: np.ndarray, i: int) -> None:
+    """A frozen reading is lost once its stand-in is far from it, and from where it first was."""
+    patience, frozen_after, leash = facts[i, 6], facts[i, 7], facts[i, 10]
+    repeats, apart = state[REPEATS, i], state[VALUE, i] - _estimate(facts, stand_ins, state, i)
+    if repeats == 1:
+        state[OFFSET, i] = apart
+    elif repeats >= frozen_after and min(abs(apart), abs(apart - state[OFFSET, i])) > leash:
+        state[REPEATS, i], state[SILENCE, i] = _STUCK, patience + 1
+        state[VALUE, i] -= apart  # so that nothing is left of the reading to fade
+
+
+@lean_kernel
+def _stand_in(facts: np.ndarray, stand_ins: np.ndarray, state: np.ndarray, i: int) -> None:
+    """Lost inputs read each other's stand-ins, and so settle, row by row, on the joint estimate."""
+    estimate = _estimate(facts, stand_ins, state, i)
     if state[SILENCE, i] == facts[i, 6] + 1 and state[LAST, i] == state[LAST, i]:
         state[OFFSET, i] = state[VALUE, i] - estimate
     pace, shrink = facts[i, 8], facts[i, 9]

@@ -9,7 +9,9 @@ import numpy as np
 from fewer.data.dataset import Dataset
 from fewer.data.metrics import labelled_mean
 from fewer.data.sampling import in_stretches, starts_among
-from fewer.predictor.error_model import ErrorModel, correct_rows
+from fewer.data.sources import BRIEF
+from fewer.predictor.cold_start import HARMFUL, ColdStart
+from fewer.predictor.error_model import NORMAL_HALF_WIDTH, ErrorModel, correct_rows
 from fewer.predictor.predictor import Predictor
 from fewer.selection.estimate import Estimate
 from fewer.selection.lost_inputs import Losses
@@ -25,6 +27,9 @@ _ASTRAY = 2.5
 _EXACT = 1e-9  # of a target's scale: the least error that is assumed
 _STRETCHES = 4  # as many as there are folds, each of which is a new stretch to its model
 _TUNING_ROWS = 8000
+_RESTARTED_ROWS = 20_000  # ten times the slowest filter's
+_ALIKE_STARTS = 3  # recordings: one or two may begin at rest by luck
+_AT_REST = 0.1  # of what a restart adds to the squared error: a slow filter's start is a little off
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +43,7 @@ class Service:
         losses = Losses.of(data, estimate, predictor)
         predictor = replace(predictor, watch=replace(predictor.watch, shrink=losses.shrink))
         if not data.task.continuous:
-            return cls(predictor, losses.errors, None)
+            return cls(_with_cold_start(data, estimate, predictor), losses.errors, None)
         errors = -data.task.residuals(estimate.truth, estimate.predictions)
         rms, quantiles = error_sizes(errors, estimate.folds, data.task.scale)
         none, corrected = np.zeros(len(rms)), None
@@ -47,13 +52,37 @@ class Service:
             replay = _Replay(data, estimate, predictor.engine.bounds)
             model = replay.tuned(model)
             corrected = estimate.error * replay.gain(model)
-        return cls(replace(predictor, errors=model), losses.errors, corrected)
+        predictor = _with_cold_start(data, estimate, replace(predictor, errors=model))
+        return cls(predictor, losses.errors, corrected)
 
     def describe(self, result: Result) -> None:
         for name, error in self.errors_if_lost.items():
             result.effects.setdefault(name, Entry())["error_if_lost"] = error
         if self.corrected_error is not None:
             result.late_labels = Entry(every=EVERY, delay=DELAY, error=self.corrected_error)
+
+
+def _with_cold_start(data: Dataset, estimate: Estimate, predictor: Predictor) -> Predictor:
+    """It isn't flagged if the recordings of training began cold too, and erred no more there."""
+    if not predictor.engine.starts_cold:
+        return predictor
+    squares = (data.task.encode(estimate.truth, estimate.present) - estimate.scores) ** 2
+    errors, rows = predictor.errors, np.arange(min(len(data), _RESTARTED_ROWS))
+    usual = (errors.rms / data.task.scale) ** 2 if errors else labelled_mean(squares)
+    values = data.table([data.position[channel.term] for channel in predictor.channels], rows)
+    cold = ColdStart.measure(predictor.engine.scores, values, data.starts[rows], np.sqrt(usual))
+    ages = data.ages[estimate.rows]
+    young = (ages >= BRIEF) & (ages < cold.warm_up)
+    bands = np.searchsorted(cold.ends, ages[young], "right")
+    # A row counts by how much a cold start would show in it. Rows without a label show nothing,
+    # and those that were left out for their unseen past must not pass for sound.
+    weights = cold.squares[bands] * ~np.isnan(squares[young])
+    allowed = (1 + HARMFUL) * usual + _AT_REST * cold.squares[bands]
+    excess = np.nansum(weights * (squares[young] - allowed), axis=0)
+    seen = np.unique(estimate.recordings[young & (ages < (BRIEF + cold.warm_up) / 2)])
+    if len(seen) >= _ALIKE_STARTS and (excess <= 0).all():
+        cold = replace(cold, flagged=False)
+    return replace(predictor, cold_start=cold)
 
 
 def error_sizes(
@@ -87,7 +116,7 @@ def _quantiles(sizes: np.ndarray) -> np.ndarray:
     """
     sizes = sizes[~np.isnan(sizes)]
     if len(sizes) < _STRETCHES:
-        return np.interp(_LEVELS, [0, 90, 100], [0, 1.645, 4])  # as if they were normal
+        return np.interp(_LEVELS, [0, 90, 100], [0, NORMAL_HALF_WIDTH, 4])
     each = [np.quantile(stretch, 0.9) for stretch in np.array_split(sizes, _STRETCHES)]
     chance = 0.8 * _STRETCHES / len(sizes)  # the variance of those logs, for independent errors
     unlike = np.sqrt(np.clip(np.log(np.fmax(each, 1e-6)).var(ddof=1) - chance, 0, 1))
@@ -115,7 +144,7 @@ class _Replay:
         answers = np.zeros((self._rows, 3, len(model.rms)))
         answers[self._scored, 0] = self._frozen
         correct_rows(
-            model.facts(self._bounds), np.zeros((0, 0)), model.start(),
+            model.facts(self._bounds), np.zeros((0, 0)), np.zeros((0, 0)), model.start(),
             np.zeros((self._wait, 2, len(model.rms))), self._labels, self._wait - 1,
             0, np.zeros((0, 0), np.uint8), self._starts, answers, 0,
         )  # fmt: skip
