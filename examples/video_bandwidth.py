@@ -11,7 +11,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fewer import Forecaster, InputError
-from fewer.files.lines import LineReader, open_lines
+from fewer.files.formats.decoding import open_lines
+from fewer.files.lines import LineReader
 from fewer.files.request import Request
 
 OVERFLOW = 0.01  # the share of frames that may exceed their reservation
@@ -33,9 +34,10 @@ def simulate(frames, period, seed=0):
 
 
 def read(path):
-    with open_lines(path, None) as file:
-        records = LineReader(file, Request(("size",)))
-        return np.array([each.numbers.get("size", np.nan) for each in records if each.is_row])
+    request = Request(("size",))
+    with open_lines(path, request) as lines:
+        rows = [each for each in LineReader(lines, request) if each.kind != "blank"]
+    return np.array([each.readings.get("size", np.nan) for each in rows])
 
 
 def reserve(sizes, period):

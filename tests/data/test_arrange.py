@@ -10,9 +10,9 @@ import pytest
 
 import fewer
 from fewer.data.arrange import arrange
-from fewer.data.clock import find_pace
 from fewer.data.durations import to_rows
 from fewer.data.held import is_held
+from fewer.data.pace import find_pace
 from fewer.errors import InputError
 
 ROWS = 240

@@ -154,7 +154,7 @@ def test_a_large_dataset_is_read_in_stretches(change, options, tmp_path, monkeyp
     assert [block.follows for block in blocks] == [False] + [True] * max(len(blocks) - 1, 4)
     pieces = [block.read(["a"]).rows.inputs.numbers[:, 0] for block in blocks]
     np.testing.assert_allclose(np.concatenate(pieces), whole.X.a)
-    batches = list(read_in_batches(tmp_path, whole.reading, ["a", "b", "c"]))
+    batches = list(read_in_batches(tmp_path, Request.like(whole.reading, "abc")))
     assert len(batches) == 2
     np.testing.assert_allclose(np.concatenate([table.X.a for table in batches]), whole.X.a)
 

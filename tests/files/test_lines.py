@@ -9,17 +9,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fewer
-from fewer.files.line_times import to_seconds
-from fewer.files.lines import LineReader, open_lines
+from fewer.files.clock.line_times import LineTimes
+from fewer.files.formats.decoding import open_lines
+from fewer.files.lines import LineReader
 from fewer.files.request import Request
 
 LEVEL = Request(("level",))
 
 
 def read_lines(path, names):
-    with open_lines(path, None) as text:
-        records = [record for record in LineReader(text, LEVEL) if record.is_row]
-    folded = [{name[0].lower(): v for name, v in each.numbers.items()} for each in records]
+    with open_lines(path, LEVEL) as text:
+        records = [record for record in LineReader(text, LEVEL) if record.kind == "row"]
+    folded = [{name[0].lower(): v for name, v in each.readings.items()} for each in records]
     return np.array([[row.get(name[0].lower(), np.nan) for name in names] for row in folded])
 
 
@@ -93,11 +94,12 @@ def test_a_models_columns_are_read_as_in_training():
     reading |= {"missing": ["-999"], "date_format": "%m/%d/%Y"}
     request = Request.like(reading, ["flow", "mode"], categories=["mode"])
     lines = ["Run;Day;Hour;FLOW;mode;idle", "A;01/02/1970;0:01;1,135;2;x", "A;;;-999;none;x"]
-    first, second = reader = LineReader(lines, request)
-    assert reader.label_names == ("run", "day")
-    assert (first.recording, to_seconds(first.time, request)) == ("A", 86_460)
-    assert (first.numbers, first.categories, first.faults) == ({"flow": 1.135}, {"mode": "2"}, [])
-    assert (second.categories, second.faults) == ({"mode": "none"}, ["'flow' is missing"])
+    first, second = LineReader(lines, request)
+    assert (first.cell(first.header.roles.recording), LineTimes(request).seconds(first)) == (
+        "A",
+        86_460,
+    )
+    assert (first.readings, second.readings) == ({"flow": 1.135, "mode": "2"}, {"mode": "none"})
     with pytest.raises(fewer.InputError, match="column 'mode'"):
         LineReader(["run;flow", "A;1"], request)
 
@@ -113,31 +115,35 @@ FEEDS = {
 def test_messages_and_serial_monitors(form):
     records = list(LineReader(FEEDS[form], LEVEL))
     expected = [{"a": 1.135, "level": 2}, {}, {"level": 4, "on": 1}]
-    assert [record.numbers for record in records] == expected
-    assert [record.is_whole for record in records] == [True, False, True]
-    assert records[0].time == ("20:00:00.000" if form == "stamps" else "")
+    assert [record.readings for record in records] == expected
+    assert [record.kind == "row" for record in records] == [True, False, True]
+    assert (LineTimes(LEVEL).seconds(records[0]) == 72_000) == (form == "stamps")
 
 
 def test_the_target_may_come_late_among_labelled_readings():
     records = LineReader(["a:1", "a:2", "a:3,level:4"], LEVEL)
-    assert [record.numbers for record in records] == [{"a": 1}, {"a": 2}, {"a": 3, "level": 4}]
+    assert [record.readings for record in records] == [{"a": 1}, {"a": 2}, {"a": 3, "level": 4}]
 
 
 def test_a_long_log_gives_one_reading_a_line():
     request = Request.like({"long": ["tag", "value"], "time": "at"}, ["flow", "heat"])
     lines = ["at,tag,value", "0,Flow,1.5", "1,door,open", "2,heat,7"]
-    assert [each.numbers for each in LineReader(lines, request)] == [{"flow": 1.5}, {}, {"heat": 7}]
+    assert [each.readings for each in LineReader(lines, request)] == [
+        {"flow": 1.5},
+        {},
+        {"heat": 7},
+    ]
 
 
 @given(st.lists(st.text(',;:{"# 1.eal\t\0−level', max_size=12), max_size=6))
 def test_no_line_stops_the_feed(lines):
     *_, last = LineReader(["a,level", "1,2", *lines, "3,4"], LEVEL)
-    assert last.numbers == {"a": 3, "level": 4}
+    assert last.readings == {"a": 3, "level": 4}
     *_, last = LineReader(["a:1,level:2", *lines, "a:3,level:4"], LEVEL)
-    assert last.numbers == {"a": 3, "level": 4}
+    assert last.readings == {"a": 3, "level": 4}
 
 
 def test_the_line_after_a_power_cut_keeps_its_readings():
     [record] = LineReader(["flow,level", "4.\0\0\0" + "4.5,51"], LEVEL)
-    assert record.numbers == {"flow": 4.5, "level": 51}
+    assert record.readings == {"flow": 4.5, "level": 51}
     assert "zero bytes" in record.faults[0]

@@ -35,7 +35,9 @@ def test_lost_rows_are_gaps_but_get_no_line(tank, save):
 def test_the_files_of_a_model_of_version_1_are_read_as_any_others(tank, save):
     stored = fewer.load(Path(__file__).parents[1] / "stored" / "model-1.json").reading_
     stored = {key: own for key, own in stored.items() if key != "recording"} | {"usual_step": 600.0}
-    frame = pd.concat([tank.assign(device=name) for name in "ab"]).sort_index(kind="stable")
+    frame = pd.concat(
+        [tank.assign(device=name, level=tank.level + k) for k, name in enumerate("ab")]
+    ).sort_index(kind="stable")
     frame = frame[frame.index % 5 != 3]
     table = read_like(save(frame), stored, INPUTS)
     assert table.X.equals(read(save(frame), "level").X[INPUTS])
@@ -45,14 +47,16 @@ def test_the_files_of_a_model_of_version_1_are_read_as_any_others(tank, save):
     assert np.array_equal(joined.X, tank[["flow", "tilt"]])
 
 
-def test_a_change_of_pace_is_evened_out(save):
-    seconds = np.r_[0:600, 600:6600:60]
+@pytest.mark.parametrize(("fast", "step"), [(600, 1), (60, 60)])
+def test_a_change_of_pace_loses_no_row(fast, step, save):
+    seconds = np.r_[0:fast, fast : fast + 6000 : 60]
     frame = pd.DataFrame({"time": pd.to_datetime(seconds, unit="s"), "a": np.sin(seconds)})
     table = read(path := save(frame.assign(y=np.cos(seconds))), "y")
-    assert np.array_equal(table.seconds, np.arange(0, 6600, 60))
-    assert "pace changes" in table.summary()
-    answers = lines(read_like(path, table.reading, ["a"])).answer
-    assert np.allclose(answers, np.sin(seconds // 60 * 60))  # never from a later row
+    assert (table.step, "pace changes" in table.summary()) == (step, True)
+    assert np.allclose(table.y.y.dropna(), np.cos(seconds))
+    new = read_like(path, table.reading, ["a"])
+    assert (new.clock.early, new.X.equals(table.X)) == (None, True)
+    assert np.allclose(lines(new).answer, frame.a)
 
 
 @pytest.mark.parametrize("step", [1800, "30min", pd.Timedelta(minutes=30)])
@@ -106,14 +110,14 @@ def test_counters_are_set_aside_but_ages_meters_and_ramps_stay(tank, save):
     assert "id" in read(path, "level", recording="run", keep="ID").X
 
 
-def test_a_stopwatch_is_the_time_and_an_input_only_as_an_age(tank, save):
+def test_a_stopwatch_is_the_time_and_an_input_only_if_it_is_kept(tank, save):
     frame = tank.assign(time=tank.index * 20).rename(columns={"time": "Time (ms)"})
     table = read(path := save(frame), "level")
     assert (list(table.X), table.step) == (INPUTS, 0.02)
     assert len(read(path, "level", step=40).X) == len(read(path, "level", step="40ms").X) == 100
     kept = read(path, "level", keep="Time (ms)")
     assert read_like(path, kept.reading, ["Time (ms)"]).X.equals(kept.X[["Time (ms)"]])
-    assert "Time (ms)" in read([path, save(frame[:50])], "level").X
+    assert list(read([path, save(frame[:50].assign(level=1))], "level").X) == INPUTS
 
 
 def test_held_lab_values_count_once_in_training_and_in_tests(tank, save):
@@ -136,7 +140,7 @@ def test_a_long_log_of_a_home(tank, save):
             read(save(frame), "level")
     table = read(save(pd.concat([long, states, sky])), "level", long="entity:state", step="10min")
     assert table.X.flow.equals(tank.flow.mask(tank.index == 5))
-    assert table.X.pump.tolist() == [0, 0] + [1] * 198
+    assert table.X.pump.tolist() == [0, 0, 0.8] + [1] * 197
     assert set(table.X.sky) == {"rain"}
 
 
@@ -153,9 +157,10 @@ def test_classes_are_text_or_codes_and_have_no_means(tank, save):
     [("file", ["day2", "day10", "load 0.5"]), ("folder", ["idle", "idle", "walk"])],
 )
 def test_a_folder_stands_for_its_files_whose_names_may_be_classes(source, classes, tank, tmp_path):
-    for name in "idle/day10.csv", "idle/day2.csv.gz", "walk/load 0.5.csv", ".git/a.csv":
+    names = "idle/day10.csv", "idle/day2.csv.gz", "walk/load 0.5.csv", ".git/a.csv"
+    for name, first in zip(names, (0, 20, 0, 0), strict=True):
         (tmp_path / name).parent.mkdir(exist_ok=True)
-        tank[:20].to_csv(tmp_path / name, index=False)
+        tank[first : first + 20].to_csv(tmp_path / name, index=False)
     (tmp_path / "README.txt").write_text("About these files")
     table = read(tmp_path, target_from=source)
     assert table.y["class"].tolist() == np.repeat(classes, 20).tolist()

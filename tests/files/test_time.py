@@ -1,6 +1,7 @@
 """Dates, the order of rows, recordings and long logs."""
 
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -127,10 +128,10 @@ def test_recordings_are_gathered_and_answered_in_the_files_order(save):
     ]  # fmt: skip
 
 
-def test_a_row_without_a_time_keeps_its_place(tank, save, caplog):
+def test_a_row_without_a_time_keeps_its_place(tank, save):
     table = read(save(tank.assign(time=tank.time.mask(tank.index == 5))), "level")
     assert table.y.level.equals(tank.level)
-    assert "line 7 has no time" in caplog.text
+    assert re.match("Left 1 row without a time .* line 7", table.notes[-1])
 
 
 def test_dates_on_a_few_rows_are_not_the_time(save):

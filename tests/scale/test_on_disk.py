@@ -106,7 +106,7 @@ def test_the_commands_go_file_by_file_with_the_same_figures(fewer_cli, tmp_path,
         figures = json.loads(fewer_cli("evaluate", "run", test, "--json", "--out", "e.html").out)
         return fewer_cli("predict", "run", test).out, figures
 
-    assert len(list(parting.read_in_batches(test, None, ["a"]))) == 3
+    assert len(list(parting.read_in_batches(test, Request.like(None, ["a"])))) == 3
     lines, figures = outputs()
     monkeypatch.setattr(parting, "BLOCK_BYTES", 10**9)
     whole_lines, whole = outputs()

@@ -150,7 +150,7 @@ def test_a_lasting_fault_does_not_flood_the_log(stream):
         ("y\nlow\nhigh\n", [], "holds no numbers"),
         ("\x1f\x08\0\0y", [], "--encoding"),
         ("y\n1\n", ["--ignore", "b"], "no column 'b'"),
-        ("y\n1\n", ["--ignore", "y"], "is the target"),
+        ("y\n1\n", ["--ignore", "y"], "two uses"),
         ("y\n1\n", ["--horizon", 0], "horizon"),
         ("y\n1\n", ["--quantile", 99], "such as 0.99"),
         pytest.param(",".join(f"x{i}" for i in range(2001)) + ",y", [], "limit", id="wide"),

@@ -1,7 +1,9 @@
 """What `fewer predict` prints for whole files, and for a feed as its lines arrive."""
 
 import csv
+import math
 import sys
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
@@ -13,11 +15,14 @@ import typer
 
 from fewer.cli.checkpoint import Checkpoint
 from fewer.data.classes import Classes
+from fewer.data.pace import LONGEST_GAP
 from fewer.errors import InputError
+from fewer.files.cells import TIME_NAME
+from fewer.files.clock.live import GridClock, LineClock, Position, Tick
 from fewer.files.clock.stacking import known_pace
-from fewer.files.line_clock import GridClock, LineClock, Tick
-from fewer.files.line_faults import FaultLog
-from fewer.files.lines import LineReader, open_lines
+from fewer.files.formats.decoding import open_lines
+from fewer.files.lines import Header, LineReader, Record
+from fewer.files.names import match
 from fewer.files.request import Request
 from fewer.files.table import Table, distinct, safe_text
 from fewer.predictor.engine import Answers
@@ -70,10 +75,8 @@ def answer_files(asked: Asked, tables: Iterable[Table], request: Request) -> Non
                 feed.save(asked.state)  # a path that can't be written fails before any answer
                 answers = _carry_on(asked, feed, table, request, seen)
             else:
-                y = table.y if table.y.shape[1] else None
-                arranged = predictor.arrange(table.X, table.groups, y)
+                arranged = predictor.arrange_table(table)
                 answers = predictor.answer(arranged, asked.level, asked.label_delay)
-                answers = answers.take(arranged.clock.slot)
             columns = pd.DataFrame(dict(enumerate(asked.columns(answers))))
             table.write_predictions(columns, asked.names, sys.stdout, with_header=i == 0)
             sys.stdout.flush()
@@ -104,23 +107,23 @@ def _carry_on(
 ) -> Answers:
     """Each recording of the files goes on from the state's of the same name, if time allows, and
     unless an earlier one that is `seen` has done so."""
-    pace = known_pace(request.found) or asked.predictor.timing.pace
-    pace = asked.predictor.timing.pace if request.options.step else pace
-    clock, keys = LineClock(request, pace, None), table.keys
+    pace = asked.predictor.timing.pace if request.options.step else known_pace(request.found)
+    clock, keys = LineClock(request, pace and pace.bridging(request.found.bridged)), table.keys
     answers = asked.predictor.engine.blank(len(table.X))
     rows = table.X.assign(**table.y).to_dict("records") or [{}] * len(table.X)
-    for t, row in enumerate(rows):
-        readings = {name: value for name, value in row.items() if value == value}
-        ticks: Iterable[Tick] = [Tick(readings, "", fresh=bool(table.clock.starts[t]))]
-        if table.clock.starts[t]:
-            recording = feed.recording("" if keys is None else keys[t])
-            if recording.key not in seen:
-                seen.add(recording.key)
-                ticks = clock.place(recording.position, table.seconds[t], readings, "")
+    for t in np.flatnonzero(table.clock.source >= 0).tolist():
+        readings = {name: value for name, value in rows[t].items() if value == value}
+        seconds = math.nan if request.options.tabular else float(table.seconds[t])
+        recording = feed.recording("" if keys is None else keys[t])
+        went_back = feed.follow_time(recording, clock, seconds)
+        ticks = [*clock.place(recording.position, seconds, readings)]
+        if table.clock.starts[t] and recording.key in seen and not went_back:
+            recording.position = Position(None if math.isnan(seconds) else seconds, last=readings)
+            ticks = [Tick(readings, "", "new")]
+        seen.add(recording.key)
         for tick in ticks:
             own = feed.take(recording, tick)
         answers.table[t], answers.flags[t] = own.table[0], own.flags[0]
-        recording.position.seconds = None if np.isnan(now := table.seconds[t]) else float(now)
     return answers
 
 
@@ -131,64 +134,100 @@ def _keyed(request: Request) -> Request:
 
 
 def answer_lines(asked: Asked, request: Request) -> None:
-    with _feed(asked) as feed, open_lines(Path("-"), request.options.encoding) as text:
-        reader = LineReader(text, _keyed(request), reports_gaps=False)
-        clock, printer = _clock(asked.predictor, reader, request), _Printer(asked, reader)
-        checkpoint, faults = Checkpoint(asked.state, feed.save), FaultLog()
+    request = _keyed(request)
+    with _feed(asked) as feed, open_lines(Path("-"), request) as lines:
+        reader = LineReader(lines, request)
+        times = _time_names(reader.header, request)
+        clock = _clock(reader.header, times, request)
+        printer, checkpoint = (
+            _Printer(asked, reader.header, times, clock),
+            Checkpoint(asked.state, feed.save),
+        )
+
+        def answer(record: Record) -> None:
+            recording = feed.recording(record.cell(record.header.roles.recording))
+            seconds = clock.seconds(recording.position, record)
+            feed.follow_time(recording, clock, seconds)
+            for tick in clock.ticks(recording.position, seconds, record):
+                printer.write(recording, record, tick, feed.take(recording, tick))
+
         with checkpoint.running():
             printer.write_header()
+            # Only the next row shows that lines of words were no closing remarks.
+            words: deque[Record] = deque(maxlen=LONGEST_GAP)
             for record in reader:
                 with checkpoint:
-                    faults.add(record)
-                    if record.is_row:
-                        recording = feed.recording(record.recording)
-                        for tick in clock.ticks(recording.position, record):
-                            printer.write(recording, tick, feed.take(recording, tick))
+                    if record.kind == "words":
+                        words.append(record)
+                    elif record.kind != "blank":
+                        while words:
+                            answer(words.popleft())
+                        answer(record)
             with checkpoint:
                 # The last step is answered as it stands, and again if the next run adds to it.
                 for recording in feed.recordings:
                     if last := clock.open_tick(recording.position):
-                        printer.write(recording, last, feed.peek(recording, last))
+                        printer.write(recording, None, last, feed.preview(recording, last))
                         recording.position.answered = True
     if not checkpoint.pipe_closed:
         _sum_up(asked, printer.tally)
     raise typer.Exit(checkpoint.exit_status)
 
 
-def _clock(predictor: Predictor, reader: LineReader, request: Request) -> LineClock:
-    time, options = reader.label_names[1], request.options
-    if reader.is_long and not (time and options.step):
+def _time_names(header: Header, request: Request) -> list[str]:
+    """The columns to print, which must be known before any line shows what tells the time."""
+    several = match(request.found.time_columns, header.names)
+    if several and len(several) == len(request.found.time_columns):
+        return [*several.values()]
+    free = header.roles.free if request.find_time else []
+    places = [header.roles.time, *(i for i in free if TIME_NAME.fullmatch(header.names[i]))]
+    return [header.names[i] for i in places if i is not None][:1]
+
+
+def _clock(header: Header, times: list[str], request: Request) -> LineClock:
+    if header.roles.long and not (times and request.options.step):
         raise InputError("A long log needs --step, and each reading's time. Pass --time COL.")
-    if reader.is_long or (options.step and time):
-        return GridClock(request, time, reader.is_long)
-    pace = known_pace(request.found) or predictor.timing.pace
-    return LineClock(request, None if predictor.tabular else pace, time)
+    if times and request.options.step:
+        return GridClock(request, bool(header.roles.long))
+    return LineClock(request, known_pace(request.found))
 
 
 class _Printer:
     """Flushes each answer. A feed may never end, so it also tells of each new fault at once."""
 
-    def __init__(self, asked: Asked, reader: LineReader) -> None:
-        self._asked, self._labels = asked, reader.label_names
+    def __init__(self, asked: Asked, header: Header, times: list[str], clock: LineClock) -> None:
+        self._asked, self._clock = asked, clock
+        self._keys = [header.names[i] for i in [header.roles.recording] if i is not None]
+        self._times = times[-1:] if isinstance(clock, GridClock) else times
         self._writer = csv.writer(sys.stdout, lineterminator="\n")
         self.tally = Tally(asked.predictor.channels)
         self._told = 0  # the flags so far, as the bits of one number
 
     def write_header(self) -> None:
-        self._line(distinct([*filter(None, self._labels), *self._asked.names]))
+        self._line(distinct([*self._keys, *self._times, *self._asked.names]))
 
-    def write(self, recording: Recording, tick: Tick, answers: Answers) -> None:
+    def write(
+        self, recording: Recording, record: Record | None, tick: Tick, answers: Answers
+    ) -> None:
         if tick.time is None:
             return
-        cells = zip(self._labels, [recording.key or "", tick.time], strict=True)
+        times = [tick.time] if tick.time or not record else self._as_written(record)
         own = [column.item() for column in self._asked.columns(answers)]
-        self._line([cell for name, cell in cells if name] + own)
+        self._line([*[recording.key or ""] * len(self._keys), *times, *own])
         self.tally.add(answers.flags)
         flags = int.from_bytes(answers.flags.tobytes())
         if flags & ~self._told and not self._asked.status:
             self._told |= flags
             status = status_of(answers.flags[0], self._asked.predictor.channels)
             say(f"Row {self.tally.rows:,}: {status}.")
+
+    def _as_written(self, record: Record) -> list[str]:
+        time, names = self._clock.times.time, record.header.names
+        places = time.columns if time else [names.index(n) for n in self._times if n in names]
+        cells = [record.cell(i) for i in places]
+        if len(cells) == len(self._times):
+            return cells
+        return [" ".join(cells).strip(), *[""] * len(self._times)][: len(self._times)]
 
     def _line(self, cells: Sequence[str | float]) -> None:
         self._writer.writerow([safe_text(c) if isinstance(c, str) else c for c in cells])

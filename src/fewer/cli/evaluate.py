@@ -43,13 +43,9 @@ def evaluate(
     saved = ModelFile.load(model)
     predictor, selection = saved.predictor, Result.from_dict(saved.selection)
     delay = delay_in_rows(predictor, label_delay)
-    wanted = saved.reading, predictor.needed, predictor.target_names
-    tables = read_in_batches(files, *wanted, categories=predictor.text_columns, **reading)
+    tables = read_in_batches(files, predictor.request(saved.reading, labelled=True, **reading))
     numbers = count(1)
-    batches = (
-        (predictor.arrange(own.X, own.groups, own.y), _recording_names(own, numbers))
-        for own in tables
-    )
+    batches = ((predictor.arrange_table(own), _recording_names(own, numbers)) for own in tables)
     found = Evaluation.of(predictor, selection, batches, delay)
     if as_json:
         print(json.dumps(report.to_data(found), allow_nan=False))

@@ -33,7 +33,7 @@ def export(
     """Write a saved model as C source for a microcontroller."""
     from fewer.export import source
     from fewer.export.rounding import excerpt_of
-    from fewer.files import read_like
+    from fewer.files.reader import read_as
     from fewer.predictor.model_file import ModelFile
 
     if files and not integer:
@@ -41,9 +41,8 @@ def export(
     saved, rows = ModelFile.load(model), None
     if files:
         predictor = saved.predictor
-        text = predictor.text_columns
-        table = read_like(files, saved.reading, predictor.kept, categories=text, **reading)
-        rows = excerpt_of(predictor, predictor.arrange(table.X, table.groups))
+        table = read_as(files, predictor.request(saved.reading, labelled=False, **reading))
+        rows = excerpt_of(predictor, predictor.arrange_table(table))
     done = source.export_saved(saved, out, name, integer, rows)
     if as_json:
         print(json.dumps(asdict(done)))

@@ -57,7 +57,6 @@ def predict(
     """Apply a saved model to new files, or to a live feed. Prints CSV, one line for each row."""
     from fewer.cli.answering import Asked, answer_files, answer_lines
     from fewer.files.blocks import read_in_batches
-    from fewer.files.request import Request
     from fewer.predictor.model_file import ModelFile
 
     saved = ModelFile.load(model)
@@ -70,14 +69,12 @@ def predict(
         )
     delay = delay_in_rows(predictor, label_delay)
     asked = Asked(predictor, interval, status, delay, state, probabilities)
-    wanted = saved.reading, predictor.needed, predictor.target_names if label_delay else []
-    request = Request.like(*wanted, predictor.text_columns, **reading)
+    request = predictor.request(saved.reading, labelled=bool(label_delay), **reading)
     if files == [Path("-")]:
         return answer_lines(asked, request)
     if Path("-") in files:
         raise InputError("- stands for a live feed, so it can't go with files. Pass one or other.")
-    tables = read_in_batches(files, *wanted, categories=predictor.text_columns, **reading)
-    return answer_files(asked, tables, request)
+    return answer_files(asked, read_in_batches(files, request), request)
 
 
 def delay_in_rows(predictor: Predictor, label_delay: str | None) -> int | None:

@@ -37,6 +37,7 @@ _OPTIONS: list[tuple[str, Any, str | None, str]] = [
     ("encoding", str, "NAME", "The text's encoding, such as cp1251."),
     ("decimal", str, "MARK", "The decimal mark: a point or a comma."),
     ("date_format", str, "FORMAT", "How dates are written, such as %d/%m/%Y."),
+    ("zone", str, "NAME", "The zone of dates that name none, such as Europe/Rome."),
     ("sheet", str, "NAME", "The sheet of a workbook."),
 ]
 

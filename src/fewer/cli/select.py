@@ -102,7 +102,7 @@ def select(
     say(table.summary())
     names = list(table.y.columns)
     if test:
-        for _ in read_in_batches(test, table.reading, [], names):
+        for _ in read_in_batches(test, Request.like(table.reading, [], names)):
             pass  # so that a bad file costs no search
         if any(new.samefile(old) for new in test for old in files):
             say("A test file is also a training file, so the test error will be too low.")
@@ -158,9 +158,8 @@ def select(
         selection, predictor, _ = outcome
         try:
             if test and selection.finished:
-                text = predictor.text_columns
-                new = read_in_batches(test, table.reading, selection.kept, names, categories=text)
-                evaluate(outcome, ((own.X, own.y, own.groups) for own in new))
+                new = read_in_batches(test, predictor.request(table.reading, labelled=True))
+                evaluate(outcome, map(predictor.arrange_table, new))
         finally:  # neither a bad test file nor a full disk may cost the answer
             result = json.dumps(selection.to_dict(), indent=1, allow_nan=False)
             command = shlex.join(["fewer", *sys.argv[1:]])

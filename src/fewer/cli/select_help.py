@@ -15,7 +15,8 @@ _PURPOSES = {
     "Fitting a chip": "--max-flash --max-ram --max-bytes",
     "Results": "--test --out --json",
     "How the rows are arranged": "--recording --time --step --long --tabular --as-is",
-    "Files that need a hint": "--columns --missing --encoding --decimal --date-format --sheet",
+    "Files that need a hint": "--columns --missing --encoding --decimal --date-format --zone "
+    "--sheet",
     "Model and search": "--model --search --max-lag --shortlist --seed",
     "Speed": "--quick --jobs --scheduler",
 }

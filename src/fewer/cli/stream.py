@@ -8,7 +8,7 @@ import sys
 from collections import deque
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import typer
 from typer import Argument, Option
@@ -19,7 +19,6 @@ from fewer.report.console import plain, say
 from fewer.storage import locked
 
 if TYPE_CHECKING:
-    from fewer.files.line_faults import FaultLog
     from fewer.files.lines import LineReader
     from fewer.streaming import Forecaster
 
@@ -60,30 +59,31 @@ def stream(
 
     Prints a header, then one line as each row arrives: the forecast for H rows later.
     """
-    from fewer.files.line_faults import FaultLog
-    from fewer.files.lines import LineReader, open_lines
+    from fewer.files.formats.decoding import open_lines
+    from fewer.files.lines import LineReader
     from fewer.files.request import Options, Request
     from fewer.streaming import Forecaster
 
     options = Options.parse(
         ignore=ignore, missing=missing, columns=columns or None, decimal=decimal, encoding=encoding
     )
-    with locked(state) if state else nullcontext(), open_lines(file, options.encoding) as text:
+    request = Request((target,), given=options)
+    with locked(state) if state else nullcontext(), open_lines(file, request) as lines:
         forecaster = _resume(state, Forecaster(period, horizon, target))
         answer = forecaster.forecast(quantile)
-        reader = LineReader(text, Request((target,), given=options), known=forecaster.inputs)
+        reader = LineReader(lines, request, known=forecaster.inputs)
         _check_columns(reader, forecaster, state)
         checkpoint = Checkpoint(state, forecaster.save)
-        faults, overflows = FaultLog(), _Overflows(horizon)
+        overflows = _Overflows(horizon)
         with checkpoint.running():
             csv.writer(sys.stdout, lineterminator="\n").writerow([plain(target)])
             sys.stdout.flush()
             for record in reader:
                 with checkpoint:
-                    faults.add(record)
-                    if record.is_row:
-                        reading = record.numbers.pop(target, math.nan)
-                        forecaster.learn_one(reading, record.numbers)
+                    if record.kind != "blank":
+                        numbers = cast(dict[str, float], record.readings)  # none is a category
+                        reading = numbers.pop(target, math.nan)
+                        forecaster.learn_one(reading, numbers)
                         answer = forecaster.forecast(quantile)
                         if quantile is not None:
                             overflows.add(reading, answer)
@@ -93,7 +93,7 @@ def stream(
         return
     if not checkpoint.signal and math.isnan(answer):
         raise InputError(f"There are no rows after the header, or {target!r} holds no numbers.")
-    _summarise(forecaster, reader, faults)
+    _summarise(forecaster, reader)
     if overflows.judged:
         share = overflows.above / overflows.judged
         say(f"The target was above its {quantile:g} quantile on {share:.2%} of the rows.")
@@ -130,8 +130,8 @@ def _check_columns(reader: LineReader, forecaster: Forecaster, state: Path | Non
         )
 
 
-def _summarise(forecaster: Forecaster, reader: LineReader, faults: FaultLog) -> None:
-    say(f"Lines read: {faults.lines:,}. With a missing or unreadable value: {faults.faulty:,}.")
+def _summarise(forecaster: Forecaster, reader: LineReader) -> None:
+    say(f"Lines read: {reader.count:,}. With a missing or unreadable value: {reader.faulty:,}.")
     if reader.unused:
         say(f"Not used, as they held no numbers: {', '.join(reader.unused)}.")
     say(f"Rows so far: {forecaster.rows:,}. Spikes not learned from: {forecaster.spikes:,}.")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fewer.data.clock import Clock, Pace, make_clock
+from fewer.data.clock import Clock, make_clock
 from fewer.data.columns import Columns, as_frame, is_time, to_columns
 from fewer.data.counters import is_counter, on_set_aside, to_set_aside
 from fewer.data.devices import find_device
@@ -15,13 +15,23 @@ from fewer.data.held import fresh_only, is_held
 from fewer.data.ordering import (
     DAY,
     Kind,
+    Ordered,
     in_given_order,
     in_time_order,
+    is_absolute,
     mend_midnights,
     runs_one_way,
 )
+from fewer.data.pace import Pace
 from fewer.data.pairing import by_index, is_flat, recording_keys, refuse_weights, stack_recordings
-from fewer.data.times import calendar_columns, calendar_time, times_repeat, to_seconds
+from fewer.data.repeats import without_echoes, without_overlaps
+from fewer.data.times import (
+    calendar_columns,
+    calendar_time,
+    tells_only_the_time,
+    times_repeat,
+    to_seconds,
+)
 from fewer.errors import InputError, counted, listed, sentence, shown
 from fewer.storage import Content
 
@@ -35,23 +45,25 @@ class Timing:
     pace: Pace | None = None  # in seconds
     held: tuple[str, ...] = ()  # targets whose repeats are no labels
     device: str | None = None  # the column that told devices apart
+    repair: bool = True  # whether repeated rows count once
 
     @property
     def step(self) -> float | None:
         """The seconds between rows."""
-        return self.pace.step / self.pace.rows if self.pace else None
+        return self.pace.row_step if self.pace else None
 
     def to_data(self) -> Content:
         return {
             "pace": self.pace.to_data() if self.pace else None,
             "held": list(self.held),
             "device": self.device,
+            "repair": self.repair,
         }
 
     @classmethod
     def from_data(cls, data: Content) -> "Timing":
         pace = Pace.from_data(data["pace"]) if data["pace"] else None
-        return cls(pace, tuple(data["held"]), data["device"])
+        return cls(pace, tuple(data["held"]), data["device"], data["repair"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +83,7 @@ class _Times(NamedTuple):
     seconds: np.ndarray
     kind: Kind
     columns: list[Any]  # the labels of those that told it; none for the index
+    inputs: Collection[Any] = ()  # those of them that are inputs too
 
 
 @np.errstate(invalid="ignore", over="ignore")  # infinities and huge numbers are refused later
@@ -85,10 +98,12 @@ def arrange(
     repair: bool = True,
     like: Timing | None = None,
     only: list[str] | None = None,
+    memory: int = 0,
 ) -> Arranged:
     """Arrange training data or, `like` it, new data, of which `only` some columns may matter.
 
-    `classes` says that the targets' numbers are codes. Counters in `keep` stay inputs.
+    `classes` says that the targets' numbers are codes. Counters in `keep` stay inputs. In new
+    data, a pause within the model's `memory` is a gap.
     """
     flat = y is not None and is_flat(y, X)
     X, y, groups = stack_recordings(X, y, groups)
@@ -105,15 +120,33 @@ def arrange(
     if frame is not None and count and not tabular:
         times = _find_times(frame, clocks, calendar=not origin)
     set_aside = {inputs.names[i]: "time" for i in clocks} if only is None else {}
+    targets = None if y is None else _as_targets(y)
+    timing = like or (Timing.from_data(origin["timing"]) if origin else Timing(repair=repair))
+    device, named = None, keys is not None
     if frame is None or times is None:
-        clock = Clock.of(in_given_order(keys, count))
-        timing = like or (Timing.from_data(origin["timing"]) if origin else Timing())
+        ordered = in_given_order(keys, count)
     else:
-        clock, timing = _put_on_clock(frame, times, keys, like)
-        told = {str(name): "time" for name in times.columns if name not in keep}
-        set_aside |= told | ({timing.device: "device"} if timing.device else {})
+        ordered, device = _in_order(frame, times, keys, like)
+        told = {*times.columns} - {*keep, *times.inputs}
+        set_aside |= {str(name): "time" for name in times.columns if name in told}
+        set_aside |= {device: "device"} if device else {}
+    columns = [*inputs.numbers.T]
+    labels = [*targets.numbers.T] if targets and len(targets.numbers) == count else []
+    absolute = times is not None and is_absolute(ordered.seconds, times.kind)
+    if timing.repair and count and not origin and (like is None or absolute):
+        ordered = without_overlaps(ordered, columns + labels, absolute)
+    if times is None:
+        clock = Clock.of(ordered)
+    else:
+        trained = like.pace if like else None
+        # Each recording may have a class of its own, so that even a short pause must end it.
+        bridged = memory if like or classes else None
+        if timing.repair:
+            ordered = without_echoes(ordered, columns if like else columns + labels, trained)
+        clock, pace = make_clock(ordered, trained, pauses=not named, bridged=bridged)
+        timing = like or Timing(pace, device=device, repair=repair)
     inputs = replace(inputs, numbers=clock.readings(inputs.numbers))
-    targets = None if y is None else _targets(y, times, clock)
+    targets = targets and _on_clock(targets, y, times, clock)
     notes = list(clock.notes)
     if like is None:
         sensors = _numeric(inputs, without=set_aside)
@@ -121,11 +154,11 @@ def arrange(
             n for n, own in sensors.items() if is_counter(own, clock.starts, clock.seconds, tabular)
         ]
         set_aside |= to_set_aside(counters, len(inputs.names) - len(set_aside), keep)
-        labels = {} if targets is None or tabular or classes or not repair else _numeric(targets)
+        numbers = {} if targets is None or tabular or classes or not repair else _numeric(targets)
         readings = _numeric(inputs, without=set_aside).values()
         held = [
             n
-            for n, own in labels.items()
+            for n, own in numbers.items()
             if n in timing.held or is_held(own, readings, clock.starts)
         ]
         timing = replace(timing, held=tuple(held))
@@ -195,12 +228,14 @@ def _from_calendar(frame: pd.DataFrame) -> _Times | None:
     holders = calendar_columns(numeric if frame.columns.is_unique else [])
     parts = {part: frame[name].to_numpy(float, na_value=np.nan) for part, name in holders.items()}
     used, seconds = calendar_time(parts) if "year" in parts else ([], np.empty(0))
-    return _Times(seconds, "date", [holders[part] for part in used]) if used else None
+    inputs = [holders[part] for part in used if part not in tells_only_the_time(used)]
+    return _Times(seconds, "date", [holders[part] for part in used], inputs) if used else None
 
 
-def _put_on_clock(
+def _in_order(
     frame: pd.DataFrame, times: _Times, keys: np.ndarray | None, like: Timing | None
-) -> tuple[Clock, Timing]:
+) -> tuple[Ordered, str | None]:
+    """Also the column that tells devices apart, if one does."""
     notes, device, named = [], None, keys is not None
     if timeless := np.count_nonzero(np.isnan(times.seconds)):
         notes.append(f"left {counted(timeless, 'row')} without a time next to the row above")
@@ -212,9 +247,7 @@ def _put_on_clock(
         notes.append(f"sorted the rows by {listed(map(str, times.columns)) or 'the index'}")
     if keys is not None and not named:
         notes.append(f"told {keys.max() + 1} devices apart by {shown(device or 'the index')}")
-    ordered = ordered._replace(notes=notes + mended + ordered.notes)
-    clock, pace = make_clock(ordered, like.pace if like else None, pauses=not named)
-    return clock, like or Timing(pace, device=device)
+    return ordered._replace(notes=notes + mended + ordered.notes), device
 
 
 def _devices(
@@ -239,10 +272,14 @@ def _devices(
     return name, None if name is None else pd.factorize(frame[name], use_na_sentinel=False)[0]
 
 
-def _targets(y: Any, times: _Times | None, clock: Clock) -> Columns:
+def _as_targets(y: Any) -> Columns:
     if isinstance(y, str):
         raise InputError(f"y must be the targets' values, not a name. Pass table[{y!r}].")
-    targets, count = to_columns(y, "y"), len(clock.slot)
+    return to_columns(y, "y")
+
+
+def _on_clock(targets: Columns, y: Any, times: _Times | None, clock: Clock) -> Columns:
+    count = len(clock.slot)
     if len(targets.numbers) == count:
         return replace(targets, numbers=clock.labels(targets.numbers))
     index = y.index if isinstance(y, pd.DataFrame | pd.Series) else None

@@ -8,6 +8,7 @@ import pandas as pd
 
 PAUSE = 10  # usual steps without a row, after which a new recording starts
 HOUR, DAY = 3600, 86_400
+_YEAR = 365 * DAY
 UNIX_TIME = (5e8, 5e9)  # seconds, from 1985 to 2128
 # A wall clock's dates; dates with a zone; times of day; numbers of seconds; of an unknown unit.
 Kind = Literal["date", "zoned", "clock", "seconds", "number"]
@@ -20,6 +21,13 @@ class Ordered(NamedTuple):
     starts: np.ndarray  # true on each recording's first row
     seconds: np.ndarray  # NaN where there is no time
     notes: list[str]
+    originals: np.ndarray | None = None  # if repeats were left out: each given row's first copy
+
+    def for_given_rows(self, values: np.ndarray) -> np.ndarray:
+        """From a value for each of `rows`."""
+        given = np.empty(len(self.rows if self.originals is None else self.originals), values.dtype)
+        given[self.rows] = values
+        return given if self.originals is None else given[self.originals]
 
     @property
     def steps(self) -> np.ndarray:
@@ -65,7 +73,7 @@ def in_time_order(
             )
     else:
         runs = runs[::-1] if is_newest_first(seconds) else runs
-        if kind in ("date", "zoned") or seconds.min() > UNIX_TIME[0]:  # not each its own stopwatch
+        if is_absolute(seconds, kind):
             runs.sort(key=lambda run: run[1].min())
     runs = [(rows[own], t[own]) for rows, t in runs for own in [rising(t)]]
     rows, times = map(joined, zip(*runs, strict=True))
@@ -74,6 +82,11 @@ def in_time_order(
     if kind == "date" and (times != seconds[rows]).any():
         notes.append("let the time run on where the clock changed for daylight saving")
     return Ordered(rows, starts, times, notes)
+
+
+def is_absolute(seconds: np.ndarray, kind: Kind) -> bool:
+    """Whether all recordings share one clock, and not each has its own stopwatch."""
+    return kind in ("date", "zoned") or bool(seconds.min() > UNIX_TIME[0])
 
 
 def rising(seconds: np.ndarray) -> np.ndarray | slice:
@@ -116,6 +129,8 @@ def clock_changes(seconds: np.ndarray, kind: Kind) -> np.ndarray:
     steps, shifts = np.diff(seconds), np.zeros(len(seconds))
     if kind == "clock" and seconds.max() <= DAY:
         shifts[1:][steps < -DAY / 2] = DAY
+    if kind == "date" and seconds.max() < 3 * _YEAR:  # dates without a year, which starts over
+        shifts[1:][steps < -0.9 * _YEAR] = _YEAR
     jumps = len(steps) and steps.max() > 0 and (steps.min() < 0 or steps.max() > HOUR)
     shuffled = np.count_nonzero(steps < 0) > 1 + len(steps) / 4  # some steps fit by chance
     if kind == "date" and jumps and not shuffled and (usual := np.median(steps[steps > 0])) < HOUR:

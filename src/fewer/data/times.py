@@ -17,7 +17,7 @@ _CALENDAR = {
     "minute": "minute|min|mn|mi",
     "second": "second|sec|ss|sekunde",
 }
-_CLOCK = {"hour": (HOUR, 24), "minute": (60, 59), "second": (1, 61)}  # seconds, and the most
+CLOCK = {"hour": (HOUR, 24), "minute": (60, 59), "second": (1, 61)}  # seconds, and the most
 
 
 def calendar_columns(names: Iterable[str]) -> dict[str, str]:
@@ -39,7 +39,7 @@ def calendar_columns(names: Iterable[str]) -> dict[str, str]:
     )
     days = [["year", "month", "day"], ["year", "day of year"], []]
     parts = next(own for own in days if found.keys() >= set(own))
-    for part in _CLOCK:
+    for part in CLOCK:
         if part not in found:
             break
         parts.append(part)
@@ -56,21 +56,29 @@ def calendar_time(
     """
     used, seconds = [], np.zeros(len(next(iter(parts.values())))) if days is None else days
     if days is None and "year" in parts:
-        year = parts["year"] + np.select([parts["year"] < 69, parts["year"] < 100], [2000, 1900])
-        date = {"year": year, "month": parts.get("month", 1), "day": parts.get("day", 1)}
-        seconds = to_seconds(pd.to_datetime(pd.DataFrame(date), errors="coerce"))
-        unreal = np.isnan(seconds) & ~np.isnan(sum(date.values()))
+        seconds = calendar_days(parts)
+        unreal = np.isnan(seconds) & ~np.isnan(sum(parts[p] for p in parts if p not in CLOCK))
         if unreal.any() or np.isnan(seconds).mean() > 0.5:
             return [], seconds
-        seconds = seconds + DAY * (parts.get("day of year", 1) - 1)
-        used = [part for part in parts if part not in _CLOCK]
-    for part, (unit, most) in _CLOCK.items():
+        used = [part for part in parts if part not in CLOCK]
+    for part, (unit, most) in CLOCK.items():
         if part not in parts or ((parts[part] < 0) | (parts[part] > most)).any():
             break
         if part == "hour" and np.ptp(parts[part]) and not times_repeat(seconds):
             break
         used, seconds = [*used, part], seconds + unit * parts[part]
     return used, seconds
+
+
+def calendar_days(parts: Mapping[str, np.ndarray | float]) -> np.ndarray:
+    """The seconds from 1970 to each day's start; NaN where there is no such day."""
+    year, month, day = (np.asarray(parts.get(part, 1)) for part in ("year", "month", "day"))
+    year = year + 1900 * (year < 100) + 100 * (year < 69)
+    real = (abs(month - 6.5) < 6) & (abs(year - 2000) < 300) & ((year + month + day) % 1 == 0)
+    months = np.where(real, 12 * (year - 1970) + month - 1, 0).astype(int).astype("M8[M]")
+    first, end = (own.astype("M8[D]").astype(int) for own in (months, months + 1))
+    days = first + day - 1 + parts.get("day of year", 1) - 1
+    return np.where(real & (day >= 1) & (day <= end - first), DAY * days, np.nan)
 
 
 def to_seconds(times: pd.Series | pd.Index) -> np.ndarray:
@@ -86,6 +94,12 @@ def to_seconds(times: pd.Series | pd.Index) -> np.ndarray:
     ticks = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}[index.unit]
     whole, rest = np.divmod(index.asi8, ticks)
     return np.where(index.isna(), np.nan, whole + rest / ticks)
+
+
+def tells_only_the_time(parts: Iterable[str]) -> list[str]:
+    """Where rows come by the hour, the hour is also an input: much follows the time of day."""
+    parts = list(parts)
+    return [part for part in parts if part != "hour" or "minute" in parts]
 
 
 def times_repeat(seconds: np.ndarray, sensors: np.ndarray | None = None) -> bool:

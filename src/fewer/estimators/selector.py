@@ -115,16 +115,14 @@ class _Selecting(Settings, TransformerMixin, Predicting):
         If it falls outside the expected range, `selection_.notes` say what differs.
         """
         check_is_fitted(self)
-        return evaluate(self._outcome(), [(X, y, groups)])
+        return evaluate(self._outcome(), [self.predictor_.arrange(X, groups, y)])
 
     def evaluate_files(self, paths: Paths, **options: Any) -> float:
         """`evaluate` on files or folders, which are read as the training files were."""
         check_is_fitted(self)
         model = self.predictor_
-        wanted = self.reading_, model.needed, model.target_names
-        tables = read_in_batches(as_paths(paths), *wanted, categories=model.text_columns, **options)
-        batches = ((own.X, own.y, own.groups) for own in tables)
-        return evaluate(self._outcome(), batches)
+        tables = read_in_batches(as_paths(paths), model.request(self.reading_, True, **options))
+        return evaluate(self._outcome(), map(model.arrange_table, tables))
 
     def _outcome(self) -> Outcome:
         """A model file only names the user's metric. Once it is set again, it is used."""

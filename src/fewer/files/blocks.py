@@ -3,22 +3,22 @@
 import copy
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
+from fewer.errors import sentence
 from fewer.files.formats.dataset import spares_steps, stretches
 from fewer.files.formats.opening import damage, open_file
 from fewer.files.formats.paths import PARTS, Paths, find_files, parts_of
 from fewer.files.formats.raw import RawTable
 from fewer.files.names import fold, match
-from fewer.files.reader import read_as, read_like
-from fewer.files.request import Extent, Reading, Request
+from fewer.files.reader import read_as
+from fewer.files.request import Extent, Request
 from fewer.files.schema.header import named_after_file
 from fewer.files.schema.pairs import split_pairs
 from fewer.files.table import Table
-from fewer.storage import Content
 
 BLOCK_BYTES = 2**25  # of files that are read at once
 BLOCK_CELLS = 2**22  # reading this many takes about 200 MB
@@ -120,30 +120,18 @@ def _whole_rows(file: BinaryIO, size: int) -> bytes:
     return b"".join(text)
 
 
-def read_in_batches(
-    paths: Paths,
-    reading: Content | None,
-    inputs: Sequence[str],
-    targets: str | Sequence[str] = (),
-    *,
-    categories: Sequence[str] = (),
-    **options: Any,
-) -> Iterator[Table]:
-    """`read_like`, a few files at a time. Files that may complete each other stay together."""
-    (files, _), stored = find_files(paths), Reading.from_data(reading)
-    together = stored.found.leaders or stored.options.long or options.get("long")
-    wanted = Request.like(reading, inputs, targets, categories, **options)
-    batches = [] if together or bytes_in(files) <= BLOCK_BYTES else [*_batches(files, wanted)]
-    if len(batches) < 2:
-        yield read_like(paths, reading, inputs, targets, categories=categories, **options)
-        return
+def read_in_batches(paths: Paths, request: Request) -> Iterator[Table]:
+    """New files, a few at a time. Files that may complete each other stay together."""
+    files, together = find_files(paths)[0], request.found.leaders or request.options.long
+    batches = [] if together or bytes_in(files) <= BLOCK_BYTES else [*_batches(files, request)]
     told = set()
-    for batch, extents in batches:
-        table = read_as(batch, replace(copy.deepcopy(wanted), extents=extents))
-        for remark in table.remarks if inputs else ():
+    for batch, extents in batches if batches[1:] else [([], {})]:
+        table = read_as(batch or paths, replace(copy.deepcopy(request), extents=extents))
+        where = f"From {table.files[0]} on: " if batches[1:] else ""
+        for remark in table.remarks if request.inputs else ():  # new files get no summary
             if (kind := kind_of_remark(remark)) not in told:  # or every batch would say it again
-                told.add(kind)
-                logging.getLogger("fewer").warning(f"From {batch[0]} on: {remark}.")
+                told |= {kind} if where else set()
+                logging.getLogger("fewer").warning(sentence(where + remark))
         yield table
 
 

@@ -1,7 +1,7 @@
-"""The grammar of a cell, for whole columns (`numbers`) and for single lines (`lines`) alike.
+"""The grammar of a cell, for files and feeds alike.
 
-Each pattern must suit both Arrow's regular expressions and Python's. A stream starts without
-Arrow and pandas, so neither is imported here, nor in `layout`, `names` and `request`.
+`NO_VALUE` and `NUMBER` must suit both Arrow's regular expressions and Python's. A stream starts
+without Arrow and pandas, so neither is imported by the modules that `lines` needs.
 """
 
 import re
@@ -10,27 +10,22 @@ from fewer.errors import InputError
 
 MOST_COLUMNS = 50_000
 LONGEST_CELL = 100_000
+# What only a program writes where there is nothing, and then what a person may also mean as a word.
+_NULL = (
+    r"|[+-]?nan(\(ind\))?|nat|<na>|null|\(null\)|\\N|#n/?[avdb]|#[^ ]+[!?]|err:\d+"
+    r"|-?1\.#(qnan|ind)0*"
+)
+NULL = rf"(?i)^({_NULL})$"
 NO_VALUE = (
-    r"(?i)^(|n/?a|n\.a\.?|[+-]?nan(\(ind\))?|nat|<na>|null|\(null\)|none|nil|missing|no data|\\N"
-    r"|unavailable|unknown|[-–—]+|\?+|\.|#n/?[avdb]|#[^ ]+[!?]|err:\d+|-?1\.#(qnan|ind)0*)$"
+    rf"(?i)^({_NULL}|n/?a|n\.a\.?|none|nil|missing|no data|unavailable|unknown|[-–—]+|\?+|\.)$"
 )
 NUMBER = {
     mark: rf"(?i)^[+-]?(inf|infinity|((\d+|[1-9]\d{{0,2}}(([{other}]\d\d)*[{other} ']\d{{3}})+)"
     rf"([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?)$"
     for mark, other in (".,", ",.")
 }
-RESPELLINGS = [
-    (r"[−–]", "-"),
-    ("[\xa0\u202f\u2009\u2019]", " "),
-    (r"^([-(]?)[$€£¥] ?", r"\1"),
-    (r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$", r"-\1\2"),
-    (r"(?i)^true$", "1"),
-    (r"(?i)^false$", "0"),
-]
-SWITCH = {"on": "1", "off": "0", "open": "1", "closed": "0"}  # states, in a long log
-UNIT = re.compile(r"[-+]?[\d.,' ]*\d( ?[%°€$£].{0,3}| [^\W\d][^\s,.]{0,7}|[^\W\d]{1,4})")
 TIME_NAME = re.compile(
-    r"((unix|epoch|utc|local)[ _]?)?(time|date|date[ _]?time|time[ _]?stamp|ts|epoch|datum|zeit)"
+    r"_?((unix|epoch|utc|local)[ _]?)?(time|date|date[ _]?time|time[ _]?stamp|ts|epoch|datum|zeit)"
     r"([ _]?[(\[]?(s|ms|us|ns|utc)[)\]]?)?",
     re.I,
 )

@@ -3,18 +3,20 @@
 import os
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from fewer.data.ordering import joined
-from fewer.errors import InputError, counted, shown, suggestion
+from fewer.errors import InputError, counted, listed, shown, suggestion
+from fewer.files.alike import SMALL, read_alike
 from fewer.files.clock.pivot import read_long
 from fewer.files.formats.opening import open_file
 from fewer.files.names import match
-from fewer.files.request import Ambiguous, Request
+from fewer.files.request import Ambiguous, NoTable, Request
 from fewer.files.schema.header import named_after_file, no_column
-from fewer.files.schema.log import Log, open_log, read_wide
+from fewer.files.schema.log import Log, finish_wide, open_log, read_wide
 from fewer.files.schema.pairs import split_pairs
 from fewer.files.schema.placeholders import find_placeholder, report
 
@@ -25,19 +27,46 @@ def read_logs(files: list[Path], request: Request) -> list[Log]:
     """The largest file goes first, since it settles the most for the others."""
     if request.training and len({file.resolve() for file in files}) < len(files):
         raise InputError("A file is named twice, so its rows would validate themselves.")
-    logs, unsettled = {}, []
-    for i in sorted(range(len(files)), key=lambda i: -_size(files[i])):
+    sizes = [*map(_size, files)]
+    order = sorted(range(len(files)), key=lambda i: -sizes[i])
+    logs: dict[int, list[Log]] = {}
+    unsettled, empty = [], {}
+    for i in order:
         try:
-            logs[i] = _read_file(files[i], request, len(files) == 1, whole=i == 0)
+            logs[i] = logs.get(i) or _read_file(files[i], request, len(files) == 1, whole=i == 0)
+        except NoTable as error:
+            empty[i] = error
         except Ambiguous:
             if len(files) == 1:
                 raise
             unsettled.append(i)
+        if i == order[0] and not (request.options.long or request.extents):
+            small = {k: files[k] for k in range(len(files)) if k != i and 0 < sizes[k] < SMALL}
+            logs |= {k: [log] for k, log in read_alike(small, request).items()}
     logs |= {i: _read_file(files[i], request, alone=False, whole=i == 0) for i in unsettled}
-    in_order = [log for i in range(len(files)) for log in logs[i]]
+    if not logs:
+        raise next(iter(empty.values()))
+    in_order = _without_side_files([log for i in sorted(logs) for log in logs[i]], request)
+    if left_out := [files[i].name for i in empty]:
+        in_order[0].notes = [*in_order[0].notes, f"left out {listed(left_out)}, with no table"]
     _align(in_order)
     _check_names(in_order, request)
     return in_order
+
+
+def _without_side_files(logs: list[Log], request: Request) -> list[Log]:
+    """Apps write a file on the device or the settings beside those of the sensors."""
+    is_series = [len(log) > 1 and bool(log.time or log.readings) for log in logs]
+    names = {*request.needed}.union(*(log.columns for log in compress(logs, is_series)))
+    side = [log for log, own in zip(logs, is_series, strict=True) if not own]
+    side = [log for log in side if not match(log.columns, names) and request.training]
+    side += [log for log in logs if not (log.time or log.columns) and request.found.leaders]
+    if not side or len(side) == len(logs):
+        return logs
+    logs = [log for log in logs if log not in side]
+    files = listed(dict.fromkeys(log.path.name for log in side))
+    logs[0].notes = [*logs[0].notes, f"left out {files}, with no readings over time"]
+    return logs
 
 
 def _size(file: Path) -> int:
@@ -49,12 +78,14 @@ def _read_file(file: Path, request: Request, alone: bool, whole: bool) -> list[L
     tables = [named_after_file(raw, raw.path or file, request) for raw in open_file(file, request)]
     raws = [raw for table in tables for raw in split_pairs(table, request)]
     logs = []
-    for raw in raws:
-        log, places = open_log(raw, raw.path or file, request, alone and len(raws) == 1)
-        (read_long if places.long else read_wide)(log, places, request)
+    for raw in [raw for raw in raws if len(raw)] or raws:
+        log, roles = open_log(raw, raw.path or file, request, alone and len(raws) == 1)
+        if roles.long:
+            read_long(log, roles, request)
+        else:
+            read_wide(log, roles, request)
+            finish_wide(log, roles, request)
         log.raw = log.raw if whole else replace(log.raw, columns=[])
-        if not log.pivoted and not log.columns.keys() >= {*request.needed}:
-            log.stamps = {}  # it can only be joined, and a join has times of its own
         logs.append(log)
     return logs
 
@@ -63,7 +94,8 @@ def _align(logs: list[Log]) -> None:
     """Spell every file's columns as the first file that has them does."""
     known = dict.fromkeys(logs[0].columns)
     for log in logs[1:]:
-        log.rename(match(log.columns, known))
+        if not log.columns.keys() <= known.keys():
+            log.rename(match(log.columns, known))
         known |= dict.fromkeys(log.columns)
 
 

@@ -3,17 +3,18 @@
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fewer.data.arrange import FROM_FILES, Timing
-from fewer.data.clock import Pace
 from fewer.data.counters import is_counter, on_set_aside, to_set_aside, wavers
 from fewer.data.durations import Span
 from fewer.data.held import fresh_only, is_held
 from fewer.data.ordering import concatenated, joined
+from fewer.data.pace import Pace
 from fewer.errors import InputError, counted, shown
 from fewer.files.clock.grid import grid_step
 from fewer.files.clock.stacking import Merged, in_seconds, known_pace, stack, take_means
@@ -51,6 +52,7 @@ def read(
     decimal: str | None = None,
     date_format: str | None = None,
     sheet: str | None = None,
+    zone: str | None = None,
 ) -> Table:
     """Read files or folders of CSV and its kin, JSON Lines, xlsx or Parquet.
 
@@ -90,7 +92,7 @@ def read_as(paths: Paths, asked: Request) -> Table:
     set_aside = {name: why for log in logs for name, why in log.set_aside.items()}
     notes += [note for log in logs for note in log.notes] + _on_devices(logs)
     if request.training:
-        set_aside |= _set_clocks_aside(logs, request)
+        set_aside |= _set_devices_aside(logs, request)
         notes += name_apart(logs, request) if run_side_by_side(logs, request) else []
         set_aside |= _set_others_aside(logs, request)
     joins = run_side_by_side(logs, request)
@@ -98,12 +100,13 @@ def read_as(paths: Paths, asked: Request) -> Table:
     codes = {*texts, *(request.targets if request.options.classes else ())}
     names = _all_names(logs) if request.training else request.needed
     check_placeholders(logs, [name for name in names if name not in codes], request)
-    merged = join(logs, names, codes, request) if joins else stack(logs, names, request)
+    merged = join(logs, names, codes, request) if joins else stack(logs, names, codes, request)
     if request.training:
         _check_targets(merged, logs, request)
         request.found.classes = [name for name in request.targets if name in texts]
         request.found.held = [] if request.options.as_is else _find_held(merged, codes, request)
-    for name in [name for name in request.found.held if name in request.targets]:
+    held = () if request.options.as_is else request.found.held
+    for name in [name for name in held if name in request.targets]:
         merged.columns[name], note = fresh_only(merged.columns[name], merged.clock.starts, name)
         merged.notes.append(note)
     if not joins and _needs_means(logs, request):
@@ -186,23 +189,13 @@ def _on_devices(logs: list[Log]) -> list[str]:
     return [f"told {counted(len(devices), 'device')} apart by {shown(found[0].column)}"]
 
 
-def _set_clocks_aside(logs: list[Log], request: Request) -> dict[str, str]:
-    """What names the devices is no input. Nor is a stopwatch, unless it restarts as an age does."""
-    firsts = []
-    for log in [log for log in logs if log.time and log.time.is_stopwatch and not log.pivoted]:
-        own = log.ordered.seconds[log.ordered.starts]
-        firsts += list(own if not log.keys or log.keys.chosen else own[:1])
-    same_columns = len({frozenset(log.columns) for log in logs}) == 1
-    is_age = same_columns and len(firsts) > 1 and np.ptp(firsts) == 0
-    set_aside = {}
-    for log in logs:
-        clocks = log.time_names if log.time and log.time.is_stopwatch and not is_age else []
-        devices = match([request.found.device or ""], log.raw.names).values()
-        for name in [*clocks, *devices]:
-            if name not in request.targets and not match([name], request.given.keep):
-                log.drop(name)
-                set_aside[name] = "device" if name in devices else "time"
-    return set_aside
+def _set_devices_aside(logs: list[Log], request: Request) -> dict[str, str]:
+    """What names the devices is no input."""
+    found = match([request.found.device or ""], _all_names(logs)).values()
+    names = [n for n in found if n not in request.targets and not match([n], request.given.keep)]
+    for log, name in product(logs, names):
+        log.drop(name)
+    return dict.fromkeys(names, "device")
 
 
 def _set_others_aside(logs: list[Log], request: Request) -> dict[str, str]:
@@ -256,6 +249,5 @@ def _timing(logs: list[Log], request: Request) -> Timing:
     pace, timed = known_pace(request.found), next((log for log in logs if log.time), None)
     if timed and request.options.step:
         pace = Pace(grid_step(timed.origin, timed.time, request))
-    return Timing(
-        pace if in_seconds(logs) else None, tuple(request.found.held), request.found.device
-    )
+    found, repair = request.found, not request.options.as_is
+    return Timing(pace if in_seconds(logs) else None, tuple(found.held), found.device, repair)

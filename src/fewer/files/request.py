@@ -7,15 +7,20 @@ from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from zoneinfo import available_timezones
 
 from fewer.data import durations
-from fewer.errors import InputError, listed
+from fewer.errors import InputError, suggestion
 from fewer.files.names import tidy
 from fewer.storage import Content
 
 
 class Ambiguous(InputError):
     """A file can be read in two ways, or tells too little. Another of its kind may settle it."""
+
+
+class NoTable(InputError):
+    """A file holds no rows. Beside others, it is a side file."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class Options:
     decimal: str | None = None
     date_format: str | None = None
     sheet: str | None = None
+    zone: str | None = None  # of dates that name none
 
     @classmethod
     def parse(cls, repair: bool = True, **given: Any) -> "Options":
@@ -64,6 +70,11 @@ class Options:
             raise InputError(f"--target-from takes file or folder, not {options.target_from!r}.")
         if options.decimal not in (None, ".", ","):
             raise InputError(f"--decimal must be '.' or ',', not {options.decimal!r}.")
+        if options.zone is not None and options.zone not in available_timezones():
+            raise InputError(
+                f"--zone takes an IANA name such as Europe/Rome or UTC, not {options.zone!r}."
+                + suggestion(options.zone, available_timezones())
+            )
         if options.date_format is not None and "%" not in options.date_format:
             raise InputError("--date-format takes strftime codes, as in %d/%m/%Y.")
         return options
@@ -85,9 +96,14 @@ class Findings:
     decimal: str | None = None
     date_format: str | None = None
     calendar: bool = False  # whether the time is in columns such as year, month and day
-    usual_step: float | None = None  # these three are a `Pace`
+    time_columns: list[str] = field(default_factory=list)  # if there are several
+    usual_step: float | None = None  # these five are a `Pace`
     rows_per_step: int = 1
     slowest_step: float = 0.0
+    fastest_step: float = 0.0
+    bridged: int = 0
+    units: dict[str, str] = field(default_factory=dict)  # of columns whose cells state one
+    lasting: list[str] = field(default_factory=list)  # on a grid, inputs that are logged on change
     device: str | None = None  # the column that tells devices apart
     leaders: list[str] = field(default_factory=list)  # in a join, whose times the rows take
     held: list[str] = field(default_factory=list)  # targets whose repeats are no labels
@@ -116,7 +132,9 @@ class Reading:
             "target_from": options.target_from,
             "encoding": options.encoding,
             "sheet": options.sheet,
+            "zone": options.zone,
             "time": found.time,
+            "time_columns": found.time_columns,
             "separator": found.separator,
             "decimal": options.decimal or found.decimal,
             "date_format": found.date_format,
@@ -124,6 +142,10 @@ class Reading:
             "usual_step": found.usual_step,
             "rows_per_step": found.rows_per_step if found.rows_per_step != 1 else None,
             "slowest_step": found.slowest_step,
+            "fastest_step": found.fastest_step,
+            "bridged": found.bridged,
+            "units": found.units,
+            "lasting": found.lasting,
             "device": found.device,
             "leaders": found.leaders,
             "held": found.held,
@@ -147,6 +169,7 @@ class Reading:
             target_from=data.get("target_from"),
             encoding=data.get("encoding"),
             sheet=data.get("sheet"),
+            zone=data.get("zone"),
         )
         found = Findings(
             time=data.get("time"),
@@ -157,6 +180,11 @@ class Reading:
             usual_step=data.get("usual_step"),
             rows_per_step=data.get("rows_per_step", 1),
             slowest_step=data.get("slowest_step", 0.0),
+            fastest_step=data.get("fastest_step", 0.0),
+            bridged=data.get("bridged", 0),
+            time_columns=list(data.get("time_columns", ())),
+            units=dict(data.get("units", {})),
+            lasting=list(data.get("lasting", ())),
             device=data.get("device"),
             leaders=list(data.get("leaders", ())),
             held=list(data.get("held", ())),
@@ -188,6 +216,8 @@ class Request:
     find_time: bool = True
     extents: Mapping[Path, Extent] = field(default_factory=dict)  # of files that are read in part
     untyped: frozenset[str] = frozenset()  # inputs that may turn out to be numbers or text
+    words: frozenset[str] | None = None  # a model's categories and classes, such as "NA"
+    in_blocks: bool = False  # whether the same rows must come back whichever inputs are read
 
     @classmethod
     def to_train(cls, targets: str | Iterable[str], **options: Any) -> "Request":
@@ -237,17 +267,17 @@ class Request:
     def needed(self) -> list[str]:
         return list(dict.fromkeys([*(self.inputs or []), *self.targets]))
 
+    def compared(self, names: Iterable[str]) -> list[str]:
+        """The columns that tell whether a row repeats another. Labels change no prediction."""
+        return list(
+            self.targets if self.in_blocks else names if self.training else self.inputs or ()
+        )
+
     @property
     def named(self) -> list[str]:
         """Names that the header should hold."""
         roles = [self.options.recording, self.time, *self.options.long]
         return [*self.needed, *filter(None, roles), *self.options.ignore]
-
-    def headerless(self, origin: str) -> InputError:
-        lack = f"no line holds {listed(self.named)}" if self.named else "no line names the columns"
-        return InputError(
-            f"{origin}: {lack}. If the file has no header, name its columns with --columns a,b,c."
-        )
 
 
 def as_names(value: Any, separator: str | None = None) -> tuple[str, ...]:

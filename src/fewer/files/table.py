@@ -1,9 +1,10 @@
 """What was read, and how to answer in the file's own terms."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import TextIO
 
@@ -14,7 +15,8 @@ import pyarrow as pa
 from fewer.data.arrange import Timing, origin_of
 from fewer.data.clock import Clock
 from fewer.errors import counted, listed, sentence
-from fewer.files.formats.raw import as_text
+from fewer.files.clock.stacking import remember
+from fewer.files.formats.raw import as_text, chunks_of
 from fewer.files.names import match
 from fewer.files.request import Findings, Options, Reading
 from fewer.storage import Content
@@ -36,7 +38,7 @@ class Table:
     reading: Content
     step: float | None  # the seconds between rows
     clock: Clock  # `answers[clock.slot]` has a row for each row of `labels`
-    stamps: list[dict[str, pa.Array]]  # the cells of `labels`, file by file
+    stamps: Callable[[], list[dict[str, pa.Array]]]  # the cells of `labels`, file by file
     time_names: list[str]
     remarks: list[str]  # the notes, as clauses
     files: list[Path]
@@ -59,8 +61,11 @@ class Table:
     def labels(self) -> pd.DataFrame:
         """The recording and the time of each row that is answered, as its file has them."""
         frames: list[pd.DataFrame] = []
-        for stamps in self.stamps:
-            frame = pd.DataFrame({n: as_text(cells).to_pandas() for n, cells in stamps.items()})
+        kinds = groupby(self.stamps(), lambda own: {name: own[name].type for name in own})
+        for names, pieces in ((names, list(pieces)) for names, pieces in kinds):
+            chunks = {name: [c for own in pieces for c in chunks_of(own[name])] for name in names}
+            cells = {name: as_text(pa.chunked_array(own)) for name, own in chunks.items()}
+            frame = pd.DataFrame({name: own.to_pandas() for name, own in cells.items()})
             frames.append(frame.rename(columns=match(frame.columns, frames[0] if frames else [])))
         return pd.concat(frames, ignore_index=True).reindex(range(len(self.clock.slot)))
 
@@ -118,13 +123,8 @@ def reading_of(X: object, timing: Timing, tabular: bool) -> Content | None:
         return dict(origin["reading"])
     if (pace := timing.pace) is None:
         return Reading(Options(tabular=tabular)).to_data() or None
-    found = Findings(
-        usual_step=pace.step,
-        rows_per_step=pace.rows,
-        slowest_step=pace.slowest,
-        device=timing.device,
-    )
-    return Reading(found=found).to_data()
+    remember(pace, found := Findings(device=timing.device))
+    return Reading(Options(as_is=not timing.repair), found).to_data()
 
 
 def make_frame(

@@ -7,7 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from fewer.files.line_clock import Position, Tick
+from fewer.data.pace import STRETCH
+from fewer.files.clock.live import LineClock, Position, Tick
 from fewer.predictor.engine import Answers
 from fewer.predictor.error_model import LEVEL
 from fewer.predictor.live import Live
@@ -26,13 +27,18 @@ class Recording:
     position: Position = field(default_factory=Position)
     waiting: deque[tuple[int, np.ndarray]] = field(default_factory=deque)  # labels, by their rows
     last_labels: dict[str, float] = field(default_factory=dict)
+    # What it was before the time last jumped, and the lines since then. That time may be wrong.
+    before_jump: Content | None = None
+    since_jump: int = 0
 
     def to_data(self) -> Content:
         feed = {
             "key": self.key,
             "position": self.position.to_data(),
             "waiting": [{"row": row, "labels": listed_numbers(own)} for row, own in self.waiting],
-            "last_labels": self.last_labels,
+            "last_labels": dict(self.last_labels),
+            "before_jump": self.before_jump,
+            "since_jump": self.since_jump,
         }
         state = self.live.to_data() if isinstance(self.live, Live) else self.live
         return {"state": state, "feed": feed}
@@ -43,7 +49,8 @@ class Recording:
             return cls(None, data["state"])
         waiting = deque((int(w["row"]), np.array(w["labels"], float)) for w in feed["waiting"])
         position = Position.from_data(feed["position"])
-        return cls(feed["key"], data["state"], position, waiting, dict(feed["last_labels"]))
+        rest = dict(feed["last_labels"]), feed["before_jump"], int(feed["since_jump"])
+        return cls(feed["key"], data["state"], position, waiting, *rest)
 
 
 class Feed:
@@ -85,16 +92,34 @@ class Feed:
             del self._recordings[next(iter(self._recordings))]
         return own
 
+    def follow_time(self, recording: Recording, clock: LineClock, seconds: float) -> bool:
+        """Before each line. If the time jumps back to where it was, so does the recording."""
+        recording.since_jump += 1
+        before = recording.before_jump if recording.since_jump <= STRETCH else None
+        recording.before_jump = before
+        if not clock.jumps(recording.position, seconds):
+            return False
+        if before is None:
+            recording.before_jump, recording.since_jump = recording.to_data(), 0
+            return False
+        old = Recording.from_data(before)
+        if goes_back := clock.goes_on(old.position, seconds, recording.since_jump):
+            vars(recording).update(vars(old))
+        return goes_back
+
     def take(self, recording: Recording, tick: Tick) -> Answers:
         """Answer a recording's next row. The arrays hold only until the row after."""
-        if tick.fresh:
+        if tick.kind == "new":
             recording.live, recording.waiting, recording.last_labels = None, deque(), {}
         live = self._live(recording)
-        if not (tick.passed and live.has_answer):
+        if tick.kind in ("new", "step"):
             live.step(tick.readings if self._wait is None else self._teach(recording, live, tick))
+        elif tick.kind == "peek" or not live.has_answer:
+            late = () if self._wait is None else self._predictor.target_names
+            live.peek({name: value for name, value in tick.readings.items() if name not in late})
         return live.answers
 
-    def peek(self, recording: Recording, tick: Tick) -> Answers:
+    def preview(self, recording: Recording, tick: Tick) -> Answers:
         """The same, for a row that is not yet complete: the recording stays as it is."""
         return self.take(Recording.from_data(recording.to_data()), tick)
 

@@ -22,8 +22,14 @@ _ERRORS = (
 
 
 def _from_1(content: Content) -> Content:
-    """Version 2 has the error that lost inputs have left in the model's memory."""
+    """Version 2 has the error that lost inputs have left in the model's memory, and what
+    a feed needs to get over a repeated line or a wrong time."""
     for recording in content["recordings"]:
+        if feed := recording["feed"]:
+            position = feed["position"]
+            pacer = {"spare": position["spare"], "hurried": 0, "elapsed": 0.0}
+            position |= {"pacer": pacer, "last": position["step"]["states"]}
+            feed |= {"before_jump": None, "since_jump": 0}
         if (state := recording["state"]) and (errors := state["errors"]):
             errors["lingering"] = [0.0] * len(errors["stretch"])
     return content

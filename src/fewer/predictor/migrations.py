@@ -98,9 +98,11 @@ def _from_3(content: Content) -> Content:
     """Version 4 has the cost of a cold start, dead values, and twins for sensors that stick."""
     old = content["predictor"]
     watch = old["watch"] | {"leashes": _leashes_from_3(old), "dead_values": {}}
+    pace = old["timing"]["pace"] and old["timing"]["pace"] | {"fastest": 0.0, "bridged": 0}
+    timing = old["timing"] | {"pace": pace, "repair": True}
     return content | {
         "selection": content["selection"] | {"error_with_outliers": None},
-        "predictor": old | {"watch": watch, "cold_start": None},
+        "predictor": old | {"timing": timing, "watch": watch, "cold_start": None},
     }
 
 

@@ -3,7 +3,7 @@
 import logging
 import warnings
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,8 @@ from fewer.data.preparing import read_targets, with_targets
 from fewer.data.task import Task
 from fewer.errors import InputError
 from fewer.predictor.cold_start import ColdStart
+from fewer.files.request import Request
+from fewer.files.table import Table
 from fewer.predictor.engine import LOST, Answers, Engine
 from fewer.predictor.error_model import LEVEL, ErrorModel
 from fewer.predictor.excerpt import Excerpt
@@ -23,6 +25,7 @@ from fewer.predictor.memory import memory_of
 from fewer.predictor.parts import Parts, TermSum
 from fewer.predictor.status import NOTICEABLE, Tally
 from fewer.predictor.watch import Watch
+from fewer.storage import Content
 from fewer.terms import Program
 
 NO_LABELS = "No row has a value for a target, so there is nothing to score."
@@ -94,6 +97,11 @@ class Predictor:
         return self.task.horizon
 
     @property
+    def bridged(self) -> int:
+        """The longest pause that is a gap. Where each recording has one class, a pause ends it."""
+        return 0 if self.task.pools else self.memory
+
+    @property
     def needed(self) -> list[str]:
         """The columns that it reads: the kept ones, and targets that are forecast as changes."""
         return list(dict.fromkeys([*self.kept, *(column for column, _ in self.engine.keys)]))
@@ -127,7 +135,12 @@ class Predictor:
         return answers
 
     def arrange(
-        self, X: Any, groups: Any = None, y: Any = None, only: list[str] | None = None
+        self,
+        X: Any,
+        groups: Any = None,
+        y: Any = None,
+        only: list[str] | None = None,
+        like: Timing | None = None,
     ) -> Arranged:
         """New data on the clock of training, with its inputs and targets under their names.
 
@@ -139,7 +152,10 @@ class Predictor:
         names = names_of(X)
         by_name = names is not None and (self.named or set(needed) <= set(names))
         only = needed if by_name else None
-        arranged = arrange(X, y, groups, tabular=self.tabular, like=self.timing, only=only)
+        like = like or self.timing
+        arranged = arrange(
+            X, y, groups, tabular=self.tabular, like=like, only=only, memory=self.bridged
+        )
         table, targets = arranged.inputs, None if y is None else self._targets(arranged)
         by_label = table.numbered and set(needed) <= set(table.names) <= set(self.columns)
         if not by_name and not by_label and (needed or table.names):
@@ -152,6 +168,21 @@ class Predictor:
                 raise InputError(f"The model uses the past of {name!r}, so pass it as y.")
         return replace(arranged, inputs=table, targets=targets)
 
+    def request(self, reading: Content | None, labelled: bool, **options: Any) -> Request:
+        """How new files or a feed are read for this model. `options` override `reading`."""
+        targets = self.target_names if labelled else []
+        request = Request.like(reading, self.needed, targets, self.text_columns, **options)
+        request.found.bridged = max(request.found.bridged, self.bridged)
+        words = {c.category for c in self.channels if c.category is not None}
+        classes = {target.name for target in self.task.targets if self.task.text_columns}
+        return replace(request, words=frozenset(words | classes))
+
+    def arrange_table(self, table: Table) -> Arranged:
+        """Its rows are on the clock already, and held labels have been left out."""
+        y = table.y if table.y.shape[1] else None
+        arranged = self.arrange(table.X, table.groups, y, like=Timing())
+        return replace(arranged, clock=table.clock)
+
     def answer(
         self, arranged: Arranged, level: float | None = None, label_delay: int | None = None
     ) -> Answers:
@@ -159,18 +190,21 @@ class Predictor:
 
         With a `label_delay`, it learns from each of the targets that many rows after its own row.
         """
-        keys, starts = self.engine.keys, arranged.clock.starts
+        keys, clock = self.engine.keys, arranged.clock
         raw = expand(arranged.inputs, keys)
         refuse_infinity(raw, [column for column, _ in keys])
         if label_delay is None:
-            return self.engine.run(raw, starts, level)
+            return self.engine.run(raw, clock.starts, level, early=clock.early)
         self.engine.error_model()
         wait = self.label_wait(label_delay)
-        labels = _delayed(self.task.truth(read_targets(arranged)), starts, wait)
+        labels = clock.by_steps(
+            partial(_delayed, rows=wait), self.task.truth(read_targets(arranged))
+        )
         if own := self.own_past:
             raw = raw.copy()
             raw[:, list(own)] = labels[:, list(own.values())]
-        return self.engine.run(raw, starts, level or LEVEL, labels, wait + self.horizon - 1)
+        back = wait + self.horizon - 1
+        return self.engine.run(raw, clock.starts, level or LEVEL, labels, back, clock.early)
 
     def label_wait(self, label_delay: int) -> int:
         """The rows until a label is used. A row's own label never enters its prediction."""
@@ -185,13 +219,16 @@ class Predictor:
     def compare(self, X: Any, y: Any, groups: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """What each row should have predicted, NaN where that is unknown, and what it did."""
         arranged = self.arrange(X, groups, y)
-        if np.isnan(truth := arranged.clock.once(self.truth(arranged))).all():
+        if np.isnan(truth := self.truth(arranged)[arranged.clock.slot]).all():
             raise InputError(NO_LABELS)
         return truth, self.answer(arranged).values[arranged.clock.slot]
 
     def truth(self, arranged: Arranged) -> np.ndarray:
         """What each row on the clock should predict."""
-        return self.task.aimed(self.task.truth(read_targets(arranged)), arranged.clock.starts)
+        labels, clock = self.task.truth(read_targets(arranged)), arranged.clock
+        if self.horizon:
+            return clock.by_steps(self.task.aimed, labels)
+        return self.task.aimed(labels, clock.starts)
 
     def _targets(self, arranged: Arranged) -> Columns:
         targets, names = read_targets(arranged), self.target_names

@@ -52,7 +52,7 @@ class _FileBlock:
         return {self.files[0]: self.extent} if self.extent else {}
 
     def read(self, columns: Sequence[str]) -> BlockRows:
-        request = replace(self.request, inputs=tuple(columns), extents=self.extents)
+        request = replace(self.request, inputs=tuple(columns), extents=self.extents, in_blocks=True)
         large = self.rows * (len(columns) + 1) > 2 * parting.BLOCK_CELLS
         with _LARGE if large else nullcontext(), _READERS:
             stopping.check()

@@ -115,7 +115,7 @@ def read_sample(blocks: Blocks, windows: Windows, workers: Workers) -> Arranged:
     rows = windows.joined(workers.map(Windows.read, tasks))
     same = np.diff(np.repeat(windows.recording, windows.rows), prepend=-1) == 0
     none = np.zeros(0, int)
-    clock = Clock(rows.source, none, rows.starts, rows.seconds, [], none, rows.starts & same)
+    clock = Clock(rows.source, none, rows.starts, rows.seconds, [], resumes=rows.starts & same)
     # The blocks that settled the columns may not have shown how many texts one has.
     texts = [name for name, own in rows.inputs.labels.items() if len(own) > MOST_CATEGORIES]
     found = {name: "text with many values" for name in texts if name not in blocks.set_aside}

@@ -129,19 +129,21 @@ class Evaluation:
 
     def _scored(self, arranged: Arranged, names: Sequence[str]) -> _Batch:
         predictor, task, clock, before = self.predictor, self.task, arranged.clock, self.tally.rows
-        truth = predictor.truth(arranged)
-        answers = predictor.answer(arranged, LEVEL if predictor.errors else None, self.label_delay)
+        given = np.sort(clock.slot)  # the rows that `predict` answers, in the order of the clock
+        truth, level = predictor.truth(arranged)[given], LEVEL if predictor.errors else None
+        answers = predictor.answer(arranged, level, self.label_delay).take(given)
         self.tally.add(answers.flags)
         score = frozen = Score.of(task, truth, answers.values)
         if self.label_delay is not None:
-            frozen = Score.of(task, truth, predictor.answer(arranged).values)
-        firsts = np.flatnonzero(clock.starts).tolist()
+            frozen = Score.of(task, truth, predictor.answer(arranged).values[given])
+        starts = np.diff(np.cumsum(clock.starts)[given], prepend=0) > 0
+        firsts = np.flatnonzero(starts).tolist()
         pieces = [
             self._piece(name, own.stop - own.start, Score.of(task, truth[own], answers.values[own]))
             for name, own in zip(names, map(slice, firsts, [*firsts[1:], len(truth)]), strict=False)
         ]
         raw = expand(arranged.inputs, [(c.column, c.category) for c in predictor.channels])
-        recordings = before + np.maximum.accumulate(np.arange(len(truth)) * clock.starts)
+        recordings = before + np.maximum.accumulate(np.arange(len(truth)) * starts)
         return _Batch(
             score,
             frozen,
@@ -149,7 +151,13 @@ class Evaluation:
             task.confusion(truth, answers.values) if isinstance(task, Classes) else np.zeros(0),
             int(np.sum((answers.table[:, 1] <= truth) & (truth <= answers.table[:, 2]))),
             np.array([np.sum(~np.isnan(raw), axis=0), np.nansum(raw, axis=0)]),
-            Trace(before + np.arange(len(truth)), recordings, clock.seconds, truth, answers.table),
+            Trace(
+                before + np.arange(len(truth)),
+                recordings,
+                clock.seconds[given],
+                truth,
+                answers.table,
+            ),
         )
 
     def _piece(self, name: str, rows: int, score: Score) -> Piece:

@@ -1,10 +1,10 @@
 """Scores a finished selection on test data, and explains an error that wasn't expected."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 
+from fewer.data.arrange import Arranged
 from fewer.errors import in_words, number
 from fewer.predictor.engine import LOST
 from fewer.predictor.status import NOTICEABLE
@@ -13,14 +13,13 @@ from fewer.selection.samples import Plotted
 from fewer.selection.summary import Outcome
 
 
-def evaluate(outcome: Outcome, batches: Iterable[tuple[Any, Any, Any]]) -> float:
-    """The error on data that took no part in any choice, which comes as some (X, y, groups).
+def evaluate(outcome: Outcome, batches: Iterable[Arranged]) -> float:
+    """The error on data that took no part in any choice.
 
     It is noted in the selection, in place of any earlier test.
     """
     selection, predictor, _ = outcome
-    arranged = ((predictor.arrange(X, groups, y), ()) for X, y, groups in batches)
-    found = Evaluation.of(predictor, selection, arranged, own_metric=True)
+    found = Evaluation.of(predictor, selection, ((own, ()) for own in batches), own_metric=True)
     error = selection.test_error = found.error
     selection.test_target_errors = found.target_errors
     selection.test_confusion = found.class_figures.get("confusion")

@@ -1,38 +1,79 @@
 """Means on a regular grid of times, which --step asks for."""
 
-from datetime import timedelta
+from dataclasses import replace
+from datetime import timedelta, timezone
+from decimal import Context, Decimal
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fewer.data.clock import usual_step
-from fewer.data.ordering import PAUSE
+from fewer.data.ordering import DAY, HOUR, PAUSE
+from fewer.data.pace import usual_step
 from fewer.errors import InputError
-from fewer.files.request import Request
+from fewer.files.request import Findings, Request
 from fewer.files.schema.timing import Time
 
 MOST_CELLS = 200_000_000
+_JITTER = 0.1  # of the usual wait; a sensor that is read on a timer keeps within it
 
 
 class Grid(NamedTuple):
+    step: float
+    times: np.ndarray  # of the readings
     slot: np.ndarray  # each reading's row on the grid
     starts: np.ndarray  # true on each recording's first row
     seconds: np.ndarray  # when each row begins
     source: np.ndarray  # for each row, a reading of the same recording
 
+    def means(
+        self, name: str, rows: np.ndarray, values: np.ndarray, is_text: bool, request: Request
+    ) -> np.ndarray:
+        """Of the column `name`, whose `values` are those of these readings.
 
-def gather(slots: np.ndarray, values: np.ndarray, rows: int, codes: bool = False) -> np.ndarray:
-    """The mean of each row's values. `codes`, of classes or states, have none: the last counts."""
-    known = ~np.isnan(values)
-    slots, values = slots[known], values[known]
-    if codes:
-        last = np.full(rows, np.nan)
+        An input that is logged on change counts for as long as each value lasted. Categories and
+        classes have no mean, and take their last value.
+        """
+        known, is_target = ~np.isnan(values), name in request.targets
+        rows, values, count = rows[known], values[known], len(self.starts)
+        is_code = is_text or (is_target and request.options.classes)
+        if not is_code and not self.is_lasting(name, rows, request):
+            with np.errstate(invalid="ignore"):
+                slots = self.slot[rows]
+                return np.bincount(slots, values, count) / np.bincount(slots, minlength=count)
+        order = np.lexsort((self.times[rows], self.slot[rows]))
+        slots, values, recording = self.slot[rows[order]], values[order], np.cumsum(self.starts)
+        last = np.full(count, np.nan)
         last[slots] = values
-        return last
-    with np.errstate(invalid="ignore"):
-        return np.bincount(slots, values, rows) / np.bincount(slots, minlength=rows)
+        if not is_target and (not is_code or request.options.long):
+            last = pd.Series(last).groupby(recording).ffill().to_numpy()
+        if is_code:
+            return last
+        # A step's mean is its last value, less each change for the time before it was made.
+        since = np.maximum(self.times[rows[order]] - self.seconds[slots], 0)
+        first, unheard = np.diff(recording[slots], prepend=0) > 0, np.zeros(count)
+        unheard[slots[first]] = since[first]
+        changes = np.where(first, 0, np.diff(values, prepend=0)) * (since - unheard[slots])
+        return last - np.bincount(slots, changes, count) / np.maximum(self.step - unheard, 1e-300)
+
+    def is_lasting(self, name: str, rows: np.ndarray, request: Request) -> bool:
+        """Whether an input is logged on change, and not on a timer. Training settles it."""
+        if name in request.targets:
+            return False
+        if request.training and name not in request.found.lasting:
+            rows = rows[np.lexsort((self.times[rows], self.slot[rows]))]
+            waits = np.diff(self.times[rows])[np.diff(np.cumsum(self.starts)[self.slot[rows]]) == 0]
+            request.found.lasting += [name] * _is_uneven(waits[waits > 0])
+        return name in request.found.lasting
+
+
+def _is_uneven(waits: np.ndarray) -> bool:
+    """Whether the usual wait fills less than half of the time, a few outages aside."""
+    if len(waits) < 3:
+        return False
+    usual, longest = np.quantile(waits, [0.5, 0.95], method="lower")
+    return bool(2 * waits[abs(waits / usual - 1) < _JITTER].sum() < waits.clip(max=longest).sum())
 
 
 def grid_step(origin: str, time: Time | None, request: Request) -> float:
@@ -48,6 +89,16 @@ def grid_step(origin: str, time: Time | None, request: Request) -> float:
             "Pass a plain number in the column's own unit."
         )
     return step.total_seconds()
+
+
+def grid_pause(step: float, found: Findings) -> float:
+    """The most steps from one reading to the next within a recording."""
+    return max(PAUSE * max((found.usual_step or step) / step, 1), found.bridged + 1) + 1e-3
+
+
+def local_shift(offsets: np.ndarray | float, step: float) -> np.ndarray | float:
+    """What to add to UTC, so that days are cut at local midnight but no short step comes twice."""
+    return offsets % step if HOUR % step == 0 else offsets * (step > HOUR)
 
 
 def tick_of(seconds: np.ndarray | float, step: float) -> np.ndarray:
@@ -73,15 +124,16 @@ def make_grid(
         gaps[1:][np.diff(keys[order]) != 0] = np.nan
     usual = usual_step(gaps * step, request.found.usual_step)
     request.found.usual_step = request.found.usual_step or usual
-    first = np.isnan(gaps) | (pauses and gaps > PAUSE * max((usual or step) / step, 1) + 1e-3)
+    pause = grid_pause(step, replace(request.found, usual_step=usual))
+    first = np.isnan(gaps) | (pauses and gaps > pause)
     position = np.cumsum(np.where(first, 1, gaps)) - 1
     check_size(origin, position[-1] + 1, width, step, request)
     rows = np.arange(int(position[-1]) + 1)
     slot = np.empty(len(order), int)
     slot[order] = position
     source = order[np.searchsorted(position, rows, side="right") - 1]
-    seconds = (ticks[source] + rows - slot[source]) * step
-    return Grid(slot, np.isin(rows, position[first]), seconds, source)
+    begins = (ticks[source] + rows - slot[source]) * step
+    return Grid(step, seconds, slot, np.isin(rows, position[first]), begins, source)
 
 
 def check_size(origin: str, rows: float, width: int, step: float, request: Request) -> None:
@@ -97,14 +149,20 @@ def check_size(origin: str, rows: float, width: int, step: float, request: Reque
         )
 
 
-def time_stamps(seconds: np.ndarray, time: Time) -> pa.Array:
+def time_stamps(seconds: np.ndarray, time: Time, offsets: np.ndarray | None = None) -> pa.Array:
     """The times of rows that no file holds, in the terms of a file's time."""
     if time.kind in ("number", "seconds"):
-        return pa.array(pd.Series(np.round(seconds, 6) * time.unit).map("{:.16g}".format))
-    ticks = np.round(seconds * 1e6).astype(np.int64).astype("datetime64[us]")
-    if time.kind == "date" and (np.rint(seconds) == seconds).all() and (seconds[:9] % 86_400).any():
+        unit = Decimal(f"{time.unit:.12g}")  # a float would lose the digits of nanoseconds
+        digits = Context(prec=10 if unit < 1 else 28)
+        numbers = (Decimal(f"{own:.6f}") * unit for own in seconds.tolist())
+        return pa.array([f"{number.normalize(digits):f}" for number in numbers])
+    offsets = np.zeros(len(seconds)) if offsets is None or time.kind != "zoned" else offsets
+    ticks = np.round((seconds + offsets) * 1e6).astype(np.int64).astype("datetime64[us]")
+    if time.kind == "date" and (np.rint(seconds) == seconds).all() and (seconds[:9] % DAY).any():
         return pa.array(ticks)  # these are written alike, and only if someone asks
     stamps = pd.Series(ticks).astype(str)
-    if time.kind == "clock":
-        return pa.array(stamps.str[11:])
-    return pa.array(stamps + "Z" if time.kind == "zoned" else stamps)
+    if time.kind != "zoned":
+        return pa.array(stamps.str[11:] if time.kind == "clock" else stamps)
+    zones = {own: str(timezone(timedelta(seconds=own)))[3:] or "Z" for own in {*offsets.tolist()}}
+    midnight = " 00:00:00" if len(stamps[0]) == len("1970-01-01") else ""
+    return pa.array(stamps + midnight + pd.Series(offsets).map(zones))

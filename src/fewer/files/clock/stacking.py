@@ -1,16 +1,22 @@
 """Puts logs with the same columns one after another, on one clock."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from fewer.data.clock import Clock, Pace, make_clock
-from fewer.data.ordering import Ordered, concatenated, joined
+from fewer.data.clock import Clock, make_clock
+from fewer.data.ordering import Ordered, concatenated, is_absolute, joined
+from fewer.data.pace import Pace
+from fewer.data.repeats import without_echoes, without_overlaps
 from fewer.errors import InputError, counted, listed, shown, suggestion
-from fewer.files.clock.grid import gather, grid_step, make_grid, time_stamps
+from fewer.files.clock.grid import grid_step, local_shift, make_grid, time_stamps
+from fewer.files.formats.paths import class_of
 from fewer.files.request import Findings, Request
 from fewer.files.schema.log import Log
+
+Stamps = list[dict[str, pa.Array]]
 
 
 @dataclass(eq=False)
@@ -19,47 +25,66 @@ class Merged:
 
     columns: dict[str, np.ndarray]
     clock: Clock
-    stamps: list[dict[str, pa.Array]]  # for the rows that are answered, in pieces
+    stamps: Callable[[], Stamps]  # for the rows that are answered, in pieces
     log: np.ndarray  # for each row on the clock, a log that it comes from
     notes: list[str]
 
 
 def known_pace(found: Findings) -> Pace | None:
-    step = found.usual_step
-    return Pace(step, found.rows_per_step, found.slowest_step) if step else None
+    rest = found.rows_per_step, found.slowest_step, found.fastest_step, found.bridged
+    return Pace(found.usual_step, *rest) if found.usual_step else None
 
 
 def remember(pace: Pace | None, found: Findings) -> None:
     if pace:
-        found.usual_step, found.rows_per_step = pace.step, pace.rows
-        found.slowest_step = pace.slowest
+        found.usual_step, found.rows_per_step, found.bridged = pace.step, pace.rows, pace.bridged
+        found.slowest_step, found.fastest_step = pace.slowest, pace.fastest
 
 
-def stack(logs: list[Log], names: list[str], request: Request) -> Merged:
-    """Each log is at least one recording."""
+def stack(logs: list[Log], names: list[str], codes: set[str], request: Request) -> Merged:
+    """Each log is at least one recording, unless it overlaps another."""
     notes = [note for log in logs for note in _check_presence(log, logs[0], names)]
-    ordered = concatenated([log.ordered for log in logs])
-    if request.options.tabular or request.options.step:
+    ordered, pace = concatenated([log.ordered for log in logs]), known_pace(request.found)
+    columns = {name: joined([log.column(name) for log in logs]) for name in names}
+    on_grid, repair = bool(request.options.step), not request.options.as_is
+    if repair and not request.in_blocks:
+        ordered = _without_overlaps(ordered, logs, [*columns.values()], request)
+    if request.options.tabular or on_grid:
         clock = Clock.of(ordered)
     else:
+        if repair:
+            ordered = without_echoes(ordered, [columns[n] for n in request.compared(names)], pace)
         pauses = not any(log.keys and log.keys.chosen for log in logs)
+        # Each recording may have a class of its own, so that even a short pause must end it.
+        classes = request.options.target_from or codes & {*request.targets}
+        bridged = request.found.bridged if classes or not request.training else None
         clock, pace = make_clock(
-            ordered, known_pace(request.found), pauses=pauses, in_seconds=in_seconds(logs)
+            ordered, pace, pauses=pauses, bridged=bridged, in_seconds=in_seconds(logs)
         )
         remember(pace, request.found)
-    columns = {}
-    for name in names:
-        own = [log.columns.get(name, np.broadcast_to(np.nan, len(log))) for log in logs]
-        place = clock.labels if name in request.targets else clock.readings
-        columns[name] = place(joined(own))
+    for name, column in columns.items():
+        columns[name] = (clock.labels if name in request.targets else clock.readings)(column)
     which = np.repeat(np.arange(len(logs)), list(map(len, logs)))[clock.source]
-    which = np.maximum.accumulate(np.where(clock.source < 0, 0, which))
-    moved = [log for log in logs if log.time and _moved(log.ordered)]
-    if moved:
-        notes.insert(0, f"sorted by {listed(moved[0].time_names)}")
-    stamped = next((log.stamps for log in logs if log.stamps), {})
-    stamps = [log.stamps or dict.fromkeys(stamped, pa.nulls(len(log))) for log in logs]
+    which = which[np.maximum.accumulate(np.arange(len(which)) * (clock.source >= 0))]
+    if moved := next((log for log in logs if log.time and _moved(log.ordered)), None):
+        notes.insert(0, f"sorted by {listed(moved.time_names)}")
+
+    def stamps() -> Stamps:
+        stamped = next((log.stamps for log in logs if log.stamps), {})
+        return [log.stamps or dict.fromkeys(stamped, pa.nulls(len(log))) for log in logs]
+
     return Merged(columns, clock, stamps, which, notes + clock.notes)
+
+
+def _without_overlaps(
+    ordered: Ordered, logs: list[Log], columns: list[np.ndarray], request: Request
+) -> Ordered:
+    """In new files, whose few columns may well agree, only the times can show an overlap."""
+    timed = all(log.time and is_absolute(log.time.seconds, log.time.kind) for log in logs)
+    if source := request.options.target_from:
+        classes = np.unique([class_of(log.path, source) for log in logs], return_inverse=True)[1]
+        columns = [*columns, np.repeat(classes * 1.0, [*map(len, logs)])]
+    return without_overlaps(ordered, columns, timed) if request.training or timed else ordered
 
 
 def in_seconds(logs: list[Log]) -> bool:
@@ -87,26 +112,36 @@ def take_means(merged: Merged, logs: list[Log], codes: set[str], request: Reques
     """Stacked rows on the grid of --step. Columns of `codes` have no mean."""
     step = min(grid_step(log.origin, log.time, request) for log in logs)
     clock, times = merged.clock, [log.time for log in logs if log.time]
+    offsets = joined([log.offsets for log in logs])[clock.source]
+    on_grid = np.array([log.pivoted is not None for log in logs])[merged.log]
     grid = make_grid(
         logs[0].origin,
-        clock.seconds,
+        clock.seconds + np.where(on_grid, 0, local_shift(offsets, step)),
         np.cumsum(clock.starts),
         step,
         request,
         pauses=not any(log.keys and log.keys.chosen for log in logs),
         width=len(merged.columns),
     )
-    rows = np.arange(len(grid.starts))
-    columns = {n: gather(grid.slot, c, len(rows), n in codes) for n, c in merged.columns.items()}
+    rows, readings = np.arange(len(grid.starts)), np.arange(len(clock.starts))
+    columns = {
+        n: grid.means(n, readings, c, n in codes, request) for n, c in merged.columns.items()
+    }
     given, which = clock.source[grid.source], merged.log[grid.source]
     # Answers bear the times that the file's own clock showed, daylight saving and all.
-    shifts = clock.seconds[grid.source] - np.concatenate([time.seconds for time in times])[given]
-    stamps, offsets = [], np.cumsum([0, *map(len, logs)])
-    for i, own in enumerate(np.split(rows, np.flatnonzero(np.diff(which)) + 1)):
-        keys = logs[i].keys
-        stamps.append({keys.column: keys.stamps(given[own] - offsets[i])} if keys else {})
-        begins = grid.seconds[own] - (0 if logs[i].pivoted else shifts[own])
-        stamps[-1][logs[i].time_names[-1]] = time_stamps(begins, times[i])
+    shifts = grid.times[grid.source] - joined([time.seconds for time in times])[given]
+    begins = grid.seconds - np.where(on_grid, local_shift(offsets, step), 0)[grid.source]
+    begins -= np.where(on_grid[grid.source], 0, shifts)
+
+    def stamps() -> Stamps:
+        pieces, firsts = [], np.cumsum([0, *map(len, logs)])
+        for own in np.split(rows, np.flatnonzero(np.diff(which)) + 1):
+            log = logs[i := which[own[0]]]
+            keys = {log.keys.column: log.keys.stamps(given[own] - firsts[i])} if log.keys else {}
+            when = time_stamps(begins[own], times[i], offsets[grid.source[own]])
+            pieces.append(keys | {log.time_names[-1]: when})
+        return pieces
+
     notes = [*merged.notes, f"took the means of {counted(len(grid.slot), 'row')} in each --step"]
     clock = Clock.of(Ordered(rows, grid.starts, grid.seconds, []))
     return Merged(columns, clock, stamps, which, notes)

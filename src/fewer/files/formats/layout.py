@@ -2,16 +2,18 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
 from fewer.errors import InputError, counted, listed
 from fewer.files.cells import LONGEST_CELL, NO_VALUE, check_width
+from fewer.files.formats.decoding import SUSPECT, after_zeros
 from fewer.files.names import fold, tidy
-from fewer.files.request import Request
+from fewer.files.request import NoTable, Request
 
 HEAD_LINES = 1000
 _HEAD_CHARACTERS = 300_000
@@ -24,6 +26,10 @@ _VALUE = re.compile(
     rf"{_NUMBER}|{_CLOCK}|({_DATE.pattern})([ T_]+({_CLOCK}|\d+\.\d\d\.\d\d))?", re.I
 )
 _REMARKS = re.compile(r"(comment|note|remark|event)s?", re.I)
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average)\b\W*", re.I)
+_STATISTIC = re.compile(r"(mean|avg|median|min|max|minimum|maximum|count|std|stdev)\b\W*", re.I)
+_NOTES = re.compile(r"(foot)?notes?$|end$", re.I)
+_QUOTED_LINE = re.compile(r'(?=.*[,;\t|])"([^"]|"")*"')
 _COMMENT = re.compile(r"^\s*#+\s*(?!\s*of )")
 
 
@@ -39,6 +45,82 @@ class TextLayout:
     above: list[TextRow]  # titles, the header and units
     header: TextRow | None
     sample: list[TextRow]  # the first rows of the table
+
+    @cached_property
+    def least_width(self) -> int:
+        return least_width(self.names)
+
+    def split(self, line: str) -> list[str]:
+        """The cells of a line that stands alone, so that an open quote can't swallow the next."""
+        if len(self.names) == 1:
+            return [line.strip(' \t"')]
+        if '"' not in line and self.separator not in SPACES:
+            return line.split(self.separator)
+        try:
+            return next(parse([line], self.separator)).cells
+        except csv.Error:
+            return [line]
+
+    def fits(self, cells: list[str]) -> bool:
+        return len(cells) >= self.least_width and not "".join(cells[len(self.names) :]).strip()
+
+    def holds_values(self, column: int) -> bool:
+        usual = [row.cells[column] for row in self.sample if len(row.cells) > column]
+        return 2 * sum(map(is_value, usual)) >= len(usual) > 0
+
+    def is_noise(self, line: str) -> bool:
+        """Whether a line with suspect characters is no row, or has them in place of a value."""
+        if not after_zeros(line):
+            return "\0\0" in line
+        cells = self.split(line := after_zeros(line))
+        garbled = (i for i, cell in enumerate(cells) if SUSPECT.search(cell))
+        unsound = (
+            not self.fits(cells) or line.count('"') % 2 or any(map(self.holds_values, garbled))
+        )
+        return bool(unsound and SUSPECT.search(line))
+
+    def is_total(self, cells: list[str]) -> bool:
+        """Among values, where it can't be a category such as "average"."""
+        column, label = _first_filled(cells)
+        named = _TOTAL.fullmatch(label) or _STATISTIC.fullmatch(label)
+        return bool(named) and self.holds_values(column)
+
+    def is_footer(self, cells: list[str], is_unique: Callable[[str], bool]) -> bool:
+        """Whether a line below the rows holds totals or a closing remark."""
+        (column, label), width = _first_filled(cells), filled_width(self.names)
+        cut_value = label[:1].isdigit() and not re.search(r"[^\W\d]{4}", label)
+        if not is_word(label) or cut_value:
+            return False
+        filled = sum(map(bool, cells))
+        if self.holds_values(column):
+            remark = width > 1 and (2 * filled <= width or not any(map(is_value, cells)))
+            return remark or self.is_total(cells)
+        alone = filled == 1 and len(cells) < width and (not label.isalnum() or _NOTES.match(label))
+        return bool(alone or (_TOTAL.fullmatch(label) and is_unique(label)))
+
+
+def _first_filled(cells: list[str]) -> tuple[int, str]:
+    return next(((i, cell.strip()) for i, cell in enumerate(cells) if cell.strip()), (0, ""))
+
+
+def is_wordy(cells: list[str]) -> bool:
+    return not any(map(is_value, cells)) and any(map(is_word, cells))
+
+
+def is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("#") and is_word(cells[0])
+
+
+def is_units(cells: list[str], numeric: Collection[int]) -> bool:
+    """Whether a line below the header has words, or dashes, where rows have numbers."""
+    own = [cell for i, cell in enumerate(cells) if i in numeric]
+    if any(is_value(cell) and cell != "1" for cell in own):  # 1 is a unit too
+        return False
+    return _is_ruled(cells) or sum(map(is_word, own)) > own.count("1")
+
+
+def _is_ruled(cells: list[str]) -> bool:
+    return all(re.fullmatch(r"[-–=:+ ]*", cell) for cell in cells)
 
 
 def parse(lines: Iterable[str], separator: str, first: int = 1) -> Iterator[TextRow]:
@@ -97,14 +179,29 @@ def find_layout(origin: str, text: bytes, request: Request, only: str | None = N
     if not any(splits.values()):
         if text.strip() and max(map(len, lines)) > LONGEST_CELL:
             raise InputError(f"{origin} has a cell of over {LONGEST_CELL:,} characters, the limit.")
-        raise InputError(f"{origin} has no rows: it is empty.")
+        raise NoTable(f"{origin} has no rows: it is empty.")
     ranked = [found[mark] for mark in separators if mark in found]
     layout = max(ranked, key=lambda best: best[0])[1] if ranked else None
     if columns and not (layout and _names_itself(layout, request)):
         return _without_header(origin, splits, columns)
     if layout is None:
-        raise request.headerless(origin)
+        raise _headerless(origin, [line for line in lines if line.strip()], request)
     return layout
+
+
+def _headerless(origin: str, lines: list[str], request: Request) -> InputError:
+    if all(_QUOTED_LINE.fullmatch(line) for line in lines[-2:]):
+        return InputError(
+            f"{origin}: each line is quoted as one cell, as a spreadsheet saves a table that it "
+            "opened with the wrong separator. Use the original, or remove the outer quotes."
+        )
+    lack = (
+        f"no line holds {listed(request.named)}" if request.named else "no line names the columns"
+    )
+    kind = NoTable if len(lines) <= 2 else InputError
+    return kind(
+        f"{origin}: {lack}. If the file has no header, name its columns with --columns a,b,c."
+    )
 
 
 def _is_unbeatable(rank: tuple[float, ...], named: set[str], lines: list[str]) -> bool:
@@ -231,12 +328,9 @@ def _count_units(rows: list[TextRow]) -> int:
     """How many of the first rows hold words where the rows below them hold values."""
     numeric = {i for row in rows[len(rows) // 2 :] for i, c in enumerate(row.cells) if is_value(c)}
     for count, (_, cells) in enumerate(rows):
-        own = [cell for i, cell in enumerate(cells) if i in numeric]
-        values = [cell for cell in own if is_value(cell) and cell != "1"]  # 1 is a unit too
         # Dashes draw a rule or mean "no unit", unless the rows use them for "no reading".
-        ruled = all(re.fullmatch(r"[-–=:+ ]*", cell) for cell in cells)
-        ruled = ruled and not any({*cells} & {*row.cells} - {""} for row in rows[count + 2 :])
-        if not ruled and (values or sum(map(is_word, own)) <= own.count("1")):
+        used = all(cells) and any({*cells} & {*row.cells} for row in rows[count + 2 :])
+        if not is_units(cells, numeric) or (_is_ruled(cells) and used):
             return count
     return 0
 

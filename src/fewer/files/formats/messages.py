@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from fewer.files.formats.layout import is_value
 from fewer.files.names import tidy
@@ -20,6 +20,11 @@ def split_stamp(line: str) -> tuple[str, str]:
     """
     stamp = _STAMP.match(line)
     return (stamp[1], line[stamp.end() :]) if stamp else ("", line)
+
+
+def stamp_name(names: Iterable[str]) -> str:
+    """For the column of those times."""
+    return "time received" if "time" in map(str.lower, names) else "time"
 
 
 def read_message(line: str) -> dict[str, str] | None:

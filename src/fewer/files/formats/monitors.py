@@ -10,7 +10,7 @@ import pyarrow.json
 from fewer.files.cells import check_width
 from fewer.files.formats.columnar import from_arrow
 from fewer.files.formats.layout import is_word
-from fewer.files.formats.messages import read_message, split_stamp
+from fewer.files.formats.messages import read_message, split_stamp, stamp_name
 from fewer.files.formats.raw import RawTable
 
 _PROBE = 30  # last lines, which no title reaches
@@ -33,7 +33,7 @@ def take_stamps(text: bytes) -> tuple[bytes, list[str] | None]:
 
 def add_stamps(raw: RawTable, stamps: list[str]) -> None:
     """They go last, since a time that the board itself prints is the better one."""
-    raw.names = [*raw.names, "time received" if "time" in map(str.lower, raw.names) else "time"]
+    raw.names = [*raw.names, stamp_name(raw.names)]
     raw.columns.append(pa.array([stamps[line - 1] or None for line in raw.lines], pa.string()))
 
 

@@ -1,5 +1,6 @@
 """One file's cells, before they are given a meaning."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -20,6 +21,7 @@ class RawTable:
     skipped: list[int] = field(default_factory=list)  # titles, units, totals and the like
     damaged: list[int] = field(default_factory=list)  # lines that a restart or a power cut left
     path: Path | None = None  # of an archive's member, as if the archive were a folder
+    qualified: Collection[str] = ()  # names, as written, that were asked for with the file's name
     notes: list[str] = field(default_factory=list)  # clauses, on what was left out or changed
 
     def __len__(self) -> int:
@@ -68,7 +70,7 @@ def _is_full(cells: pa.Array) -> bool:
         return False
     if not pa.types.is_string(cells.type):
         return True
-    for chunk in filter(len, getattr(cells, "chunks", [cells])):
+    for chunk in filter(len, chunks_of(cells)):
         _, offsets, characters = chunk.buffers()
         at = np.frombuffer(offsets, np.int32)[chunk.offset : chunk.offset + len(chunk) + 1]
         if (at[1:] == at[:-1]).any() or np.frombuffer(characters, np.uint8).take(
@@ -76,6 +78,10 @@ def _is_full(cells: pa.Array) -> bool:
         ).min() <= 32:
             return False
     return True
+
+
+def chunks_of(cells: pa.Array) -> list[pa.Array]:
+    return cells.chunks if isinstance(cells, pa.ChunkedArray) else [cells]
 
 
 def as_text(cells: pa.Array) -> pa.Array:

@@ -16,8 +16,9 @@ from fewer.files.formats.layout import (
     TextLayout,
     TextRow,
     filled_width,
-    is_value,
+    is_comment,
     is_word,
+    is_wordy,
     least_width,
     parse,
 )
@@ -26,9 +27,6 @@ from fewer.files.names import fold
 
 _FOOTER_LINES = 30
 _GREETING = 100  # lines that a board may print as it starts
-_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average)\b\W*", re.I)
-_NOTES = re.compile(r"(foot)?notes?$|end$", re.I)
-_STATISTIC = re.compile(r"(mean|avg|median|min|max|minimum|maximum|count|std|stdev)\b\W*", re.I)
 Parsed = tuple[list[pa.Array], np.ndarray]  # the columns, and each row's line
 
 
@@ -62,7 +60,7 @@ def _before_cut(text: bytes, top: int, layout: TextLayout) -> tuple[int, list[in
     if line and len(line) < LONGEST_CELL and "\r" not in line:
         cells = next(parse([line], layout.separator)).cells
         short = len(cells) < least_width(layout.names) and any(cells)
-        if short and not _is_footer(cells, layout) and not text.count(b'"', top, start) % 2:
+        if short and not layout.is_footer(cells, bool) and not text.count(b'"', top, start) % 2:
             return start - 1, [text.count(b"\n", 0, start) + 1]
     return len(text), []
 
@@ -76,31 +74,13 @@ def _find_footer(text: bytes, top: int, end: int, layout: TextLayout) -> tuple[i
         if line.strip(layout.separator + ' \t\r"'):
             if len(line) > LONGEST_CELL or line.count('"') % 2 or "\r" in line.rstrip():
                 break
-            if not _is_footer(next(parse([line], layout.separator)).cells, layout):
+            cells = next(parse([line], layout.separator)).cells
+            if not layout.is_footer(cells, lambda label: text.count(label.encode(), top) == 1):
                 break
             footer.insert(0, text.count(b"\n", 0, start) + 1)
             kept = start - 1
         end = start - 1
     return kept, footer
-
-
-def _is_footer(cells: list[str], layout: TextLayout) -> bool:
-    column, label = next(((i, cell) for i, cell in enumerate(cells) if cell), (0, ""))
-    usual = [row.cells[column] for row in layout.sample if len(row.cells) > column]
-    cut_value = label[:1].isdigit() and not re.search(r"[^\W\d]{4}", label)
-    if not is_word(label) or cut_value or usual.count(label) > 1:
-        return False
-    among_values = 2 * sum(map(is_value, usual)) >= len(usual) > 0
-    if _TOTAL.fullmatch(label) or (among_values and _STATISTIC.fullmatch(label)):
-        return True
-    width, filled = filled_width(layout.names), sum(map(bool, cells))
-    if among_values:
-        return width > 1 and (2 * filled <= width or not any(map(is_value, cells)))
-    return (
-        filled == 1
-        and len(cells) < width
-        and (not label.isalnum() or _NOTES.match(label) is not None)
-    )
 
 
 def _quickly(text: bytes, body: slice, first: int, layout: TextLayout) -> Parsed | None:
@@ -187,11 +167,11 @@ def _carefully(
         if not any(cells) and len(cells) < least and width > 1:
             continue
         if len(cells) != width and any(cells):
-            if cells[0].startswith("#") and is_word(cells[0]):
+            if is_comment(cells):
                 skipped.append(line)
                 continue
-            if len(cells) < least or filled_width(cells) > width:
-                raise _wrong_width(f"{origin}, line {line}", len(cells), least)
+            if not layout.fits(cells):
+                raise _wrong_width(origin, line, len(cells), layout)
         table.append(cells if len(cells) == width else (cells + [""] * width)[:width])
         lines.append(line)
     columns = [pa.array([cells[i] or None for cells in table], pa.string()) for i in range(width)]
@@ -203,22 +183,16 @@ def _left_by_restarts(rows: list[TextRow], layout: TextLayout, repeats: set[int]
 
     They are a short run that fits no column, and holds a line of words or ends at the header.
     """
-    width, least = len(layout.names), least_width(layout.names)
-
-    def misfits(row: TextRow) -> bool:
-        return len(row.cells) < least or filled_width(row.cells) > width
-
-    def wordy(row: TextRow) -> bool:
-        return not any(map(is_value, row.cells)) and any(map(is_word, row.cells))
-
-    if 2 * sum(map(wordy, layout.sample)) >= len(layout.sample):
+    if 2 * sum(is_wordy(row.cells) for row in layout.sample) >= len(layout.sample):
         return []
     lines = []
     filled = [row for row in rows if any(row.cells) and not row.cells[0].startswith("#")]
-    for odd, group in groupby(filled, lambda row: misfits(row) or wordy(row)):
+    for odd, group in groupby(
+        filled, lambda row: not layout.fits(row.cells) or is_wordy(row.cells)
+    ):
         if odd and len(run := list(group)) <= _GREETING:
             at_header = not repeats.isdisjoint(range(run[-1].line + 1, run[-1].line + 3))
-            if at_header or any(misfits(row) and wordy(row) for row in run):
+            if at_header or any(not layout.fits(cells) and is_wordy(cells) for _, cells in run):
                 lines += [row.line for row in run]
     return lines
 
@@ -276,8 +250,16 @@ def _alike(row: TextRow, title: TextRow) -> bool:
     return own == other and any(map(is_word, row.cells))
 
 
-def _wrong_width(place: str, found: int, expected: int) -> InputError:
+def _wrong_width(origin: str, line: int, found: int, layout: TextLayout) -> InputError:
+    place, expected = f"{origin}, line {line}", layout.least_width
     cells = f"it has {counted(found, 'cell')}, but the table has {counted(expected, 'column')}"
+    fitting = [layout.fits(row.cells) for row in layout.sample[1:]]
+    if found < expected and layout.header and fitting and not any(fitting):
+        return InputError(
+            f"{origin}: the header on line {layout.header.line} has {counted(expected, 'name')}, "
+            f"but the rows have only {counted(filled_width(layout.sample[-1].cells), 'cell')}. If "
+            "some names stand for settings, name the real columns with --columns a,b,c."
+        )
     if found < expected:
         return InputError(f"{place} was cut short: {cells}. Complete the line, or delete it.")
     return InputError(

@@ -3,71 +3,66 @@
 import codecs
 import re
 
-import numpy as np
-
 from fewer.errors import InputError
-from fewer.files.formats.layout import find_layout
+from fewer.files.formats.decoding import SUSPECT, decoder, is_cut, mended, split_lines
+from fewer.files.formats.layout import TextLayout, find_layout
 from fewer.files.formats.monitors import add_stamps, holds_messages, read_messages, take_stamps
 from fewer.files.formats.raw import RawTable
 from fewer.files.formats.rows import split
 from fewer.files.request import Request
 
-_START = 200_000
+_PRINTABLE = bytes(range(32, 127)) + b"\t\n\r"
+_START = 200_000  # bytes that show how lines end
 
 
 def read_text(origin: str, data: bytes, request: Request, left_out: int = 0) -> RawTable:
     """`left_out` counts the lines of the file between the header and these rows."""
-    text, wiped = _without_zeros(_decode(origin, data, request))
+    text, suspects = _as_utf8(data.lstrip(b"\0"), request)
+    if re.search(rb"[\1-\x08\x0e-\x19]", text[:_START]) and 2 * len(suspects) > text.count(b"\n"):
+        raise InputError(f"{origin} is in no format that fewer reads. Save it as CSV or xlsx.")
     if re.match(rb"\s*\[\s*\{", text):
         raise InputError(f"{origin} is one JSON array. Save it as JSON Lines, an object a line.")
     text, stamps = take_stamps(text)
     if holds_messages(text):
         raw = read_messages(origin, text)
     else:
-        raw = split(origin, text, find_layout(origin, text, request), left_out)
+        layout = find_layout(origin, text, request)
+        text, noise = _without_noise(text, suspects, layout)
+        raw = split(origin, text, layout, left_out)
+        raw.damaged = sorted({*raw.damaged, *(line + left_out for line in noise)})
     if stamps:
         add_stamps(raw, stamps)
-    raw.damaged = sorted({*raw.damaged, *wiped})
     return raw
 
 
-def _without_zeros(text: bytes) -> tuple[bytes, list[int]]:
-    """A power cut leaves zero bytes for what wasn't written. Also the lines that held some."""
-    if b"\0" not in text:
-        return text.rstrip(b"\x1a"), []
-    whole = text.rstrip(b"\0\x1a")
-    lines = whole.split(b"\n") if b"\0" in whole else []
-    wiped = [i for i, line in enumerate(lines, 1) if b"\0" in line]
-    if len(wiped) > 2 + len(lines) / 100:  # so many are the padding of cells
-        return whole, []
-    wiped += [whole.count(b"\n") + 1] if len(whole) < len(text) and whole.endswith(b"\n") else []
-    # What precedes them on a line was cut off, and what follows them was written afresh.
-    return b"\n".join(line.rpartition(b"\0")[2] for line in lines) or whole, wiped
+def _as_utf8(data: bytes, request: Request) -> tuple[bytes, dict[int, str]]:
+    """It stays bytes, for Arrow. Also the lines that may be noise, by their numbers."""
+    unusual = data.translate(None, _PRINTABLE).decode(errors="surrogateescape")
+    if not (request.given.encoding or SUSPECT.search(unusual)):
+        data = data.replace(codecs.BOM_UTF8, b"") if "\ufeff" in unusual else data
+        if not re.search(rb"\r[^\n]", data[:_START]):
+            return data, {}
+    lines = split_lines(decoder(data, request).decode(data, True).replace("\ufeff", ""))
+    suspects = {i: line for i, line in enumerate(lines, 1) if SUSPECT.search(line)}
+    for i, line in suspects.items():
+        line = mended(line, request)
+        lines[i - 1] = "" if line.count('"') % 2 and len(suspects) < len(lines) / 2 else line
+    return "\n".join(lines).encode(), suspects
 
 
-def _decode(origin: str, data: bytes, request: Request) -> bytes:
-    """The text in UTF-8, with first lines that end in LF or CRLF. It stays bytes, for Arrow."""
-    import chardet
-
-    fallback = request.remembered.encoding or "cp1252"
-    usual = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", fallback]
-    # Most logs are ASCII below their header, and more ASCII tells chardet nothing.
-    telling = len(data) if np.frombuffer(data, np.uint8)[_START:].max(initial=0) > 127 else _START
-    written = re.sub(rb"\0{8,}", b"", data) if b"\0" in data else data  # power cuts
-    try:
-        encoding = request.given.encoding or chardet.detect(
-            written, max_bytes=telling, include_encodings=usual, no_match_encoding=fallback
-        )["encoding"]  # fmt: skip
-        if encoding is None:
-            raise InputError(f"{origin} is in no format that fewer reads. Save it as CSV or xlsx.")
-        if request.given.encoding or encoding not in ("ascii", "utf-8"):
-            data = data.decode(encoding).encode()
-    except InputError:
-        raise
-    except ValueError as error:
-        raise InputError(f"{origin} can't be decoded: {error}. Pass its --encoding.") from None
-    if b"\xef" in data:  # joined files keep their byte-order marks
-        data = data.replace(codecs.BOM_UTF8, b"")
-    if re.search(rb"\r[^\n]", data[:_START]):
-        data = re.sub(rb"\r\r?\n|\r", b"\n", data)
-    return data
+def _without_noise(
+    text: bytes, suspects: dict[int, str], layout: TextLayout
+) -> tuple[bytes, list[int]]:
+    """Also the lines that were lost, in whole or in part."""
+    top = layout.above[-1].line if layout.above else 0
+    if max(suspects, default=0) <= top:
+        return text, []
+    lines = text.split(b"\n")
+    head = {*lines[:top]} - {b""}  # joined logs repeat it
+    suspects = {i: line for i, line in suspects.items() if i > top and lines[i - 1] not in head}
+    noise = [i for i, line in suspects.items() if layout.is_noise(line)]
+    if 2 * len(noise) > len(lines):  # it is how this file is written, as with a unit in each cell
+        return text, []
+    for i in noise:
+        lines[i - 1] = b""
+    return b"\n".join(lines), noise + [i for i, line in suspects.items() if is_cut(line)]

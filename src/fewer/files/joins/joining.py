@@ -4,22 +4,19 @@ The fastest log leads: its times are the rows'. An input is the latest reading a
 a label goes on the last row that is no later than it. So no row knows anything after its label.
 """
 
+from typing import NamedTuple
+
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
-from fewer.data.clock import (
-    OTHER_PACE,
-    SAME_TIME,
-    Clock,
-    Pace,
-    find_pace,
-    latest_before,
-    make_clock,
-)
+from fewer.data.clock import SAME_TIME, Clock, latest_before, make_clock
 from fewer.data.ordering import Ordered, concatenated, joined
+from fewer.data.pace import OTHER_PACE, Pace, find_pace
 from fewer.errors import InputError, counted, shown
-from fewer.files.clock.grid import check_size, gather, grid_step, time_stamps
-from fewer.files.clock.stacking import Merged, in_seconds, known_pace, remember
+from fewer.files.clock.grid import Grid, check_size, grid_step, local_shift, tick_of, time_stamps
+from fewer.files.clock.stacking import Merged, Stamps, in_seconds, known_pace, remember
+from fewer.files.formats.raw import as_text
 from fewer.files.joins.sessions import Series, Session, find_sessions
 from fewer.files.names import match
 from fewer.files.request import Request
@@ -28,11 +25,30 @@ from fewer.files.schema.log import Log
 _APART = 0.6  # of a step: a reading this far from every row stands for a row that the leader lost
 
 
+class _Step(NamedTuple):
+    """That of --step."""
+
+    length: float
+    shift: float  # from UTC to local time
+
+    def start_of(self, seconds: np.ndarray) -> np.ndarray:
+        return tick_of(seconds + self.shift, self.length) * self.length - self.shift
+
+    def end_of(self, seconds: np.ndarray) -> np.ndarray:
+        """When each reading's step ends, and so its mean is known."""
+        return -tick_of(-seconds - self.shift, self.length) * self.length - self.shift
+
+
 def join(logs: list[Log], names: list[str], codes: set[str], request: Request) -> Merged:
     """Columns of `codes`, for classes or categories, have no mean under --step."""
-    notes = _check_times(logs)
-    sessions = {session: session.all_series() for session in find_sessions(logs)}
-    step = grid_step(logs[0].origin, logs[0].time, request) if request.options.step else None
+    _check_times(logs)
+    sessions = {own: own.all_series() for own in find_sessions(logs, not request.options.as_is)}
+    step = None
+    if request.options.step:
+        length = grid_step(logs[0].origin, logs[0].time, request)
+        step = _Step(
+            length, float(local_shift(max((log.offsets[0] for log in logs), key=abs), length))
+        )
     if not request.found.leaders:
         fullest = max(sessions.values(), key=len)
         request.found.leaders = _rank(fullest, request)
@@ -53,19 +69,23 @@ def join(logs: list[Log], names: list[str], codes: set[str], request: Request) -
         )
         for name in names
     }
-    notes += _check_overlap(logs, sessions, columns, step, request)
+    notes = _check_overlap(logs, sessions, columns, step, request)
     ordered = concatenated(
         [Ordered(np.arange(len(c.starts)), c.starts, c.seconds, c.notes) for c in clocks.values()]
     )
     files = len({log.path for log in logs})
     what = counted(files, "file") if files == len(logs) else f"{len(logs):,} series"
     notes = [f"joined {what} by time", *notes, *ordered.notes]
-    stamps = [_stamps(session, clock.seconds) for session, clock in clocks.items()]
+
+    def stamps() -> Stamps:
+        leaders = {own: _leader(own, sessions[own], request).logs for own in clocks}
+        return [_stamps(own, leaders[own], clock.seconds) for own, clock in clocks.items()]
+
     which = np.repeat([logs.index(session.logs[0]) for session in clocks], counts)
     return Merged(columns, Clock.of(ordered), stamps, which, notes)
 
 
-def _check_times(logs: list[Log]) -> list[str]:
+def _check_times(logs: list[Log]) -> None:
     kinds = {}
     for log in logs:
         if log.time is None:
@@ -73,10 +93,12 @@ def _check_times(logs: list[Log]) -> list[str]:
                 f"{log.origin} has other columns than the other files, and no time to join them "
                 "by. Name its time with --time, or give every file the same columns."
             )
-        kinds[log.time.kind] = log.origin
-    if "date" in kinds and ("zoned" in kinds or "seconds" in kinds):
-        return [f"took the times of {kinds['date']} as UTC, since another file's have a zone"]
-    return []
+        kinds["stopwatch" if log.time.is_stopwatch else log.time.kind] = log.origin
+    if "date" in kinds and (zoned := kinds.get("zoned") or kinds.get("seconds")):
+        raise InputError(
+            f"The times in {kinds['date']} name no zone, but those in {zoned} count from UTC. "
+            "Which zone are they in? Pass it, as in --zone Europe/Rome or --zone UTC."
+        )
 
 
 def _is_input(series: Series, request: Request) -> bool:
@@ -142,20 +164,30 @@ def _leader(session: Session, every: list[Series], request: Request) -> Series:
 
 
 def _row_times(
-    session: Session, every: list[Series], step: float | None, request: Request
+    session: Session, every: list[Series], step: _Step | None, request: Request
 ) -> np.ndarray:
     lead, inputs = _leader(session, every, request), [s for s in every if _is_input(s, request)]
     times = lead.seconds[np.r_[True, np.diff(lead.seconds) > SAME_TIME]]
-    if inputs and lead not in inputs:  # a label without any reading teaches nothing
-        unheard = np.arange(len(times))
-        for series in inputs:
-            if len(unheard):
-                unheard = unheard[_current(series.seconds, series.lifetime, times[unheard]) < 0]
-        times = np.delete(times, unheard) if len(unheard) else times
+    if inputs and lead not in inputs:
+        times = _heard(times, inputs)
     times = _with_lost_rows(
         times, [s for s in _fastest(every, request) if s is not lead], lead.step
     )
-    return times if step is None else np.unique(_ends(times, step)) * step
+    if step is None:
+        return times
+    # Inputs that are logged on change leave steps without a reading, which may yet have a label.
+    labels = [_heard(series.seconds, inputs) for series in every if series not in inputs]
+    rows = [step.start_of(own) for own in labels]
+    return np.unique(np.concatenate([step.end_of(times), *rows]))
+
+
+def _heard(times: np.ndarray, inputs: list[Series]) -> np.ndarray:
+    """The times at which some input has a reading. A label without any teaches nothing."""
+    unheard = np.arange(len(times))
+    for series in inputs:
+        if len(unheard):
+            unheard = unheard[_current(series.seconds, series.lifetime, times[unheard]) < 0]
+    return np.delete(times, unheard) if len(unheard) else times
 
 
 def _with_lost_rows(times: np.ndarray, others: list[Series], step: float) -> np.ndarray:
@@ -181,50 +213,48 @@ def _with_lost_rows(times: np.ndarray, others: list[Series], step: float) -> np.
     return np.insert(times, np.searchsorted(times, added), added)
 
 
-def _ends(seconds: np.ndarray, step: float) -> np.ndarray:
-    """The multiple of --step at which each reading is known."""
-    return np.ceil((seconds - min(1e-6, step / 1000)) / step)
-
-
 def _pace(
     sessions: dict[Session, list[Series]],
     times: list[np.ndarray],
-    step: float | None,
+    step: _Step | None,
     request: Request,
 ) -> Pace | None:
-    pace = Pace(step) if step else known_pace(request.found)
+    pace = Pace(step.length) if step else known_pace(request.found)
     pace = pace or find_pace(np.concatenate([np.diff(own) for own in times]))
-    remember(pace, request.found)
     if pace is None:
         return None
+    remember(pace := pace.bridging(request.found.bridged), request.found)
     # Without the faster files of training, the inputs that are left come less often than rows.
     steps = [s.step for every in sessions.values() for s in _fastest(every, request)]
-    return Pace(pace.step / pace.rows, 1, max([pace.slowest, *filter(np.isfinite, steps)]))
+    slowest = max([pace.slowest, *filter(np.isfinite, steps)])
+    return Pace(pace.row_step, 1, slowest, pace.fastest, pace.bridged)
 
 
 def _clock(seconds: np.ndarray, pace: Pace | None, session: Session, seconds_known: bool) -> Clock:
     rows = np.arange(len(seconds))
     pauses = not any(log.keys and log.keys.chosen for log in session.logs)
     ordered = Ordered(rows, rows == 0, seconds, [])
-    return make_clock(ordered, pace, pauses=pauses, in_seconds=seconds_known)[0]
+    return make_clock(ordered, pace, pauses=pauses, bridged=0, in_seconds=seconds_known)[0]
 
 
 def _sample(
-    every: list[Series], clock: Clock, step: float | None, codes: set[str], request: Request
+    every: list[Series], clock: Clock, step: _Step | None, codes: set[str], request: Request
 ) -> dict[str, np.ndarray]:
     """A session's columns on its clock. Under --step, a row has the means since the row before."""
     columns, times = {}, clock.seconds
     for series in every:
-        averaged = step is not None and series.step < step / OTHER_PACE
+        averaged = step is not None and series.step < step.length / OTHER_PACE
         needed = _is_input(series, request) and not averaged
         current = _current(series.seconds, series.lifetime, times) if needed else np.empty(0, int)
+        grid, on_row = _grid(series, clock, step) if step else (None, np.empty(0, int))
         for name, values in series.columns.items():
             seconds, known = series.seconds, ~np.isnan(values)
-            if averaged and step:
-                ends = _ends(seconds, step) * step
-                rows = np.maximum(latest_before(times, ends + step / 2), 0)
-                own = abs(times[rows] - ends) < step / 2
-                columns[name] = gather(rows[own], values[own], len(times), name in codes)
+            # A value that lasts also counts if it was set before the first row, or in a pause.
+            readings = np.flatnonzero(known & (grid.slot < len(times))) if grid else on_row
+            if grid and name not in codes and grid.is_lasting(name, readings, request):
+                columns[name] = grid.means(name, readings, values[readings], False, request)
+            elif grid and averaged:
+                columns[name] = grid.means(name, on_row, values[on_row], name in codes, request)
             elif name in request.targets:
                 columns[name] = clock.labels_at(seconds, values)
             elif known.all() or not known.any():
@@ -235,11 +265,21 @@ def _sample(
     return columns
 
 
+def _grid(series: Series, clock: Clock, step: _Step) -> tuple[Grid, np.ndarray]:
+    """Each reading goes to the first row that knows it. Also those whose own step has a row."""
+    ends = step.end_of(series.seconds)
+    rows = np.searchsorted(clock.seconds, ends - step.length / 2)
+    on_row = np.flatnonzero(np.r_[clock.seconds, np.inf][rows] - ends < step.length / 2)
+    return Grid(
+        step.length, series.seconds, rows, clock.starts, clock.seconds - step.length, rows
+    ), on_row
+
+
 def _check_overlap(
     logs: list[Log],
     sessions: dict[Session, list[Series]],
     columns: dict[str, np.ndarray],
-    step: float | None,
+    step: _Step | None,
     request: Request,
 ) -> list[str]:
     notes = []
@@ -249,7 +289,7 @@ def _check_overlap(
             continue
         given = sum(np.count_nonzero(~np.isnan(series.columns[name])) for series in holders)
         placed = np.count_nonzero(~np.isnan(values))
-        averaged = step is not None and any(s.step < step / OTHER_PACE for s in holders)
+        averaged = step is not None and any(s.step < step.length / OTHER_PACE for s in holders)
         if given and not placed:
             raise _apart(logs, name)
         if name in request.targets and placed < given and not averaged:
@@ -272,9 +312,18 @@ def _apart(logs: list[Log], name: str) -> InputError:
     )
 
 
-def _stamps(session: Session, seconds: np.ndarray) -> dict[str, pa.Array]:
-    first, names = session.logs[0], {log.time_names[-1] for log in session.logs}
+def _stamps(session: Session, leaders: list[Log], seconds: np.ndarray) -> dict[str, pa.Array]:
+    """Each row's time as the leading file wrote it, or else in that file's terms."""
+    first, names = leaders[0], {log.time_names[-1] for log in session.logs}
     assert first.time is not None
     keys = [log.keys.column for log in session.logs if log.keys]
     stamps = {keys[0]: pa.repeat(session.key, len(seconds))} if keys else {}
-    return stamps | {names.pop() if len(names) == 1 else "time": time_stamps(seconds, first.time)}
+    times = pd.Series(None, seconds, object)
+    for log in [log for log in leaders if len(log.time_names) == 1 and not log.pivoted]:
+        assert log.time is not None
+        written = pd.Series(as_text(log.stamps[log.time_names[0]]), log.time.seconds, object)
+        times = times.fillna(written[~written.index.duplicated()])
+    if (unwritten := times.isna().to_numpy()).any():
+        offsets = np.full(unwritten.sum(), first.offsets[0])
+        times[unwritten] = as_text(time_stamps(seconds[unwritten], first.time, offsets)).to_pylist()
+    return stamps | {names.pop() if len(names) == 1 else "time": pa.array(times, pa.string())}

@@ -6,8 +6,9 @@ from itertools import combinations
 
 import numpy as np
 
-from fewer.data.clock import find_pace
-from fewer.data.ordering import PAUSE, clock_changes, is_newest_first, joined, rising
+from fewer.data.ordering import PAUSE, Ordered, clock_changes, is_newest_first, joined, rising
+from fewer.data.pace import find_pace
+from fewer.data.repeats import without_echoes
 from fewer.errors import InputError, listed, shown
 from fewer.files.request import Request
 from fewer.files.schema.header import qualified
@@ -21,6 +22,7 @@ class Series:
     seconds: np.ndarray
     columns: dict[str, np.ndarray]
     step: float  # between readings; infinite if there is only one
+    logs: list[Log]
 
     @property
     def lifetime(self) -> float:
@@ -35,6 +37,7 @@ class Session:
 
     logs: list[Log]
     key: str | None  # the recording or device
+    repair: bool  # whether repeated rows count once
 
     def series(self, logs: list[Log], names: list[str]) -> Series:
         pieces = [self._rows(log) for log in logs]
@@ -46,14 +49,19 @@ class Session:
             )[order]
             for name in names
         }
-        seconds = seconds[order]
+        seconds, rows = seconds[order], np.arange(len(seconds))
+        if self.repair and (seconds[1:] == seconds[:-1]).any():
+            rows = without_echoes(
+                Ordered(rows, rows == 0, seconds, []), [*columns.values()], None
+            ).rows
+            seconds, columns = seconds[rows], {name: own[rows] for name, own in columns.items()}
         if (pace := find_pace(_some_steps(seconds))) is None:
-            return Series(seconds, columns, np.inf)
+            return Series(seconds, columns, np.inf, logs)
         if pace.rows > 1:  # rows that share a coarse time are spread over its step
             first, end = (np.searchsorted(seconds, seconds, side) for side in ("left", "right"))
             room = np.minimum(np.r_[seconds, np.inf][end] - seconds, pace.step)
             seconds = seconds + room * (np.arange(len(seconds)) - first) / (end - first)
-        return Series(seconds, columns, pace.step / pace.rows)
+        return Series(seconds, columns, pace.row_step, logs)
 
     def _rows(self, log: Log) -> tuple[np.ndarray | slice, np.ndarray]:
         """A log's rows in this session, and their times. A log without keys serves every key."""
@@ -122,10 +130,11 @@ def name_apart(logs: list[Log], request: Request) -> list[str]:
     clashes: dict[Log, set[str]] = defaultdict(set)
     for own in by_folder(logs):
         for log, other in combinations([log for log in own if not log.keys], 2):
-            shared = (log.columns.keys() & other.columns.keys()) - {*request.targets}
-            if shared and overlap(log, other):
-                clashes[log] |= shared
-                clashes[other] |= shared
+            written = [{*own.columns, *own.raw.qualified} for own in (log, other)]
+            shared = (written[0] & written[1]) - {*request.targets}
+            if shared and overlap(log, other) and not _agree(log, other, shared):
+                clashes[log] |= shared & log.columns.keys()
+                clashes[other] |= shared & other.columns.keys()
     new = {
         log: {name: qualified(log.path, name, len(log.columns) == 1) for name in sorted(names)}
         for log, names in clashes.items()
@@ -147,12 +156,20 @@ def name_apart(logs: list[Log], request: Request) -> list[str]:
     return [f"named {listed(renamed)} after their files"] if renamed else []
 
 
-def find_sessions(logs: list[Log]) -> list[Session]:
+def _agree(log: Log, other: Log, names: set[str]) -> bool:
+    """Whether two logs are exports of the same sensors."""
+    assert log.time is not None
+    assert other.time is not None
+    _, own, theirs = np.intersect1d(log.time.seconds, other.time.seconds, return_indices=True)
+    pairs = ((log.column(name)[own], other.column(name)[theirs]) for name in names)
+    return len(own) > 0 and all(np.array_equal(*pair, equal_nan=True) for pair in pairs)
+
+
+def find_sessions(logs: list[Log], repair: bool) -> list[Session]:
     sessions = []
     for own in by_folder(logs):
         keys = dict.fromkeys(name for log in own if log.keys for name in log.keys.names)
         for key in keys or [None]:
-            sessions.append(
-                Session([log for log in own if not log.keys or key in log.keys.names], key)
-            )
+            holders = [log for log in own if not log.keys or key in log.keys.names]
+            sessions.append(Session(holders, key, repair))
     return sessions

@@ -35,11 +35,11 @@ def named_after_file(raw: RawTable, path: Path, request: Request) -> RawTable:
         spellings[qualified(path, values[-1], alone=True)] = values[-1]
     new = {spellings[own]: name for name, own in match(absent, spellings).items()}
     new = {old: name for old, name in new.items() if not match([old], wanted)}
-    return replace(raw, names=[new.get(name, name) for name in raw.names])
+    return replace(raw, names=[new.get(name, name) for name in raw.names], qualified=[*new])
 
 
-def positions(raw: RawTable, request: Request, alone: bool) -> dict[str, int]:
-    """Where the named columns are. A table that isn't `alone` may leave some to the others."""
+def check_header(raw: RawTable, request: Request, alone: bool) -> None:
+    """A table that isn't `alone` may leave some of the named columns to the others."""
     index = {name: i for i, name in reversed(list(enumerate(raw.names)))}
     found, long = match(request.named, raw.names), request.options.long
     given = request.given
@@ -48,18 +48,14 @@ def positions(raw: RawTable, request: Request, alone: bool) -> dict[str, int]:
     roles = [given.recording, given.time, *(long if pivots else request.needed)]
     for name in [name for name in roles if alone and name and name not in found][:1]:
         raise no_column(raw, name, request)
-    uses = [request.options.recording, given.time, *long, *request.targets]
-    uses += [name for name in given.ignore if found.get(name) in map(found.get, request.targets)]
-    used = [found[name] for name in uses if name in found]
-    for name in [name for name in used if used.count(name) > 1][:1]:
-        raise InputError(f"The column {shown(name)} is named for two uses. Give it one.")
     ignored = {found.get(name) for name in given.ignore}
     matter = set(index if request.training and not long else found.values()) - ignored
     for i, name in enumerate(raw.names):
         if name and name in matter and i != index[name] and raw.text(i) != raw.text(index[name]):
             raise InputError(
                 f"{raw.origin}: the name {shown(name)} heads two different columns, "
-                f"{index[name] + 1} and {i + 1}. Rename one."
+                f"{index[name] + 1} and {i + 1}. Rename one. If the names span two lines, give "
+                "them with --columns a,b,c."
             )
     if (
         (recording := request.remembered.recording)
@@ -70,7 +66,6 @@ def positions(raw: RawTable, request: Request, alone: bool) -> dict[str, int]:
             f"{raw.origin} has no column {shown(recording)}, which named the recordings in "
             "training. It is read without one."
         )
-    return {name: index[own] for name, own in found.items()}
 
 
 def no_column(raw: RawTable, name: str, request: Request) -> InputError:

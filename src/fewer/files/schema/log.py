@@ -1,7 +1,7 @@
 """Gives each column of one table its role, and reads it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
@@ -13,15 +13,15 @@ import pyarrow as pa
 from fewer.data.counters import EARLY
 from fewer.data.devices import find_device
 from fewer.data.ordering import Ordered, in_given_order, in_time_order, mend_midnights
-from fewer.data.times import times_repeat
+from fewer.data.times import tells_only_the_time, times_repeat
 from fewer.errors import InputError, shown
-from fewer.files.cells import NUMBER
 from fewer.files.formats.raw import RawTable, matches
 from fewer.files.names import match
-from fewer.files.request import Request
-from fewer.files.schema.header import positions
-from fewer.files.schema.numbers import maybe_numbers, to_numbers, to_text
+from fewer.files.request import NoTable, Request
+from fewer.files.schema.header import check_header
+from fewer.files.schema.numbers import read_column
 from fewer.files.schema.placeholders import ends_in_totals
+from fewer.files.schema.roles import Roles
 from fewer.files.schema.timing import Time, find_time, kind_of
 
 Rows: TypeAlias = np.ndarray | range  # where in its table each reading is
@@ -51,12 +51,12 @@ class Log:
     keys: Keys | None = None
     columns: dict[str, np.ndarray] = field(default_factory=dict)  # text as its place in `texts`
     texts: dict[str, list[str]] = field(default_factory=dict)
-    readings: dict[str, tuple[np.ndarray, Rows]] = field(default_factory=dict)
-    stamps: dict[str, pa.Array] = field(default_factory=dict)  # what answers repeat of each row
-    pivoted: Ordered | None = None  # the rows of a long log, which are on their grid already
     set_aside: dict[str, str] = field(default_factory=dict)
     ignored: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
+    readings: dict[str, tuple[np.ndarray, Rows]] = field(default_factory=dict)
+    stamps: dict[str, pa.Array] = field(default_factory=dict)  # what answers repeat of each row
+    pivoted: Ordered | None = None  # the rows of a long log, which are on their grid already
 
     def __len__(self) -> int:
         return len(self.raw if self.pivoted is None else self.pivoted.rows)
@@ -68,6 +68,12 @@ class Log:
     @property
     def time_names(self) -> list[str]:
         return [self.raw.names[i] or "time" for i in self.time.columns] if self.time else []
+
+    @property
+    def offsets(self) -> np.ndarray:
+        """From UTC to each row's local time; 0 where that isn't known."""
+        known = self.time.offsets if self.time else None
+        return np.zeros(len(self)) if known is None else known
 
     @cached_property
     def period(self) -> tuple[float, float]:
@@ -87,11 +93,28 @@ class Log:
         early = self.time.seconds[:EARLY] if self.time and not self.keys else np.zeros(2)
         return slice(EARLY) if (np.diff(early) > 0).all() else self.ordered.rows[:EARLY]
 
+    def column(self, name: str) -> np.ndarray:
+        """Without readings, if the log lacks it."""
+        return self.columns[name] if name in self.columns else np.full(len(self), np.nan)
+
     def add(self, name: str, column: np.ndarray | pd.Series) -> None:
         if isinstance(column, pd.Series):
             codes, texts = pd.factorize(column)
             column, self.texts[name] = np.where(codes < 0, np.nan, codes), list(texts)
         self.columns[name] = column
+
+    def part(self, rows: slice, raw: RawTable, path: Path) -> "Log":
+        """Of a log that several files make together, the rows of one."""
+        time, keys = self.time, self.keys
+        if time:
+            offsets = None if time.offsets is None else time.offsets[rows]
+            time = time._replace(seconds=time.seconds[rows], offsets=offsets)
+        if keys:
+            codes, used = pd.factorize(keys.codes[rows])
+            keys = replace(keys, codes=codes, names=[keys.names[i] for i in used])
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        found = self.set_aside, self.ignored, self.notes
+        return Log(raw, path, self.tabular, time, keys, columns, dict(self.texts), *found)
 
     def drop(self, name: str) -> None:
         self.columns.pop(name, None)
@@ -111,55 +134,38 @@ def by_holders(logs: list[Log], names: Iterable[str]) -> dict[tuple[Log, ...], l
     return groups
 
 
-@dataclass(frozen=True)
-class Places:
-    """Where a table's columns are, by what they are for."""
-
-    needed: dict[str, int]
-    long: list[int]  # the sensor and its value, or nothing
-    free: list[int]
-
-
-def open_log(raw: RawTable, path: Path, request: Request, alone: bool) -> tuple[Log, Places]:
+def open_log(raw: RawTable, path: Path, request: Request, alone: bool) -> tuple[Log, Roles]:
     """A log with its time and its recordings, but no inputs or targets yet."""
-    position = positions(raw, request, alone)
-    raw = _without_empty_rows(raw, position, request)
-    log, options = Log(raw, path, request.options.tabular), request.options
-    recording, time_name = (position.get(name or "") for name in (options.recording, request.time))
-    long = [position[name] for name in options.long if name in position]
-    ignored = {name: position[name] for name in options.ignore if name in position}
-    needed = {name: position[name] for name in request.needed if name in position}
-    log.ignored, log.set_aside = set(ignored), {raw.names[i]: "ignored" for i in ignored.values()}
-    taken = {recording, time_name, *long, *needed.values(), *ignored.values()}
-    free = [i for i in range(len(raw.names)) if i not in taken]
-    if recording is not None:
-        log.keys = read_keys(raw, recording, chosen=True)
-    if request.find_time or time_name is not None:
-        kinds = {i: kind_of(raw, i, request) for i in free}
-        log.time = find_time(raw, time_name, kinds, request)
+    check_header(raw, request, alone)
+    roles = Roles.of(raw.names, request)
+    raw = _without_empty_rows(raw, roles, request)
+    log = Log(raw, path, request.options.tabular, ignored=set(roles.ignored))
+    log.set_aside = {raw.names[i]: "ignored" for i in roles.ignored.values()}
+    if roles.recording is not None:
+        log.keys = read_keys(raw, roles.recording, chosen=True)
+    if request.find_time or roles.time is not None:
+        kinds = {i: kind_of(raw, i, request) for i in roles.free}
+        log.time = find_time(raw, roles.time, kinds, request)
         told = log.time.columns if log.time else []
-        for i in [i for i in free if kinds[i] and raw.names[i] and i not in told]:
-            log.set_aside[raw.names[i]] = "dates" if kinds[i] == "date" else "times"
-        free = [i for i in free if i not in told and not (kinds[i] and raw.names[i])]
+        others = [i for i in roles.free if kinds[i] and raw.names[i] and i not in told]
+        log.set_aside |= {raw.names[i]: "dates" if kinds[i] == "date" else "times" for i in others}
+        roles = replace(roles, free=sorted({*roles.free} - {*told, *others}))
     if log.time and log.time.kind == "date":
         seconds, log.notes = mend_midnights(log.time.seconds)
         log.time = log.time._replace(seconds=seconds)
     if raw.separator:
         request.found.separator = request.found.separator or raw.separator
-    return log, Places(needed, long if len(long) == 2 else [], free)
+    return log, roles
 
 
-def _without_empty_rows(raw: RawTable, position: dict[str, int], request: Request) -> RawTable:
+def _without_empty_rows(raw: RawTable, roles: Roles, request: Request) -> RawTable:
     if raw.is_full:
         return raw
-    kept = raw.filled_rows()
-    if not len(kept):
-        raise InputError(f"{raw.origin} has no rows, only a header.")
-    inputs = {position.get(name) for name in request.inputs or []}
-    if all(i in inputs for i, name in enumerate(raw.names) if name):
-        # With nothing but a model's inputs, an empty row is one in which none was heard.
+    if not len(kept := raw.filled_rows()):
+        raise NoTable(f"{raw.origin} has no rows, only a header.")
+    if len(kept) == len(raw) or roles.has_only_inputs(raw.names, request):
         return raw
-    return raw if len(kept) == len(raw) else raw.take(kept)
+    return raw.take(kept)
 
 
 def read_keys(raw: RawTable, column: int, chosen: bool, what: str = "recording") -> Keys:
@@ -174,15 +180,20 @@ def read_keys(raw: RawTable, column: int, chosen: bool, what: str = "recording")
     return Keys(raw.names[column], codes, names, chosen)
 
 
-def read_wide(log: Log, places: Places, request: Request) -> None:
-    raw, rows = log.raw, range(len(log))
-    inputs = _candidates(log, places.free, request) if request.training else {}
-    for name, i in (inputs | places.needed).items():
+def read_wide(log: Log, roles: Roles, request: Request) -> None:
+    raw = log.raw
+    inputs = _candidates(log, roles.free, request) if request.training else {}
+    for name, i in (inputs | roles.needed).items():
         log.add(name, read_column(raw, i, name, request))
+
+
+def finish_wide(log: Log, roles: Roles, request: Request) -> None:
+    """What each file must settle by itself, though it was read together with others."""
+    raw, rows = log.raw, range(len(log))
     log.readings = {n: (own, rows) for n, own in log.columns.items() if n not in log.texts}
     if ends_in_totals([values for values, _ in log.readings.values()]):
         raise InputError(f"{raw.place(-1)} holds the totals of the rows above it. Delete it.")
-    tell_devices_apart(log, places, request)
+    tell_devices_apart(log, roles, request)
     if log.keys:
         log.stamps[log.keys.column] = log.keys.stamps()
     for name, i in zip(log.time_names, log.time.columns if log.time else [], strict=True):
@@ -193,9 +204,10 @@ def _candidates(log: Log, free: list[int], request: Request) -> dict[str, int]:
     """The columns that may be inputs. The others are set aside, each with its reason."""
     raw, inputs = log.raw, {}
     first = {name: i for i, name in reversed(list(enumerate(raw.names)))}
-    if log.time and not request.given.time:  # an age is both the time and an input
-        kept = match(request.given.keep, raw.names).values()
-        told = [i for i in log.time.columns if log.time.is_stopwatch or raw.names[i] in kept]
+    if log.time and not request.given.time:
+        kept, parts = match(request.given.keep, raw.names).values(), log.time.parts
+        only_time = {parts[part] for part in tells_only_the_time(parts)}
+        told = [i for i in parts.values() if i not in only_time or raw.names[i] in kept]
         free = sorted(free + [i for i in told if not kind_of(raw, i, request)])
     for i in free:
         if not (name := raw.names[i]):
@@ -208,24 +220,8 @@ def _candidates(log: Log, free: list[int], request: Request) -> dict[str, int]:
     return inputs
 
 
-def read_column(raw: RawTable, column: int, name: str, request: Request) -> np.ndarray | pd.Series:
-    """Numbers, or text."""
-    if name in request.targets and (request.options.classes or name in request.found.classes):
-        text = to_text(raw, column, request)
-        labels = pa.array(text.dropna().unique(), pa.string())
-        codes = matches(labels, NUMBER["."]) | matches(labels, "(?i)^(true|false)$")
-        as_numbers = codes.all() and name not in request.found.classes
-        return to_numbers(raw, column, request) if as_numbers else text
-    if name in request.categories:
-        return to_text(raw, column, request)
-    numbers = maybe_numbers(
-        raw, column, request, must=not (request.training or name in request.untyped)
-    )
-    return to_text(raw, column, request) if numbers is None else numbers
-
-
 def tell_devices_apart(
-    log: Log, places: Places, request: Request, sensors: np.ndarray | None = None
+    log: Log, roles: Roles, request: Request, sensors: np.ndarray | None = None
 ) -> None:
     """Give a log without recordings the keys of its devices, if it has several."""
     if log.keys or not log.time or request.options.tabular:
@@ -237,7 +233,7 @@ def tell_devices_apart(
         inputs = {n: values for n, values in log.columns.items() if n not in others}
         name = find_device(seconds, inputs, log.texts)
     elif name is None and found.rows_per_step == 1 and times_repeat(seconds, sensors):
-        encoded = {raw.names[i]: raw.text(i).dictionary_encode() for i in places.free}
+        encoded = {raw.names[i]: raw.text(i).dictionary_encode() for i in roles.free}
         codes = {n: np.asarray(cells.indices, float) for n, cells in encoded.items() if n}
         name = find_device(seconds, codes, codes, sensors)
     if name is not None:

@@ -1,207 +1,176 @@
-"""Turns a column of cells into numbers, or finds that it is text."""
+"""Applies a column's notation to all of its cells, or finds that it is text."""
 
-import logging
 import re
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fewer.data.columns import label_text
 from fewer.errors import InputError, shown
-from fewer.files.cells import NO_VALUE, NUMBER, RESPELLINGS, UNIT
-from fewer.files.formats.raw import RawTable, matches
+from fewer.files.cells import NO_VALUE, NUMBER
+from fewer.files.formats.raw import RawTable, chunks_of, matches
 from fewer.files.request import Ambiguous, Request
+from fewer.files.schema.notation import (
+    STATES,
+    Notation,
+    UnsureMark,
+    category,
+    infer_notation,
+    is_absent,
+    marks_in,
+    placeholders,
+    spelling_of,
+)
 
-_PROBE = 200  # cells that usually settle a question about a whole column
-_CODES = 10  # this many different numbers may be labels among a category's others
-_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}|[^.,]*")
+_FIRST = 8  # cells that usually settle a column's notation
+_PROBE = 200  # cells of each column, where they don't
 
 
-def to_numbers(raw: RawTable, column: int, request: Request) -> np.ndarray:
-    """A column that must hold numbers, with NaN for no reading."""
-    values = maybe_numbers(raw, column, request, must=True)
-    assert values is not None
-    return values
+def read_column(raw: RawTable, column: int, name: str, request: Request) -> np.ndarray | pd.Series:
+    """Numbers, with NaN for no reading, or text."""
+    is_class = name in request.targets and request.options.classes
+    is_text = name in request.categories or name in request.found.classes
+    if is_text or (is_class and not _are_codes(raw, column, request)):
+        return _to_text(raw, column, name, request)
+    must = is_class or not (request.training or name in request.untyped)
+    numbers = maybe_numbers(raw, column, request, must, name)
+    if numbers is None:
+        return _to_text(raw, column, name, request)
+    first = raw.text(column, slice(_PROBE)).to_pylist() if request.options.step else []
+    if name not in request.found.lasting and any(cell.lower() in STATES for cell in first):
+        request.found.lasting.append(name)  # a state holds until it changes
+    return numbers
+
+
+def _are_codes(raw: RawTable, column: int, request: Request) -> bool:
+    """Whether classes are numbers that say all that is written, unlike 01 or 1.10."""
+    cells = raw.text(column).unique().to_pylist()
+    for cell in [cell for cell in cells if not is_absent(cell, request.options.missing)]:
+        number = spelling_of(cell).numbers.get(".")
+        plain = number is not None and label_text(number) == re.sub(r"\.0+$", "", cell)
+        if not (plain or (number is not None and (cell.isalpha() or not request.training))):
+            return False
+    return True
+
+
+def _to_text(raw: RawTable, column: int, name: str, request: Request) -> pd.Series:
+    encoded = raw.text(column).dictionary_encode()
+    values = [category(cell, request) for cell in encoded.dictionary.to_pylist()]
+    for word in values if request.training and name in request.targets else ():
+        if word and word.lower() not in ("none", "unknown") and re.match(NO_VALUE, word):
+            raw.notes.append(
+                f"took {shown(word)} as a class (if it stands for no label, pass --missing {word})"
+            )
+    return pa.array(values, pa.string()).take(encoded.indices).to_pandas()
 
 
 def maybe_numbers(
-    raw: RawTable, column: int, request: Request, must: bool = False
+    raw: RawTable, column: int, request: Request, must: bool = False, name: str = ""
 ) -> np.ndarray | None:
     """A column's numbers, or None if it is text. Stray text among numbers is an error."""
-    values = _plain(raw, column, request)
-    if values is None:
-        values = _spelled(raw, column, request, must)
-    if values is None:
-        return None
-    if placeholders := [v for word in request.options.missing if (v := _number(word)) is not None]:
-        values = np.where(np.isin(values, placeholders), np.nan, values)
-    for row in np.flatnonzero(np.isinf(values))[:1]:
-        raise InputError(
-            f"{raw.cell(row, column)}, an infinity. Mend it, or pass --missing {values[row]} "
-            "if it stands for no reading."
-        )
-    return values
-
-
-def to_text(raw: RawTable, column: int, request: Request) -> pd.Series:
-    """A column of categories. Among those, "none" is one like any other."""
-    text = raw.text(column)
-    absent = _absent(text, request) & ~matches(text, "(?i)^(none|nil|unknown|unavailable)$")
-    return text.to_pandas().mask(absent)
-
-
-def _number(word: str) -> float | None:
-    try:
-        return float(word.replace(",", ".").replace("−", "-"))
-    except ValueError:
-        return None
-
-
-def _absent(text: pa.Array, request: Request) -> np.ndarray:
-    words = pc.is_in(pc.utf8_lower(text), pa.array(request.options.missing, pa.string()))
-    return matches(text, NO_VALUE) | np.asarray(words)
-
-
-def _plain(raw: RawTable, column: int, request: Request) -> np.ndarray | None:
-    """The quick way, for numbers as programs write them."""
-    cells = raw.columns[column]
-    if not pa.types.is_string(cells.type):
-        return None if pa.types.is_timestamp(cells.type) else np.asarray(cells, float)
-    commas = [cell for cell in cells[:_PROBE].to_pylist() if cell and "," in cell]
-    if commas:
-        return _with_commas(cells, commas, request)
-    try:
-        cells[:_PROBE].cast(pa.float64())  # failing on a whole column is slow
-        values = np.asarray(cells.cast(pa.float64()))
-    except pa.ArrowInvalid:
-        return None
-    if request.given.decimal == "," and raw.separator:
-        return None
-    if any(not _EITHER.fullmatch(cell or "") for cell in cells[:_PROBE].to_pylist()):
-        request.found.decimal = request.found.decimal or "."
-        return values
-    return None if pc.any(pc.match_substring(cells, ".")).as_py() else values
-
-
-def _with_commas(cells: pa.Array, sample: list[str], request: Request) -> np.ndarray | None:
-    """The quick way for decimal commas, where some cell shows that they part no thousands."""
-    if request.given.decimal == ".":
-        return None
-    sure = request.given.decimal or not all(map(_EITHER.fullmatch, sample))
-    if not sure or not re.match(NUMBER[","], sample[0]):
-        return None
-    text = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-    nulls, offsets, characters = text.buffers()
-    codes = np.frombuffer(characters, np.uint8)
-    if (codes == ord(".")).any():
-        return None
-    points = pa.py_buffer(codes + np.uint8(ord(".") - ord(",")) * (codes == ord(",")))
-    text = pa.Array.from_buffers(text.type, len(text), [nulls, offsets, points], offset=text.offset)
-    try:
-        text[:_PROBE].cast(pa.float64())
-        values = np.asarray(text.cast(pa.float64()))
-    except pa.ArrowInvalid:
-        return None
-    request.found.decimal = request.found.decimal or ","
-    return values
-
-
-def _spelled(raw: RawTable, column: int, request: Request, must: bool) -> np.ndarray | None:
-    encoded = raw.text(column).dictionary_encode()
-    text, which = encoded.dictionary, np.asarray(encoded.indices)
-    present = ~_absent(text, request)
-    fits = {mark: matches(text, pattern) & present for mark, pattern in NUMBER.items()}
-    unit = ""
-    if (present & ~fits["."] & ~fits[","]).any():
-        text, unit = _respelled(text, present)
-        fits = {mark: matches(text, pattern) & present for mark, pattern in NUMBER.items()}
-    if not must and _is_text(fits["."] | fits[","], present, which):
-        return None
-    marked = matches(text, "[.,]") & present
-    mark = _decimal_mark(raw, column, request, fits, marked, which)
-    for row in np.flatnonzero((present & ~fits[mark])[which])[:1]:
-        raise _stray(raw, row, column, mark, fits["."][which[row]] or fits[","][which[row]])
-    if unit:
-        logging.getLogger("fewer").warning(
-            f"{raw.origin}: {shown(raw.names[column])} is read as numbers, in {unit.strip()}."
-        )
-    digits = pc.replace_substring_regex(text.filter(present), rf"[^\w{mark}+-]", "")
-    values = np.full(len(text), np.nan)
-    values[present] = np.asarray(pc.replace_substring(digits, ",", ".").cast(pa.float64()))
-    return values[which]
-
-
-def _respelled(text: pa.Array, present: np.ndarray) -> tuple[pa.Array, str]:
-    """Numbers without their typography, and without a unit that every one of them has."""
-    for pattern, replacement in RESPELLINGS:
-        text = pc.replace_substring_regex(text, pattern, replacement)
-    cells = text.filter(present)
-    unit = UNIT.fullmatch(cells[0].as_py())
-    if unit is None or not pc.all(pc.ends_with(cells, unit[1])).as_py():
-        return text, ""
-    return pc.utf8_slice_codeunits(text, 0, -len(unit[1])), unit[1]
-
-
-def _is_text(numbers: np.ndarray, present: np.ndarray, which: np.ndarray) -> bool:
-    """Whether cells that aren't numbers are the rule, as in "2, 3, 4+", and not strays."""
-    words = present & ~numbers
-    if not words.any() or numbers.sum() > max(_CODES, words.sum()):
-        return False
-    word_cells, number_cells = words[which].sum(), numbers[which].sum()
-    return bool(word_cells > min(max(2, number_cells / 10), number_cells - 1))
-
-
-def _decimal_mark(
-    raw: RawTable,
-    column: int,
-    request: Request,
-    fits: dict[str, np.ndarray],
-    marked: np.ndarray,
-    which: np.ndarray,
-) -> str:
-    """The option decides; else the column, the other columns, earlier files and the separator."""
-    if request.given.decimal and raw.separator:  # a workbook's true numbers come with points
-        return request.given.decimal
-    votes = {mark: (fits[mark] & ~fits[other])[which].sum() for mark, other in (".,", ",.")}
-    if any(votes.values()):
-        mark = max(votes, key=lambda mark: votes[mark])
-        request.found.decimal = request.found.decimal or mark
-        return mark
-    unsure = np.flatnonzero((marked & fits["."])[which])
-    if not len(unsure):
-        return "."
-    written = "," if "," in raw.text(column, slice(unsure[0], unsure[0] + 1))[0].as_py() else "."
-    if written == "." and raw.separator in (",", None):
-        return "."
-    if request.given.decimal:
-        return request.given.decimal
-    if len(marks := _marks_in(raw)) == 1:
-        return next(iter(marks))
-    earlier = request.found.decimal
-    if earlier == written or (earlier and request.found.separator == raw.separator):
-        return str(earlier)
-    if written == "." and raw.separator != ";":
-        return "."
-    raise Ambiguous(
-        f"{raw.cell(unsure[0], column)}, where {written!r} may mark decimals or thousands. "
-        "Pass the decimal mark: --decimal . or --decimal ,"
+    infer = partial(
+        infer_notation,
+        name=name,
+        request=request,
+        separator=raw.separator,
+        other_marks=partial(_marks_in, raw),
     )
+    values, unit = _quickly(raw.columns[column], infer)
+    if values is not None and (missing := placeholders(request.options.missing)):
+        values = np.where(np.isin(values, [*missing]), np.nan, values)
+    if values is None or np.isinf(values).any():
+        values, unit = _carefully(raw, column, infer, must)
+    if unit and name and name not in request.found.units:
+        request.found.units[name] = unit
+        raw.notes.append(f"read {shown(name)} as numbers, in {unit}")
+    return values
+
+
+def _carefully(
+    raw: RawTable, column: int, infer: Callable[..., Notation | None], must: bool
+) -> tuple[np.ndarray | None, str]:
+    encoded = raw.text(column).dictionary_encode()
+    cells, which = encoded.dictionary.to_pylist(), np.asarray(encoded.indices)
+    if len(cells) > _PROBE and not must and not _has_numbers(cells):
+        return None, ""
+    values, counts = [], dict(zip(cells, np.bincount(which).tolist(), strict=True))
+    try:
+        if (notation := infer(counts, must=must)) is None:
+            return None, ""
+        for cell in cells:
+            values.append(notation.number(cell))
+    except UnsureMark as doubt:
+        row = int(np.argmax(which == cells.index(doubt.cell)))
+        raise Ambiguous(f"{raw.cell(row, column)}, {doubt}") from None
+    except InputError:
+        raise
+    except ValueError as fault:
+        row = int(np.argmax(which == len(values)))
+        raise InputError(f"{raw.cell(row, column)}, {fault}.") from None
+    return np.array(values)[which], notation.unit
+
+
+def _has_numbers(cells: list[str]) -> bool:
+    return any(spelling_of(cell).numbers for cell in cells[:: len(cells) // _PROBE])
 
 
 def _marks_in(raw: RawTable) -> set[str]:
-    """The decimal marks that a file's first rows leave no doubt about."""
     columns = range(min(len(raw.names), _PROBE))
-    text = pa.concat_arrays([raw.text(i, slice(5 * _PROBE)) for i in columns])
-    point, comma = matches(text, NUMBER["."]), matches(text, NUMBER[","])
-    return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
+    return marks_in(cell for i in columns for cell in raw.text(i, slice(_PROBE)).to_pylist())
 
 
-def _stray(raw: RawTable, row: int, column: int, mark: str, other_mark: bool) -> InputError:
-    if other_mark:
-        return InputError(f"{raw.cell(row, column)}, but its decimal mark is {mark!r}. Mend it.")
-    cell = raw.text(column, slice(row, row + 1))[0].as_py()
-    return InputError(
-        f"{raw.cell(row, column)}, which is not a number. Mend the cell, pass --missing "
-        f"{shown(cell)} if it stands for no reading, or leave the column out with --ignore."
+def _quickly(
+    cells: pa.Array, infer: Callable[..., Notation | None]
+) -> tuple[np.ndarray | None, str]:
+    """For columns whose first cells show how all are written. None for any other."""
+    if not pa.types.is_string(cells.type):
+        return None if pa.types.is_timestamp(cells.type) else np.asarray(cells, float), ""
+    with suppress(InputError, pa.ArrowInvalid):
+        first = [cell.strip() for cell in cells[:_FIRST].to_pylist() if cell]
+        if not re.search("[.,]", "".join(first)) and _has_marks(cells):
+            marked = cells.filter(pc.match_substring_regex(cells, r"\d[.,]\d"))
+            first += [cell.strip() for cell in marked[:_FIRST].to_pylist()]
+        if notation := infer(Counter(first), must=False):
+            return _cast(cells, notation), notation.unit
+    return None, ""
+
+
+def _has_marks(cells: pa.Array) -> bool:
+    codes = (np.frombuffer(chunk.buffers()[2] or b"", np.uint8) for chunk in chunks_of(cells))
+    return any(((own | 2) == ord(".")).any() for own in codes)  # a comma differs in that bit
+
+
+def _cast(cells: pa.Array, notation: Notation) -> np.ndarray | None:
+    with suppress(pa.ArrowInvalid):  # numbers as programs write them
+        plain = cells if notation.mark == "." else _with_points(cells)
+        plain[:_PROBE].cast(pa.float64())  # failing on a whole column is slow
+        return np.asarray(plain.cast(pa.float64()))
+    text = pc.utf8_trim_whitespace(cells.fill_null(""))
+    if notation.unit:
+        text = pc.replace_substring_regex(text, rf"(\d) ?\Q{notation.unit}\E$", r"\1")
+    plain, values = matches(text, NUMBER[notation.mark]), np.empty(len(cells))
+    others = pc.unique(text.filter(~plain))
+    if not all(is_absent(cell, notation.missing) for cell in others[:_PROBE].to_pylist()):
+        return None
+    for separator in " ", "'", ".,".replace(notation.mark, ""):
+        text = pc.replace_substring(text, separator, "")
+    values[plain] = pc.replace_substring(text.filter(plain), ",", ".").cast(pa.float64())
+    values[~plain] = np.nan
+    return values if len(others) <= _PROBE else None
+
+
+def _with_points(cells: pa.Array) -> pa.Array:
+    """With commas and points swapped, after which Arrow refuses any that parts thousands."""
+    text = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    nulls, offsets, characters = text.buffers()
+    codes = np.frombuffer(characters or b"", np.uint8)
+    swapped = pa.py_buffer(codes ^ np.uint8(2) * ((codes | 2) == ord(".")))
+    return pa.Array.from_buffers(
+        text.type, len(text), [nulls, offsets, swapped], offset=text.offset
     )

@@ -14,6 +14,7 @@ from fewer.files.names import match
 from fewer.files.request import Request
 from fewer.files.schema.timing import first_times, kind_of
 
+_PROBE = 100  # rows
 _TIME_WORD = re.compile(r"(?i)(^|[\W_])(time|timestamp|ts)([\W_\d]|$)")
 
 
@@ -31,6 +32,8 @@ def split_pairs(raw: RawTable, request: Request) -> list[RawTable]:
     blocks = [order[a:b] for a, b in pairwise([*cuts, len(order)]) if b - a > 1]
     if len(blocks) < 2 or cuts[0]:
         return [raw]
+    if all(_ends_the_row(raw, blocks[0][0], block[0]) for block in blocks[1:]):
+        return [raw]
     firsts, lasts = np.array([(times[own[0]].min(), times[own[0]].max()) for own in blocks]).T
     if firsts.max() > lasts.min() + PAUSE * (lasts - firsts).max():
         return [raw]  # times of another period, such as hours of operation, are readings
@@ -40,6 +43,12 @@ def split_pairs(raw: RawTable, request: Request) -> list[RawTable]:
     if not own_rates and not (alike and (len(blocks[0]) == 2 or len(blocks) > 2)):
         return [raw]
     return [_table(raw, block, request) for block in sorted(_with_extras_moved(raw, blocks))]
+
+
+def _ends_the_row(raw: RawTable, start: int, end: int) -> bool:
+    """Whether each row's period ends where the next row's begins."""
+    starts, ends = (np.array(raw.text(i, slice(_PROBE)).to_pylist()) for i in (start, end))
+    return any(np.mean(a[1:] == b[:-1]) > 0.5 for a, b in ((starts, ends), (ends, starts)))
 
 
 def _may_be_time(raw: RawTable, column: int) -> bool:

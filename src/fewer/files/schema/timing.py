@@ -1,6 +1,5 @@
 """Finds the columns that tell the time, and reads them."""
 
-import logging
 import re
 from contextlib import suppress
 from dataclasses import replace
@@ -20,6 +19,7 @@ from fewer.files.names import match
 from fewer.files.request import Options, Request
 from fewer.files.schema import dates
 from fewer.files.schema.numbers import maybe_numbers
+from fewer.files.schema.stamps import DOTTED_CLOCK, clock_of, is_date, month_number, take_apart
 
 _PLAIN_NUMBER = re.compile(r"[-+]?\d*[.,]?\d*([eE][-+]?\d+)?")
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?")
@@ -35,11 +35,24 @@ _DAY_NUMBERS = (30_000, 60_000)  # as spreadsheets count them, from 1982 to 2064
 
 
 class Time(NamedTuple):
-    columns: list[int]  # one, or the parts of a date and a time of day
+    """How a table tells the time, and what it tells for each row."""
+
+    parts: dict[str, int]  # the column of the "date", the "clock", a "number", the "year" and so on
     seconds: np.ndarray  # for the kind "number", in the column's own unit
     kind: Kind
     unit: float = 1  # how many of the column's units make a second
     is_stopwatch: bool = False  # whether it is a number that counts from no known date
+    form: str | None = None  # of the dates
+    offsets: np.ndarray | None = None  # from UTC to each row's local time
+
+    @property
+    def columns(self) -> list[int]:
+        return list(self.parts.values())
+
+    def of_numbers(self, numbers: np.ndarray) -> np.ndarray:
+        if self.unit == 1 / DAY and not self.is_stopwatch:
+            return np.round((numbers - _DAY_OF_1970) * DAY, 3)
+        return numbers / self.unit
 
     @property
     def plain_step(self) -> float:
@@ -58,17 +71,19 @@ def kind_of(raw: RawTable, column: int, request: Request, named: bool = False) -
     sample = [] if plain and not named else [s for s in sample if not re.match(NO_VALUE, s)]
     if not sample:
         return None
-    text = pa.array(sample)
-    if (form := request.date_format) and not np.isnan(dates.with_format(text, form)[0]):
+    form = request.date_format
+    if form and not (plain and "/" in form) and not np.isnan(_first(sample, form)):
         return "date"
     if plain and not all(map(_COMPACT_DATE.fullmatch, sample)):
         return None
-    stamps = dates.take_apart(text)
-    days = [stamps.days[i] for i in stamps.which]
-    if np.mean(list(map(dates.is_date, days))) > 0.5:
+    if np.mean([is_date(take_apart(cell)) for cell in sample]) > 0.5:
         return "date"
-    clocks = ~np.isnan(stamps.clock) & (np.array(days) == "")
-    return "clock" if (clocks | matches(text, dates.DOTTED_CLOCK)).mean() > 0.5 else None
+    clocks = [not day and clock >= 0 for day, clock, _ in map(clock_of, sample)]
+    return "clock" if np.mean(clocks) > 0.5 else None
+
+
+def _first(sample: list[str], form: str) -> float:
+    return float(dates.with_format(pa.array(sample[:1]), form)[0])
 
 
 def first_times(raw: RawTable, column: int, request: Request) -> np.ndarray | None:
@@ -103,6 +118,17 @@ def find_time(
         return None
     if time and not request.found.calendar:
         request.found.time = request.found.time or raw.names[time.columns[0]]
+    if time and time.columns[1:]:
+        request.found.time_columns = [raw.names[i] for i in time.columns]
+    return time and _in_zone(time, request.options.zone)
+
+
+def _in_zone(time: Time, zone: str | None) -> Time:
+    if zone and time.kind == "date":
+        seconds, offsets, _ = dates.in_zone(time.seconds, zone)
+        return time._replace(seconds=seconds, kind="zoned", offsets=offsets)
+    if zone and time.kind in ("zoned", "seconds") and not time.is_stopwatch:
+        return time._replace(offsets=dates.offsets_at(time.seconds, zone))
     return time
 
 
@@ -112,8 +138,7 @@ def _search(raw: RawTable, kinds: dict[int, Kind | None], request: Request) -> T
     if "clock" not in kinds.values():  # beside a time, a date may be written once a day
         dated = [i for i in dated if 2 * raw.columns[i].null_count < len(raw)]
     if dated:
-        finest = max(dated, key=lambda i: _merit(raw, i)) if dated[1:] else dated[0]
-        return _read(raw, finest, kinds, request)
+        return _read(raw, _finest(raw, dated) if dated[1:] else dated[0], kinds, request)
     return next(filter(None, (_undated(raw, i, kind, request) for i, kind in kinds.items())), None)
 
 
@@ -136,33 +161,39 @@ def _with_calendar(raw: RawTable, time: Time | None, request: Request) -> Time |
     if not parts or len(parts) < len(columns):
         return time
     used, seconds = calendar_time(parts, days.seconds if days else None)
-    told = [columns[part] for part in used]
+    told = {part: columns[part] for part in used}
     if days:
-        return Time(days.columns + told, seconds, "date") if used else days
+        return days._replace(parts=days.parts | told, seconds=seconds)
     if "year" in used and clock:
-        return Time(clock.columns + told, seconds + clock.seconds, "date")
-    if "year" in used or (not time and "minute" in used and runs_one_way(seconds)):
+        return Time(clock.parts | told, seconds + clock.seconds, "date")
+    if "year" in used or (not time and "minute" in used and _may_tell_time(seconds)):
         request.found.calendar = True
         return Time(told, seconds, "date" if "year" in used else "clock")
     return time
+
+
+def _may_tell_time(seconds: np.ndarray) -> bool:
+    """A lone row, such as a feed's first, can't show otherwise."""
+    return len(seconds) == 1 or runs_one_way(seconds)
 
 
 def _calendar_numbers(raw: RawTable, column: int, request: Request) -> np.ndarray | None:
     if (numbers := maybe_numbers(raw, column, _as_written(request))) is not None:
         return numbers
     names = raw.text(column).dictionary_encode()
-    months = [dates.month_number(name.lower()) for name in names.dictionary.to_pylist()]
+    months = [month_number(name.lower()) for name in names.dictionary.to_pylist()]
     return np.array(months, float)[np.asarray(names.indices)] if all(months) else None
 
 
-def _merit(raw: RawTable, column: int) -> tuple[bool, bool]:
+def _finest(raw: RawTable, dated: list[int]) -> int:
     """Of several date columns, the time is the first that is filled in and keeps changing."""
-    text = raw.text(column)
-    return len(text.unique()) > len(text) / 2, matches(text, NO_VALUE).mean() < 0.1
+    values = {i: len(raw.text(i).unique()) for i in dated}
+    changing = [i for i in dated if values[i] > max(values.values()) / 2]
+    return max(changing, key=lambda i: matches(raw.text(i), NO_VALUE).mean() < 0.1)
 
 
 def _is_dotted_clock(raw: RawTable, column: int) -> bool:
-    return bool(matches(raw.text(column, slice(1000)), dates.DOTTED_CLOCK).all())
+    return bool(matches(raw.text(column, slice(1000)), DOTTED_CLOCK).all())
 
 
 def _read(raw: RawTable, column: int, kinds: dict[int, Kind | None], request: Request) -> Time:
@@ -177,15 +208,20 @@ def _read(raw: RawTable, column: int, kinds: dict[int, Kind | None], request: Re
     if kinds[column] == "clock":
         day = next((i for i in nearest if kinds[i] == "date" and _is_day(raw, i)), None)
         if day is None:
-            return Time([column], dates.to_clock(raw, column), "clock")
+            return _times_of_day(raw, column)
         columns = [day, column]
     else:
         clocks = [i for i in nearest if kinds[i] == "clock"]
         clocks += [i for i in nearest[:1] if kinds[i] == "date" and _is_dotted_clock(raw, i)]
         columns = [column, *clocks[:1]] if clocks and _is_day(raw, column) else [column]
     beside = dates.to_clock(raw, columns[1]) if columns[1:] else None
-    seconds, zoned = dates.to_dates(raw, columns[0], beside, request)
-    return Time(columns, seconds, "zoned" if zoned else "date")
+    seconds, offsets, form = dates.to_dates(raw, columns[0], beside, request)
+    parts = dict(zip(("date", "clock"), columns, strict=False))
+    return Time(parts, seconds, "date" if offsets is None else "zoned", form=form, offsets=offsets)
+
+
+def _times_of_day(raw: RawTable, column: int) -> Time:
+    return Time({"clock": column}, dates.to_clock(raw, column).clock, "clock")
 
 
 def _as_written(request: Request) -> Request:
@@ -195,22 +231,23 @@ def _as_written(request: Request) -> Request:
 
 def _is_day(raw: RawTable, column: int) -> bool:
     """Whether dates lack a time of day. Spreadsheets give them midnight."""
-    return not np.nan_to_num(dates.take_apart(raw.text(column, slice(1000))).clock).any()
+    return not np.nan_to_num(dates.stamps_of(raw.text(column, slice(_SAMPLE))).clock).any()
 
 
 def numeric_time(name: str, column: int, numbers: np.ndarray) -> Time:
     """Unix time and spreadsheets' day numbers show their unit by their size; others by name."""
-    least, named = np.fmin.reduce(numbers), _unit_in(name)
-    for unit in [1 / named] if named else [1e9, 1e6, 1e3, 1]:
-        if _within(least / (unit := float(f"{unit:.12g}")), UNIX_TIME):
-            return Time([column], numbers / unit, "seconds", unit)
-    if named:
-        return Time([column], numbers * named, "seconds", 1 / named, is_stopwatch=True)
-    if not _within(np.array([least, np.fmax.reduce(numbers)]), _DAY_NUMBERS):
-        return Time([column], numbers, "number", is_stopwatch=True)
-    if not TIME_NAME.fullmatch(name):
-        return Time([column], numbers, "number")
-    return Time([column], np.round((numbers - _DAY_OF_1970) * DAY, 3), "date", 1 / DAY)
+    known = numbers[~np.isnan(numbers)]
+    usual, named = np.median(known[:: len(known) // 99 + 1]) if len(known) else 0, _unit_in(name)
+    time = Time({"number": column}, numbers, "number", is_stopwatch=True)
+    units = [float(f"{1 / named:.12g}")] if named else [1e9, 1e6, 1e3, 1]
+    if unit := next((unit for unit in units if UNIX_TIME[0] < usual / unit < UNIX_TIME[1]), None):
+        time = time._replace(kind="seconds", unit=unit, is_stopwatch=False)
+    elif named:
+        time = time._replace(kind="seconds", unit=units[0])
+    elif len(known) and _DAY_NUMBERS[0] < known.min() <= known.max() < _DAY_NUMBERS[1]:
+        time = time._replace(is_stopwatch=False)
+        time = time._replace(kind="date", unit=1 / DAY) if TIME_NAME.fullmatch(name) else time
+    return time._replace(seconds=time.of_numbers(numbers))
 
 
 def _unit_in(name: str) -> float | None:
@@ -223,16 +260,12 @@ def _unit_in(name: str) -> float | None:
     return UNITS.get((parts["unit"] or parts["alone"] or "").lower()) if parts else None
 
 
-def _within(values: np.ndarray, limits: tuple[float, float]) -> bool:
-    return bool(np.all((limits[0] < values) & (values < limits[1])))
-
-
 def _undated(raw: RawTable, column: int, kind: Kind | None, request: Request) -> Time | None:
     """Times of day, and numbers with the name of a time, count if they run one way."""
     name = raw.names[column]
     stopwatch = name in ("t", "ms") or (len(name) > 2 and _unit_in(name))
     if kind == "clock":
-        time = Time([column], dates.to_clock(raw, column), "clock")
+        time = _times_of_day(raw, column)
     elif (stopwatch or TIME_NAME.fullmatch(name)) and (
         numbers := maybe_numbers(raw, column, _as_written(request))
     ) is not None:
@@ -241,7 +274,7 @@ def _undated(raw: RawTable, column: int, kind: Kind | None, request: Request) ->
         return None
     if time.is_stopwatch and request.options.tabular:
         return None
-    return time if runs_one_way(time.seconds) else None
+    return time if _may_tell_time(time.seconds) else None
 
 
 def _complete(raw: RawTable, time: Time) -> Time:
@@ -255,8 +288,8 @@ def _complete(raw: RawTable, time: Time) -> Time:
             f"{shown(raw.names[time.columns[-1]])}. Fill it in or delete the line; if the column "
             "is not the time, leave it out with --ignore."
         )
-    logging.getLogger("fewer").warning(
-        f"{raw.place(int(np.argmax(absent)))} has no time, so it stays next to the row above "
-        f"({counted(absent.sum(), 'such row')} in all)."
+    raw.notes.append(
+        f"left {counted(absent.sum(), 'row')} without a time next to the row above, first at "
+        f"{raw.place(int(np.argmax(absent)))}"
     )
     return time._replace(seconds=np.asarray(pd.Series(time.seconds).ffill().bfill()))
