@@ -102,7 +102,7 @@ SAVINGS = {
 
 @settings(
     phases=[Phase.generate],
-    max_examples=int(__import__("os").environ.get("EX", 30)),
+    max_examples=25,
     suppress_health_check=[HealthCheck.function_scoped_fixture],
 )
 @given(

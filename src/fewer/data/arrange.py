@@ -133,7 +133,12 @@ def arrange(
     columns = [*inputs.numbers.T]
     labels = [*targets.numbers.T] if targets and len(targets.numbers) == count else []
     absolute = times is not None and is_absolute(ordered.seconds, times.kind)
-    if timing.repair and count and not origin and (like is None or absolute):
+    if (
+        timing.repair
+        and count
+        and not origin
+        and (like is None or (absolute and not (named or device)))
+    ):
         ordered = without_overlaps(ordered, columns + labels, absolute)
     if times is None:
         clock = Clock.of(ordered)

@@ -15,9 +15,9 @@ from fewer.data.dataset import Dataset, Subset
 from fewer.data.preparing import read_targets, with_targets
 from fewer.data.task import Task
 from fewer.errors import InputError
-from fewer.predictor.cold_start import ColdStart
 from fewer.files.request import Request
 from fewer.files.table import Table
+from fewer.predictor.cold_start import ColdStart
 from fewer.predictor.engine import LOST, Answers, Engine
 from fewer.predictor.error_model import LEVEL, ErrorModel
 from fewer.predictor.excerpt import Excerpt

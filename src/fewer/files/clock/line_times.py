@@ -46,7 +46,7 @@ class LineTimes:
             other = self.time._replace(form=_OTHER_ORDER.get(self.time.form or ""))
             earlier, now = self._read(other, before), self._read(other, record.cells)
             if 0 <= now - earlier < 20 * DAY:
-                self.time, seconds = other, now
+                self.time, self._request.found.date_format, seconds = other, other.form, now
                 self._rebased += last - earlier
         if not math.isnan(seconds):
             self._last = record.cells, seconds

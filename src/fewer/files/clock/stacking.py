@@ -84,7 +84,8 @@ def _without_overlaps(
     if source := request.options.target_from:
         classes = np.unique([class_of(log.path, source) for log in logs], return_inverse=True)[1]
         columns = [*columns, np.repeat(classes * 1.0, [*map(len, logs)])]
-    return without_overlaps(ordered, columns, timed) if request.training or timed else ordered
+    judged = request.training or (timed and not any(log.keys for log in logs))
+    return without_overlaps(ordered, columns, timed) if judged else ordered
 
 
 def in_seconds(logs: list[Log]) -> bool:
