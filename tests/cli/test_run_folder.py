@@ -74,7 +74,18 @@ def test_no_step_mixes_two_runs_and_a_refused_one_is_undone(earlier, monkeypatch
             with pytest.raises(InputError, match="In use"):
                 save(folder, "new")
     assert held() == (dict.fromkeys(FILES, "new") if failing is None else earlier)
+    assert os.path.exists("run/earlier-1") == (failing is None)
     assert all("model.json" in state and len({*state.values()}) == 1 for state in seen)
+
+
+def test_every_earlier_run_is_kept_whole_and_named(earlier, capsys):
+    for text in "second", "third":
+        with run_folder(Path("run")) as folder:
+            save(folder, text)
+    assert [held(path) for path in ("run/earlier-1", folder.earlier, "run")] == [
+        dict.fromkeys(FILES, text) for text in ("old", "second", "third")
+    ]
+    assert str(Path("run/earlier-2")) in capsys.readouterr().err
 
 
 def test_a_run_that_ends_empty_handed_takes_nothing_from_one_that_shares_its_folder():
@@ -102,5 +113,8 @@ def test_neither_ctrl_c_nor_a_killed_run_stops_the_saving(earlier, monkeypatch):
         signal.raise_signal(signal.SIGINT)
         for name in FILES:
             (draft / name).write_text("new")
-    assert (held()["model.json"], sorted(os.listdir("run"))) == ("new", sorted(FILES))
+    assert (held()["model.json"], sorted(os.listdir("run"))) == (
+        "new",
+        ["earlier-1", *sorted(FILES)],
+    )
     assert Path("run/model.json").stat().st_mode == mode

@@ -9,21 +9,26 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from fewer.errors import InputError
+from fewer.report.console import say
 
 RUNS = Path("fewer-runs")
 MODEL, RESULT, REPORT = FILES = "model.json", "result.json", "report.html"
-_LONGEST_TURN = 5.0  # seconds; a turn is five renames, so after this its holder was killed
+_LONGEST_TURN = (
+    5.0  # seconds; a turn is a copy and six renames, so after this its holder was killed
+)
 
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.earlier: Path | None = None  # where the run that it held before has gone
 
     @contextmanager
     def saving(self, finished: bool) -> Iterator[Path]:
         """A draft folder to write `FILES` in. They replace the old ones together, or not at all.
 
         An unfinished run replaces no model, which may be better: `path` moves to `unfinished/`.
+        A run that is replaced is kept in a subfolder.
         """
         try:
             self.path.mkdir(parents=True, exist_ok=True)  # a run that shares it may have tidied up
@@ -36,11 +41,13 @@ class RunFolder:
                     if not finished and (self.path / MODEL).exists():
                         self.path /= "unfinished"
                         self.path.mkdir(exist_ok=True)
-                    _move_in(Path(draft), self.path)
+                    self.earlier = _move_in(Path(draft), self.path)
         except OSError as error:
             raise InputError(
                 f"Nothing was saved in {self.path}: {error.strerror}. What it held is unchanged."
             ) from None
+        if self.earlier:
+            say(f"Moved the earlier run to {self.earlier}")
 
 
 @contextmanager
@@ -82,15 +89,31 @@ def _remove_if_empty(folder: Path) -> None:
         folder.rmdir()
 
 
-def _move_in(draft: Path, folder: Path) -> None:
+def _keep_earlier(draft: Path, folder: Path) -> Path | None:
+    """Copies the folder's run, if it has one, to a new subfolder that appears whole."""
+    if not (folder / MODEL).exists():
+        return None
+    (copy := draft / "earlier").mkdir()
+    for name in FILES:
+        if (folder / name).exists():
+            shutil.copy2(folder / name, copy)
+    numbers = [path.name.removeprefix("earlier-") for path in folder.glob("earlier-*")]
+    number = 1 + max(map(int, filter(str.isdecimal, numbers)), default=0)
+    return copy.rename(folder / f"earlier-{number}")
+
+
+def _move_in(draft: Path, folder: Path) -> Path | None:
     """The old model's companions go, the model is replaced, and the new companions come.
 
     So even a crash between two steps leaves a whole model, and beside it only its own files.
+    Returns where the old run is kept.
     """
     old = [name for name in FILES if (folder / name).exists()]
     for name in old:
         shutil.copymode(folder / name, draft / name)
     with ExitStack() as undoing:
+        if earlier := _keep_earlier(draft, folder):
+            undoing.callback(shutil.rmtree, earlier)
         for name in old:
             if name != MODEL:
                 aside = (folder / name).replace(draft / f"old-{name}")
@@ -99,6 +122,7 @@ def _move_in(draft: Path, folder: Path) -> None:
         undoing.pop_all()
     for name in RESULT, REPORT:
         (draft / name).replace(folder / name)
+    return earlier
 
 
 @contextmanager

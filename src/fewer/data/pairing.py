@@ -6,7 +6,13 @@ import numpy as np
 import pandas as pd
 
 from fewer.data.columns import as_array, as_frame, as_given, is_recordings
-from fewer.errors import InputError
+from fewer.data.labels import FEWEST_ROWS
+from fewer.data.metrics import labelled_mean
+from fewer.errors import InputError, counted
+
+_SMOOTHER = 0.8  # of the moves along the other axis; in noise, both axes have about the same
+_FAR_MORE = 10  # inputs for each row: where the readings don't tell, this is seldom meant
+_MOST_READINGS = 1_000_000
 
 
 def stack_recordings(X: Any, y: Any, groups: Any) -> tuple[Any, Any, Any]:
@@ -27,12 +33,34 @@ def stack_recordings(X: Any, y: Any, groups: Any) -> tuple[Any, Any, Any]:
                 )
             y = _stack([by_index(own, part, "y") for own, part in zip(X, y, strict=True)], "y")
         else:  # one label for each whole recording
+            _refuse_swapped_axes(X)
             each = np.repeat(np.arange(len(X)), lengths)
             y = as_given(y)[each] if (frame := as_frame(y)) is None else frame.iloc[each]
     X = _stack(list(X), "x")
     if isinstance(y, pd.DataFrame | pd.Series) and isinstance(X, pd.DataFrame) and len(y) == len(X):
         y = y.set_axis(X.index)
     return X, y, np.repeat(np.arange(len(lengths)), lengths)
+
+
+def _refuse_swapped_axes(X: Any) -> None:
+    """Other libraries put the inputs before the rows. A label per recording doesn't tell."""
+    if (
+        not isinstance(X, np.ndarray)
+        or X.dtype.kind not in "fiu"
+        or not 0 < X.shape[1] < X.shape[2]
+    ):
+        return
+    _, rows, inputs = X.shape
+    # Readings move less from row to row than from input to input.
+    sample = X[:: 1 + X.size // _MOST_READINGS].astype(float)
+    down, across = (labelled_mean(np.abs(np.diff(sample, axis=k)).ravel()) for k in (1, 2))
+    unusual = rows < FEWEST_ROWS and inputs > _FAR_MORE * rows
+    if across < _SMOOTHER * down or (unusual and not down < _SMOOTHER * across):
+        raise InputError(
+            f"X has the shape {X.shape}. Is that recordings of {counted(inputs, 'row')} and "
+            f"{counted(rows, 'input')}? The axes must be recordings, rows and inputs, "
+            f"so pass X.transpose(0, 2, 1). If it has {inputs:,} inputs, pass list(X)."
+        )
 
 
 def _stack(tables: list[Any], prefix: str) -> pd.DataFrame | np.ndarray:

@@ -164,10 +164,12 @@ class AllRows:
         task, whole = model.task, self._score(self._predictions)
         assert whole.error is not None
         each = [self._score(self._predictions, scored.fold == k) for k in np.unique(scored.fold)]
+        # With classes, the baseline is one answer for all rows, as in `Estimate.mean_error`.
+        means = self._means[scored.fold if task.continuous else np.full(len(scored.fold), -1)]
         result = replace(
             old,
             target_errors=by_name(task, whole.errors),
-            baseline_error=self._score(self._means[scored.fold]).error or 0.0,
+            baseline_error=self._score(means).error or 0.0,
             naive_error=self._score(scored.present).error if task.horizon else None,
             formula=model.formula(),
             size=old.size and Entry(old.size | vars(footprint(model, room=room))),

@@ -42,7 +42,8 @@ def screen(
     Rows are in time order, and `groups` gives each row's recording. Pass `tabular=True` if the
     rows are independent. Lags from 0 to `max_lag` are tried; by default, up to 30 rows.
     Where the rows have times, it may be a duration such as "1h". A text target holds classes,
-    and so do numbers under `classes=True`.
+    and so do numbers under `classes=True`. Spikes that no target follows are clipped, with a
+    warning, unless `repair=False`.
 
     The result's columns are `name`; `p_value`, corrected for all that was tried; the best `lag`;
     `relevant`, for a p-value below 0.05; `error`, the share of the targets' variance that the

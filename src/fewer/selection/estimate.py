@@ -139,7 +139,14 @@ class Estimate:
         return None if self.present is None else self.task.error(self.truth, self.present)
 
     def mean_error(self, problem: Problem, plans: Sequence[Plan]) -> float:
-        """The error of predicting, in each fold, the mean of its training rows."""
+        """The error of predicting, in each fold, the mean of its training rows.
+
+        For classes, it is that of always giving one answer. A fold of whole recordings that has
+        more of a class leaves less of it to the others, which then favour the wrong one.
+        """
+        if not self.task.continuous:
+            shares = labelled_mean(self.truth)
+            return self.task.error(self.truth, np.broadcast_to(shares, self.truth.shape))
         targets, fits = problem.data.targets, [fit for plan in plans for fit in plan.scored_fits]
         means = np.array([labelled_mean(targets[problem.rows(train)]) for train, _ in fits])
         means = np.where(np.isnan(means), labelled_mean(targets), means)

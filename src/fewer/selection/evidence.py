@@ -95,10 +95,13 @@ def related_inputs(
     lags = 1 if data.tabular else COARSER
     most_steps = max(_MOST_CELLS // len(sources), _AMPLE_STEPS)
     batches = np.array_split(readings, -(-len(sources) // _AT_ONCE), axis=1)
+    scales = [(targets, scale) for targets, scale in model.scales if scale.width <= longest]
+    # Each target keeps its coarsest scale, however many steps that has.
+    coarsest = {targets[0]: scale.width for targets, scale in scales}
     tests = (
         np.concatenate([scale.products(signal, batch, lags) for batch in batches], axis=1)
-        for targets, scale in model.scales
-        if scale.width <= longest and (data.tabular or len(scale.firsts) <= most_steps)
+        for targets, scale in scales
+        if len(scale.firsts) <= most_steps or scale.width == coarsest[targets[0]]
         for signal in main_directions(model.residuals[:, targets]).T
     )
     related = significant(tests, two_sided=True, comparisons=comparisons)
