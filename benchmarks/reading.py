@@ -3,6 +3,8 @@
 Usage: python benchmarks/reading.py [ROWS]
 """
 
+import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -75,11 +77,46 @@ def ten_files(folder, rows):
     show("ten files, joined by time", rows, own, cpu_seconds(partial(merge_asof, paths), runs=2))
 
 
+def command_seconds(*arguments):
+    """The CPU time of the whole process."""
+    before = sum(os.times()[2:4])
+    command = [sys.executable, "-m", "fewer", *map(str, arguments)]
+    subprocess.run(command, check=True, capture_output=True)
+    return sum(os.times()[2:4]) - before
+
+
+def small_files(folder, files=3000):
+    """`fewer predict` on many files. Its peer is the same command on the same rows in one."""
+    for rows in 20, 200:
+        log, each = make_log(files * rows, 4), folder / f"of {rows}"
+        log.to_csv(folder / "whole.csv", index=False)
+        log[:2000].to_csv(folder / "train.csv", index=False)
+        each.mkdir()
+        for i in range(files):
+            log[i * rows : (i + 1) * rows].to_csv(each / f"{i}.csv", index=False)
+        train = [
+            folder / "train.csv",
+            "--target",
+            "level",
+            "--keep",
+            "sensor 0",
+            "--keep",
+            "sensor 1",
+        ]
+        command_seconds("select", *train, "--out", folder / "run")
+        own, peer = (
+            min(command_seconds("predict", folder / "run", path) for _ in range(2))
+            for path in (each, folder / "whole.csv")
+        )
+        show(f"predict, {files:,} files of {rows}", len(log), own, peer)
+
+
 def main(rows=1_000_000):
-    print(f"{'file':28}{'rows':>10}{'fewer':>8}{'pandas':>8}{'ratio':>7}")
+    print(f"{'file':28}{'rows':>10}{'fewer':>8}{'peer':>8}{'ratio':>7}")
     with tempfile.TemporaryDirectory() as folder:
         one_file(Path(folder), rows)
         ten_files(Path(folder), rows)
+        small_files(Path(folder))
 
 
 if __name__ == "__main__":

@@ -33,8 +33,10 @@ class Clock:
     @classmethod
     def of(cls, ordered: Ordered) -> "Clock":
         """The rows as they are, with no gaps."""
-        slot = ordered.for_given_rows(np.arange(len(ordered.rows)))
-        return cls(ordered.rows, slot, ordered.starts, ordered.seconds, ordered.notes)
+        rows = ordered.rows
+        as_given = ordered.originals is None and (rows[1:] > rows[:-1]).all()
+        slot = rows if as_given else ordered.for_given_rows(np.arange(len(rows)))
+        return cls(rows, slot, ordered.starts, ordered.seconds, ordered.notes)
 
     def readings(self, values: np.ndarray) -> np.ndarray:
         """Inputs on the clock."""
@@ -92,7 +94,7 @@ class Clock:
 
     @cached_property
     def _moves_nothing(self) -> bool:
-        return np.array_equal(self.source, np.arange(len(self.slot)))
+        return self.source is self.slot
 
 
 def latest_before(readings: np.ndarray, times: np.ndarray) -> np.ndarray:

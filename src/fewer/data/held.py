@@ -32,6 +32,8 @@ def repeats(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
 
 def is_held(target: np.ndarray, inputs: Iterable[np.ndarray], starts: np.ndarray) -> bool:
     """Whether a target is a lab value that a historian repeats until the next one comes."""
+    if np.count_nonzero(target[1:] > target[:-1]) > _MOST_FRESH * len(target):  # a quick look
+        return False
     known = ~np.isnan(target)
     fresh = np.flatnonzero(known & ~repeats(target, starts))
     if not FEWEST <= len(fresh) <= _MOST_FRESH * known.sum():

@@ -53,15 +53,18 @@ def concatenated(pieces: list[Ordered]) -> Ordered:
 
 def in_given_order(keys: np.ndarray | None, count: int) -> Ordered:
     """For rows without times. Those that share a key form a recording."""
-    rows = np.concatenate(rows_by_key(keys, count))
-    starts = np.arange(count) == 0 if keys is None else np.diff(keys[rows], prepend=-1) != 0
-    return Ordered(rows, starts, np.full(count, np.nan), [])
+    rows = joined(rows_by_key(keys, count))
+    starts = rows == 0 if keys is None else np.diff(keys[rows], prepend=-1) != 0
+    return Ordered(rows, starts, np.broadcast_to(np.nan, count), [])
 
 
 def in_time_order(
     seconds: np.ndarray, kind: Kind, keys: np.ndarray | None, restarts: bool = True
 ) -> Ordered:
     """Rows that share a key form a recording. With `restarts`, so does a time that starts over."""
+    steps = np.diff(seconds)
+    if keys is None and steps.min(initial=1) > 0 and steps.max(initial=0) <= HOUR:  # as most logs
+        return in_given_order(None, len(seconds))._replace(seconds=seconds)
     runs = [_oldest_first(rows, seconds[rows], kind) for rows in rows_by_key(keys, len(seconds))]
     notes = []
     if keys is None and restarts:

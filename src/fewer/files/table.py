@@ -134,15 +134,11 @@ def make_frame(
     rows: int,
 ) -> pd.DataFrame:
     """Some columns, with those of `texts` spelled out."""
-    numeric = [name for name in names if name not in texts]
-    numbers = np.empty((len(numeric), rows))
-    for i, name in enumerate(numeric):
-        numbers[i] = columns[name]
-    frame = pd.DataFrame(numbers.T, columns=numeric, copy=False)
+    cells = {name: np.require(columns[name], requirements="W") for name in names}
     for name in [name for name in names if name in texts]:
         codes = np.nan_to_num(columns[name], nan=-1).astype(int)
-        frame[name] = pd.array(texts[name], dtype="str").take(codes, allow_fill=True)
-    return frame[list(names)] if len(numeric) < len(names) else frame
+        cells[name] = pd.array(texts[name], dtype="str").take(codes, allow_fill=True)
+    return pd.DataFrame(cells, pd.RangeIndex(rows), copy=False)
 
 
 def distinct(names: Sequence[str]) -> list[str]:

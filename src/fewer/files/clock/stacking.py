@@ -64,8 +64,10 @@ def stack(logs: list[Log], names: list[str], codes: set[str], request: Request) 
         remember(pace, request.found)
     for name, column in columns.items():
         columns[name] = (clock.labels if name in request.targets else clock.readings)(column)
-    which = np.repeat(np.arange(len(logs)), list(map(len, logs)))[clock.source]
-    which = which[np.maximum.accumulate(np.arange(len(which)) * (clock.source >= 0))]
+    which = np.repeat(np.arange(len(logs), dtype=np.int32), [*map(len, logs)])
+    if clock.source is not clock.slot:  # a gap is in the log of the row before
+        rows = np.arange(len(clock.source)) * (clock.source >= 0)
+        which = which[clock.source[np.maximum.accumulate(rows)]]
     if moved := next((log for log in logs if log.time and _moved(log.ordered)), None):
         notes.insert(0, f"sorted by {listed(moved.time_names)}")
 

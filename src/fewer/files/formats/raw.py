@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -82,6 +83,14 @@ def _is_full(cells: pa.Array) -> bool:
 
 def chunks_of(cells: pa.Array) -> list[pa.Array]:
     return cells.chunks if isinstance(cells, pa.ChunkedArray) else [cells]
+
+
+def as_floats(cells: pa.Array, *kinds: pa.DataType) -> np.ndarray:
+    """After casts to these kinds. Chunk by chunk, they stay in the processor's cache."""
+    values, at = np.empty(len(cells)), 0
+    for chunk in chunks_of(cells):
+        values[at : (at := at + len(chunk))] = reduce(pc.cast, kinds, chunk)
+    return values
 
 
 def as_text(cells: pa.Array) -> pa.Array:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Collection
 from itertools import groupby
 
 import numpy as np
@@ -30,8 +31,13 @@ _GREETING = 100  # lines that a board may print as it starts
 Parsed = tuple[list[pa.Array], np.ndarray]  # the columns, and each row's line
 
 
-def split(origin: str, text: bytes, layout: TextLayout, left_out: int = 0) -> RawTable:
-    """`left_out` counts the lines of the file between the header and these rows."""
+def split(
+    origin: str, text: bytes, layout: TextLayout, left_out: int = 0, floats: Collection[int] = ()
+) -> RawTable:
+    """`left_out` counts the lines of the file between the header and these rows.
+
+    The columns of `floats` come as numbers if they can, which saves making text of them first.
+    """
     check_width(origin, len(layout.names))
     skipped = [row.line for row in layout.above if row is not layout.header]
     first = layout.above[-1].line + 1 if layout.above else 1
@@ -44,8 +50,10 @@ def split(origin: str, text: bytes, layout: TextLayout, left_out: int = 0) -> Ra
     end, footer = _find_footer(text, start, end, layout)
     body, first = slice(start, end), first + left_out
     damaged, footer = ([line + left_out for line in own] for own in (damaged, footer))
-    columns, lines = _quickly(text, body, first, layout) or _carefully(
-        origin, text[body].decode(errors="replace"), first, layout, skipped, damaged
+    columns, lines = (
+        (_quickly(text, body, first, layout, floats) if floats else None)
+        or _quickly(text, body, first, layout, ())
+        or _carefully(origin, text[body].decode(errors="replace"), first, layout, skipped, damaged)
     )
     return RawTable(
         origin, layout.names, columns, lines, layout.separator, skipped + footer, damaged
@@ -83,7 +91,9 @@ def _find_footer(text: bytes, top: int, end: int, layout: TextLayout) -> tuple[i
     return kept, footer
 
 
-def _quickly(text: bytes, body: slice, first: int, layout: TextLayout) -> Parsed | None:
+def _quickly(
+    text: bytes, body: slice, first: int, layout: TextLayout, floats: Collection[int]
+) -> Parsed | None:
     """Split a text in which every line is one row of the same width. None for any other."""
     separator, names, quoted = layout.separator, layout.names, text.find(b'"', body.start) >= 0
     width = len(layout.sample[0].cells) if layout.sample else 0
@@ -92,8 +102,9 @@ def _quickly(text: bytes, body: slice, first: int, layout: TextLayout) -> Parsed
     if quoted and (f'{separator} "'.encode() in text or text.count(b'"', body.start) % 2):
         return None
     data = memoryview(text)[body]
+    kinds = {str(i): pa.float64() if i in floats else pa.string() for i in range(width)}
     try:
-        columns = _arrow_columns(data, separator, width, quoted, text.isascii())
+        columns = _arrow_columns(data, separator, kinds, quoted, text.isascii())
     except pa.ArrowInvalid:
         return None
     lines = _filled_lines(data, first, len(columns[0]))
@@ -102,8 +113,12 @@ def _quickly(text: bytes, body: slice, first: int, layout: TextLayout) -> Parsed
     if (
         len(lines) != len(columns[0])
         or any(column.null_count < len(column) for column in columns[len(names) :])
-        or (layout.header and _repeats_header(columns, layout.header.cells, text, body))
-        or (long_lines and any(map(_has_huge_cell, columns)))
+        or (
+            layout.header
+            and not floats
+            and _repeats_header(columns, layout.header.cells, text, body)
+        )
+        or (long_lines and (floats or any(map(_has_huge_cell, columns))))
     ):
         return None
     columns += [pa.nulls(len(lines), pa.string())] * (len(names) - width)
@@ -111,20 +126,18 @@ def _quickly(text: bytes, body: slice, first: int, layout: TextLayout) -> Parsed
 
 
 def _arrow_columns(
-    data: memoryview, separator: str, width: int, quoted: bool, plain: bool
+    data: memoryview, separator: str, kinds: dict[str, pa.DataType], quoted: bool, plain: bool
 ) -> list[pa.Array]:
-    """Every cell as text. Unlike pandas' own parser, Arrow's notices a row that was cut short."""
-    keys = list(map(str, range(width)))
+    """Unlike pandas' own parser, Arrow's notices a row that was cut short."""
+    block = min(max(len(kinds) << 14, 1 << 20), 1 << 28)
     return pyarrow.csv.read_csv(
         pa.BufferReader(data),
-        pyarrow.csv.ReadOptions(
-            column_names=keys, use_threads=False, block_size=min(max(width << 14, 1 << 20), 1 << 28)
-        ),
+        pyarrow.csv.ReadOptions(column_names=[*kinds], use_threads=False, block_size=block),
         pyarrow.csv.ParseOptions(
             delimiter=separator, quote_char=quoted and '"', newlines_in_values=quoted
         ),
         pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(keys, pa.string()),
+            column_types=kinds,
             check_utf8=not plain,
             null_values=[""],
             strings_can_be_null=True,

@@ -3,15 +3,20 @@
 import codecs
 import re
 
+import numpy as np
+
 from fewer.errors import InputError
+from fewer.files.cells import TIME_NAME
 from fewer.files.formats.decoding import SUSPECT, decoder, is_cut, mended, split_lines
 from fewer.files.formats.layout import TextLayout, find_layout
 from fewer.files.formats.monitors import add_stamps, holds_messages, read_messages, take_stamps
 from fewer.files.formats.raw import RawTable
 from fewer.files.formats.rows import split
+from fewer.files.names import match
 from fewer.files.request import Request
 
-_PRINTABLE = bytes(range(32, 127)) + b"\t\n\r"
+_BLOCK = 2**17  # bytes that stay in the processor's cache
+_LARGE = 2**22  # bytes, from which the time to read them matters
 _START = 200_000  # bytes that show how lines end
 
 
@@ -28,16 +33,34 @@ def read_text(origin: str, data: bytes, request: Request, left_out: int = 0) -> 
     else:
         layout = find_layout(origin, text, request)
         text, noise = _without_noise(text, suspects, layout)
-        raw = split(origin, text, layout, left_out)
+        raw = split(
+            origin, text, layout, left_out, _floats(layout, request) if len(text) > _LARGE else ()
+        )
         raw.damaged = sorted({*raw.damaged, *(line + left_out for line in noise)})
     if stamps:
         add_stamps(raw, stamps)
     return raw
 
 
+def _floats(layout: TextLayout, request: Request) -> list[int]:
+    """The columns that begin with plain fractions, and whose text isn't needed as a time's is."""
+    options, names = request.options, layout.names
+    if layout.separator != "," or options.decimal == "," or options.classes or not layout.sample:
+        return []
+    texts = [*request.categories, *options.long, options.recording or "", request.time or ""]
+    texts = [*match(texts, names).values(), names[0], *filter(TIME_NAME.fullmatch, names)]
+    firsts = enumerate(layout.sample[0].cells[: len(names)])
+    floats = [
+        i for i, cell in firsts if re.fullmatch(r"-?\d+\.\d+", cell) and names[i] not in texts
+    ]
+    request.found.decimal = request.found.decimal or ("." if floats else None)
+    return floats
+
+
 def _as_utf8(data: bytes, request: Request) -> tuple[bytes, dict[int, str]]:
     """It stays bytes, for Arrow. Also the lines that may be noise, by their numbers."""
-    unusual = data.translate(None, _PRINTABLE).decode(errors="surrogateescape")
+    blocks = (data[at : at + _BLOCK] for at in range(0, len(data), _BLOCK))
+    unusual = b"".join(own for own in blocks if _is_unusual(own)).decode(errors="surrogateescape")
     if not (request.given.encoding or SUSPECT.search(unusual)):
         data = data.replace(codecs.BOM_UTF8, b"") if "\ufeff" in unusual else data
         if not re.search(rb"\r[^\n]", data[:_START]):
@@ -48,6 +71,12 @@ def _as_utf8(data: bytes, request: Request) -> tuple[bytes, dict[int, str]]:
         line = mended(line, request)
         lines[i - 1] = "" if line.count('"') % 2 and len(suspects) < len(lines) / 2 else line
     return "\n".join(lines).encode(), suspects
+
+
+def _is_unusual(block: bytes) -> bool:
+    """Whether it holds more than ASCII's printable characters, tabs and line ends."""
+    codes = np.frombuffer(block, np.int8)
+    return bool(codes.min() < ord("\t") or (codes.view(np.uint8) - 14).min() < ord(" ") - 14)
 
 
 def _without_noise(

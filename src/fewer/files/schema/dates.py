@@ -15,7 +15,7 @@ from fewer.data.ordering import DAY, is_newest_first
 from fewer.data.times import to_seconds
 from fewer.errors import InputError
 from fewer.files.cells import NO_VALUE
-from fewer.files.formats.raw import RawTable, chunks_of, matches
+from fewer.files.formats.raw import RawTable, as_floats, matches
 from fewer.files.request import Ambiguous, Request
 from fewer.files.schema.stamps import (
     ORDERS,
@@ -149,8 +149,7 @@ def _iso(cells: pa.Array) -> Dates | None:
     for zone in (None, "UTC") if pa.types.is_string(cells.type) else ():
         with suppress(pa.ArrowInvalid):
             cells[:10].cast(pa.timestamp("us", zone))
-            ticks = cells.cast(pa.timestamp("us", zone)).cast(pa.int64())
-            seconds = np.concatenate(chunks_of(ticks), dtype=float)
+            seconds = as_floats(cells, pa.timestamp("us", zone), pa.int64())
             return Dates(np.divide(seconds, 1e6, out=seconds), _offsets_in(cells) if zone else None)
     return None
 

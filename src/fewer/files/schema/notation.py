@@ -19,6 +19,7 @@ _CODES = 10  # this many different numbers may be labels among a category's othe
 _NO_VALUE, _NULL = re.compile(NO_VALUE), re.compile(NULL)
 _NUMBER = {mark: re.compile(pattern, re.ASCII) for mark, pattern in NUMBER.items()}
 _TYPOGRAPHY = str.maketrans("−–\xa0\u202f\u2009\u2019", "--    ")
+_TYPOGRAPHY |= {0xFEE0 + code: code for code in b"0123456789.,+-"}  # in full width
 _CURRENCY = re.compile(r"^([-(]?)[$€£¥] ?")
 _ACCOUNTS = re.compile(r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$")
 _UNIT = re.compile(r"([-+]?[\d.,' ]*\d)( ?[%°€$£].{0,3}| [^\W\d][^\s,.]{0,7}|[^\W\d]{1,4})")

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from fewer.data.columns import label_text
 from fewer.errors import InputError, shown
 from fewer.files.cells import NO_VALUE, NUMBER
-from fewer.files.formats.raw import RawTable, chunks_of, matches
+from fewer.files.formats.raw import RawTable, as_floats, chunks_of, matches
 from fewer.files.request import Ambiguous, Request
 from fewer.files.schema.notation import (
     STATES,
@@ -130,7 +130,7 @@ def _quickly(
 ) -> tuple[np.ndarray | None, str]:
     """For columns whose first cells show how all are written. None for any other."""
     if not pa.types.is_string(cells.type):
-        return None if pa.types.is_timestamp(cells.type) else np.asarray(cells, float), ""
+        return None if pa.types.is_timestamp(cells.type) else as_floats(cells), ""
     with suppress(InputError, pa.ArrowInvalid):
         first = [cell.strip() for cell in cells[:_FIRST].to_pylist() if cell]
         if not re.search("[.,]", "".join(first)) and _has_marks(cells):
@@ -150,7 +150,7 @@ def _cast(cells: pa.Array, notation: Notation) -> np.ndarray | None:
     with suppress(pa.ArrowInvalid):  # numbers as programs write them
         plain = cells if notation.mark == "." else _with_points(cells)
         plain[:_PROBE].cast(pa.float64())  # failing on a whole column is slow
-        return np.asarray(plain.cast(pa.float64()))
+        return as_floats(plain, pa.float64())
     text = pc.utf8_trim_whitespace(cells.fill_null(""))
     if notation.unit:
         text = pc.replace_substring_regex(text, rf"(\d) ?\Q{notation.unit}\E$", r"\1")
