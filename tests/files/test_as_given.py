@@ -86,6 +86,14 @@ def test_a_word_that_the_model_does_not_know_is_no_reading(tank, save):
     assert table.X["mode"].fillna("").tolist() == ["-", ""]
 
 
+def test_a_rare_other_spelling_is_the_same_category(tank, save):
+    usual = ["très haut", "a", "A", "low"] * 50
+    typed = ["tre\u0300s\xa0haut", "a", "A", "Low.", *usual[4:]]
+    table = read(save(tank.assign(level=typed)), "level")
+    assert (table.y.level.tolist(), table.notes) == (usual, ["Took 'Low.' as 'low'."])
+    assert "Low." in {*read(save(tank.assign(level=typed)), "level", repair=False).y.level}
+
+
 def test_a_class_named_average_is_no_footer(tank, save):
     tank.insert(0, "grade", ["good"] * 175 + ["average"] * 25)
     assert read(save(tank), "grade").y.grade.tolist() == tank.grade.tolist()

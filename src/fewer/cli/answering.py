@@ -21,7 +21,8 @@ from fewer.files.cells import TIME_NAME
 from fewer.files.clock.live import GridClock, LineClock, Position, Tick
 from fewer.files.clock.stacking import known_pace
 from fewer.files.formats.decoding import open_lines
-from fewer.files.lines import Header, LineReader, Record
+from fewer.files.line_layout import Header
+from fewer.files.lines import LineReader, Record
 from fewer.files.names import match
 from fewer.files.request import Request
 from fewer.files.table import Table, distinct, safe_text
@@ -153,16 +154,12 @@ def answer_lines(asked: Asked, request: Request) -> None:
 
         with checkpoint.running():
             printer.write_header()
-            # Only the next row shows that lines of words were no closing remarks.
-            words: deque[Record] = deque(maxlen=LONGEST_GAP)
+            waiting: deque[Record] = deque(maxlen=LONGEST_GAP)  # only a row shows it is no footer
             for record in reader:
                 with checkpoint:
-                    if record.kind == "words":
-                        words.append(record)
-                    elif record.kind != "blank":
-                        while words:
-                            answer(words.popleft())
-                        answer(record)
+                    waiting.extend([record] * (record.kind != "blank"))
+                    while waiting and not waiting[-1].may_be_footer:
+                        answer(waiting.popleft())
             with checkpoint:
                 # The last step is answered as it stands, and again if the next run adds to it.
                 for recording in feed.recordings:

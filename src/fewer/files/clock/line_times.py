@@ -12,7 +12,8 @@ from fewer.data.ordering import DAY, UNIX_TIME
 from fewer.data.times import CLOCK, calendar_days
 from fewer.errors import InputError
 from fewer.files.formats.raw import RawTable
-from fewer.files.lines import ORIGIN, Header, Record
+from fewer.files.line_layout import ORIGIN, Header
+from fewer.files.lines import Record
 from fewer.files.request import Request
 from fewer.files.schema import stamps
 from fewer.files.schema.notation import spelling_of

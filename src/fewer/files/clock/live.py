@@ -16,7 +16,8 @@ from fewer.data.pace import LONGEST_GAP, OTHER_PACE, STRETCH, Pace, Pacer, find_
 from fewer.files.clock.grid import grid_pause, grid_step, local_shift, tick_of, time_stamps
 from fewer.files.clock.line_times import LineTimes
 from fewer.files.formats.raw import as_text
-from fewer.files.lines import ORIGIN, Record
+from fewer.files.line_layout import ORIGIN
+from fewer.files.lines import Record
 from fewer.files.request import Request
 
 Readings = dict[str, float | str]

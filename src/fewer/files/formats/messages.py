@@ -36,6 +36,7 @@ def read_message(line: str) -> dict[str, str] | None:
     True
     """
     if line.lstrip().startswith("{"):
+        line = line.rstrip()[:-2] + "}" if line.rstrip()[-2:] in (",}", "},") else line
         try:
             return dict(_flattened(json.loads(line, parse_float=str, parse_int=str), ""))
         except (ValueError, RecursionError):

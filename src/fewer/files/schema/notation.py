@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from fewer.errors import InputError, listed, shown
 from fewer.files.cells import NO_VALUE, NULL, NUMBER
+from fewer.files.names import fold, tidy
 from fewer.files.request import Ambiguous, Request
 
 STATES = {"on": 1.0, "off": 0.0, "open": 1.0, "closed": 0.0}  # numbers on a grid, for their means
@@ -125,12 +126,25 @@ def placeholders(missing: tuple[str, ...]) -> frozenset[float]:
 
 def category(cell: str, request: Request) -> str | None:
     """None for no reading. "-" and "NA" are categories, unless the model knows none such."""
-    missing = request.options.missing
+    missing, words = request.options.missing, request.words
     if cell.lower() in missing and missing != ("none",):
         return None
-    if request.words is None:
-        return None if _NULL.match(cell) else cell
-    return cell if cell in request.words or not _NO_VALUE.match(cell) else None
+    if words is None:
+        return None if _NULL.match(cell) else tidy(cell)
+    if cell in words or (cell := _spellings(words).get(gist(cell), cell)) in words:
+        return cell
+    return None if _NO_VALUE.match(cell) else cell
+
+
+def gist(word: str) -> str:
+    """What is left of a category, however it was typed."""
+    return fold(word).removesuffix(".")
+
+
+@cache
+def _spellings(words: frozenset[str]) -> dict[str, str]:
+    counts = Counter(map(gist, words))
+    return {gist(word): word for word in words if counts[gist(word)] == 1}
 
 
 def marks_in(cells: Iterable[str]) -> set[str]:

@@ -21,6 +21,7 @@ from fewer.files.schema.notation import (
     Notation,
     UnsureMark,
     category,
+    gist,
     infer_notation,
     is_absent,
     marks_in,
@@ -29,6 +30,7 @@ from fewer.files.schema.notation import (
 )
 
 _FIRST = 8  # cells that usually settle a column's notation
+_RARE = 0.1  # of a spelling's rows; people mistype less often
 _PROBE = 200  # cells of each column, where they don't
 
 
@@ -62,12 +64,27 @@ def _are_codes(raw: RawTable, column: int, request: Request) -> bool:
 def _to_text(raw: RawTable, column: int, name: str, request: Request) -> pd.Series:
     encoded = raw.text(column).dictionary_encode()
     values = [category(cell, request) for cell in encoded.dictionary.to_pylist()]
+    if request.training and not request.options.as_is and len(values) <= _PROBE:
+        values = _without_typos(values, np.bincount(encoded.indices).tolist(), raw)
     for word in values if request.training and name in request.targets else ():
         if word and word.lower() not in ("none", "unknown") and re.match(NO_VALUE, word):
             raw.notes.append(
                 f"took {shown(word)} as a class (if it stands for no label, pass --missing {word})"
             )
     return pa.array(values, pa.string()).take(encoded.indices).to_pandas()
+
+
+def _without_typos(words: list[str | None], counts: list[int], raw: RawTable) -> list[str | None]:
+    """A rare "High" or "high." is the common "high". Two that are both common may differ."""
+    by_count = sorted(zip(counts, words, strict=True), key=lambda pair: pair[0])
+    usual = {gist(word): (count, word) for count, word in by_count if word}
+    typos = {
+        word: usual[gist(word)][1]
+        for count, word in by_count
+        if word and count < _RARE * usual[gist(word)][0] and word != usual[gist(word)][1]
+    }
+    raw.notes += [f"took {shown(typo)} as {shown(word)}" for typo, word in typos.items()]
+    return [word and typos.get(word, word) for word in words]
 
 
 def maybe_numbers(
