@@ -188,3 +188,37 @@ def test_the_rows_of_a_faster_pace_are_answered_from_their_own_readings(models, 
     fast = fast.assign(heat=fast.heat + swing, level=fast.level + swing / 2)
     fast.to_csv("log.csv", index=False)
     assert rmse(answers(fewer_cli("predict", models(), "log.csv")), fast) < 0.3
+
+
+def logger(seed, shifts):
+    """It writes every minute at idle, and every second at work, where the inputs swing."""
+    random = np.random.default_rng(seed)
+    working = np.tile(np.arange(400) >= 250, shifts)
+    a, b, c = drift(random, len(working), 3, 0.9).T * np.where(working, 1, 0.1)
+    seconds = np.cumsum(np.where(working, 1, 60))
+    log = pd.DataFrame({"time": START + pd.to_timedelta(seconds, "s"), "a": a, "b": b, "c": c})
+    return log.assign(level=3 * a + b * working + 0.1 * random.normal(size=len(log)))
+
+
+def test_the_working_rows_of_a_logger_count(fewer_cli):
+    logger(0, 5).to_csv("train.csv", index=False)
+    (new := logger(1, 2)).to_csv("new.csv", index=False)
+    fewer_cli("select", "train.csv", "--target", "level", "--model", "dictionary", "--out", "run")
+    error = np.sqrt(
+        np.mean((answers(fewer_cli("predict", "run", "new.csv")).level - new.level) ** 2)
+    )
+    stated = json.loads(fewer_cli("evaluate", "run", "new.csv", "--json").out)
+    assert (stated["labels"], stated["target_errors"]["level"]) == (len(new), pytest.approx(error))
+    assert error < 0.15
+    assert stated["expected_error"] == pytest.approx(stated["error"], rel=0.2)
+
+
+def test_a_copy_of_a_file_promises_no_less_error(fewer_cli):
+    log = plant(2, 400).assign(level=lambda own: own.heat + np.sin(own.index**2))
+    for name in "a.csv", "copy of a.csv":
+        log.to_csv(name, index=False)
+    options = ["--target", "level", "--json", "--model", "dictionary"]
+    once, twice = (
+        fewer_cli("select", *files, *options) for files in (["a.csv"], ["a.csv", "copy of a.csv"])
+    )
+    assert json.loads(twice.out)["expected_error"] == json.loads(once.out)["expected_error"]
