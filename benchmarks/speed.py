@@ -92,9 +92,7 @@ def start(data: Path, out: Path) -> None:
 
     select(data, "ble-hall", out)
     predict = seconds("-m", "fewer", "predict", out, data / "tasks" / "ble-hall" / "test.csv")
-    imports = seconds(
-        "-c", "import numpy, pandas, pyarrow.csv, numba, scipy.linalg, typer, chardet"
-    )
+    imports = seconds("-c", "import numpy, pandas, pyarrow.csv, numba, scipy.linalg, typer")
     print(f"--help: {seconds('-m', 'fewer', '--help'):.2f} s")
     print(
         f"predict: {predict:.2f} s; its libraries' import {imports:.2f} s: {predict / imports:.2f}x"

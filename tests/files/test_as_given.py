@@ -6,11 +6,12 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from new_files import read_like
 
 import fewer
 from fewer.data.arrange import arrange
 from fewer.errors import InputError
-from fewer.files import alike, read, read_like
+from fewer.files import alike, read
 from fewer.files.formats import decoding
 from fewer.files.request import Request
 

@@ -18,9 +18,10 @@ import pyarrow as pa
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from new_files import read_like
 
 from fewer.errors import InputError
-from fewer.files import read, read_like
+from fewer.files import read
 from fewer.files.formats import monitors, rows
 from fewer.files.formats.columnar import as_written
 from fewer.files.schema import dates, numbers

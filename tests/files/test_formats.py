@@ -22,10 +22,11 @@ import pyarrow.parquet as pq
 import pytest
 import scipy.io
 from long_data import long_table, shrink, timed
+from new_files import read_like
 from scipy.io import savemat
 
 from fewer import InputError
-from fewer.files import read, read_like
+from fewer.files import read
 from fewer.files.blocks import read_in_batches
 from fewer.files.formats import opening
 from fewer.files.request import Request

@@ -5,10 +5,11 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from new_files import read_like
 
 import fewer
 from fewer.errors import InputError
-from fewer.files import read, read_like
+from fewer.files import read
 
 START = pd.Timestamp("2025-03-12")
 

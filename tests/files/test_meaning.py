@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from new_files import read_like
 
 import fewer
 from fewer.errors import InputError
-from fewer.files import read, read_like
+from fewer.files import read
 
 INPUTS = ["flow", "Temp °C", "tilt"]
 

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import typer
+from new_files import read_like
 from typer.testing import CliRunner
 
 from fewer.cli.reading import Files, Targets, with_reading_options
 from fewer.errors import InputError
-from fewer.files import read, read_like
+from fewer.files import read
 
 
 def test_text_is_a_category_or_is_set_aside_by_name(tank, save):

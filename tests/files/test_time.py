@@ -6,9 +6,10 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from new_files import read_like
 
 from fewer.errors import InputError
-from fewer.files import read, read_like
+from fewer.files import read
 
 
 def log(times, **columns):

@@ -8,7 +8,7 @@ import pytest
 from long_data import long_table, timed, write
 
 import fewer
-from fewer.files import blocks as parting
+from fewer.files import blocks
 from fewer.files.request import Request
 from fewer.scale.archive import Archive, open_files
 from fewer.scale.sampling import read_sample
@@ -106,9 +106,9 @@ def test_the_commands_go_file_by_file_with_the_same_figures(fewer_cli, tmp_path,
         figures = json.loads(fewer_cli("evaluate", "run", test, "--json", "--out", "e.html").out)
         return fewer_cli("predict", "run", test).out, figures
 
-    assert len(list(parting.read_in_batches(test, Request.like(None, ["a"])))) == 3
+    assert len(list(blocks.read_in_batches(test, Request.like(None, ["a"])))) == 3
     lines, figures = outputs()
-    monkeypatch.setattr(parting, "BLOCK_BYTES", 10**9)
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 10**9)
     whole_lines, whole = outputs()
     assert (lines == whole_lines, figures["recordings"]) == (True, whole["recordings"])
     for key in "error", "target_errors", "bias", "coverage", "rows", "labels":

@@ -17,7 +17,7 @@ from fewer.cli.checkpoint import Checkpoint
 from fewer.data.classes import Classes
 from fewer.data.pace import LONGEST_GAP
 from fewer.errors import InputError
-from fewer.files.cells import TIME_NAME
+from fewer.files.cells import is_time_name
 from fewer.files.clock.live import GridClock, LineClock, Position, Tick
 from fewer.files.clock.stacking import known_pace
 from fewer.files.formats.decoding import open_lines
@@ -177,7 +177,7 @@ def _time_names(header: Header, request: Request) -> list[str]:
     if several and len(several) == len(request.found.time_columns):
         return [*several.values()]
     free = header.roles.free if request.find_time else []
-    places = [header.roles.time, *(i for i in free if TIME_NAME.fullmatch(header.names[i]))]
+    places = [header.roles.time, *(i for i in free if is_time_name(header.names[i]))]
     return [header.names[i] for i in places if i is not None][:1]
 
 

@@ -13,6 +13,7 @@ from typer import Option
 from fewer.cli.predict import LabelDelay, ModelPath, delay_in_rows
 from fewer.cli.reading import Files, with_reading_options
 from fewer.errors import InputError
+from fewer.files.formats.paths import PARTS
 from fewer.report.console import say
 from fewer.storage import write_atomically
 
@@ -62,6 +63,6 @@ def _recording_names(table: Table, numbers: Iterator[int]) -> list[str]:
     if keys is not None:
         return keys[table.clock.starts].tolist()
     if len(own) == len(table.files):
-        return list(map(str, table.files))
+        return [str(file.parent if file.name == PARTS else file) for file in table.files]
     firsts = table.labels.fillna("").groupby(table.groups[table.clock.slot]).first()
     return [" from ".join([str(n), *firsts.iloc[i, -1:]]) for i, n in enumerate(own)]

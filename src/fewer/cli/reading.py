@@ -14,7 +14,7 @@ Files = Annotated[
     list[Path],
     typer.Argument(
         metavar="FILE...",
-        help="CSV and its kin, JSON Lines, xlsx or Parquet, or folders of them.",
+        help="CSV and its kin, JSON Lines, xlsx, Parquet, MATLAB, TDMS or MDF, or folders of them.",
         show_default=False,
     ),
 ]

@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from fewer.files.reader import read, read_like
+    from fewer.files.reader import read
     from fewer.files.table import Table
 
-__all__ = ["Table", "read", "read_like"]
+__all__ = ["Table", "read"]
 
 
 def __getattr__(name: str) -> object:

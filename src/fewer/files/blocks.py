@@ -44,6 +44,10 @@ def bytes_in(files: list[Path]) -> int:
     return sum(part.stat().st_size for file in files for part in parts_of(file) if part.is_file())
 
 
+def fit_in_a_block(files: list[Path]) -> bool:
+    return bytes_in(files) <= BLOCK_BYTES
+
+
 def block_rows(columns: int) -> int:
     return max(BLOCK_CELLS // max(columns, 1), _FEWEST_ROWS)
 
@@ -123,7 +127,7 @@ def _whole_rows(file: BinaryIO, size: int) -> bytes:
 def read_in_batches(paths: Paths, request: Request) -> Iterator[Table]:
     """New files, a few at a time. Files that may complete each other stay together."""
     files, together = find_files(paths)[0], request.found.leaders or request.options.long
-    batches = [] if together or bytes_in(files) <= BLOCK_BYTES else [*_batches(files, request)]
+    batches = [] if together or fit_in_a_block(files) else [*_batches(files, request)]
     told = set()
     for batch, extents in batches if batches[1:] else [([], {})]:
         table = read_as(batch or paths, replace(copy.deepcopy(request), extents=extents))

@@ -6,6 +6,7 @@ without Arrow and pandas, so neither is imported by the modules that `lines` nee
 
 import re
 
+from fewer.data.durations import UNITS
 from fewer.errors import InputError
 
 MOST_COLUMNS = 50_000
@@ -29,6 +30,27 @@ TIME_NAME = re.compile(
     r"([ _]?[(\[]?(s|ms|us|ns|utc)[)\]]?)?",
     re.I,
 )
+_STOPWATCH = re.compile(
+    r"(?:(?:elapsed|run|up|rel|relative)[ _]?)?(?:time(?:[ _]?stamp)?|elapsed|zeit|ts?)"
+    r"(?:[ _]?elapsed)?(?:[ _]*[(\[/]? ?(?P<unit>[^\W\d_]+)[)\]]?)?"
+    r"|(?P<alone>ms|millis|micros|(?:milli|micro)?seconds|secs?)(?:\(\)|[ _]elapsed)?",
+    re.I,
+)
+
+
+def unit_in(name: str) -> float | None:
+    """The seconds in the unit that a stopwatch's name states.
+
+    >>> unit_in("Time (min)"), unit_in("millis"), unit_in("t_ms"), unit_in("time")
+    (60.0, 0.001, 0.001, None)
+    """
+    parts = _STOPWATCH.fullmatch(name)
+    return UNITS.get((parts["unit"] or parts["alone"] or "").lower()) if parts else None
+
+
+def is_time_name(name: str) -> bool:
+    """Whether numbers under this name may be the time."""
+    return bool(TIME_NAME.fullmatch(name) or name in ("t", "ms") or (name[2:] and unit_in(name)))
 
 
 def check_width(origin: str, width: int) -> None:

@@ -1,11 +1,9 @@
 """Reads several files into one table."""
 
-import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -27,7 +25,6 @@ from fewer.files.names import match
 from fewer.files.request import Ambiguous, Reading, Request
 from fewer.files.schema.log import Log, by_holders
 from fewer.files.table import Table, make_frame
-from fewer.storage import Content
 
 MOST_CATEGORIES = 50
 
@@ -54,7 +51,7 @@ def read(
     sheet: str | None = None,
     zone: str | None = None,
 ) -> Table:
-    """Read files or folders of CSV and its kin, JSON Lines, xlsx or Parquet.
+    """Read files or folders of CSV and its kin, JSON Lines, xlsx, Parquet, MATLAB, TDMS or MDF.
 
     The options are those of the command line. Files with the same columns follow one another,
     and files with other columns are joined by time. A damaged or ambiguous file raises
@@ -63,22 +60,6 @@ def read(
     options = dict(locals())
     del options["paths"], options["targets"]
     return read_as(paths, Request.to_train(targets, **options))
-
-
-def read_like(
-    paths: Paths,
-    reading: Content | None,
-    inputs: Sequence[str],
-    targets: str | Sequence[str] = (),
-    *,
-    categories: Iterable[str] = (),
-    **options: Any,
-) -> Table:
-    """Read just `inputs` and `targets` from new files, as `reading` says. `options` override it."""
-    table = read_as(paths, Request.like(reading, inputs, targets, categories, **options))
-    for note in table.notes if inputs else ():  # new files get no summary
-        logging.getLogger("fewer").warning(note)
-    return table
 
 
 def read_as(paths: Paths, asked: Request) -> Table:

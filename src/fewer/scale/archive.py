@@ -14,8 +14,7 @@ import pandas as pd
 from fewer.data.arrange import Timing, origin_of
 from fewer.data.columns import to_columns
 from fewer.errors import InputError, counted, sentence
-from fewer.files import blocks as parting
-from fewer.files.blocks import Contents, block_rows, bytes_in, can_be_cut, glance
+from fewer.files.blocks import Contents, block_rows, can_be_cut, fit_in_a_block, glance
 from fewer.files.clock.stacking import known_pace
 from fewer.files.formats.dataset import spares_steps
 from fewer.files.formats.paths import PARTS, find_files
@@ -53,7 +52,7 @@ class _FileBlock:
 
     def read(self, columns: Sequence[str]) -> BlockRows:
         request = replace(self.request, inputs=tuple(columns), extents=self.extents, in_blocks=True)
-        large = self.rows * (len(columns) + 1) > 2 * parting.BLOCK_CELLS
+        large = self.rows > 2 * block_rows(len(columns) + 1)
         with _LARGE if large else nullcontext(), _READERS:
             stopping.check()
             table = read_as(self.files, copy.deepcopy(request))
@@ -99,7 +98,7 @@ def open_files(
 ) -> Table | Archive:
     """As a table, unless the files are large and can be read block by block."""
     files, remarks = find_files(paths)
-    if bytes_in(files) <= parting.BLOCK_BYTES or request.options.long:
+    if fit_in_a_block(files) or request.options.long:
         return read_as(paths, request)
     files = [file.expanduser().absolute() for file in files]  # workers have folders of their own
     on_disk = all(f.name == PARTS or (f.is_file() and os.access(f, os.R_OK)) for f in files)

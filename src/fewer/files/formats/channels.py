@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from fewer.data.ordering import UNIX_TIME, runs_one_way
 from fewer.errors import InputError, listed, shown
-from fewer.files.cells import TIME_NAME, check_width
-from fewer.files.formats.columnar import SECONDS, STOPWATCH, from_arrow
+from fewer.files.cells import check_width, is_time_name
+from fewer.files.formats.columnar import SECONDS, from_arrow
 from fewer.files.formats.raw import RawTable
 from fewer.files.names import fold, match
 from fewer.files.request import Request
@@ -162,7 +162,7 @@ def _rank_as_time(channel: Channel, request: Request, several: bool) -> int:
         return 0
     if values.dtype.kind not in "iuf":
         return _DATES if values.dtype.kind == "M" else 0
-    if name == request.time or TIME_NAME.fullmatch(name) or STOPWATCH.fullmatch(name):
+    if name == request.time or is_time_name(name):
         return _NAMED if runs_one_way(values.astype(float)) else 0
     hinted = several and not channel.times and _OWN_TIME.fullmatch(name)
     return _HINTED if hinted and (values[1:] > values[:-1]).all() else 0

@@ -1,7 +1,6 @@
 """Tables whose cells have types already: Parquet's, and those that Arrow finds in JSON Lines."""
 
 import json
-import re
 from collections.abc import Callable
 from typing import Any, BinaryIO
 
@@ -10,7 +9,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewer.data.durations import UNITS
 from fewer.data.ordering import runs_one_way
 from fewer.data.times import calendar_columns
 from fewer.files.cells import TIME_NAME, check_width
@@ -22,9 +20,6 @@ from fewer.files.request import Request
 SECONDS = "Time (s)"  # the name under which numbers are a time with a known unit
 _CACHED = 2**14  # numbers at a time stay in the cache, which halves the time of several passes
 DASK_INDEX = "__null_dask_index__"
-STOPWATCH = re.compile(
-    rf"t|millis|micros|seconds|(?i:elapsed|(t|time|elapsed)[ _(\[]+({'|'.join(UNITS)})\W?)"
-)
 
 
 def read_parquet(

@@ -16,8 +16,8 @@ import pyarrow.compute as pc
 from fewer.data.ordering import UNIX_TIME
 from fewer.data.times import calendar_columns
 from fewer.errors import InputError
-from fewer.files.cells import TIME_NAME
-from fewer.files.formats.columnar import DASK_INDEX, STOPWATCH, flattened, read_typed
+from fewer.files.cells import is_time_name
+from fewer.files.formats.columnar import DASK_INDEX, flattened, read_typed
 from fewer.files.formats.paths import PARTS, parts_of
 from fewer.files.formats.raw import RawTable
 from fewer.files.names import match
@@ -192,8 +192,7 @@ def _counts(head: pa.Table, names: list[str], request: Request) -> list[str]:
     """Numbers and durations that may tell the time."""
     kinds = {name: head[name].type for name in names}
     numbers = [n for n, t in kinds.items() if pa.types.is_integer(t) or pa.types.is_floating(t)]
-    named = [n for n in numbers if request.given.time or TIME_NAME.fullmatch(n)]
-    named += [name for name in numbers if STOPWATCH.fullmatch(name)]
+    named = [n for n in numbers if request.given.time or is_time_name(n)]
     return named + [name for name, kind in kinds.items() if pa.types.is_duration(kind)]
 
 

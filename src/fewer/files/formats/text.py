@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from fewer.errors import InputError
-from fewer.files.cells import TIME_NAME
+from fewer.files.cells import is_time_name
 from fewer.files.formats.decoding import SUSPECT, decoder, is_cut, mended, split_lines
 from fewer.files.formats.layout import TextLayout, find_layout
 from fewer.files.formats.monitors import add_stamps, holds_messages, read_messages, take_stamps
@@ -48,7 +48,7 @@ def _floats(layout: TextLayout, request: Request) -> list[int]:
     if layout.separator != "," or options.decimal == "," or options.classes or not layout.sample:
         return []
     texts = [*request.categories, *options.long, options.recording or "", request.time or ""]
-    texts = [*match(texts, names).values(), names[0], *filter(TIME_NAME.fullmatch, names)]
+    texts = [*match(texts, names).values(), names[0], *filter(is_time_name, names)]
     firsts = enumerate(layout.sample[0].cells[: len(names)])
     floats = [
         i for i, cell in firsts if re.fullmatch(r"-?\d+\.\d+", cell) and names[i] not in texts

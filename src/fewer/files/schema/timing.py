@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fewer.data.durations import UNITS
 from fewer.data.ordering import DAY, UNIX_TIME, Kind, runs_one_way
 from fewer.data.times import calendar_columns, calendar_time
 from fewer.errors import InputError, counted, shown
-from fewer.files.cells import NO_VALUE, TIME_NAME
+from fewer.files.cells import NO_VALUE, TIME_NAME, is_time_name, unit_in
 from fewer.files.formats.raw import RawTable, matches
 from fewer.files.names import match
 from fewer.files.request import Options, Request
@@ -24,12 +23,6 @@ from fewer.files.schema.stamps import DOTTED_CLOCK, clock_of, is_date, month_num
 _PLAIN_NUMBER = re.compile(r"[-+]?\d*[.,]?\d*([eE][-+]?\d+)?")
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?")
 _SAMPLE = 40
-_STOPWATCH = re.compile(
-    r"(?:(?:elapsed|run|up|rel|relative)[ _]?)?(?:time(?:[ _]?stamp)?|elapsed|zeit|ts?)"
-    r"(?:[ _]?elapsed)?(?:[ _]*[(\[/]? ?(?P<unit>[^\W\d_]+)[)\]]?)?"
-    r"|(?P<alone>ms|millis|micros|(?:milli|micro)?seconds|secs?)(?:\(\)|[ _]elapsed)?",
-    re.I,
-)
 _DAY_OF_1970 = 25_569
 _DAY_NUMBERS = (30_000, 60_000)  # as spreadsheets count them, from 1982 to 2064
 
@@ -237,7 +230,7 @@ def _is_day(raw: RawTable, column: int) -> bool:
 def numeric_time(name: str, column: int, numbers: np.ndarray) -> Time:
     """Unix time and spreadsheets' day numbers show their unit by their size; others by name."""
     known = numbers[~np.isnan(numbers)]
-    usual, named = np.median(known[:: len(known) // 99 + 1]) if len(known) else 0, _unit_in(name)
+    usual, named = np.median(known[:: len(known) // 99 + 1]) if len(known) else 0, unit_in(name)
     time = Time({"number": column}, numbers, "number", is_stopwatch=True)
     units = [float(f"{1 / named:.12g}")] if named else [1e9, 1e6, 1e3, 1]
     if unit := next((unit for unit in units if UNIX_TIME[0] < usual / unit < UNIX_TIME[1]), None):
@@ -250,25 +243,14 @@ def numeric_time(name: str, column: int, numbers: np.ndarray) -> Time:
     return time._replace(seconds=time.of_numbers(numbers))
 
 
-def _unit_in(name: str) -> float | None:
-    """The seconds in the unit that a stopwatch's name states.
-
-    >>> _unit_in("Time (min)"), _unit_in("millis"), _unit_in("t_ms"), _unit_in("time")
-    (60.0, 0.001, 0.001, None)
-    """
-    parts = _STOPWATCH.fullmatch(name)
-    return UNITS.get((parts["unit"] or parts["alone"] or "").lower()) if parts else None
-
-
 def _undated(raw: RawTable, column: int, kind: Kind | None, request: Request) -> Time | None:
     """Times of day, and numbers with the name of a time, count if they run one way."""
-    name = raw.names[column]
-    stopwatch = name in ("t", "ms") or (len(name) > 2 and _unit_in(name))
     if kind == "clock":
         time = _times_of_day(raw, column)
-    elif (stopwatch or TIME_NAME.fullmatch(name)) and (
-        numbers := maybe_numbers(raw, column, _as_written(request))
-    ) is not None:
+    elif (
+        is_time_name(raw.names[column])
+        and (numbers := maybe_numbers(raw, column, _as_written(request))) is not None
+    ):
         time = numeric_time(raw.names[column], column, numbers)
     else:
         return None
