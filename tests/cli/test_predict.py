@@ -1,4 +1,5 @@
 import io
+import json
 import os
 import subprocess
 import sys
@@ -192,3 +193,16 @@ def test_a_target_named_status_keeps_its_column(fewer_cli):
     for source in "new.csv", "-":
         ran = fewer_cli("predict", "model.json", source, "--status", stdin="a\n1\n")
         assert ran.out.splitlines()[0] == "status,status_"
+
+
+@pytest.mark.parametrize("version", [1])
+def test_a_feeds_stored_state_carries_on(version, fewer_cli):
+    """It was saved after 20 lines."""
+    stored = (STORED / f"live-state-{version}-feed.json").read_text()
+    assert json.loads(stored)["version"] == version
+    Path("state.json").write_text(stored)
+    header, *lines = (STORED / "model-2-input.csv").read_text().splitlines()
+    command = ["predict", STORED / "model-3.json", "-", "--label-delay", 2]
+    rest = fewer_cli(*command, "--state", "state.json", stdin="\n".join([header, *lines[20:]]))
+    whole = fewer_cli(*command, stdin="\n".join([header, *lines]))
+    np.testing.assert_allclose(frame(rest).level, frame(whole).level[20:], rtol=1e-5)
