@@ -78,6 +78,19 @@ def outage(seed):
     return X, y, None
 
 
+def zeros(seed, share=0.2, run=1, delay=0, off=None):
+    """y = a[t - delay] + 0.5b, with inputs near 5. On a share of the rows, in runs, a reads 0.
+
+    It is dead there, unless a machine is really `off`, which acts as if a were so far from 5.
+    """
+    random = np.random.default_rng(seed)
+    X, noise = series(random), 0.1 * random.normal(size=3000)
+    rows = np.repeat(random.permutation(3000 // run) < share * 3000 / run, run)
+    drive = X.a if off is None else X.a.mask(rows, off)
+    y = np.roll(drive, delay) + 0.5 * X.b + noise
+    return (X + 5).assign(a=(X.a + 5).mask(rows, 0)), y.rename("y"), None
+
+
 def sparse_labels(seed):
     """p = a + 0.5b on every 10th row, and q = c on every 21st."""
     X, y, _ = plain(seed)

@@ -92,6 +92,18 @@ def test_glitches_and_outages_stay_out_of_the_fit():
     assert noted(selector, "since a kept input was silent")
 
 
+def test_dead_values_stay_out_of_the_fit_unless_the_data_is_taken_as_is():
+    clean = long_table().eval("a = a + 5")
+    table = clean.assign(a=clean.a.mask(clean.index % 200 < 20, 0))
+    selector = fit(table)
+    assert rms(selector.predict(clean) - clean.y) < 0.101
+    assert selector.selection_.error_with_outliers == pytest.approx(
+        rms(selector.predict(table) - table.y) / table.y.std(), rel=0.1
+    )
+    assert not noted(selector, "clips")
+    assert not noted(fit(table.mask(table == 0), repair=False), "no part")
+
+
 def test_a_rest_that_the_sample_missed_stays_in_the_errors():
     table, rest = long_table(), slice(7400, 7900)
     table.loc[rest, "y"] += np.random.default_rng(0).normal(size=501) / 2 - table.b[7400:7901] / 2

@@ -1,7 +1,7 @@
 """The training data as plain arrays, validated once."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 
@@ -53,7 +53,9 @@ class Dataset:
     offsets: np.ndarray | None = None  # of each recording's targets, where no input explains them
     origins: np.ndarray | None = None  # if recordings are spliced, each row's place on the clock
     repair: bool = True  # whether labels and readings may be set aside or changed
-    given: np.ndarray | None = None  # if outliers were left out, `targets` with them
+    given: np.ndarray | None = None  # if labels were left out, `targets` with them
+    dead_values: dict[str, float] = field(default_factory=dict)  # that a column reads while dead
+    outages: dict[str, np.ndarray] = field(default_factory=dict)  # the rows on which it was dead
 
     def __len__(self) -> int:
         return len(self.values)
@@ -182,6 +184,13 @@ class Dataset:
             return self.values
         means = Program([channel.term.mean_so_far() for channel in self.channels])
         return np.ascontiguousarray(means.run(self.values, self.starts))
+
+    def gaps(self, channels: int | Sequence[int]) -> np.ndarray:
+        """Where a channel, or each of several, had no reading."""
+        missing = (
+            np.broadcast_to(False, self.values.shape) if self.missing is None else self.missing
+        )
+        return missing[:, channels]
 
     def channels_of(self, subset: Iterable[int]) -> list[int]:
         return sorted(channel for i in subset for channel in self.inputs[i].channels)

@@ -25,6 +25,7 @@ _LAGS = 256  # rows by which a witness may come first; each further lag has less
 _TOGETHER = 3  # the most witnesses that an event may need at once
 _NAMED = 8
 UNFORESEEN = "that no input foresees"
+LEFT_OUT = "had no part in the fit and the errors"
 
 
 def bounds_of(values: np.ndarray, widths: float) -> Bounds:
@@ -117,6 +118,16 @@ def rows_and_values(rows: np.ndarray, values: np.ndarray) -> str:
     return f"row{'s' * (len(rows) > 1)} {in_words(named, _NAMED)}, counting from 0"
 
 
+def in_runs(rows: np.ndarray) -> str:
+    """
+    >>> in_runs(np.array([3, 4, 5, 9]))
+    'rows 3 to 5 and 9, counting from 0'
+    """
+    firsts, lasts = (np.setdiff1d(rows, rows + step).tolist() for step in (1, -1))
+    named = (f"{a} to {b}" if a < b else str(a) for a, b in zip(firsts, lasts, strict=True))
+    return f"row{'s' * (len(rows) > 1)} {in_words(named, _NAMED)}, counting from 0"
+
+
 def outlier_note(target: str, rows: np.ndarray, values: np.ndarray) -> str:
     """On labels that were left out. `rows` are those of the user's table."""
     return (
@@ -126,6 +137,6 @@ def outlier_note(target: str, rows: np.ndarray, values: np.ndarray) -> str:
 
 
 def with_error_stated(notes: list[str], error: float) -> list[str]:
-    """The notes, where each one on outliers also gives the error with them."""
+    """The notes, where each one on labels that were left out also gives the error with them."""
     stated = f" With all labels as given, the error is {number(error)}."
-    return [note + stated * (UNFORESEEN in note) for note in notes]
+    return [note + stated * (LEFT_OUT in note) for note in notes]

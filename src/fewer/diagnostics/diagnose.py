@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from fewer.data.durations import Span, to_rows
 from fewer.diagnostics.classes import diagnose_classes
+from fewer.diagnostics.dead_values import without_dead_values
 from fewer.diagnostics.horizon import as_levels_or_changes
 from fewer.diagnostics.memory import find_memory, usual_reach, without_unseen_past
 from fewer.diagnostics.offsets import with_offsets
@@ -25,6 +26,7 @@ def diagnose(
     data = problem.data
     reach = usual_reach(data) if max_lag is None else to_rows(max_lag, data.step, "--max-lag")
     if not data.task.continuous:
+        problem = without_dead_values(PreliminaryFit(problem, workers)).problem
         return diagnose_classes(problem, model)
     if not data.inputs:
         return problem
@@ -34,8 +36,10 @@ def diagnose(
     if data.horizon and as_changes:
         fit = as_levels_or_changes(fit)
     if model.abilities.remembers:
-        memory = find_memory(fit, fit.problem.plan, reach)
-        fit = without_unseen_past(fit.remembering(memory) if memory else fit)
+        fit = _with_memory(fit, reach)
+        # What a dead sensor does to a late response only shows once the fit remembers it.
+        if fit.memory and (mended := without_outages(fit)) is not fit:
+            fit = _with_memory(mended.remembering(()), reach)
     if not data.horizon:  # a target's own past tells its offset
         fit = with_offsets(fit)
     problem, memories = fit.problem, {}
@@ -48,3 +52,8 @@ def diagnose(
         }
         memories[problem.plan] = fit.memory
     return replace(problem, memories=memories)
+
+
+def _with_memory(fit: PreliminaryFit, reach: int) -> PreliminaryFit:
+    memory = find_memory(fit, fit.problem.plan, reach)
+    return without_unseen_past(fit.remembering(memory)) if memory else fit

@@ -10,6 +10,7 @@ from fewer.data.dataset import Dataset, Subset
 from fewer.data.folds import Plan
 from fewer.data.sampling import sample_rows
 from fewer.data.sources import Source
+from fewer.models.dictionary import Dictionary
 from fewer.models.filters import Filters
 from fewer.training.model import Model
 from fewer.training.problem import Problem
@@ -17,6 +18,7 @@ from fewer.training.trainer import Ensemble, Trainer
 from fewer.workers.parallel import Workers
 
 LINEAR = Filters(each=7, most=240)  # takes about as long as one training of the default model
+CURVED = Dictionary(method="forward", max_terms=12)  # for what it is blind to, as a product is
 _MOST_INPUTS = 80
 
 

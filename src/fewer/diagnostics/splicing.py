@@ -41,6 +41,7 @@ def spliced(problem: Problem) -> Problem:
         targets=np.where(scored[:, None], data.targets[origins], np.nan),
         starts=np.isin(np.arange(len(origins)), starts),
         missing=None if data.missing is None else data.missing[origins],
+        outages={column: rows[origins] for column, rows in data.outages.items()},
         origins=origins,
     )
     cells = np.where(scored, folds.cell[origins], -1)

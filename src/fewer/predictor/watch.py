@@ -22,6 +22,8 @@ _STUCK = -1.0  # in place of the repeats, once a frozen reading's twin has moved
 _SHORT_GAP = 3  # rows that are held even if training had no gap: a dropped packet is no fault
 _USUAL = 0.995  # of an input's readings come after a usual wait; the rest follow outages
 _FEWEST_REPEATS = 10  # even a noisy reading repeats a few times, once it is rounded
+_UNUSUAL = 8  # times the median run of one value; by chance, 1 run in 250 is so long
+_RESTS = 3  # a value that stands for long this often is where the signal rests, as rain does at 0
 _LEVELS = 20  # an input with fewer values is a switch or a setpoint, which may rest for ever
 _RIDGE = 0.01  # on the correlations, so that twins that are both lost don't hold each other up
 _PACE_LAG = 8  # at lag 1, a sensor's noise would hide how long its level lasts
@@ -51,20 +53,23 @@ class Watch:
 
     @classmethod
     def learn(cls, data: Dataset, which: Sequence[int]) -> Self:
+        """What training shows is usual, but for the rows that were judged to be outages."""
         channels, none = [data.channels[i] for i in which], np.zeros(len(which), int)
-        step = max(len(data) // _SAMPLED_ROWS, 1)
-        missing = np.zeros((len(data), len(which)), bool)
-        if data.missing is not None:
-            missing = data.missing[:, which]
+        step, missing = max(len(data) // _SAMPLED_ROWS, 1), data.gaps(which)
+        dead = {
+            c.column: data.dead_values[c.column] for c in channels if c.column in data.dead_values
+        }
         if data.tabular:
             weights = _regress(data.standardised(which, np.arange(0, len(data), step)), channels)
             weights[missing.any(axis=0)] = 0  # the model has learnt what the mean in a gap means
-            return cls(channels, none, none, none * 0.0, none * 0.0, _in_units(weights, channels))
+            stand_ins = _in_units(weights, channels)
+            return cls(channels, none, none, none * 0.0, none * 0.0, stand_ins, {}, dead)
         patience, frozen_after, sound = none.copy(), none.copy(), np.ones(len(data), bool)
         for k, i in enumerate(which):
-            patience[k], lost = _silences(missing[:, k], data.starts)
-            frozen_after[k] = rest_limit(data.values[~missing[:, k], i], channels[k])
-            sound &= ~lost
+            out = data.outages.get(channels[k].column, np.zeros(len(data), bool))
+            patience[k], lost = _silences(missing[:, k] & ~out, data.starts)
+            frozen_after[k] = rest_limit(data.values[~missing[:, k] & ~out, i], channels[k])
+            sound &= ~lost & ~out
         # Held readings would blur the relations, unless hardly any row is without them.
         rows = np.flatnonzero(sound | (sound.mean() < 0.25))[::step]
         now = data.standardised(which, rows)
@@ -78,7 +83,21 @@ class Watch:
             if data.repair and can_freeze and not c.differenced
             if (leash := leash_of(missed * c.sd, c.sd))
         }
-        return cls(channels, patience, frozen_after, pace, 0 * pace, stand_ins, leashes)
+        return cls(channels, patience, frozen_after, pace, 0 * pace, stand_ins, leashes, dead)
+
+    @classmethod
+    def wary(cls, data: Dataset, which: Sequence[int]) -> Self:
+        """One that flags every unusual wait and rest in training, for held-out rows to judge."""
+        patience, frozen_after, none = np.zeros((3, len(which)), int)
+        for k, i in enumerate(which):
+            patience[k] = _unusual(_runs(data.values[:, i])[1])
+            levels, lengths = _runs(data.values[~data.gaps(i), i])
+            if np.median(lengths) < _FEWEST_REPEATS:  # else it is a set point
+                long = lengths > _unusual(lengths)
+                _, level, counts = np.unique(levels[long], return_inverse=True, return_counts=True)
+                rests = lengths[long][counts[level] >= _RESTS]
+                frozen_after[k] = rests.max(initial=_unusual(lengths))
+        return cls([data.channels[i] for i in which], patience, frozen_after, none, none, None)
 
     @cached_property
     def _facts(self) -> np.ndarray:
@@ -108,6 +127,15 @@ class Watch:
         rows = as_argument(raw, np.float64), as_argument(fresh, bool)
         watch_rows(*self.arguments(self.start()), *rows, values, flags, factors)
         return values, flags
+
+    def lost(self, values: np.ndarray, flags: np.ndarray) -> np.ndarray:
+        """Where each channel may be in an outage, from what `read` gives.
+
+        A machine that is off, or flat out, stays at zero or at an end of its range. If such a
+        value is no reading, it is among the dead values, and so silent.
+        """
+        rests = (values == 0) | (values == self._facts[:, 1]) | (values == self._facts[:, 2])
+        return np.asarray((flags & SILENT > 0) | (flags & FROZEN > 0) & ~rests)
 
     def estimates(self, values: np.ndarray) -> np.ndarray:
         """What would stand in for each channel, were it alone lost for long."""
@@ -156,6 +184,17 @@ def _silences(missing: np.ndarray, starts: np.ndarray) -> tuple[int, np.ndarray]
     usual = np.quantile(waits, _USUAL, method="higher") if len(waits) else 0
     patience = max(int(np.ceil(1.5 * usual)), _SHORT_GAP)
     return patience, silence > patience
+
+
+def _runs(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The value and the length of each run of equal ones."""
+    firsts = np.flatnonzero(np.diff(values, prepend=np.nan) != 0)
+    return values[firsts], np.diff(firsts, append=len(values))
+
+
+def _unusual(lengths: np.ndarray) -> int:
+    """The rows after its first that make a run suspect."""
+    return int(max(_FEWEST_REPEATS, _UNUSUAL * np.median(lengths))) - 1
 
 
 def rest_limit(readings: np.ndarray, channel: Channel) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fewer.data.classes import Classes
 from fewer.data.metrics import BALANCED
-from fewer.data.outliers import UNFORESEEN, outlier_note, rows_and_values, with_error_stated
+from fewer.data.outliers import LEFT_OUT, outlier_note, rows_and_values, with_error_stated
 from fewer.data.task import Task
 from fewer.diagnostics.outages import does_harm
 from fewer.errors import counted, shown
@@ -69,7 +69,8 @@ class AllRows:
     def _drops_doubtful(self) -> bool:
         counts, *_, squares = self.sums.totals.sum(axis=(1, 2)).T
         sound, doubtful = squares / np.fmax(counts, 1)
-        return does_harm(doubtful, sound, counts[0] / max(counts.sum(), 1))
+        harmful = does_harm(doubtful, sound, counts[0] / max(counts.sum(), 1))
+        return harmful and self.trial.predictor.timing.repair
 
     @cached_property
     def _totals(self) -> np.ndarray:
@@ -121,8 +122,10 @@ class AllRows:
     def _predictions(self) -> np.ndarray:
         return self._task.decode(self._scored.scores, self._scored.present)
 
-    def _score(self, predictions: np.ndarray, rows: np.ndarray | bool = True) -> Score:
-        task, truth, scores = self._task, self._scored.truth, []
+    def _score(
+        self, truth: np.ndarray, predictions: np.ndarray, rows: np.ndarray | bool = True
+    ) -> Score:
+        task, scores = self._task, []
         for stratum, stride in zip(task.strata(truth), self.trial.strides.tolist(), strict=True):
             own = Score.of(task, truth[stratum & rows], predictions[stratum & rows])
             scores.append(own._replace(labels=own.labels * stride, counts=own.counts * stride))
@@ -135,9 +138,7 @@ class AllRows:
     def _error_as_given(self) -> float:
         """On the thinned rows, of which none is given up here, and on every outlier."""
         task, every = self._task, Thinned(*map(np.concatenate, zip(*self.sums.scored, strict=True)))
-        rest = Score.of(task, every.truth, task.decode(every.scores, every.present))
-        [stride] = self.trial.strides.tolist()
-        rest = rest._replace(labels=rest.labels * stride, counts=rest.counts * stride)
+        rest = self._score(every.truth, task.decode(every.scores, every.present))
         outliers = Score.of(task, self._outliers.truth, self._outliers.predictions)
         return Score.pooled(task, [rest, outliers]).error or 0.0
 
@@ -147,9 +148,8 @@ class AllRows:
             replace(c, low=float(np.fmin(c.low, low)), high=float(np.fmax(c.high, high)))
             for c, (low, high) in zip(model.channels, self.sums.ranges.T, strict=True)
         ]
-        rests = np.maximum(model.watch.frozen_after, self.sums.rests) * (
-            model.watch.frozen_after > 0
-        )
+        limits = model.watch.frozen_after
+        rests = np.maximum(limits, self.sums.rests[int(self._drops_doubtful)]) * (limits > 0)
         watch, errors = replace(model.watch, channels=channels, frozen_after=rests), model.errors
         if errors:
             missed = -task.residuals(self._scored.truth, self._predictions)
@@ -161,23 +161,26 @@ class AllRows:
 
     def outcome(self, room: Room) -> Outcome:
         old, model, scored = self.sampled.selection, self._predictor(), self._scored
-        task, whole = model.task, self._score(self._predictions)
+        task, whole = model.task, self._score(scored.truth, self._predictions)
         assert whole.error is not None
-        each = [self._score(self._predictions, scored.fold == k) for k in np.unique(scored.fold)]
+        each = [
+            self._score(scored.truth, self._predictions, scored.fold == k)
+            for k in np.unique(scored.fold)
+        ]
         # With classes, the baseline is one answer for all rows, as in `Estimate.mean_error`.
         means = self._means[scored.fold if task.continuous else np.full(len(scored.fold), -1)]
         result = replace(
             old,
             target_errors=by_name(task, whole.errors),
-            baseline_error=self._score(means).error or 0.0,
-            naive_error=self._score(scored.present).error if task.horizon else None,
+            baseline_error=self._score(scored.truth, means).error or 0.0,
+            naive_error=self._score(scored.truth, scored.present).error if task.horizon else None,
             formula=model.formula(),
             size=old.size and Entry(old.size | vars(footprint(model, room=room))),
             verdicts=old.verdicts | self._idle_verdicts(),
-            notes=[*(note for note in old.notes if UNFORESEEN not in note), *self._notes()],
+            notes=[*(note for note in old.notes if LEFT_OUT not in note), *self._notes()],
             error_with_outliers=None,
         )
-        if len(self._outliers.source):
+        if len(self._outliers.source) or self._drops_doubtful:
             result.error_with_outliers = self._error_as_given()
             result.notes = with_error_stated(result.notes, result.error_with_outliers)
         result.beats_mean &= whole.error < result.baseline_error
@@ -228,8 +231,8 @@ class AllRows:
             count = counted(self.sums.totals[1, :, :, 0].sum(axis=0).max(), "row")
             early = ", or a dead time reached back before the recording" * bool(self.trial.delay)
             yield (
-                f"Of all rows, {count} had no part in the fit and the errors, since a kept input "
-                f"was silent or frozen{early}."
+                f"Of all rows, {count} {LEFT_OUT}, since a kept input was silent or "
+                f"frozen{early}. The first is row {self.sums.first_doubtful}, counting from 0."
             )
 
 

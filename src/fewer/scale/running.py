@@ -10,11 +10,9 @@ import numpy as np
 from fewer.data.channels import expand, last_known, refuse_infinity
 from fewer.data.columns import Columns
 from fewer.data.preparing import with_targets
-from fewer.jit import as_argument
 from fewer.predictor.parts import Part
 from fewer.predictor.parts.base import CHUNK
 from fewer.predictor.predictor import Predictor
-from fewer.predictor.watch import watch_rows
 from fewer.scale.rows import Rows, texts_in
 from fewer.workers import stopping
 
@@ -50,14 +48,10 @@ def watched(
         new_rows = np.flatnonzero(~np.isnan(numbers[:, column]))[new]
         numbers = numbers.copy()
         numbers[new_rows, column], unknown[new_rows] = np.nan, True
-    watch, keys = model.watch, model.engine.keys
-    raw = as_argument(expand(replace(inputs, numbers=numbers), keys), np.float64)
+    keys = model.engine.keys
+    raw = expand(replace(inputs, numbers=numbers), keys)
     refuse_infinity(raw, [column for column, _ in keys])
-    values = np.empty((len(raw), len(watch.channels)))
-    flags = np.zeros((len(raw), len(watch.channels) + 1), np.uint8)
-    fresh, factors = starts | model.tabular, np.empty(len(raw))
-    watch_rows(*watch.arguments(watch.start()), raw, fresh, values, flags, factors)
-    return values, flags, unknown
+    return *model.watch.read(raw, starts | model.tabular), unknown
 
 
 def _run(

@@ -8,10 +8,9 @@ import numpy as np
 
 from fewer.data.columns import Columns
 from fewer.data.metrics import labelled_mean
-from fewer.diagnostics.outages import may_rest_at
 from fewer.diagnostics.outliers import outlying
 from fewer.predictor.predictor import Predictor
-from fewer.predictor.watch import FROZEN, SILENT, rest_limit
+from fewer.predictor.watch import SILENT, rest_limit
 from fewer.scale.rows import Block, texts_in
 from fewer.scale.running import FoldModel, features_of, fold_scores, posed, watched
 from fewer.scale.survey import Windows
@@ -77,7 +76,8 @@ class Sums:
     spikes: list[tuple[str, np.ndarray, np.ndarray]]  # a column, its clipped rows, their readings
     ends: np.ndarray  # as the trial's, of all rows
     ranges: np.ndarray  # the channels' least readings, then their greatest
-    rests: np.ndarray  # for each channel, the repeats after which it is frozen
+    rests: np.ndarray  # each channel's repeats until it is frozen: of all rows, and of sound ones
+    first_doubtful: int  # in the user's table
     idle: dict[str, set[str]]  # up to two values of each idle column
     scored: list[Thinned]
     # For each window: its position, its sound labels, their squared errors, and whether it has
@@ -95,6 +95,7 @@ class Sums:
             _widest(self.ends, other.ends),
             _widest(self.ranges, other.ranges),
             np.maximum(self.rests, other.rests),
+            min(self.first_doubtful, other.first_doubtful),
             {name: {*sorted(own | other.idle[name])[:2]} for name, own in self.idle.items()},
             self.scored + other.scored,
             self.windows + other.windows,
@@ -119,7 +120,12 @@ def sum_up(trial: Trial, blocks: Mapping[int, Block], windows: Windows, folds: n
     fold = _folds(trial, position, np.repeat(folds, windows.rows))
     inputs, truth, present = posed(model, rows)
     values, flags, unknown = watched(model, inputs, rows.starts)
-    doubtful = _lost(model, values, flags) & (not model.tabular) | (age < trial.delay)
+    # In a table a gap is no outage, since the model has learnt what to make of one.
+    judged = np.array(
+        [not model.tabular or c.column in model.watch.dead_values for c in model.channels], bool
+    )
+    lost = model.watch.lost(values, flags) & judged
+    doubtful = lost.any(axis=1) | (age < trial.delay)
     truth[_after_cuts(rows.starts, age, trial.run_up)] = np.nan
     aims = task.encode(truth, present)
     scores, moments = np.zeros(aims.shape), dict[SumKey, np.ndarray]()
@@ -155,18 +161,12 @@ def sum_up(trial: Trial, blocks: Mapping[int, Block], windows: Windows, folds: n
         [outliers],
         _spikes(model, inputs, rows.source),
         _ends(aims),
-        *_readings(model, values, flags),
+        *_readings(model, values, flags & SILENT > 0, lost),
+        rows.source[doubtful & (rows.source >= 0)].min(initial=np.iinfo(int).max),
         {name: _some_values(rows.inputs, name) for name in trial.idle},
         [Thinned(*(own[at] for own in facts))],
         [np.column_stack([windows.position, *each])],
     )
-
-
-def _lost(model: Predictor, values: np.ndarray, flags: np.ndarray) -> np.ndarray:
-    """The rows on which a kept sensor is silent, or frozen where it would hardly rest."""
-    low, high = np.array([(c.low, c.high) for c in model.channels]).reshape(-1, 2).T
-    frozen = (flags[:, :-1] & FROZEN > 0) & ~may_rest_at(values, low, high)
-    return np.asarray((flags & SILENT).any(axis=1) | frozen.any(axis=1))
 
 
 def _folds(trial: Trial, position: np.ndarray, folds: np.ndarray) -> np.ndarray:
@@ -206,7 +206,8 @@ def _spikes(
                 inputs.numbers[:, inputs.names.index(channel.column)],
                 channel.limits,
             )
-            if (far := (readings < low) | (readings > high)).any():
+            live = readings != model.watch.dead_values.get(channel.column, np.nan)
+            if (far := live & ((readings < low) | (readings > high))).any():
                 found.append((channel.column, source[far], readings[far]))
     return found
 
@@ -262,15 +263,13 @@ def _totals(trial: Trial, truth: np.ndarray, errors: np.ndarray, cells: np.ndarr
 
 
 def _readings(
-    model: Predictor, values: np.ndarray, flags: np.ndarray
+    model: Predictor, values: np.ndarray, silent: np.ndarray, lost: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The channels' ranges, without what was clipped as a spike, and their longest rests."""
     low, high = np.array([channel.limits for channel in model.channels]).reshape(-1, 2).T
-    heard = flags[:, :-1] & SILENT == 0
-    rests = [
-        rest_limit(values[heard[:, i], i], channel) if heard[:, i].any() else 0
-        for i, channel in enumerate(model.channels)
-    ]
+    each = [*zip(values.T, model.channels, silent.T, lost.T, strict=True)]
+    rests = [[rest_limit(v[~gaps], c) for v, c, gaps, _ in each]]
+    rests += [[rest_limit(v[~gaps & ~out], c) for v, c, gaps, out in each]] if lost.any() else rests
     return _ends(np.where((low < values) & (values < high), values, np.nan)), np.array(rests, int)
 
 

@@ -113,16 +113,26 @@ def summarise(
 def _error_as_given(data: Dataset, estimate: Estimate, predictor: Predictor) -> float:
     """Labels that were left out are in no training fold, so the final model predicts them."""
     assert data.given is not None
-    scores = np.zeros(data.targets.shape)
-    for weight, part in predictor.parts:
-        readings = data.values[:, [data.position[reading] for reading in part.readings]]
-        scores += weight * part.predict(readings, data.starts | data.tabular)
-    predictions = data.task.decode(scores, data.present_at(np.arange(len(data))))
+    predictions = predictor.engine.run(_as_given(data, predictor), data.starts).values
     counts = ~data.known
     predictions[estimate.rows], counts[estimate.rows] = estimate.predictions, True
     truth = np.where(counts, data.given, np.nan)
     rows = ~np.isnan(truth).all(axis=1)
     return data.task.error(truth[rows], predictions[rows])
+
+
+def _as_given(data: Dataset, predictor: Predictor) -> np.ndarray:
+    """The engine's raw rows, with their gaps and dead values."""
+    which = [data.position[channel.term] for channel in predictor.channels]
+    raw = np.where(data.gaps(which), np.nan, data.values[:, which])
+    for k, channel in enumerate(predictor.channels):
+        if channel.differenced:
+            raw[:, k] = np.where(data.gaps(which[k]), np.nan, np.nancumsum(raw[:, k]))
+        elif channel.column in data.dead_values:
+            raw[np.isnan(raw[:, k]) & data.outages[channel.column], k] = data.dead_values[
+                channel.column
+            ]
+    return raw if data.present is None else np.hstack([raw, data.present[:, data.task.changes]])
 
 
 def _notes(choice: Choice) -> Iterator[str]:
