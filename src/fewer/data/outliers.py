@@ -19,6 +19,7 @@ Bounds = tuple[float, float]
 # The bulk leaves out this share of the values at each end, or five if that is more, but never
 # over a tenth.
 _TAIL, _TAIL_ROWS, _LONGEST_TAIL = 0.01, 5, 0.1
+_FAR_LABEL = 1.5  # widths beyond the bulk: for a bell curve, 9 SDs from the mean
 _SAME_EVENT = 25  # rows: about what every model remembers, so closer values aren't independent
 LIKE_SIZE = 4.0  # values are judged together where the furthest is at most this many times as far
 _LAGS = 256  # rows by which a witness may come first; each further lag has less of the level
@@ -35,6 +36,11 @@ def bounds_of(values: np.ndarray, widths: float) -> Bounds:
     low, high = known[tail], known[-1 - tail]
     reach = widths * (high - low) if high > low else np.inf
     return low - reach, high + reach
+
+
+def label_bounds(scores: np.ndarray) -> np.ndarray:
+    """The targets' lower bounds, then their upper ones."""
+    return np.transpose([bounds_of(column, _FAR_LABEL) for column in scores.T])
 
 
 def glitches(
@@ -79,7 +85,7 @@ def _p_values(
     if not (width := witnesses.shape[1]):
         return
     weights, lags = 1 / np.bincount(events)[events], np.arange(min(_LAGS, rows[-1] + 1))
-    totals = np.array([weights @ np.nan_to_num(witnesses[(rows - lag).clip(0)]) for lag in lags])
+    totals = weights @ np.nan_to_num(witnesses[(rows - lags[:, None]).clip(0)], copy=False)
     shares = 1 / (lags + 1) / (lags + 2)  # they add up to 1
     promise = np.sort(totals**2)[:, -_TOGETHER:].sum(axis=1) / weights.sum() + 2 * np.log(shares)
     for lag in {0, int(promise.argmax())}:

@@ -6,16 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from fewer.data.channels import Channel
-from fewer.data.outliers import LIKE_SIZE, bounds_of, glitches, outlier_note
+from fewer.data.outliers import LIKE_SIZE, glitches, label_bounds, outlier_note
 from fewer.diagnostics.preliminary import PreliminaryFit
-
-_FAR = 1.5  # widths beyond the bulk: for a bell curve, 9 SDs from the mean
 
 
 def without_outliers(fit: PreliminaryFit) -> PreliminaryFit:
     """Far-out labels are dropped, unless the inputs foresee them."""
     data = fit.data
-    bounds = _bounds(data.scores)
+    bounds = label_bounds(data.scores)
     beyond = np.nan_to_num(data.scores - data.scores.clip(*bounds))
     if not data.repair or not beyond.any():
         return fit
@@ -57,14 +55,9 @@ def outlying(
     )
 
 
-def _bounds(scores: np.ndarray) -> np.ndarray:
-    """The targets' lower bounds, then their upper ones."""
-    return np.transpose([bounds_of(column, _FAR) for column in scores.T])
-
-
 def bounds_for_more_rows(real: np.ndarray) -> np.ndarray:
     """From true scores that have proved real. Events of a like size need no new proof."""
-    low, high = _bounds(real)
+    low, high = label_bounds(real)
     least, greatest = np.nanmin(real, axis=0), np.nanmax(real, axis=0)
     return np.array(
         [
