@@ -12,6 +12,7 @@ from sklearn.linear_model import Ridge
 
 import fewer
 from fewer import InputError, Term
+from fewer.predictor.cold_start import ColdStart
 from fewer.predictor.error_model import ErrorModel
 from fewer.predictor.live import Live
 from fewer.predictor.network import Network
@@ -19,6 +20,7 @@ from fewer.predictor.parts import NetworkReadout
 from fewer.terms import Program
 
 STORED = Path(__file__).parents[1] / "stored"
+COLD_START = ColdStart(np.array([10, 30]), np.array([[4.0], [1.0]]), True)
 SO_FAR = Term.of("a").mean_so_far().lag(1)
 
 
@@ -182,6 +184,15 @@ def test_a_state_of_version_1_carries_on():
     """It was saved after 20 rows."""
     (predictor, X, y), path = small(), STORED / "live-state-1.json"
     assert json.loads(path.read_text())["version"] == 1
+    found = steps(Live.load(predictor, path), X, y, 4, range(20, 40))
+    np.testing.assert_allclose(found, steps(Live(predictor), X, y, 4)[20:], rtol=1e-5)
+
+
+def test_a_state_of_version_2_carries_on():
+    """It was saved after 20 rows, while it was warming up and a gap's error lingered."""
+    (predictor, X, y), path = small(), STORED / "live-state-2.json"
+    predictor, X.loc[12:18, "a"] = replace(predictor, cold_start=COLD_START), np.nan
+    assert json.loads(path.read_text())["version"] == 2
     found = steps(Live.load(predictor, path), X, y, 4, range(20, 40))
     np.testing.assert_allclose(found, steps(Live(predictor), X, y, 4)[20:], rtol=1e-5)
 

@@ -56,6 +56,15 @@ def test_later_formats_still_predict_the_same(name, options, fewer_cli):
     pd.testing.assert_frame_equal(pd.read_csv("out.csv"), expected, atol=1e-4)
 
 
+def test_format_version_4_still_predicts_the_same(fewer_cli):
+    """On rows with a cold start, a dead value, and a sensor that sticks beside its twin."""
+    files = STORED / "model-4.json", STORED / "model-4-input.csv"
+    Path("out.csv").write_text(fewer_cli("predict", *files, "--status", "--interval", 90).out)
+    expected = pd.read_csv(STORED / "model-4-output.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("out.csv"), expected, atol=1e-4)
+    assert {*expected.status} >= {"warming up", "silent: flow", "frozen: flow", "ok"}
+
+
 def test_a_stored_table_of_a_lighter_model_stays_as_it_was_and_says_so():
     saved = json.loads((STORED / "model-2-numbers.json").read_text())["selection"]
     loaded = fewer.load(STORED / "model-2-numbers.json").selection_
