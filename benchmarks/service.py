@@ -1,5 +1,5 @@
-"""The default model in service, on the public tasks' test rows: intervals, late labels, lost
-sensors, and whether steps agree with the batch, and how fast they are.
+"""The default model in service, on the public tasks' test rows: intervals, late labels, cold
+starts, lost sensors, and whether steps agree with the batch, and how fast they are.
 
 python benchmarks/service.py DATA [--models FOLDER]
 
@@ -14,6 +14,7 @@ import io
 import logging
 import subprocess
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import lightgbm
@@ -69,6 +70,19 @@ def late_labels(task: tasks.Task, selector: fewer.Selector) -> dict:
     }
 
 
+def cold_starts(task: tasks.Task, selector: fewer.Selector) -> dict:
+    """The model is restarted as soon as it has warmed up, and scored while it is flagged."""
+    predictor, (X, y, run) = selector.predictor_, task.split(task.test)
+    rows = {"memory": predictor.memory, "warm-up": (warm_up := predictor.engine.warm_up)}
+    if not warm_up:
+        return rows
+    pieces = pd.factorize(
+        run.astype(str) + " " + (run.groupby(run).cumcount() // warm_up).astype(str)
+    )[0]
+    answers = predictor.answer(predictor.arrange(X, pieces), level=90)
+    return rows | {"cold covered": coverage(y.to_numpy(), answers.table)}
+
+
 def dead_sensors(task: tasks.Task, selector: fewer.Selector) -> dict:
     """Each kept input in turn dies, a third of the way into every recording."""
     predictor, (X, y, run) = selector.predictor_, task.split(task.test)
@@ -76,21 +90,24 @@ def dead_sensors(task: tasks.Task, selector: fewer.Selector) -> dict:
     scored, selection, rows = dead & y.notna().any(axis=1).to_numpy(), selector.selection_, []
     truth = y.to_numpy()[scored]
     sound = predictor.task.error(truth, predictor.predict(X, run)[scored])
+    trusting = replace(predictor, watch=replace(predictor.watch, leashes={}))
     for i, name in enumerate(predictor.kept):
         lost = X.assign(**{name: X[name].mask(dead)})
         answers = predictor.answer(predictor.arrange(lost, run), level=90)
-        held = predictor.predict(lost.groupby(run).ffill(), run)
+        stuck, held = (own.predict(lost.groupby(run).ffill(), run) for own in (predictor, trusting))
         rows.append({
             "dead": predictor.task.error(truth, answers.values[scored]) / sound,
             "if lost": selection.effects[name].error_if_lost / selection.expected_error,
             "held": predictor.task.error(truth, held[scored]) / sound,
+            "stuck": predictor.task.error(truth, stuck[scored]) / sound,
             "flagged": np.mean(answers.flags[dead, i] & SILENT > 0),
             "dead covered": coverage(truth, answers.table[scored]),
         })  # fmt: skip
     table = pd.DataFrame(rows)
-    ratios = table[["dead", "if lost", "held"]].agg(geometric_mean)
+    ratios = table[["dead", "if lost", "held", "stuck"]].agg(geometric_mean)
     shares = {"flagged": table.flagged.min(), "dead covered": table["dead covered"].mean()}
-    return {"kept": len(table), **ratios, **shares}
+    overruled = np.any(predictor.predict(X, run) != trusting.predict(X, run), axis=1).mean()
+    return {"kept": len(table), **ratios, **shares, "sound overruled": overruled}
 
 
 def by_steps(selector: fewer.Selector, rows: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
@@ -169,10 +186,15 @@ def main() -> None:
     for folder in sorted((options.data / "tasks").iterdir()):
         task = tasks.load(options.data, folder.name)
         selector = fitted(task, options.models)
-        measures = [late_labels, *[dead_sensors, agreement, speed] * bool(selector.selection_.kept)]
+        measures = [
+            late_labels,
+            cold_starts,
+            *[dead_sensors, agreement, speed] * bool(selector.selection_.kept),
+        ]
         rows[task.name] = {k: v for own in measures for k, v in own(task, selector).items()}
     table = pd.DataFrame(rows).T
-    summary = table.agg(["mean", geometric_mean, "median", "min", "max"])
+    summary = table.agg(["mean", "median", "min", "max"])
+    summary.loc["geometric mean"] = np.exp(np.log(table).mean())
     gaps = dict.fromkeys(["steps", "pipe", "C"], "{:.0e}".format)
     print(pd.concat([table, summary]).to_string(formatters=gaps, float_format="{:.3f}".format))
     pooled = np.exp((np.log(table.dead) * table.kept).sum() / table.kept.sum())

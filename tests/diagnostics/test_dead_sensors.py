@@ -89,6 +89,12 @@ def test_outages_that_recur_in_two_sensors_are_all_left_out():
     assert model.predictor_.watch.patience.tolist() == [3, 3]
 
 
+def test_any_column_of_a_sensor_may_have_the_outage():
+    X, y, _ = cases.outage(0)
+    model = fit(X[[*"cab"]], y, sensors={"both": ["c", "a"]})
+    assert model.selection_.target_errors["y"] < 0.11
+
+
 @pytest.mark.parametrize("case", [cases.zeros(0, 0.2), cases.outage(0), cases.outage(1)])
 def test_as_is_nothing_is_set_aside(case):
     X, y, _ = case

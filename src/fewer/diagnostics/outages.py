@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewer.data.dataset import Dataset
+from fewer.data.dataset import Dataset, Subset
 from fewer.data.metrics import labelled_mean
 from fewer.data.outliers import LEFT_OUT, in_runs
 from fewer.diagnostics.dead_values import without_dead_values
@@ -37,61 +37,65 @@ def without_outages(fit: PreliminaryFit) -> PreliminaryFit:
     if not fit.data.repair:
         return fit
     fit = without_dead_values(fit)
-    lost, labelled = _lost(fit.data, sorted(fit.inputs)), fit.data.labelled
+    lost, labels = _lost(fit.data, fit.inputs), int(fit.data.labelled.sum())
     # One at a time, since the errors of the worst outage hide those of the next.
-    # Dead values may be scattered, and their harm small beside what a linear fit misses.
-    while outage := _harmful(fit.of(CURVED) if fit.data.dead_values else fit, lost, labelled.sum()):
-        data, (i, spoilt) = fit.data, outage
-        column = data.channels[data.inputs[i].channels[0]].column
+    while outage := _harmful(fit, lost, labels):
+        data, (channel, spoilt) = fit.data, outage
+        rows, outages = lost[channel], dict(data.outages)
+        for other in lost:  # those that were out at the same time mustn't pass for resting either
+            column = data.channels[other].column
+            outages[column] = lost[other] & rows | outages.get(column, False)
         note = (
-            f"{shown(column)} was silent or frozen on {counted(lost[i].sum(), 'row')}, so the "
-            f"labels that follow it there {LEFT_OUT}: {in_runs(data.callers_rows(lost[i]))}."
+            f"{shown(data.channels[channel].column)} was silent or frozen on "
+            f"{counted(rows.sum(), 'row')}, so the labels that depend on them {LEFT_OUT}: "
+            f"{in_runs(data.callers_rows(rows))}."
         )
-        # Other sensors that were out at the same time mustn't pass for resting either.
-        outages = {
-            data.channels[data.inputs[k].channels[0]].column: lost[k] & lost[i] for k in lost
-        }
-        outages = {name: rows | data.outages.get(name, False) for name, rows in outages.items()}
         given = data.targets if data.given is None else data.given
         data = data.relabelled(np.where(spoilt[:, None], np.nan, data.targets), note)
-        fit = fit.on(replace(data, outages=data.outages | outages, given=given))
-        del lost[i]
+        fit = fit.on(replace(data, outages=outages, given=given))
+        del lost[channel]
     return fit
 
 
-def _lost(data: Dataset, inputs: list[int]) -> dict[int, np.ndarray]:
-    """For those of the inputs that may have had outages, their rows."""
-    which = [data.inputs[i].channels[0] for i in inputs]
-    watch = Watch.wary(data, which)
-    values, flags = watch.read(
-        np.where(data.gaps(which), np.nan, data.values[:, which]), data.starts
-    )
+def _lost(data: Dataset, inputs: Subset) -> dict[int, np.ndarray]:
+    """The rows of possible outages, by channel. One category speaks for its whole column."""
+    which = [*{data.channels[i].column: i for i in data.channels_of(inputs)[::-1]}.values()][::-1]
+    watch, gaps = Watch.wary(data, which), data.gaps(which)
+    values, flags = watch.read(np.where(gaps, np.nan, data.values[:, which]), data.starts)
     found = {}
     for k, flagged in enumerate(watch.lost(values, flags).T):
-        rows = data.outages.get(watch.channels[k].column, flagged) | flagged
+        rows = flagged | data.outages.get(watch.channels[k].column, False)
         if flagged.any():
             # An outage began before it was flagged: with the gap, or with the frozen value.
             runs = np.cumsum(data.starts | (np.diff(values[:, k], prepend=np.nan) != 0))
-            rows |= np.isin(runs, runs[flagged]) & data.gaps(which[k])
+            rows |= np.isin(runs, runs[flagged]) & gaps[:, k]
             rows |= np.isin(runs, runs[flagged & (flags[:, k] & FROZEN > 0)])
         if rows.any():
-            found[inputs[k]] = rows
+            found[which[k]] = rows
     return found
 
 
 def _harmful(
     fit: PreliminaryFit, lost: dict[int, np.ndarray], labels: int
 ) -> tuple[int, np.ndarray] | None:
-    """An input whose outages do plain harm, and the rows on which they do."""
-    data, ages = fit.data, fit.data.ages
-    for i, rows in lost.items():
-        squares, channel = labelled_mean(fit.residuals.T**2), data.inputs[i].channels[0]
+    """A channel whose outages do plain harm, and the rows on which they do."""
+    if not lost:
+        return None
+    # Dead values may be scattered, and their harm small beside what a linear fit misses.
+    fit = fit.of(CURVED) if fit.data.dead_values else fit
+    data, ages, squares = fit.data, fit.data.ages, labelled_mean(fit.residuals.T**2)
+    scored = ~np.isnan(squares)
+
+    def matters(channel: int, sound: np.ndarray) -> bool:
+        """If the input doesn't, the errors of its outages have another cause."""
+        [owner] = data.inputs_of([data.channels[channel].column])
+        without = fit.residuals_in(fit.problem.plan, without=owner)
+        return bool(np.nanmean(without[sound] ** 2) > _WORSE * squares[sound].mean())
+
+    for channel, rows in lost.items():
         lags = [*_SHORT_LAGS, *(s.delay for s in fit.memory if s.position == channel)]
-        spoilt = max(
-            (np.roll(rows, lag) & (ages >= lag) for lag in lags),
-            key=lambda rows: np.nansum(squares[rows]),
-        )
-        scored = ~np.isnan(squares)
+        later = [np.roll(rows, lag) & (ages >= lag) for lag in lags]
+        spoilt = later[np.argmax([np.nansum(squares[each]) for each in later])]
         during, sound = scored & spoilt, scored & ~spoilt
         if not during.any() or not sound.any():
             continue
@@ -100,11 +104,9 @@ def _harmful(
             does_harm(squares[during].mean(), usual, left)
             and np.sum(squares[during] - usual) > _EXCESS * squares[scored].sum()
             and (data.gaps(channel)[rows].all() or not _is_rougher(fit, channel, during, sound))
-            # The input must matter, or the errors there have another cause.
-            and np.nanmean(fit.residuals_in(fit.problem.plan, without=i)[sound] ** 2)
-            > _WORSE * usual
+            and matters(channel, sound)
         ):
-            return i, spoilt
+            return channel, spoilt
     return None
 
 
