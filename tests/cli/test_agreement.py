@@ -149,7 +149,7 @@ def rmse(table, log):
         lambda log: log.loc[log.index.repeat(2)],
         lambda log: log.iloc[np.r_[:470, 471:495, 470, 495:600]],
         lambda log: log.assign(time=log.time.mask(log.index == 495, pd.Timestamp(0))),
-        lambda log: log.assign(time=log.time.mask(log.index == 495, log.time + pd.Timedelta("2h"))),
+        lambda log: log.assign(time=log.time.mask(log.index == 495, log.time + pd.Timedelta("1h"))),
         lambda log: log.assign(time=log.time.mask(log.index == 495, pd.Timestamp("2099"))),
         lambda log: log.iloc[np.r_[:495, 460:600]],
     ],
@@ -222,3 +222,37 @@ def test_a_copy_of_a_file_promises_no_less_error(fewer_cli):
         fewer_cli("select", *files, *options) for files in (["a.csv"], ["a.csv", "copy of a.csv"])
     )
     assert json.loads(twice.out)["expected_error"] == json.loads(once.out)["expected_error"]
+
+
+@pytest.mark.parametrize("step", [None, "5min"])
+@pytest.mark.parametrize("start", ["2025-03-30 01:00", "2025-10-26 01:30"])
+@pytest.mark.parametrize("form", ["%F %T", "%F %T%z", "%T"])
+def test_a_clock_change_parts_neither_feeds_nor_files(form, start, step, models, fewer_cli):
+    start = "2025-01-01 23:00" if form == "%T" else start
+    times = pd.date_range(start, periods=200, freq="min", tz="Europe/Rome")
+    log = plant(1, 200).assign(time=times.strftime(form))
+    log.to_csv("log.csv", index=False)
+    whole = answers(fewer_cli("predict", models(step), "log.csv"))
+    piped = fewer_cli("predict", models(step), "-", stdin=log.to_csv(index=False))
+    pd.testing.assert_frame_equal(answers(piped), whole)
+    for part in log[:150], log[150:]:
+        part.to_csv("part.csv", index=False)
+        rest = answers(fewer_cli("predict", models(), "part.csv", "--state", "state.json"))
+    np.testing.assert_allclose(
+        rest.level, answers(fewer_cli("predict", models(), "log.csv")).level[150:]
+    )
+
+
+@pytest.mark.parametrize("step", [None, "5min"])
+@pytest.mark.parametrize(
+    "junk", ["inf", "9" * 20, "17498604000001749861000000", "2025-06-14T00:00Z"]
+)
+def test_no_junk_time_stops_a_feed(junk, step, models, fewer_cli):
+    log = plant(1, 40)
+    for times in log.time.astype(str), log.time.dt.as_unit("s").astype("int64").astype(str):
+        for row in 0, 1:
+            text = log.assign(time=times.mask(log.index == row, junk)).to_csv(index=False)
+            assert (
+                len(answers(fewer_cli("predict", models(step), "-", "--zone", "UTC", stdin=text)))
+                >= 7
+            )

@@ -34,6 +34,20 @@ def test_exports_that_overlap_are_one_log(cuts, order, tank, save):
     assert len(read([*map(save, parts)], "level", repair=False).X) == len(both)
 
 
+def test_overlaps_are_found_whatever_else_differs(tank, save):
+    numbered = [own.assign(No=np.arange(len(own)) + 1) for own in (tank[:130], tank[100:])]
+    assert read([*map(save, numbered)], "level").y.equals(tank[["level"]])
+    unlabelled = tank[:130].assign(level=tank.level.where(tank.index < 90))
+    filled = read([save(unlabelled), save(tank[90:])], "level")
+    assert holds(filled, tank)
+    an_hour_back = pd.concat([tank[:100], tank[94:]])
+    assert holds(read(save(an_hour_back), "level"), tank)
+    long = [own.melt("time").sort_values("time") for own in (tank, tank[:152], tank[103:])]
+    options = {"long": "variable:value", "step": "30min"}
+    whole, parts = (read([*map(save, own)], "level", **options) for own in (long[:1], long[1:]))
+    assert (np.allclose(parts.X, whole.X), parts.groups.max()) == (True, 0)
+
+
 @pytest.mark.parametrize("tabular", [False, True])
 def test_copies_without_times_count_once(tabular, tank, save):
     tank = tank.drop(columns="time")
@@ -48,6 +62,13 @@ def test_rows_that_agree_by_chance_or_at_rest_stay(tank, save):
     assert len(read([*map(save, switches)], "y").X) == 1200
     resting = tank.set_index("time").mul(tank.index >= 80, axis=0)
     assert len(read([save(own.reset_index()) for own in (resting, -resting)], "level").X) == 400
+    stops, starts = (-resting[::-1]).set_axis(resting.index)[:150], resting.shift(100, "10min")
+    assert (
+        read(
+            [save(own.reset_index()) for own in (stops, starts.shift(45, "10min"))], "level"
+        ).groups.max()
+        == 1
+    )
     coarse = pd.DataFrame({"time": 1.7e9 + np.arange(400) // 8, "y": np.arange(400) // 2 % 7})
     assert len(read(save(coarse)).X) == 400
 
@@ -103,10 +124,12 @@ def test_a_class_named_average_is_no_footer(tank, save):
 def test_an_hour_beside_a_date_is_also_an_input(tank, save):
     times = pd.date_range("2025-03-12", periods=len(tank), freq="h")
     frame = tank.assign(time=times.date, hour=times.hour)
-    table = read(path := save(frame), "level")
+    table = read(save(frame), "level")
     assert (table.step, table.X.hour.tolist()) == (3600, times.hour.tolist())
-    new = read_like(path, table.reading, ["hour"])
-    assert np.array_equal(new.seconds, table.seconds)
+    new = read_like(save(frame[23:25]), table.reading, ["hour"])
+    assert np.array_equal(new.seconds, table.seconds[23:25])
+    arranged = arrange(frame.assign(time=times.normalize()))
+    assert (arranged.timing.step, arranged.set_aside) == (3600, {"time": "time"})
 
 
 def test_units_with_prefixes_are_converted_also_in_new_files(save):
@@ -191,6 +214,19 @@ def test_a_line_of_noise_spoils_no_other(at, encoding, tank, save):
     lines[50] = lines[50].replace(b".", b"\xff", 1)
     table = read(save(b"\n".join(lines)), "level")
     assert (table.y.level.count(), "damaged line (51)" in table.summary()) == (199, True)
+
+
+@pytest.mark.parametrize("cell", ["–", "1\xa0234", 'Rohr 2" groß', "Öl\nleer"])
+def test_a_sound_row_in_windows_1252_is_no_noise(cell, tank, save):
+    others = ["ok", "fine"] if cell[0].isalpha() else [7, 9]
+    frame = tank.assign(extra=[cell if i % 20 == 5 else others[i % 2] for i in range(200)])
+    assert read(save(frame.to_csv(index=False).encode("cp1252")), "level").y.level.count() == 200
+
+
+def test_a_stopwatch_stays_one_at_any_reading(save):
+    trained = read(save(pd.DataFrame({"time": np.arange(50) * 10, "a": np.sin(range(50))})))
+    new = read_like(save("time,a\n40000,1\n40010,2\n40020,3\n"), trained.reading, ["a"])
+    assert len(new.X) == 3
 
 
 def test_a_feed_gives_each_line_as_soon_as_it_ends():

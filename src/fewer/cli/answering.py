@@ -1,7 +1,6 @@
 """What `fewer predict` prints for whole files, and for a feed as its lines arrive."""
 
 import csv
-import math
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,7 +17,8 @@ from fewer.data.classes import Classes
 from fewer.data.pace import LONGEST_GAP
 from fewer.errors import InputError
 from fewer.files.cells import is_time_name
-from fewer.files.clock.live import GridClock, LineClock, Position, Tick
+from fewer.files.clock.live import LineClock, Position, Tick
+from fewer.files.clock.live_grid import GridClock
 from fewer.files.clock.stacking import known_pace
 from fewer.files.formats.decoding import open_lines
 from fewer.files.line_layout import Header
@@ -110,17 +110,18 @@ def _carry_on(
     unless an earlier one that is `seen` has done so."""
     pace = asked.predictor.timing.pace if request.options.step else known_pace(request.found)
     clock, keys = LineClock(request, pace and pace.bridging(request.found.bridged)), table.keys
-    answers = asked.predictor.engine.blank(len(table.X))
+    answers, (written, kind) = asked.predictor.engine.blank(len(table.X)), table.written()
     rows = table.X.assign(**table.y).to_dict("records") or [{}] * len(table.X)
     for t in np.flatnonzero(table.clock.source >= 0).tolist():
         readings = {name: value for name, value in rows[t].items() if value == value}
-        seconds = math.nan if request.options.tabular else float(table.seconds[t])
         recording = feed.recording("" if keys is None else keys[t])
+        seconds = clock.evenly(recording.position, float(written[t]), kind)
         went_back = feed.follow_time(recording, clock, seconds)
         ticks = [*clock.place(recording.position, seconds, readings)]
         if table.clock.starts[t] and recording.key in seen and not went_back:
-            recording.position = Position(None if math.isnan(seconds) else seconds, last=readings)
-            ticks = [Tick(readings, "", "new")]
+            recording.position = Position()
+            [first] = clock.place(recording.position, float(written[t]), readings)
+            ticks = [first._replace(kind="new")]
         seen.add(recording.key)
         for tick in ticks:
             own = feed.take(recording, tick)
@@ -140,10 +141,8 @@ def answer_lines(asked: Asked, request: Request) -> None:
         reader = LineReader(lines, request)
         times = _time_names(reader.header, request)
         clock = _clock(reader.header, times, request)
-        printer, checkpoint = (
-            _Printer(asked, reader.header, times, clock),
-            Checkpoint(asked.state, feed.save),
-        )
+        printer = _Printer(asked, reader.header, times, clock)
+        checkpoint = Checkpoint(asked.state, feed.save)
 
         def answer(record: Record) -> None:
             recording = feed.recording(record.cell(record.header.roles.recording))
@@ -157,7 +156,8 @@ def answer_lines(asked: Asked, request: Request) -> None:
             waiting: deque[Record] = deque(maxlen=LONGEST_GAP)  # only a row shows it is no footer
             for record in reader:
                 with checkpoint:
-                    waiting.extend([record] * (record.kind != "blank"))
+                    if record.kind != "blank":
+                        waiting.append(record)
                     while waiting and not waiting[-1].may_be_footer:
                         answer(waiting.popleft())
             with checkpoint:
@@ -186,6 +186,8 @@ def _clock(header: Header, times: list[str], request: Request) -> LineClock:
         raise InputError("A long log needs --step, and each reading's time. Pass --time COL.")
     if times and request.options.step:
         return GridClock(request, bool(header.roles.long))
+    if request.options.step:
+        say("No column is named as a time, so each line is a step. For means, pass --time COL.")
     return LineClock(request, known_pace(request.found))
 
 

@@ -133,13 +133,10 @@ def arrange(
     columns = [*inputs.numbers.T]
     labels = [*targets.numbers.T] if targets and len(targets.numbers) == count else []
     absolute = times is not None and is_absolute(ordered.seconds, times.kind)
-    if (
-        timing.repair
-        and count
-        and not origin
-        and (like is None or (absolute and not (named or device)))
-    ):
-        ordered = without_overlaps(ordered, columns + labels, absolute)
+    # In new data, whose few columns may well agree, only the times can show an overlap.
+    may_overlap = like is None or (absolute and not (named or device))
+    if timing.repair and may_overlap and count and not origin:
+        ordered = without_overlaps(ordered, columns, labels, absolute)
     if times is None:
         clock = Clock.of(ordered)
     else:
@@ -219,7 +216,9 @@ def _find_times(frame: pd.DataFrame, clocks: list[int], calendar: bool) -> _Time
     # One date for many rows, such as that of a calibration, is not the time; nor is any duration.
     likely = [own for own in dates if len(pd.unique(own.seconds)) > len(frame) / 50]
     likely += [own for own in hours if runs_one_way(own.seconds)]
-    return likely[0] if likely else _from_calendar(frame) if calendar else None
+    if not calendar or (likely and (likely[0].kind == "clock" or (likely[0].seconds % DAY).any())):
+        return likely[0] if likely else None
+    return _with_calendar(frame, likely[0] if likely else None)
 
 
 def _kind(times: pd.Index | pd.Series) -> Kind:
@@ -228,13 +227,17 @@ def _kind(times: pd.Index | pd.Series) -> Kind:
     return "zoned" if getattr(times.dtype, "tz", None) else "date"
 
 
-def _from_calendar(frame: pd.DataFrame) -> _Times | None:
+def _with_calendar(frame: pd.DataFrame, days: _Times | None) -> _Times | None:
+    """Columns such as year, month, day and hour tell the time, or the part that `days` lack."""
     numeric = [n for n, t in frame.dtypes.items() if isinstance(n, str) and t.kind in "fiu"]
     holders = calendar_columns(numeric if frame.columns.is_unique else [])
     parts = {part: frame[name].to_numpy(float, na_value=np.nan) for part, name in holders.items()}
-    used, seconds = calendar_time(parts) if "year" in parts else ([], np.empty(0))
+    if not (parts and (days or "year" in parts)):
+        return days
+    used, seconds = calendar_time(parts, days.seconds if days else None)
+    columns = [*(days.columns if days else []), *map(holders.get, used)]
     inputs = [holders[part] for part in used if part not in tells_only_the_time(used)]
-    return _Times(seconds, "date", [holders[part] for part in used], inputs) if used else None
+    return _Times(seconds, "date", columns, inputs) if used else days
 
 
 def _in_order(

@@ -140,14 +140,13 @@ def clock_changes(seconds: np.ndarray, kind: Kind) -> np.ndarray:
         slack = max(usual / 2, min(PAUSE * usual, 600) * (usual < 300))
         calm = np.pad((steps >= 0) & (steps <= usual + slack), 1, constant_values=True)
         back = (abs(steps + HOUR - usual) <= slack) & (steps < 0) & calm[:-2] & calm[2:]
-        shifts[1:][back] = HOUR
-        # An hour's pause is common, so a skipped hour must also fall where clocks skip one.
-        ahead = np.flatnonzero(abs(steps - HOUR - usual) <= slack) + 1
-        when = pd.to_datetime(seconds[ahead], unit="s")
-        spring = (
-            (when.day_of_week == 6) & when.month.isin([3, 4, 9, 10]) & when.hour.isin([2, 3, 4])
-        )
-        shifts[ahead[spring & (seconds[ahead] % HOUR <= usual + slack)]] = -HOUR
+        ahead = (abs(steps - HOUR - usual) <= slack) & (seconds[1:] % HOUR <= usual + slack)
+        # Pauses and overlaps of an hour are common, so it must also be when clocks are changed.
+        changes = np.flatnonzero(back | ahead) + 1
+        when = pd.to_datetime(seconds[changes], unit="s", errors="coerce")
+        night = (when.day_of_week == 6) & (when.hour >= 1) & (when.hour <= 4)
+        changes = changes[night & when.month.isin([3, 4, 9, 10, 11])]
+        shifts[changes] = np.where(back[changes - 1], HOUR, -HOUR)
     return np.cumsum(shifts) if shifts.any() else shifts
 
 

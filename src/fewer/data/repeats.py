@@ -1,6 +1,6 @@
 """Finds rows that were sent twice, and exports that overlap. Copies would leak across folds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from fewer.data.times import times_repeat
 from fewer.errors import counted
 
 Columns = Sequence[np.ndarray]  # in the order of the given rows
+Agreement = Callable[[np.ndarray, np.ndarray], np.ndarray]  # whether pairs of rows' labels do
 
 
 def without_echoes(ordered: Ordered, columns: Columns, trained: Pace | None) -> Ordered:
@@ -31,71 +32,113 @@ def without_echoes(ordered: Ordered, columns: Columns, trained: Pace | None) -> 
     return ordered if not trained and times_repeat(left.seconds, np.cumsum(left.starts)) else left
 
 
-def without_overlaps(ordered: Ordered, columns: Columns, absolute: bool) -> Ordered:
+def without_overlaps(ordered: Ordered, inputs: Columns, labels: Columns, absolute: bool) -> Ordered:
     """Without the stretches that an earlier recording holds too.
 
-    Recordings that overlap on an `absolute` clock are exports of one log, and become one.
+    Recordings that overlap on an `absolute` clock are exports of one log, and become one. Each
+    export may number its own rows, and a later one may have labels that were yet to come.
     """
+    if ordered.starts.sum() < 2:
+        return ordered
+    inputs = [own for own in inputs if not _counts_rows(own[ordered.rows[:FEWEST]])] or labels
     times = [ordered.for_given_rows(ordered.seconds)] if absolute else []
-    if not _may_overlap(ordered, [*times, *columns]):
+    if not _may_overlap(ordered, [*times, *inputs]):
         return ordered
-    readings, recording = _digests(columns, ordered.rows), np.cumsum(ordered.starts) - 1
-    first = _by_time(ordered, readings) if absolute else _by_alignment(ordered, readings)
-    if not (copied := recording[first] < recording).any():
+    readings, rows = _digests(inputs, ordered.rows), np.arange(len(ordered.rows))
+
+    def agree(own: np.ndarray, others: np.ndarray) -> np.ndarray:
+        own, others = ordered.rows[own], ordered.rows[others]
+        clashes = [abs(column[own] - column[others]) > 0 for column in labels]
+        return ~np.any([np.zeros(len(own), bool), *clashes], axis=0)
+
+    first = (_by_time if absolute else _by_alignment)(ordered, readings, agree)
+    if not (copied := first < rows).any():
         return ordered
-    left = _without(ordered, first)
-    if not absolute:
-        return left._replace(starts=(ordered.starts | np.r_[False, copied[:-1]])[~copied])
-    log = np.arange(recording[-1] + 1)
-    for pair in np.unique(np.c_[recording[first[copied]], recording[copied]], axis=0):
-        log[log == log[pair].max()] = log[pair].min()
-    order = np.lexsort((left.seconds, log := log[recording[~copied]]))
-    starts = np.diff(log[order], prepend=-1) > 0
-    return left._replace(rows=left.rows[order], starts=starts, seconds=left.seconds[order])
+    if absolute:
+        return _as_one_log(ordered, first)
+    starts = ordered.starts | np.r_[False, copied[:-1]]
+    return _without(ordered._replace(starts=starts), first)
 
 
-def _by_time(ordered: Ordered, readings: np.ndarray) -> np.ndarray:
+def _counts_rows(values: np.ndarray) -> bool:
+    return len(values) > 2 and bool((abs(np.diff(values)) == 1).all() and np.ptp(values) > 2)
+
+
+def _may_overlap(ordered: Ordered, columns: Columns) -> bool:
+    """Where two recordings overlap, one begins within the other. Few columns rule that out."""
+    firsts = ordered.rows[
+        ordered.starts | np.r_[False, ordered.starts[:-1]]
+    ]  # one may be cut short
+    rows = ordered.rows
+    for column in columns[:FEWEST]:
+        rows = rows[pd.Series(column[rows]).isin(column[firsts]).to_numpy()]
+    digests = pd.Series(_digests(columns, rows))
+    return bool(digests[digests.isin(_digests(columns, firsts))].duplicated().any())
+
+
+def _by_time(ordered: Ordered, readings: np.ndarray, agree: Agreement) -> np.ndarray:
     """Each row's first copy. Two machines at rest agree too, so a copy's readings must vary."""
     rows, recording = np.arange(len(readings)), np.cumsum(ordered.starts)
     table = pd.DataFrame({"time": ordered.seconds, "readings": readings})
     # On a coarse clock, the second of two equal rows is only repeated by a second one.
     table["nth"] = table.groupby([recording, "time", "readings"]).cumcount()
     first = _first_copies(table.groupby([*table]).ngroup().to_numpy())
-    repeated = first < rows
+    repeated = (first < rows) & agree(rows, first)
     run = np.cumsum(ordered.starts | ~repeated | np.r_[True, ~repeated[:-1]])
-    varies = np.bincount(run, np.r_[True, readings[1:] != readings[:-1]]) >= FEWEST
-    ends = np.r_[ordered.starts[1:], True]
+
+    def in_run(mask: np.ndarray) -> np.ndarray:
+        return np.bincount(run, mask)[run]
+
+    moves = (readings != np.roll(readings, 1)) | ordered.starts
+    rests = ~moves | ~np.roll(moves, -1)
     # Exports may also share just a few rows, with which one ends and the other begins.
-    seam = (np.bincount(run, ordered.starts) > 0) & (np.bincount(run, ends[first]) > 0)
-    seam |= (np.bincount(run, ends) > 0) & (np.bincount(run, ordered.starts[first]) > 0)
-    return np.where((varies | seam)[run], first, rows)
+    edges = _near_edges(ordered.starts)
+    seam = (in_run(edges) > 0) & (in_run(edges[first]) > 0) & (in_run(rests | rests[first]) == 0)
+    return np.where(repeated & ((in_run(moves) >= FEWEST) | seam), first, rows)
 
 
-def _by_alignment(ordered: Ordered, readings: np.ndarray) -> np.ndarray:
+def _near_edges(starts: np.ndarray) -> np.ndarray:
+    """The first two and the last two rows of each recording."""
+    return np.any([np.roll(starts, shift) for shift in (-2, -1, 0, 1)], axis=0)
+
+
+def _by_alignment(ordered: Ordered, readings: np.ndarray, agree: Agreement) -> np.ndarray:
     """The same without times: two recordings, once shifted, agree wherever both have a row."""
     rows, recording = np.arange(len(readings)), np.cumsum(ordered.starts) - 1
     seen, first = _first_copies(readings), rows.copy()
     edges = np.r_[np.flatnonzero(ordered.starts), len(rows)]
-    again = recording[seen] < recording
-    matches = np.c_[recording, recording[seen], rows - seen][again]
+    matches = np.c_[recording, recording[seen], rows - seen][recording[seen] < recording]
     matches, counts = np.unique(matches, axis=0, return_counts=True)
-    for own, other, shift in matches[counts >= FEWEST].tolist():
-        start = max(edges[own], edges[other] + shift)
-        end = min(edges[own + 1], edges[other + 1] + shift)
-        if np.array_equal(readings[start:end], readings[start - shift : end - shift]):
-            first[start:end] = first[start - shift : end - shift]
+    for later, earlier, shift in matches[counts >= FEWEST].tolist():
+        start = max(edges[later], edges[earlier] + shift)
+        own = rows[start : min(edges[later + 1], edges[earlier + 1] + shift)]
+        if (readings[own] == readings[own - shift]).all() and agree(own, own - shift).all():
+            first[own] = first[own - shift]
     return first
 
 
-def _may_overlap(ordered: Ordered, columns: Columns) -> bool:
-    """Where two recordings overlap, one begins within the other. Few columns rule that out."""
-    if len(firsts := ordered.rows[ordered.starts]) < 2:
-        return False
-    rows = ordered.rows
-    for column in columns[:FEWEST]:
-        rows = rows[pd.Series(column[rows]).isin(column[firsts]).to_numpy()]
-    digests = pd.Series(_digests(columns, rows))
-    return bool(digests[digests.isin(_digests(columns, firsts))].duplicated().any())
+def _as_one_log(ordered: Ordered, first: np.ndarray) -> Ordered:
+    """With the recordings that share rows merged, and sorted by time."""
+    rows, recording = np.arange(len(first)), np.cumsum(ordered.starts) - 1
+    logs = np.arange(recording[-1] + 1)
+    for pair in np.unique(np.c_[recording[first], recording][first < rows], axis=0):
+        logs[logs == logs[pair].max()] = logs[pair].min()
+    # Where an export begins or ends within a step, the other one has the whole of it.
+    is_edge = ordered.starts | np.roll(ordered.starts, -1)
+    order = np.lexsort((ordered.seconds, logs[recording]))
+    left = order[first[order] == order]
+    before, after = left[:-1], left[1:]
+    tied = ordered.seconds[before] == ordered.seconds[after]
+    tied &= (recording[before] != recording[after]) & (np.diff(logs[recording[left]]) == 0)
+    whole = rows.copy()
+    for own, other in zip(before[tied], after[tied], strict=True):
+        if is_edge[own] != is_edge[other]:
+            whole[own] = whole[other] = other if is_edge[own] else own
+    starts = np.diff(logs[recording[order]], prepend=-1) > 0
+    merged = ordered._replace(
+        rows=ordered.rows[order], starts=starts, seconds=ordered.seconds[order]
+    )
+    return _without(merged, np.argsort(order)[whole[first[order]]])
 
 
 def _digests(columns: Columns, rows: np.ndarray) -> np.ndarray:
@@ -120,5 +163,7 @@ def _without(ordered: Ordered, first: np.ndarray) -> Ordered:
         f"and {copies.max():,} of all (counting from 0)"
     )
     originals = ordered.for_given_rows(ordered.rows[first])
-    own = ordered.rows[kept], ordered.starts[kept], ordered.seconds[kept]
-    return Ordered(*own, [*ordered.notes, note], originals)
+    starts = np.diff(np.cumsum(ordered.starts)[kept], prepend=0) > 0
+    return Ordered(
+        ordered.rows[kept], starts, ordered.seconds[kept], [*ordered.notes, note], originals
+    )

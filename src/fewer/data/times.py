@@ -47,12 +47,12 @@ def calendar_columns(names: Iterable[str]) -> dict[str, str]:
 
 
 def calendar_time(
-    parts: Mapping[str, np.ndarray], days: np.ndarray | None = None
+    parts: Mapping[str, np.ndarray], days: np.ndarray | None = None, sure: bool = False
 ) -> tuple[list[str], np.ndarray]:
     """The parts that tell a time, and its seconds: from 1970, or else from midnight.
 
-    `days` are dates from another column. Hours count only if the dates repeat, since in a daily
-    table "hr" and "min" are more likely humidity and a minimum.
+    `days` are dates from another column. Unless that is `sure`, hours count only if the dates
+    repeat, since in a daily table "hr" and "min" are more likely humidity and a minimum.
     """
     used, seconds = [], np.zeros(len(next(iter(parts.values())))) if days is None else days
     if days is None and "year" in parts:
@@ -64,7 +64,7 @@ def calendar_time(
     for part, (unit, most) in CLOCK.items():
         if part not in parts or ((parts[part] < 0) | (parts[part] > most)).any():
             break
-        if part == "hour" and np.ptp(parts[part]) and not times_repeat(seconds):
+        if part == "hour" and not sure and np.ptp(parts[part]) and not times_repeat(seconds):
             break
         used, seconds = [*used, part], seconds + unit * parts[part]
     return used, seconds

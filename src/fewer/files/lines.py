@@ -77,12 +77,9 @@ class LineReader:
             if layout.is_above_rows(line):
                 continue
             record = Record(number, layout.header)
-            if suspect and layout.text and layout.text.is_noise(written):
-                record.kind, record.may_be_footer, record.faults = (
-                    "damaged",
-                    True,
-                    ["it is garbled"],
-                )
+            if suspect and suspect[0] != END and layout.text and layout.text.is_noise(line):
+                record.kind, record.may_be_footer = "damaged", True
+                record.faults.append("it is garbled")
             else:
                 self._read(record, line, stamp)
             if record.faults or not record.readings:
@@ -113,10 +110,8 @@ class LineReader:
                 record.cells = (cells + [""] * width)[:width] + stamps
                 self._take(record, text.separator if width > 1 else "\t")
             else:
-                record.kind, record.faults = (
-                    "damaged",
-                    [f"{counted(len(cells), 'cell')}, not {width}"],
-                )
+                record.kind = "damaged"
+                record.faults.append(f"{counted(len(cells), 'cell')}, not {width}")
             if not text.sample and record.readings:
                 text.sample.append(TextRow(record.line, [cell.strip() for cell in cells]))
             elif not record.readings or not cells[0][:1].isdigit():

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from fewer.data.arrange import FROM_FILES, Timing
+from fewer.data.clock import Clock
 from fewer.data.counters import is_counter, on_set_aside, to_set_aside, wavers
 from fewer.data.durations import Span
 from fewer.data.held import fresh_only, is_held
-from fewer.data.ordering import concatenated, joined
+from fewer.data.ordering import Kind, concatenated, joined
 from fewer.data.pace import Pace
 from fewer.errors import InputError, counted, shown
 from fewer.files.clock.grid import grid_step
@@ -111,6 +113,7 @@ def read_as(paths: Paths, asked: Request) -> Table:
         [] if joins else next((log.time_names for log in logs if log.time), []),
         list(dict.fromkeys(notes + on_lines(logs))),
         files,
+        partial(_written_times, [] if joins or request.options.step else logs, merged.clock),
     )
     X.attrs[FROM_FILES] = {
         "timing": timing.to_data(),
@@ -119,6 +122,13 @@ def read_as(paths: Paths, asked: Request) -> Table:
         "times": merged.clock.outline(),
     }
     return table
+
+
+def _written_times(logs: list[Log], clock: Clock) -> tuple[np.ndarray, Kind]:
+    times = [log.time for log in logs if log.time]
+    if not times or len(times) < len(logs):
+        return clock.seconds, "number"
+    return joined([time.seconds for time in times])[clock.source], times[0].kind
 
 
 def _has_own_classes(file: Path, request: Request) -> bool:

@@ -96,6 +96,7 @@ class Findings:
     decimal: str | None = None
     date_format: str | None = None
     calendar: bool = False  # whether the time is in columns such as year, month and day
+    stopwatch: bool = False  # whether it is a number that counts from no known date
     time_columns: list[str] = field(default_factory=list)  # if there are several
     usual_step: float | None = None  # these five are a `Pace`
     rows_per_step: int = 1
@@ -134,6 +135,7 @@ class Reading:
             "sheet": options.sheet,
             "zone": options.zone,
             "time": found.time,
+            "stopwatch": found.stopwatch,
             "time_columns": found.time_columns,
             "separator": found.separator,
             "decimal": options.decimal or found.decimal,
@@ -182,6 +184,7 @@ class Reading:
             slowest_step=data.get("slowest_step", 0.0),
             fastest_step=data.get("fastest_step", 0.0),
             bridged=data.get("bridged", 0),
+            stopwatch=data.get("stopwatch", False),
             time_columns=list(data.get("time_columns", ())),
             units=dict(data.get("units", {})),
             lasting=list(data.get("lasting", ())),

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from fewer.data.arrange import Timing, origin_of
 from fewer.data.clock import Clock
+from fewer.data.ordering import Kind
 from fewer.errors import counted, listed, sentence
 from fewer.files.clock.stacking import remember
 from fewer.files.formats.raw import as_text, chunks_of
@@ -42,6 +43,7 @@ class Table:
     time_names: list[str]
     remarks: list[str]  # the notes, as clauses
     files: list[Path]
+    written: Callable[[], tuple[np.ndarray, Kind]]  # each row's time, before any clock change
 
     @cached_property
     def groups(self) -> np.ndarray:

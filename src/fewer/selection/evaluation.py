@@ -136,6 +136,8 @@ class Evaluation:
         score = frozen = Score.of(task, truth, answers.values)
         if self.label_delay is not None:
             frozen = Score.of(task, truth, predictor.answer(arranged).values[given])
+        labelled = np.unique(given[~np.isnan(truth).all(axis=1)])
+        score = score._replace(labels=len(labelled))  # a repeated row is no more evidence
         starts = np.diff(np.cumsum(clock.starts)[given], prepend=0) > 0
         firsts = np.flatnonzero(starts).tolist()
         pieces = [

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from fewer.data.ordering import DAY, HOUR, PAUSE
-from fewer.data.pace import usual_step
+from fewer.data.pace import LONGEST_GAP, usual_step
 from fewer.errors import InputError
 from fewer.files.request import Findings, Request
 from fewer.files.schema.timing import Time
@@ -64,7 +64,8 @@ class Grid(NamedTuple):
         if request.training and name not in request.found.lasting:
             rows = rows[np.lexsort((self.times[rows], self.slot[rows]))]
             waits = np.diff(self.times[rows])[np.diff(np.cumsum(self.starts)[self.slot[rows]]) == 0]
-            request.found.lasting += [name] * _is_uneven(waits[waits > 0])
+            if _is_uneven(waits[waits > 0]):
+                request.found.lasting.append(name)
         return name in request.found.lasting
 
 
@@ -126,7 +127,7 @@ def make_grid(
     request.found.usual_step = request.found.usual_step or usual
     pause = grid_pause(step, replace(request.found, usual_step=usual))
     first = np.isnan(gaps) | (pauses and gaps > pause)
-    position = np.cumsum(np.where(first, 1, gaps)) - 1
+    position = np.cumsum(np.where(first, 1, gaps if pauses else gaps.clip(max=LONGEST_GAP + 1))) - 1
     check_size(origin, position[-1] + 1, width, step, request)
     rows = np.arange(int(position[-1]) + 1)
     slot = np.empty(len(order), int)

@@ -20,6 +20,7 @@ from fewer.files.schema.notation import spelling_of
 from fewer.files.schema.timing import Time, find_time, kind_of
 
 _TRIES = 100  # first lines without a time, after which a feed has none
+_LATEST = 1e15  # a number that is larger, or infinite, is no time
 _OTHER_ORDER = {"%d/%m/%Y": "%m/%d/%Y", "%m/%d/%Y": "%d/%m/%Y"}
 
 
@@ -29,7 +30,8 @@ class LineTimes:
         self.time: Time | None = None  # as the first line with a time showed it
         self.offset = 0.0  # from UTC to the last line's local time
         self._header: Header | None = None
-        self._tries, self._day, self._rebased = 0, math.nan, 0.0
+        self._tries = self._read_lines = 0
+        self._day, self._rebased = math.nan, 0.0
         self._last: tuple[Sequence[str], float] = (), -math.inf
 
     def seconds(self, record: Record) -> float:
@@ -39,8 +41,11 @@ class LineTimes:
         if not self.time or not record.cells:
             return math.nan
         (before, last), seconds = self._last, self._read(self.time, record.cells)
-        if self.time.is_stopwatch and seconds > UNIX_TIME[0] > last:  # its clock has been set
-            self._infer(record)
+        is_set = self.time.is_stopwatch and last < UNIX_TIME[0] < seconds  # as a board's clock is
+        if is_set or (math.isnan(seconds) and self._read_lines < 2 and self._tries < _TRIES):
+            self._infer(record)  # the first line's time was junk
+            if not self.time:
+                return math.nan
             seconds = self._read(self.time, record.cells)
         if before and not abs(seconds - last) < 20 * DAY and not self._request.given.date_format:
             # The first dates may not have told the day from the month, but a next one does.
@@ -50,7 +55,7 @@ class LineTimes:
                 self.time, self._request.found.date_format, seconds = other, other.form, now
                 self._rebased += last - earlier
         if not math.isnan(seconds):
-            self._last = record.cells, seconds
+            self._last, self._read_lines = (record.cells, seconds), self._read_lines + 1
         return seconds + self._rebased
 
     def _infer(self, record: Record) -> None:
@@ -59,12 +64,8 @@ class LineTimes:
             return
         columns = [pa.array([cell.strip() or None], pa.string()) for cell in record.cells]
         raw = RawTable(ORIGIN, names, columns, np.array([record.line]), ",")
-        self._header, self._tries, self._last, self.time = (
-            record.header,
-            self._tries + 1,
-            ((), -math.inf),
-            None,
-        )
+        self._header, self.time, self._last = record.header, None, ((), -math.inf)
+        self._tries += 1
         with suppress(InputError):
             kinds = {i: kind_of(raw, i, request) for i in roles.free}
             self.time = find_time(raw, roles.time, kinds, request)
@@ -85,10 +86,12 @@ class LineTimes:
             _, clock, offset = stamps.clock_of(parts["clock"])
             local += clock
         local += sum(CLOCK[part][0] * self._number(parts[part]) for part in parts.keys() & CLOCK)
-        if time.offsets is None or not 0 <= local < 2 * UNIX_TIME[1]:
+        if not abs(local) < _LATEST:
+            return math.nan
+        if time.offsets is None:
             return local
-        if zone and math.isnan(offset):
-            offset = stamps.offset_in(zone, local, self._last[1])
+        if math.isnan(offset):
+            offset = stamps.offset_in(zone, local, self._last[1]) if zone else self.offset
         self.offset = stamps.offset_at(zone, local - offset) if zone else offset
         return local - offset
 

@@ -11,12 +11,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from fewer.data.ordering import DAY, HOUR, UNIX_TIME, clock_changes
-from fewer.data.pace import LONGEST_GAP, OTHER_PACE, STRETCH, Pace, Pacer, find_pace
-from fewer.files.clock.grid import grid_pause, grid_step, local_shift, tick_of, time_stamps
+from fewer.data.ordering import DAY, HOUR, UNIX_TIME, Kind, clock_changes
+from fewer.data.pace import OTHER_PACE, STRETCH, Pace, Pacer, find_pace
 from fewer.files.clock.line_times import LineTimes
-from fewer.files.formats.raw import as_text
-from fewer.files.line_layout import ORIGIN
 from fewer.files.lines import Record
 from fewer.files.request import Request
 
@@ -75,7 +72,7 @@ class LineClock:
         self._request, self.times = request, LineTimes(request)
         self._known = pace
         self._pauses = not request.options.recording  # a named recording outlasts any pause
-        self._warned = False
+        self._warned, self._wait = False, math.inf
         self._waits: list[float] = []  # the first few, for a model that was trained without times
 
     @property
@@ -84,24 +81,26 @@ class LineClock:
         return self._known
 
     def seconds(self, position: Position, record: Record) -> float:
-        """A line's time on a clock that runs evenly through midnight and daylight saving."""
-        seconds, time = self.times.seconds(record) + position.shift, self.times.time
-        if not time or self._request.options.tabular:
-            return math.nan
-        if not self._known or math.isnan(seconds):
+        seconds, time = self.times.seconds(record), self.times.time
+        return self.evenly(position, seconds, time.kind) if time else math.nan
+
+    def evenly(self, position: Position, written: float, kind: Kind) -> float:
+        """A row's time on a clock that runs evenly through midnight and daylight saving."""
+        seconds = math.nan if self._request.options.tabular else written + position.shift
+        if position.seconds is None or not self._known or kind not in ("date", "clock"):
             return seconds
-        step = self.pace.step
-        if position.seconds is None or 0 <= seconds - position.seconds <= max(
-            HOUR, OTHER_PACE * step
-        ):
+        wait, last = seconds - position.seconds, position.seconds - position.shift
+        if 0 <= wait <= max(HOUR, OTHER_PACE * self.pace.step) or math.isnan(wait):
+            self._wait = wait if wait > 0 else self._wait
             return seconds
-        last, now = position.seconds - position.shift, seconds - position.shift
-        if time.kind == "date" and now % DAY == 0 and DAY / 2 <= last - now < DAY:
+        if kind == "date" and written % DAY == 0 and DAY / 2 <= last - written < DAY:
             return seconds + DAY  # the midnight that ends a day, under that day's date
-        around = np.array([last - 2 * step, last - step, last, now, now + step])
-        around = np.minimum(around, DAY) if time.kind == "clock" else around
-        position.shift += (change := float(clock_changes(around, time.kind)[3]))
-        return seconds + change
+        # What a file would make of this jump, if the rows around it came as the last ones did.
+        step = min(self._wait, self.pace.step)
+        around = np.array([last - 2 * step, last - step, last, written, written + step])
+        around = np.minimum(around, DAY) if kind == "clock" else around
+        position.shift += float(clock_changes(around, kind)[3])
+        return written + position.shift
 
     def jumps(self, position: Position, seconds: float) -> bool:
         """Whether a line lies so far from the last one that its time may be wrong."""
@@ -128,7 +127,8 @@ class LineClock:
             if seconds == position.seconds and self._echoes(position.last, readings):
                 yield Tick(readings, "", "echo")
                 return
-            self._waits += [seconds - position.seconds] * (seconds >= position.seconds)
+            if seconds >= position.seconds:
+                self._waits.append(seconds - position.seconds)
             pace = find_pace(np.array(self._waits)) if len(self._waits) == STRETCH else None
             self._known = pace and pace.bridging(self._request.found.bridged)
         if position.seconds is None or not self._known:
@@ -162,94 +162,3 @@ class LineClock:
     def open_tick(self, position: Position) -> Tick | None:
         """The row that is still waiting for readings, if it needs an answer."""
         return None
-
-
-class GridClock(LineClock):
-    """A row of means for each --step, which is answered when a line of a later step arrives.
-
-    The sums are those of `grid.means`, taken one reading at a time.
-    """
-
-    def __init__(self, request: Request, is_long: bool) -> None:
-        super().__init__(request, None)
-        self._is_long, self._lasting = is_long, {*request.found.lasting}
-
-    def seconds(self, position: Position, record: Record) -> float:
-        if not self._known and not math.isnan(self.times.seconds(record)):
-            step = grid_step(ORIGIN, self.times.time, self._request)
-            self._known = Pace(step, bridged=int(grid_pause(step, self._request.found) - 1))
-        seconds = super().seconds(position, record)
-        return seconds + (
-            float(local_shift(self.times.offset, self.pace.step)) if self._known else 0
-        )
-
-    def ticks(self, position: Position, seconds: float, record: Record) -> Iterator[Tick]:
-        if not math.isnan(seconds):
-            yield from self._move(position, seconds)
-        if (
-            position.tick is None
-            or position.seconds is None
-            or not self._known
-            or not record.readings
-        ):
-            return
-        position.answered, step = False, self.pace.step
-        self._lasting |= {*record.states} - {*self._request.targets}
-        since = max(position.seconds - position.tick * step, 0)
-        for name, value in record.readings.items():
-            total, divisor = position.sums.get(name, (0.0, 0.0))
-            if isinstance(value, str) or (
-                name in self._request.targets and self._request.options.classes
-            ):
-                position.last[name] = value
-            elif name not in self._lasting:
-                if math.isfinite(total + value):
-                    position.sums[name] = total + value, divisor + 1
-            elif name in position.last:
-                change, position.last[name] = value - float(position.last[name]), value
-                divisor = divisor or step
-                position.sums[name] = total - change * (since - (step - divisor)), divisor
-            else:
-                position.last[name], position.sums[name] = value, (0.0, step - since)
-
-    def open_tick(self, position: Position) -> Tick | None:
-        waiting = position.tick is not None and not position.answered and self._known
-        return self._close(position) if waiting else None
-
-    def _move(self, position: Position, seconds: float) -> Iterator[Tick]:
-        """Answer the steps before this time's, and open it. A late reading joins the open step."""
-        tick, last = int(tick_of(seconds, self.pace.step)), position.seconds
-        pause = grid_pause(self.pace.step, self._request.found)
-        if position.tick is None or last is None:
-            position.tick = tick
-        elif seconds < last and self._is_late(seconds - last, seconds):
-            return
-        elif not 0 <= tick - position.tick <= pause + (0 if self._pauses else LONGEST_GAP):
-            yield self._close(position)
-            position.tick, position.fresh, position.sums, position.last = tick, True, {}, {}
-        position.seconds = seconds
-        while position.tick < tick:
-            yield self._close(position)
-            position.tick, position.fresh, position.answered = position.tick + 1, False, False
-            # In a long log, a category too is only logged when it changes.
-            lasts = self._lasting | (self._request.categories if self._is_long else set())
-            lasts -= {*self._request.targets}
-            position.sums, position.last = (
-                {},
-                {n: v for n, v in position.last.items() if n in lasts},
-            )
-
-    def _close(self, position: Position) -> Tick:
-        time, step, last = self.times.time, self.pace.step, position.last
-        assert time is not None
-        assert position.tick is not None
-        means = {
-            n: float(last.get(n, 0)) + total / count for n, (total, count) in position.sums.items()
-        }
-        # With the next step's beside it, a midnight is written as its neighbours are.
-        offsets = np.full(2, self.times.offset)
-        begins = (position.tick + np.arange(2)) * step - position.shift - local_shift(offsets, step)
-        stamp = (
-            None if position.answered else as_text(time_stamps(begins, time, offsets))[0].as_py()
-        )
-        return Tick(last | means, stamp, "new" if position.fresh else "step")

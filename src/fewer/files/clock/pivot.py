@@ -9,7 +9,7 @@ from fewer.errors import InputError, shown
 from fewer.files.clock.grid import grid_step, local_shift, make_grid, time_stamps
 from fewer.files.names import match
 from fewer.files.request import Request
-from fewer.files.schema.log import Log, read_keys, tell_devices_apart
+from fewer.files.schema.log import Log, end_at_pauses, read_keys, tell_devices_apart
 from fewer.files.schema.numbers import read_column
 from fewer.files.schema.roles import Roles
 from fewer.files.schema.timing import Time
@@ -26,7 +26,7 @@ def read_long(log: Log, roles: Roles, request: Request) -> None:
     keys = log.keys.codes if log.keys else None
     step, offsets = grid_step(raw.origin, time, request), log.offsets
     shifts = _shifts(time, sensors.codes, keys) + local_shift(offsets, step)
-    pauses, width = not (log.keys and log.keys.chosen), len(sensors.names)
+    pauses, width = end_at_pauses([log]), len(sensors.names)
     grid = make_grid(
         raw.origin, time.seconds + shifts, keys, step, request, pauses=pauses, width=width
     )

@@ -14,7 +14,7 @@ from fewer.errors import InputError, counted, listed, shown, suggestion
 from fewer.files.clock.grid import grid_step, local_shift, make_grid, time_stamps
 from fewer.files.formats.paths import class_of
 from fewer.files.request import Findings, Request
-from fewer.files.schema.log import Log
+from fewer.files.schema.log import Log, end_at_pauses
 
 Stamps = list[dict[str, pa.Array]]
 
@@ -48,18 +48,17 @@ def stack(logs: list[Log], names: list[str], codes: set[str], request: Request) 
     columns = {name: joined([log.column(name) for log in logs]) for name in names}
     on_grid, repair = bool(request.options.step), not request.options.as_is
     if repair and not request.in_blocks:
-        ordered = _without_overlaps(ordered, logs, [*columns.values()], request)
+        ordered = _without_overlaps(ordered, logs, columns, request)
     if request.options.tabular or on_grid:
         clock = Clock.of(ordered)
     else:
         if repair:
             ordered = without_echoes(ordered, [columns[n] for n in request.compared(names)], pace)
-        pauses = not any(log.keys and log.keys.chosen for log in logs)
         # Each recording may have a class of its own, so that even a short pause must end it.
         classes = request.options.target_from or codes & {*request.targets}
         bridged = request.found.bridged if classes or not request.training else None
         clock, pace = make_clock(
-            ordered, pace, pauses=pauses, bridged=bridged, in_seconds=in_seconds(logs)
+            ordered, pace, pauses=end_at_pauses(logs), bridged=bridged, in_seconds=in_seconds(logs)
         )
         remember(pace, request.found)
     for name, column in columns.items():
@@ -79,15 +78,18 @@ def stack(logs: list[Log], names: list[str], codes: set[str], request: Request) 
 
 
 def _without_overlaps(
-    ordered: Ordered, logs: list[Log], columns: list[np.ndarray], request: Request
+    ordered: Ordered, logs: list[Log], columns: dict[str, np.ndarray], request: Request
 ) -> Ordered:
     """In new files, whose few columns may well agree, only the times can show an overlap."""
     timed = all(log.time and is_absolute(log.time.seconds, log.time.kind) for log in logs)
+    if not request.training and (not timed or any(log.keys for log in logs)):
+        return ordered
+    inputs = [own for name, own in columns.items() if name not in request.targets]
+    labels = [columns[name] for name in request.targets]
     if source := request.options.target_from:
         classes = np.unique([class_of(log.path, source) for log in logs], return_inverse=True)[1]
-        columns = [*columns, np.repeat(classes * 1.0, [*map(len, logs)])]
-    judged = request.training or (timed and not any(log.keys for log in logs))
-    return without_overlaps(ordered, columns, timed) if judged else ordered
+        labels.append(np.repeat(classes, [*map(len, logs)]))
+    return without_overlaps(ordered, inputs, labels, timed)
 
 
 def in_seconds(logs: list[Log]) -> bool:
@@ -123,7 +125,7 @@ def take_means(merged: Merged, logs: list[Log], codes: set[str], request: Reques
         np.cumsum(clock.starts),
         step,
         request,
-        pauses=not any(log.keys and log.keys.chosen for log in logs),
+        pauses=end_at_pauses(logs),
         width=len(merged.columns),
     )
     rows, readings = np.arange(len(grid.starts)), np.arange(len(clock.starts))

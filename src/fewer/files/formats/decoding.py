@@ -29,9 +29,15 @@ def split_lines(text: str) -> list[str]:
     return _NEWLINE.split(text)
 
 
-def after_zeros(line: str) -> str:
+def _after_zeros(line: str) -> str:
     """A power cut leaves zero bytes, and the logger then starts a line right after them."""
     return _PADDING.sub("", line).rpartition("\0")[2]
+
+
+def is_junk(line: str) -> bool:
+    """Whether a decoded line has control characters, or more foreign ones than any table has."""
+    foreign = len(line) - len(line.encode("ascii", "ignore"))
+    return bool(SUSPECT.search(line)) or foreign > max(2, len(line) / 4)
 
 
 def is_cut(line: str) -> bool:
@@ -40,7 +46,7 @@ def is_cut(line: str) -> bool:
 
 def mended(line: str, request: Request) -> str:
     """A line that isn't UTF-8 is Windows-1252, or as in training. So noise spoils no other line."""
-    line = after_zeros(line)
+    line = _after_zeros(line)
     if re.search("[\udc80-\udcff]", line):
         written = line.encode(errors="surrogateescape")
         return written.decode(request.remembered.encoding or "cp1252", "replace")

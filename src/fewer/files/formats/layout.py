@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from fewer.errors import InputError, counted, listed
 from fewer.files.cells import LONGEST_CELL, NO_VALUE, check_width
-from fewer.files.formats.decoding import SUSPECT, after_zeros
+from fewer.files.formats.decoding import SUSPECT, is_junk
 from fewer.files.names import fold, tidy
 from fewer.files.request import NoTable, Request
 
@@ -69,15 +69,14 @@ class TextLayout:
         return 2 * sum(map(is_value, usual)) >= len(usual) > 0
 
     def is_noise(self, line: str) -> bool:
-        """Whether a line with suspect characters is no row, or has them in place of a value."""
-        if not after_zeros(line):
-            return "\0\0" in line
-        cells = self.split(line := after_zeros(line))
-        garbled = (i for i, cell in enumerate(cells) if SUSPECT.search(cell))
-        unsound = (
-            not self.fits(cells) or line.count('"') % 2 or any(map(self.holds_values, garbled))
-        )
-        return bool(unsound and SUSPECT.search(line))
+        """Whether a line that came with suspect bytes is no row, or has a garbled value."""
+        cells = self.split(line)
+        if line.count('"') % 2:  # a cell may go on in the next line
+            return is_junk(line)
+        odd = [i for i, cell in enumerate(cells) if not cell.isascii() and re.search(r"\d", cell)]
+        odd += [i for i, cell in enumerate(cells) if SUSPECT.search(cell)]
+        garbled = any(self.holds_values(i) and not is_value(cells[i].strip()) for i in odd)
+        return garbled or not self.fits(cells)
 
     def is_total(self, cells: list[str]) -> bool:
         """Among values, where it can't be a category such as "average"."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from fewer.errors import InputError
 from fewer.files.cells import is_time_name
-from fewer.files.formats.decoding import SUSPECT, decoder, is_cut, mended, split_lines
+from fewer.files.formats.decoding import END, SUSPECT, decoder, is_cut, is_junk, mended, split_lines
 from fewer.files.formats.layout import TextLayout, find_layout
 from fewer.files.formats.monitors import add_stamps, holds_messages, read_messages, take_stamps
 from fewer.files.formats.raw import RawTable
@@ -68,8 +68,8 @@ def _as_utf8(data: bytes, request: Request) -> tuple[bytes, dict[int, str]]:
     lines = split_lines(decoder(data, request).decode(data, True).replace("\ufeff", ""))
     suspects = {i: line for i, line in enumerate(lines, 1) if SUSPECT.search(line)}
     for i, line in suspects.items():
-        line = mended(line, request)
-        lines[i - 1] = "" if line.count('"') % 2 and len(suspects) < len(lines) / 2 else line
+        line = mended(line, request)  # a stray quote above the header would swallow it
+        lines[i - 1] = "" if line.count('"') % 2 and is_junk(line) else line
     return "\n".join(lines).encode(), suspects
 
 
@@ -89,7 +89,7 @@ def _without_noise(
     lines = text.split(b"\n")
     head = {*lines[:top]} - {b""}  # joined logs repeat it
     suspects = {i: line for i, line in suspects.items() if i > top and lines[i - 1] not in head}
-    noise = [i for i, line in suspects.items() if layout.is_noise(line)]
+    noise = [i for i in suspects if layout.is_noise(lines[i - 1].decode()) and suspects[i] != END]
     if 2 * len(noise) > len(lines):  # it is how this file is written, as with a unit in each cell
         return text, []
     for i in noise:

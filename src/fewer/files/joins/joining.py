@@ -20,7 +20,7 @@ from fewer.files.formats.raw import as_text
 from fewer.files.joins.sessions import Series, Session, find_sessions
 from fewer.files.names import match
 from fewer.files.request import Request
-from fewer.files.schema.log import Log
+from fewer.files.schema.log import Log, end_at_pauses
 
 _APART = 0.6  # of a step: a reading this far from every row stands for a row that the leader lost
 
@@ -232,7 +232,7 @@ def _pace(
 
 def _clock(seconds: np.ndarray, pace: Pace | None, session: Session, seconds_known: bool) -> Clock:
     rows = np.arange(len(seconds))
-    pauses = not any(log.keys and log.keys.chosen for log in session.logs)
+    pauses = end_at_pauses(session.logs)
     ordered = Ordered(rows, rows == 0, seconds, [])
     return make_clock(ordered, pace, pauses=pauses, bridged=0, in_seconds=seconds_known)[0]
 

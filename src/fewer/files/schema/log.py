@@ -34,7 +34,7 @@ class Keys:
     column: str
     codes: np.ndarray
     names: list[str]
-    chosen: bool  # by the user, so that a pause starts no other recording
+    chosen: bool  # by the user
 
     def stamps(self, rows: np.ndarray | slice = slice(None)) -> pa.Array:
         return pa.DictionaryArray.from_arrays(self.codes[rows], pa.array(self.names, pa.string()))
@@ -124,6 +124,11 @@ class Log:
         self.columns = {names.get(name, name): own for name, own in self.columns.items()}
         self.texts = {names.get(name, name): own for name, own in self.texts.items()}
         self.readings = {names.get(name, name): own for name, own in self.readings.items()}
+
+
+def end_at_pauses(logs: list[Log]) -> bool:
+    """Whether recordings do. One that the user has named outlasts any pause."""
+    return not any(log.keys and log.keys.chosen for log in logs)
 
 
 def by_holders(logs: list[Log], names: Iterable[str]) -> dict[tuple[Log, ...], list[str]]:

@@ -25,6 +25,7 @@ _CURRENCY = re.compile(r"^([-(]?)[$€£¥] ?")
 _ACCOUNTS = re.compile(r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$")
 _UNIT = re.compile(r"([-+]?[\d.,' ]*\d)( ?[%°€$£].{0,3}| [^\W\d][^\s,.]{0,7}|[^\W\d]{1,4})")
 _PREFIXES = {"": 0, "n": -9, "µ": -6, "μ": -6, "u": -6, "m": -3, "c": -2, "h": 2, "k": 3, "M": 6}
+_BASE_UNITS = set(re.findall(r"\w+", "W Wh V A Ah VA var J N Nm Pa bar g m s Hz l L Ω F H T S B"))
 
 
 class Spelling(NamedTuple):
@@ -62,7 +63,7 @@ def _exponent(unit: str, target: str) -> int | None:
     """The power of ten from one unit to another that differs by its prefix, as kW and W do."""
     for own, other in ((own, other) for own in _PREFIXES for other in _PREFIXES):
         base = unit.removeprefix(own)
-        if unit == own + base and target == other + base and re.match(r"[^\W\d²³]+($|/)", base):
+        if unit == own + base and target == other + base and base.partition("/")[0] in _BASE_UNITS:
             return _PREFIXES[own] - _PREFIXES[other]
     return 0 if unit == target else None
 

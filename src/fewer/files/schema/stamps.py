@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from fewer.data.ordering import DAY, HOUR
+from fewer.data.ordering import DAY, HOUR, UNIX_TIME
 
 ORDERS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y", "ymd": "%Y/%m/%d"}
 DOTTED_CLOCK = r"^([01]?\d|2[0-4])\.([0-5]\d)\.([0-5]\d)$"
@@ -58,6 +58,8 @@ def take_apart(cell: str) -> Stamp:
     offset = HOUR * _ZONES.get(zone.lower(), math.nan)
     if east:
         offset = HOUR * int(east) + 60 * int(east[0] + (east_minutes or "0"))
+    if days := re.fullmatch(r"(\d+) days?", day):  # a duration, as pandas writes one
+        return Stamp("", DAY * int(days[1]) + clock, offset)
     return Stamp(day + year, clock if minute.isdigit() else clock / 60, offset)  # or a stopwatch's
 
 
@@ -117,12 +119,17 @@ def wall_clock(moment: datetime) -> tuple[float, float]:
     return seconds, math.nan if offset is None else offset.total_seconds()
 
 
+def _sane(seconds: float) -> float:
+    """A junk time must still be a date."""
+    return min(max(seconds, 0), UNIX_TIME[1])
+
+
 def offset_at(zone: str, seconds: float) -> float:
-    return wall_clock(datetime.fromtimestamp(seconds, ZoneInfo(zone)))[1]
+    return wall_clock(datetime.fromtimestamp(_sane(seconds), ZoneInfo(zone)))[1]
 
 
 def offset_in(zone: str, local: float, after: float = -math.inf) -> float:
     """Of a wall clock's time. Of two such times, the first that is not before `after`."""
-    moment = (_EPOCH + timedelta(seconds=local)).replace(tzinfo=ZoneInfo(zone))
+    moment = (_EPOCH + timedelta(seconds=_sane(local))).replace(tzinfo=ZoneInfo(zone))
     first, second = (wall_clock(moment.replace(fold=fold))[1] for fold in (0, 1))
     return second if second < first and local - first < after else first

@@ -111,6 +111,8 @@ def find_time(
         return None
     if time and not request.found.calendar:
         request.found.time = request.found.time or raw.names[time.columns[0]]
+    if time and request.training:
+        request.found.stopwatch |= time.is_stopwatch
     if time and time.columns[1:]:
         request.found.time_columns = [raw.names[i] for i in time.columns]
     return time and _in_zone(time, request.options.zone)
@@ -153,7 +155,8 @@ def _with_calendar(raw: RawTable, time: Time | None, request: Request) -> Time |
     parts = {part: own for part, own in numbers.items() if own is not None}
     if not parts or len(parts) < len(columns):
         return time
-    used, seconds = calendar_time(parts, days.seconds if days else None)
+    sure = bool(match([holders.get("hour", "")], request.found.time_columns))
+    used, seconds = calendar_time(parts, days.seconds if days else None, sure)
     told = {part: columns[part] for part in used}
     if days:
         return days._replace(parts=days.parts | told, seconds=seconds)
@@ -196,7 +199,7 @@ def _read(raw: RawTable, column: int, kinds: dict[int, Kind | None], request: Re
                 f"{raw.cell(0, column)}, which is not a number or a date of a known form. "
                 "Give the form with --date-format, as in %d/%m/%Y."
             )
-        return numeric_time(raw.names[column], column, numbers)
+        return _numeric_time(raw.names[column], column, numbers, request)
     nearest = sorted(kinds.keys() - {column}, key=lambda i: abs(i - column - 0.1))
     if kinds[column] == "clock":
         day = next((i for i in nearest if kinds[i] == "date" and _is_day(raw, i)), None)
@@ -227,7 +230,7 @@ def _is_day(raw: RawTable, column: int) -> bool:
     return not np.nan_to_num(dates.stamps_of(raw.text(column, slice(_SAMPLE))).clock).any()
 
 
-def numeric_time(name: str, column: int, numbers: np.ndarray) -> Time:
+def _numeric_time(name: str, column: int, numbers: np.ndarray, request: Request) -> Time:
     """Unix time and spreadsheets' day numbers show their unit by their size; others by name."""
     known = numbers[~np.isnan(numbers)]
     usual, named = np.median(known[:: len(known) // 99 + 1]) if len(known) else 0, unit_in(name)
@@ -237,6 +240,8 @@ def numeric_time(name: str, column: int, numbers: np.ndarray) -> Time:
         time = time._replace(kind="seconds", unit=unit, is_stopwatch=False)
     elif named:
         time = time._replace(kind="seconds", unit=units[0])
+    elif request.found.stopwatch:
+        return time
     elif len(known) and _DAY_NUMBERS[0] < known.min() <= known.max() < _DAY_NUMBERS[1]:
         time = time._replace(is_stopwatch=False)
         time = time._replace(kind="date", unit=1 / DAY) if TIME_NAME.fullmatch(name) else time
@@ -251,7 +256,7 @@ def _undated(raw: RawTable, column: int, kind: Kind | None, request: Request) ->
         is_time_name(raw.names[column])
         and (numbers := maybe_numbers(raw, column, _as_written(request))) is not None
     ):
-        time = numeric_time(raw.names[column], column, numbers)
+        time = _numeric_time(raw.names[column], column, numbers, request)
     else:
         return None
     if time.is_stopwatch and request.options.tabular:
