@@ -10,6 +10,7 @@ from fewer.errors import InputError
 from fewer.models.dictionary import Dictionary
 from fewer.models.dictionary.member import TermMember
 from fewer.models.dictionary.pool import make_pool
+from fewer.models.events import EventMember
 from fewer.models.filters import Filters
 from fewer.models.layer import LayerMember
 from fewer.models.linear import Linear
@@ -81,6 +82,8 @@ class Blend(Model):
         if self.filters > 1 and problem.data.task.continuous and not problem.data.tabular:
             # Where the law is a plain line, this member shows it, and carries a trend on best.
             places += Filters(each=1).prepare(problem, sources, spread)
+        if self.trees and (events := EventMember.prepare(problem, sources)):
+            places[-1] = [events]  # it has a line too, and each group of targets needs equal places
         if self.terms:
             pool = make_pool(problem, sources, spread, rich=False)
             places.append(
