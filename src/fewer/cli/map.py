@@ -44,7 +44,7 @@ def draw_map(
 
     table = read(files, targets or [], **reading)
     say(table.summary())
-    found = correlation_map(table.X, method, dimensions)
+    found = correlation_map(table.X, method, dimensions, repair=not reading.get("as_is"))
     if out is not None or not as_json:
         out = out or _unused_name()
         write_atomically(out, map_page(found))

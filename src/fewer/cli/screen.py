@@ -42,6 +42,7 @@ def screen(
         tabular=tabular,
         classes=classes,
         max_lag=max_lag,
+        repair=not reading.get("as_is"),
         random_state=seed,
     )
     if as_json:

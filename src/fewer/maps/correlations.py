@@ -22,7 +22,9 @@ class Correlations(NamedTuple):
     left_out: list[str]  # constant and empty columns
 
 
-def read_correlations(table: ArrayLike, names: Sequence[str] | None = None) -> Correlations:
+def read_correlations(
+    table: ArrayLike, names: Sequence[str] | None = None, repair: bool = True
+) -> Correlations:
     columns = _without_row_names(to_columns(table, "x"))
     rows, width = columns.numbers.shape
     if names is not None:
@@ -44,7 +46,7 @@ def read_correlations(table: ArrayLike, names: Sequence[str] | None = None) -> C
             f"A map needs a square correlation matrix, or at least {FEWEST_ROWS} rows of readings, "
             f"but this table has {rows} rows and {width} columns."
         )
-    return _from_readings(columns)
+    return _from_readings(columns, repair)
 
 
 def _without_row_names(columns: Columns) -> Columns:
@@ -82,8 +84,8 @@ def _tidy(matrix: np.ndarray) -> np.ndarray:
     return tidy
 
 
-def _from_readings(columns: Columns) -> Correlations:
-    learnt, _, on_spikes = learn_channels(columns, None)
+def _from_readings(columns: Columns, repair: bool) -> Correlations:
+    learnt, _, on_spikes = learn_channels(columns, None, repair=repair)
     for note in on_spikes:
         logging.getLogger("fewer").warning(note)
     channels = [c for c in learnt if c.low < c.high and c.sd > 0]

@@ -31,7 +31,7 @@ class Placement:
         table: ArrayLike,
         method: str = "distance",
         dimensions: int = 2,
-        names: Sequence[str] | None = None,
+        names: Sequence[str] | None = None, repair: bool
     ) -> Self:
         """Place the inputs of a correlation matrix, or of a table of readings."""
         methods = {"distance": by_distance, "angle": by_angle}
@@ -39,7 +39,7 @@ class Placement:
             raise InputError(f"The method must be 'distance' or 'angle', not {method!r}.")
         if dimensions not in (2, 3):
             raise InputError(f"A map has 2 or 3 dimensions, not {dimensions!r}.")
-        matrix, labels, columns, left_out = read_correlations(table, names)
+        matrix, labels, columns, left_out = read_correlations(table, names, repair)
         points, misfit = methods[method](matrix, int(dimensions))
         return cls(points, misfit, method, labels, matrix, columns, left_out)
 

@@ -42,17 +42,19 @@ def correlation_map(
     dimensions: int = 2,
     *,
     names: Sequence[str] | None = None,
+    repair: bool = True,
 ) -> CorrelationMap:
     """Map the inputs of a correlation matrix, or of a table of readings, in 2 or 3 dimensions.
 
     With `"distance"`, two points lie about 1 - |R| apart. With `"angle"`, each input is a unit
     vector, and the cosine between two is about R. `names` labels the columns of an array.
+    With `repair`, spikes in the readings are clipped.
 
     >>> found = correlation_map([[1, -0.75], [-0.75, 1]])
     >>> print(np.linalg.norm(found.points[0] - found.points[1]).round(3), round(found.misfit, 6))
     0.25 0.0
     """
-    return CorrelationMap.of(R, method, dimensions, names)
+    return CorrelationMap.of(R, method, dimensions, names, repair)
 
 
 def print_map(found: CorrelationMap) -> None:

@@ -20,6 +20,7 @@ from fewer.files.schema.notation import spelling_of
 from fewer.files.schema.timing import Time, find_time, kind_of
 
 _TRIES = 100  # first lines without a time, after which a feed has none
+_FIRST = 3  # times, after which a line that has none is at fault, and not the schema
 _LATEST = 1e15  # a number that is larger, or infinite, is no time
 _OTHER_ORDER = {"%d/%m/%Y": "%m/%d/%Y", "%m/%d/%Y": "%d/%m/%Y"}
 
@@ -42,7 +43,7 @@ class LineTimes:
             return math.nan
         (before, last), seconds = self._last, self._read(self.time, record.cells)
         is_set = self.time.is_stopwatch and last < UNIX_TIME[0] < seconds  # as a board's clock is
-        if is_set or (math.isnan(seconds) and self._read_lines < 2 and self._tries < _TRIES):
+        if is_set or (math.isnan(seconds) and self._read_lines < _FIRST and self._tries < _TRIES):
             self._infer(record)  # the first line's time was junk
             if not self.time:
                 return math.nan
