@@ -61,6 +61,14 @@ def test_dead_values_are_found_in_other_settings(kind):
     assert found >= 4
 
 
+def test_a_dead_value_is_found_in_a_forecast_of_a_total():
+    X, y, _ = cases.zeros(0, 0.1, delay=1)
+    model = fit(X[[*"abc"]], total := (y + 5).cumsum(), horizon=1)
+    assert model.predictor_.watch.dead_values == {"a": 0}
+    as_given = model.selection_.error_with_outliers
+    assert as_given == pytest.approx(model.evaluate(X[[*"abc"]], total), rel=0.05)
+
+
 def test_a_sensor_that_a_linear_fit_is_blind_to_is_judged_too():
     X, _, _ = cases.zeros(0, 0)
     y = (X.a - 5) * (X.b - 5) + 0.1 * np.random.default_rng(0).normal(size=len(X))

@@ -35,6 +35,8 @@ def diagnose(
         return fit.problem
     if data.horizon and as_changes:
         fit = as_levels_or_changes(fit)
+        if fit.data.task.changes.any():  # a wandering level hides what the sensors do to it
+            fit = without_outages(fit)
     if model.abilities.remembers:
         fit = _with_memory(fit, reach)
         # What a dead sensor does to a late response only shows once the fit remembers it.
