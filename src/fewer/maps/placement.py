@@ -31,7 +31,8 @@ class Placement:
         table: ArrayLike,
         method: str = "distance",
         dimensions: int = 2,
-        names: Sequence[str] | None = None, repair: bool
+        names: Sequence[str] | None = None,
+        repair: bool = True,
     ) -> Self:
         """Place the inputs of a correlation matrix, or of a table of readings."""
         methods = {"distance": by_distance, "angle": by_angle}
