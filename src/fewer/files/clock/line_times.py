@@ -19,8 +19,7 @@ from fewer.files.schema import stamps
 from fewer.files.schema.notation import spelling_of
 from fewer.files.schema.timing import Time, find_time, kind_of
 
-_TRIES = 100  # first lines without a time, after which a feed has none
-_FIRST = 3  # times, after which a line that has none is at fault, and not the schema
+_TRIES = 100  # lines that show no time, after which none is looked for
 _LATEST = 1e15  # a number that is larger, or infinite, is no time
 _OTHER_ORDER = {"%d/%m/%Y": "%m/%d/%Y", "%m/%d/%Y": "%d/%m/%Y"}
 
@@ -31,7 +30,7 @@ class LineTimes:
         self.time: Time | None = None  # as the first line with a time showed it
         self.offset = 0.0  # from UTC to the last line's local time
         self._header: Header | None = None
-        self._tries = self._read_lines = 0
+        self._tries = self._unread = 0
         self._day, self._rebased = math.nan, 0.0
         self._last: tuple[Sequence[str], float] = (), -math.inf
 
@@ -43,10 +42,11 @@ class LineTimes:
             return math.nan
         (before, last), seconds = self._last, self._read(self.time, record.cells)
         is_set = self.time.is_stopwatch and last < UNIX_TIME[0] < seconds  # as a board's clock is
-        if is_set or (math.isnan(seconds) and self._read_lines < _FIRST and self._tries < _TRIES):
-            self._infer(record)  # the first line's time was junk
-            if not self.time:
-                return math.nan
+        self._unread = self._unread + 1 if math.isnan(seconds) else 0
+        if is_set or (self._unread > 1 and self._tries < _TRIES):  # the first time may be junk
+            known = self.time
+            self._infer(record)
+            self.time = self.time or known
             seconds = self._read(self.time, record.cells)
         if before and not abs(seconds - last) < 20 * DAY and not self._request.given.date_format:
             # The first dates may not have told the day from the month, but a next one does.
@@ -56,7 +56,7 @@ class LineTimes:
                 self.time, self._request.found.date_format, seconds = other, other.form, now
                 self._rebased += last - earlier
         if not math.isnan(seconds):
-            self._last, self._read_lines = (record.cells, seconds), self._read_lines + 1
+            self._last = record.cells, seconds
         return seconds + self._rebased
 
     def _infer(self, record: Record) -> None:
