@@ -7,6 +7,7 @@ import pandas as pd
 
 from fewer.data.counters import FEWEST
 from fewer.data.ordering import Ordered
+from fewer.data.outliers import in_runs
 from fewer.data.pace import Pace
 from fewer.data.times import times_repeat
 from fewer.errors import counted
@@ -157,11 +158,8 @@ def _first_copies(keys: np.ndarray) -> np.ndarray:
 def _without(ordered: Ordered, first: np.ndarray) -> Ordered:
     """`first` has each row's first copy, both as places in `ordered`."""
     kept = first == np.arange(len(first))
-    copies = ordered.rows[~kept]
-    note = (
-        f"counted {counted(len(copies), 'repeated row')} once, between the rows {copies.min():,} "
-        f"and {copies.max():,} of all (counting from 0)"
-    )
+    copies = np.sort(ordered.rows[~kept])
+    note = f"counted {counted(len(copies), 'repeated row')} once ({in_runs(copies)})"
     originals = ordered.for_given_rows(ordered.rows[first])
     starts = np.diff(np.cumsum(ordered.starts)[kept], prepend=0) > 0
     return Ordered(
