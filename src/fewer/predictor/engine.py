@@ -229,10 +229,11 @@ class Engine:
     ) -> np.ndarray:
         """The parts' sum, for readings without gaps."""
         state = state or self.start()
-        terms = self.program.run(values, starts, state.tape)
         scores = np.zeros((len(values), len(self.task.targets)))
-        for (weight, part, own), memory in zip(self._shares, state.memories, strict=True):
-            scores += weight * part.run(terms[:, own], starts, memory)
+        for rows in (slice(row, row + CHUNK) for row in range(0, len(values), CHUNK)):
+            terms = self.program.run(values[rows], starts[rows], state.tape)
+            for (weight, part, own), memory in zip(self._shares, state.memories, strict=True):
+                scores[rows] += weight * part.run(terms[:, own], starts[rows], memory)
         return scores
 
     def _run_block(
