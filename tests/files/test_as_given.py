@@ -318,3 +318,19 @@ def test_a_phones_files(zipped, shared, fewer_cli):
     assert fewer_cli("evaluate", "run", files).code == 0
     answers = pd.read_csv(io.StringIO(fewer_cli("predict", "run", files).out), dtype=str)
     assert answers.time.equals(pd.read_csv(folder / "Tank.csv", dtype=str).time)
+
+
+def test_two_even_classes_have_an_even_baseline_and_no_time_among_the_inputs(shared):
+    path = shared / "inputs/exports/two-even-classes.csv"
+    result = fewer.ClassSelector("linear").fit_files(path, "state").selection_
+    assert (result.baseline_error, [*result.verdicts]) == (pytest.approx(0.5), ["power", "spare"])
+
+
+def test_held_lab_values_devices_and_glitches_are_still_found(shared):
+    logs = shared / "inputs/logs"
+    assert "since it is held" in read(logs / "held-lab-values.csv", "level").summary()
+    assert read(logs / "held-lab-values.csv", "level", repair=False).y.level.notna().all()
+    assert read(logs / "two-devices.csv", "level").groups.max() == 1
+    result = fewer.Selector("linear").fit_files(logs / "target-glitch.csv", "level").selection_
+    assert result.kept == ["flow", "Temp °C"]
+    assert result.error_with_outliers > 2 * result.expected_error

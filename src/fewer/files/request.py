@@ -1,6 +1,7 @@
 """What the user asked to read, what the files settled, and the block that a model keeps of both."""
 
 import codecs
+import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from datetime import timedelta
@@ -111,89 +112,45 @@ class Findings:
     classes: list[str] = field(default_factory=list)  # targets that are text
 
 
+# The keys of a model file's `reading` block, and the fields that they fill.
+_STORED_OPTIONS = {"codes": "classes"} | {
+    key: key
+    for key in (
+        *("recording", "missing", "columns", "long", "step", "tabular", "as_is"),
+        *("target_from", "encoding", "sheet", "zone"),
+    )
+}
+_STORED_FINDINGS = (
+    *("time", "stopwatch", "time_columns", "separator", "decimal", "date_format", "calendar"),
+    *("usual_step", "rows_per_step", "slowest_step", "fastest_step", "bridged"),
+    *("units", "lasting", "device", "leaders", "held", "classes"),
+)
+
+
 @dataclass(frozen=True)
 class Reading:
-    """How a model's training files were read: the `reading` block of its file."""
+    """How a model's training files were read. Its block in a model file leaves out defaults."""
 
     options: Options = field(default_factory=Options)
     found: Findings = field(default_factory=Findings)
 
     def to_data(self) -> Content:
-        options, found = self.options, self.found
-        step = options.step
-        data = {
-            "recording": options.recording,
-            "missing": list(options.missing),
-            "columns": list(options.columns),
-            "long": list(options.long),
-            "step": f"{step.total_seconds():f}s" if isinstance(step, timedelta) else step,
-            "tabular": options.tabular,
-            "as_is": options.as_is,
-            "codes": options.classes,
-            "target_from": options.target_from,
-            "encoding": options.encoding,
-            "sheet": options.sheet,
-            "zone": options.zone,
-            "time": found.time,
-            "stopwatch": found.stopwatch,
-            "time_columns": found.time_columns,
-            "separator": found.separator,
-            "decimal": options.decimal or found.decimal,
-            "date_format": found.date_format,
-            "calendar": found.calendar,
-            "usual_step": found.usual_step,
-            "rows_per_step": found.rows_per_step if found.rows_per_step != 1 else None,
-            "slowest_step": found.slowest_step,
-            "fastest_step": found.fastest_step,
-            "bridged": found.bridged,
-            "units": found.units,
-            "lasting": found.lasting,
-            "device": found.device,
-            "leaders": found.leaders,
-            "held": found.held,
-            "classes": found.classes,
-        }
-        return {key: value for key, value in data.items() if value}
+        data = {key: getattr(self.options, name) for key, name in _STORED_OPTIONS.items()}
+        data |= {key: getattr(self.found, key) for key in _STORED_FINDINGS}
+        data["decimal"] = self.options.decimal or self.found.decimal
+        if isinstance(data["step"], timedelta):
+            data["step"] = f"{data['step'].total_seconds():f}s"
+        if data["rows_per_step"] == 1:
+            del data["rows_per_step"]
+        return {key: list(v) if isinstance(v, tuple) else v for key, v in data.items() if v}
 
     @classmethod
     def from_data(cls, data: Content | None) -> "Reading":
         """A model that was fitted on plain arrays has no block."""
-        data = data or {}
-        options = Options(
-            recording=data.get("recording"),
-            missing=tuple(data.get("missing", ())),
-            columns=tuple(data.get("columns", ())),
-            long=tuple(data.get("long", ())),
-            step=durations.parse(data["step"], "step") if "step" in data else None,
-            tabular=data.get("tabular", False),
-            as_is=data.get("as_is", False),
-            classes=data.get("codes", False),
-            target_from=data.get("target_from"),
-            encoding=data.get("encoding"),
-            sheet=data.get("sheet"),
-            zone=data.get("zone"),
-        )
-        found = Findings(
-            time=data.get("time"),
-            separator=data.get("separator"),
-            decimal=data.get("decimal"),
-            date_format=data.get("date_format"),
-            calendar=data.get("calendar", False),
-            usual_step=data.get("usual_step"),
-            rows_per_step=data.get("rows_per_step", 1),
-            slowest_step=data.get("slowest_step", 0.0),
-            fastest_step=data.get("fastest_step", 0.0),
-            bridged=data.get("bridged", 0),
-            stopwatch=data.get("stopwatch", False),
-            time_columns=list(data.get("time_columns", ())),
-            units=dict(data.get("units", {})),
-            lasting=list(data.get("lasting", ())),
-            device=data.get("device"),
-            leaders=list(data.get("leaders", ())),
-            held=list(data.get("held", ())),
-            classes=list(data.get("classes", ())),
-        )
-        return cls(options, found)
+        data = copy.deepcopy(data or {})
+        options = {name: data[key] for key, name in _STORED_OPTIONS.items() if key in data}
+        found = {key: data[key] for key in _STORED_FINDINGS if key in data}
+        return cls(Options.parse(**options), Findings(**found))
 
 
 @dataclass(frozen=True)
