@@ -71,3 +71,24 @@ def test_a_weight_without_effect_stays_and_an_exact_start_ends_at_once():
     fit = (lambda w: (w[0] - 2) ** 2), (lambda w: (gram, np.array([2 - w[0], 0])))
     assert minimise(np.array([0.0, 7.0]), *fit).weights == pytest.approx([2, 7])
     assert len(list(descend(np.array([2.0, 7.0]), *fit))) == 1
+
+
+def test_corrections_follow_a_curved_valley_in_fewer_steps():
+    latest = {}
+
+    def loss(w):
+        latest["residuals"] = np.array([100 * (w[0] ** 2 - w[1]), w[0] - 1])
+        return latest["residuals"] @ latest["residuals"]
+
+    def old_slope():
+        return latest["slopes"] @ latest["residuals"]
+
+    def normal_equations(w):
+        latest["slopes"] = np.array([[-200 * w[0], -1], [100, 0]])
+        return latest["slopes"] @ latest["slopes"].T, old_slope()
+
+    def steps(**options):
+        each = descend(np.array([-1.2, 1]), loss, normal_equations, **options)
+        return next(k for k, step in enumerate(each) if step.loss < 1e-12)
+
+    assert 2 * steps(old_slope=old_slope) < steps()

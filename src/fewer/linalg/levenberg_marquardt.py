@@ -5,14 +5,18 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dposv
+from scipy.linalg.lapack import dposv, dpotrs
 
 # The sum of the squared residuals r = truth - model. Infinite where the weights aren't allowed.
 Loss = Callable[[np.ndarray], float]
 # J'J and J'r, where J has the model's derivatives by the weights. They are asked for only at the
 # weights whose loss was asked for last, so the two callbacks may share their work.
 NormalEquations = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+# J'r, with the J of the last normal equations and the r of the weights whose loss came last.
+OldSlope = Callable[[], np.ndarray]
 
+_CORRECTIONS = 3  # of one step, at most
+_FORESEEN = 0.8  # a step with this share of the gain that was foreseen needs no correction
 _MOST_REFUSALS = 8  # in a row. The damping has then grown 2**36 times, and the step is nil
 
 
@@ -41,11 +45,15 @@ def descend(
     *,
     scale: np.ndarray | None = None,
     damping: float = 1e-3,
+    old_slope: OldSlope | None = None,
 ) -> Iterator[Iterate]:
     """The start, and then every step, for as long as one lowers the loss with the prior.
 
     The damping adds `damping * (step / scale)**2` to the loss. Without a `scale`, each weight's
     comes from the greatest curvature that it has had, so that its units don't matter.
+
+    With an `old_slope`, a step that leaves a curved valley is bent back into it, as by geodesic
+    acceleration. That takes further losses, but no new normal equations.
     """
     prior = prior or Prior()
     weights = np.array(start, float)
@@ -59,11 +67,21 @@ def descend(
         curvature = np.maximum(curvature, gram.diagonal() + ridge)
         metric = np.where(curvature > 0, curvature, 1) if scale is None else scale**-2.0
         for refusals in range(1, _MOST_REFUSALS + 1):
-            _, step, singular = dposv(gram + np.diag(ridge + damping * metric), slope)
+            factor, step, singular = dposv(gram + np.diag(ridge + damping * metric), slope)
             if not singular and (foreseen := step @ (slope + damping * metric * step)) > 0:
-                trial = weights + step
-                trial_error = loss(trial)
-                gained = before - trial_error - ridge @ (trial - prior.centre) ** 2
+                trial, trial_error, gained = weights, np.inf, -np.inf
+                for left in reversed(range(1 + _CORRECTIONS * bool(old_slope))):
+                    new_error = loss(new := weights + step)
+                    gain = before - new_error - ridge @ (new - prior.centre) ** 2
+                    if not gain > gained:
+                        if gained > 0:
+                            loss(trial)  # the normal equations follow the last loss
+                        break
+                    trial, trial_error, gained = new, new_error, gain
+                    if not (old_slope and left) or gained > _FORESEEN * foreseen:
+                        break
+                    rest = old_slope() - ridge * (trial - prior.centre) - damping * metric * step
+                    step = step + dpotrs(factor, rest)[0]
                 if gained > 0:
                     break
             damping *= 2.0**refusals
