@@ -83,3 +83,15 @@ def term(expression, columns):
     }
     rule = rules.get(expression.op) or (lambda: getattr(np, expression.op)(x))
     return np.array(rule(*expression.numbers))
+
+
+def state_space(equations, readings, starts):
+    """The features of a state-space model's equations, a row at a time."""
+    rows = []
+    for u, start in zip(readings, starts, strict=True):
+        if start:
+            x = np.clip(equations.first @ np.r_[1, u], *equations.limits)
+        c = np.clip(equations.inward @ np.r_[1, x, u], -1, 1)
+        rows.append(np.r_[1, x, u, (3 * c - c**3) / 2])
+        x = np.clip(x + equations.change @ rows[-1], *equations.limits)
+    return np.array(rows)

@@ -9,7 +9,9 @@ from fewer import Blend
 
 def small_blend(**settings):
     """Every member that the default's search trains, at a fraction of the time."""
-    return Blend(**{"units": 24, "terms": 6, "trees": 10, "hidden": 0} | settings)
+    return Blend(
+        **{"units": 24, "terms": 6, "trees": 10, "hidden": 0, "dynamics": False} | settings
+    )
 
 
 def drift(random, rows, columns, memory):

@@ -12,6 +12,7 @@ _HOMES = {
     "InputError": "errors",
     "Linear": "estimators.models",
     "Reservoir": "estimators.models",
+    "StateSpace": "estimators.models",
     "Selection": "estimators.selection",
     "Selector": "estimators.selector",
     "Term": "terms",

@@ -13,7 +13,8 @@ from fewer.data.columns import to_columns
 from fewer.data.metrics import METRICS
 from fewer.data.task import Numbers, Target
 from fewer.predictor.network import Network
-from fewer.predictor.parts import Layer, NetworkReadout, TermSum, Trees
+from fewer.predictor.parts import Layer, NetworkReadout, StateReadout, TermSum, Trees
+from fewer.predictor.parts.state_space import Equations
 from fewer.predictor.predictor import Predictor
 from fewer.predictor.watch import Watch
 from fewer.terms import Program
@@ -123,6 +124,20 @@ def random_model(seed, terms):
     return handmade([random_term(random, random.integers(4)) for _ in range(terms)], signals())
 
 
+def random_system(random, program, centre, spread, states, units):
+    """A state-space part for two scores, whose states often meet their limits."""
+    seen = 1 + states + program.width
+    change = random.normal(0, 0.03, (states, seen + units))
+    change[:, 1 : 1 + states] -= 0.2 * np.eye(states)
+    inward, first = (
+        random.normal(0, 0.3, (units, seen)),
+        random.normal(0, 0.2, (states, seen - states)),
+    )
+    equations = Equations(inward, change, first, np.outer([-0.4, 3], np.ones(states)))
+    readout = random.normal(0, 0.2, (seen + units - 1, 2)), random.normal(size=2)
+    return StateReadout(program, *readout, centre, spread, equations)
+
+
 def every_part(seed=0, trees=40, units=24):
     """A model with random weights and a part of each kind, over two of the `signals`."""
     random, X = np.random.default_rng(seed), signals()
@@ -155,6 +170,7 @@ def every_part(seed=0, trees=40, units=24):
 
     sparse = inward * (np.arange(len(terms))[:, None] == random.integers(len(terms), size=units))
     parts = [forest, layer, network(inward), network(sparse)]
+    parts += [random_system(random, program, centre, spread, *size) for size in ((3, 5), (1, 0))]
     return replace(base, parts=[*base.parts, *((0.5, part) for part in parts)])
 
 

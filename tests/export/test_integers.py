@@ -98,7 +98,7 @@ def test_a_model_file_of_version_1_has_no_rows_and_says_so(fewer_cli):
 
 def test_a_start_that_sweeps_cannot_reach_takes_every_pass(tmp_path):
     predictor = every_part(trees=10)
-    *others, (weight, part) = predictor.parts
+    *others, (weight, part), _, _ = predictor.parts
     slow = {"diagonals": np.full_like(part.network.diagonals, 0.33), "bias": 0 * part.network.bias}
     restless = replace(part.network, gain=1e-5, settling=24, **slow)  # it is then still moving
     predictor = replace(predictor, parts=[*others[:1], (weight, replace(part, network=restless))])

@@ -45,6 +45,7 @@ def test_format_version_1_still_predicts_the_same(fewer_cli):
         ("2-numbers", ["--interval", 90, "--label-delay", 2]),
         ("2-classes", ["--probabilities"]),
         ("3", ["--interval", 90]),
+        ("4-states", ["--interval", 90]),
     ],
 )
 def test_later_formats_still_predict_the_same(name, options, fewer_cli):

@@ -19,7 +19,9 @@ from fewer.errors import InputError
 from fewer.report.console import say
 from fewer.storage import write_atomically
 
-ModelName = StrEnum("ModelName", ["auto", "blend", "reservoir", "dictionary", "linear"])
+ModelName = StrEnum(
+    "ModelName", ["auto", "blend", "reservoir", "dictionary", "linear", "state-space"]
+)
 MetricName = StrEnum("MetricName", ["relative", "euclidean", "mae"])
 SearchName = StrEnum(
     "SearchName", ["guided", "esnigma", "hill-climb", "forward", "backward", "floating", "exact"]

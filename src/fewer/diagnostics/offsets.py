@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fewer.data.dataset import Dataset
 from fewer.data.sources import term_bank
 from fewer.diagnostics.preliminary import PreliminaryFit
 from fewer.models.filters import looks
@@ -19,6 +20,7 @@ _TERMS, _MOST_TERMS, _MOST_ROWS = 5, 200, 20_000  # for each source, in all, and
 # leaves less than (n / 12)**2 of their variance out of fold, which unrelated offsets seldom do.
 _MANY_RECORDINGS = 12
 _DOMINATES = 3.0  # times the variance within recordings: smaller offsets hide no input
+_NOTE = "Levels differ between the recordings"
 
 
 def with_offsets(fit: PreliminaryFit) -> PreliminaryFit:
@@ -42,11 +44,16 @@ def with_offsets(fit: PreliminaryFit) -> PreliminaryFit:
         found = (means - means.mean()) * data.task.scale[k]
         offsets[:, k] = np.interp(np.arange(len(data)), rows, found)
         notes.append(
-            f"Levels differ between the recordings: {name!r} has offsets with an SD of "
+            f"{_NOTE}: {name!r} has offsets with an SD of "
             f"{found.std():.3g} that no input explains. Inputs were chosen on what happens within "
             "recordings. The expected error is that on a new machine, with an offset of its own."
         )
     return fit.on(replace(data, offsets=offsets, notes=[*data.notes, *notes])) if notes else fit
+
+
+def without_offsets(data: Dataset) -> Dataset:
+    notes = [note for note in data.notes if not note.startswith(_NOTE)]
+    return data if data.offsets is None else replace(data, offsets=None, notes=notes)
 
 
 def _means(values: np.ndarray, recordings: np.ndarray) -> np.ndarray:

@@ -10,7 +10,8 @@ from fewer.data.folds import make_folds
 from fewer.data.preparing import make_dataset
 from fewer.diagnostics.diagnose import diagnose
 from fewer.estimators.base import Regressor
-from fewer.models import blend, dictionary, linear, reservoir
+from fewer.models import blend, dictionary, linear, reservoir, state_space
+from fewer.predictor.parts import StateReadout
 from fewer.predictor.predictor import Predictor
 from fewer.search.ranking import esnigma_scores
 from fewer.selection.estimate import Estimate
@@ -20,7 +21,7 @@ from fewer.terms import Term
 from fewer.training.model import Model
 from fewer.training.problem import Problem
 from fewer.training.trainer import Ensemble, Step, Trainer
-from fewer.workers.parallel import start_workers
+from fewer.workers.parallel import Workers, start_workers
 
 
 class _Alone(Model, Regressor):
@@ -34,8 +35,12 @@ class _Alone(Model, Regressor):
         with start_workers() as workers:
             problem = diagnose(problem, self, workers, max_lag=None, as_changes=False)
             data = problem.data
-            ensemble = Ensemble(self, problem, inputs, workers, problem.memory(problem.plan))
-            [step] = Trainer(ensemble, problem.folds.plan, inputs).train([inputs])
+            step = _trained(self, problem, workers)
+            residuals = np.full(data.scores.shape, np.nan)
+            rows = problem.rows(problem.plan.scored)
+            residuals[rows] = data.scores[rows] - step.scores
+            if extended := self.extended(problem, inputs, residuals, workers):
+                step = min(step, _trained(extended, problem, workers))
         estimate = Estimate.of(problem, [problem.folds.plan], [step])
         predictor = Predictor.of(data, inputs, step.parts or [])
         self._adopt(Service.learn(data, estimate, predictor).predictor)
@@ -47,6 +52,12 @@ class _Alone(Model, Regressor):
 
     def _describe(self, data: Dataset, step: Step) -> None:
         """Set any fitted attributes of the model's own."""
+
+
+def _trained(model: Model, problem: Problem, workers: Workers) -> Step:
+    inputs = problem.data.everything
+    ensemble = Ensemble(model, problem, inputs, workers, problem.memory(problem.plan))
+    return next(Trainer(ensemble, problem.plan, inputs).train([inputs]))
 
 
 class Reservoir(reservoir.Reservoir, _Alone):
@@ -133,14 +144,41 @@ class Blend(blend.Blend, _Alone):
     tabular : whether rows are independent.
     trees : how many boosted trees; 0 for none.
     hidden : the number of units in each of two trained layers; 0 for none.
+    dynamics : whether a `StateSpace` model may join, where it wins out of fold.
     """
+
+
+class StateSpace(state_space.StateSpace, _Alone):
+    """A nonlinear state-space model, for resonances, integrators, friction and saturation.
+
+    It is fitted to its simulation error from several starts, and its order is chosen out of fold.
+
+    Parameters
+    ----------
+    max_states : the highest order, up to 10.
+    max_units : the most nonlinear units in a system; 0 for a linear model.
+    systems : how many of the best systems to average, at most.
+
+    After `fit`, `orders_` holds each system's number of states and of units.
+
+    >>> import fewer, numpy as np
+    >>> random = np.random.default_rng(0)
+    >>> flow = random.normal(size=(1000, 1))
+    >>> level = np.cumsum(flow) + random.normal(0, 0.1, 1000)
+    >>> fewer.StateSpace().fit(flow, level).orders_[0]
+    (1, 0)
+    """
+
+    def _describe(self, data: Dataset, step: Step) -> None:
+        parts = [part for _, part in step.parts or [] if isinstance(part, StateReadout)]
+        self.orders_ = [(len(part.equations.change), len(part.equations.inward)) for part in parts]
 
 
 def stored_model(stored: str | Content | None) -> str | Model | None:
     """The `model` parameter that a model file's settings describe."""
     if not isinstance(stored, dict):
         return stored
-    settings, faces = dict(stored), (Reservoir, Dictionary, Linear, Blend)
+    settings, faces = dict(stored), (Reservoir, Dictionary, Linear, Blend, StateSpace)
     if isinstance(terms := settings.get("terms"), list):
         settings["terms"] = [Term.from_data(t) if isinstance(t, list) else t for t in terms]
     return {face.kind: face for face in faces}[settings.pop("kind")](**settings)

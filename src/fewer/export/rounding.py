@@ -9,6 +9,7 @@ from fewer.data.channels import expand
 from fewer.errors import InputError, counted
 from fewer.export.layout import Layout
 from fewer.predictor.excerpt import Excerpt
+from fewer.predictor.parts import StateReadout
 from fewer.predictor.predictor import Predictor
 
 # Either is less than another seed changes, so rounding is never what decides a model's worth.
@@ -24,6 +25,7 @@ class Rounding:
     rms: dict[str, float]  # of the difference from `predict`, for each output, in its units
     growth: float  # as a share of a target's error, or with classes, of all answers
     classes: bool
+    states: bool = False  # whether the model has states, in which rounding errors may add up
 
     @staticmethod
     def measure(
@@ -32,6 +34,8 @@ class Rounding:
         """`errors` is each target's expected RMSE. Without `rows`, the model's own serve."""
         real = rows or predictor.excerpt
         rows, task = real or Excerpt.made_up(predictor.channels), predictor.task
+        count, slow = len(rows.starts), _has_states(predictor)
+        rows = _repeated(rows) if slow else rows
         exact = task.decode(predictor.engine.scores(rows.values, rows.starts))
         rounded = task.decode(layout.rounded(rows.values, rows.starts))
         rms = np.sqrt(np.mean((rounded - exact) ** 2, axis=0))
@@ -45,7 +49,9 @@ class Rounding:
             # An answer that rounding changes is less likely to be right, by the model's own odds.
             answered = exact[np.arange(len(exact)), rounded.argmax(axis=1)]
             growth = np.mean(exact.max(axis=1) - answered)
-        return Rounding(len(exact), real is not None, by_output, float(growth), not task.continuous)
+        return Rounding(
+            count, real is not None, by_output, float(growth), not task.continuous, slow
+        )
 
     def describe(self) -> str:
         rows = counted(self.rows, "real row" if self.real else "made-up row")
@@ -57,10 +63,23 @@ class Rounding:
 
     def check(self) -> None:
         if not self.growth <= (_MOST_WRONG if self.classes else _MOST_GROWTH):
+            other = "a model with smaller weights, as a larger ridge gives"
+            if self.states:
+                other = "from fewer rows a second, since integers can't hold so slow a state"
             raise InputError(
                 f"Rounding to integers would spoil this model: it {self.describe()}. Export it "
-                "with floats, or select a model with smaller weights, as a larger ridge gives."
+                f"with floats, or select {other}."
             )
+
+
+def _has_states(predictor: Predictor) -> bool:
+    return any(isinstance(part, StateReadout) for _, part in predictor.parts)
+
+
+def _repeated(rows: Excerpt) -> Excerpt:
+    """Again and again as one recording, which gives a slow state's errors time to add up."""
+    values = np.resize(rows.values, (_MOST_ROWS, rows.values.shape[1]))
+    return Excerpt(values, np.arange(_MOST_ROWS) == 0)
 
 
 def excerpt_of(predictor: Predictor, arranged: Arranged) -> Excerpt:

@@ -7,10 +7,11 @@ from fewer.models.blend import Blend
 from fewer.models.dictionary import Dictionary
 from fewer.models.linear import Linear
 from fewer.models.reservoir import Reservoir
+from fewer.models.state_space import StateSpace
 from fewer.training.model import Model
 
 _NAMED: dict[str, Callable[[], Model]] = {
-    model.kind: model for model in (Blend, Reservoir, Dictionary, Linear)
+    model.kind: model for model in (Blend, Reservoir, Dictionary, Linear, StateSpace)
 }
 
 

@@ -1,10 +1,13 @@
-"""The default model: five kinds of member, each best on some data."""
+"""The default model: five kinds of member, each best on some data, and a sixth where it wins."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from fewer.data.dataset import Dataset
+import numpy as np
+
+from fewer.data.dataset import Dataset, Subset
+from fewer.data.folds import Plan
 from fewer.data.sources import Source
 from fewer.errors import InputError
 from fewer.models.dictionary import Dictionary
@@ -15,11 +18,15 @@ from fewer.models.filters import Filters
 from fewer.models.layer import LayerMember
 from fewer.models.linear import Linear
 from fewer.models.reservoir import Reservoir
+from fewer.models.state_space import StateSpace
+from fewer.models.state_space.probe import error_ratio
 from fewer.models.trees.member import Effort, TreeMember
 from fewer.training.model import Member, Model
 from fewer.training.problem import Problem, Spread
+from fewer.workers.parallel import Workers
 
 _SEARCH_TREES = 80
+_ALONE = 0.4  # beside a member with this share of their error, the others would get no weight
 _CLASS_TREES = 640  # times the classes: their leaves then take 15 KB of flash
 # With fewer rows, a longer formula or any tree only fits the noise, and gets no weight.
 _ROWS_PER_TERM, _ROWS_FOR_TREES = 10, 100
@@ -56,6 +63,7 @@ class Blend(Model):
     tabular: bool = False
     trees: int = 160
     hidden: int = 40
+    dynamics: bool = True
 
     @property
     def for_search(self) -> Model:
@@ -112,6 +120,14 @@ class Blend(Model):
             places.append([LayerMember(sources, self.hidden, (2, 4, 16, 32), 500, 0.3, 0.3)])
         return places
 
+    def extended(
+        self, problem: Problem, inputs: Subset, residuals: np.ndarray, workers: Workers
+    ) -> Model | None:
+        if not (self.dynamics and inputs and problem.data.task.continuous) or problem.data.tabular:
+            return None
+        ratio = error_ratio(problem, inputs, residuals, workers)
+        return _WithDynamics(self, StateSpace(), alone=ratio < _ALONE) if ratio < 1 else None
+
     def smaller(self) -> Iterator[Model]:
         own = self.networks, self.units, self.terms, self.filters, self.trees, self.hidden
         versions = (tuple(map(min, sizes, own)) for sizes in _SMALLER)
@@ -126,6 +142,37 @@ class _SearchBlend(Blend):
         effort = Effort.light(self.trees)
         # Coarse trees miss a sharp border between classes, and any input that dilutes them helps.
         return effort if data.task.continuous else replace(effort, thresholds=127)
+
+
+@dataclass(eq=False, repr=False)
+class _WithDynamics(Model):
+    kind = "blend"
+
+    others: Model
+    state_space: Model
+    alone: bool  # whether the others are too far behind to earn their time
+
+    @property
+    def for_search(self) -> Model:
+        return replace(self, others=self.others.for_search, state_space=self.state_space.for_search)
+
+    def ahead(
+        self, problem: Problem, sources: Mapping[Plan, list[Source]], spread: Spread
+    ) -> Model:
+        return replace(self, state_space=self.state_space.ahead(problem, sources, spread))
+
+    def prepare(
+        self, problem: Problem, sources: list[Source], spread: Spread
+    ) -> list[list[Member]]:
+        places = [] if self.alone else self.others.prepare(problem, sources, spread)
+        return places + self.state_space.prepare(problem, sources, spread)
+
+    def smaller(self) -> Iterator[Model]:
+        if not self.alone:
+            yield self.state_space
+        yield from self.state_space.smaller()
+        yield self.others
+        yield from self.others.smaller()
 
 
 def _most_trees(data: Dataset) -> int:

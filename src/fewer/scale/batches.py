@@ -91,7 +91,8 @@ def _trial(
         bounds_for_more_rows(true_scores) if data.repair and task.continuous else None,
         (sample.counting(sample.position)[scored[order]], estimate.folds[order]),
         delay * (delay >= BRIEF),
-        (_RUN_UP + delay + _SLOW_RUN_UP * slowness) * model.engine.remembers,
+        max(_RUN_UP + delay + _SLOW_RUN_UP * slowness, model.engine.warm_up)
+        * model.engine.remembers,
         data.offsets is not None,
         worth,
         counts // most + 1,

@@ -18,6 +18,7 @@ from fewer.search.searches import find_search
 from fewer.selection import swaps
 from fewer.selection.candidate import Candidate
 from fewer.selection.settings import Settings
+from fewer.training.label_groups import ahead_by_group
 from fewer.training.model import Model
 from fewer.training.problem import Problem
 from fewer.training.trainer import Ensemble, Step
@@ -55,7 +56,8 @@ class NestedSearch:
         self.limits = limits = replace(limits, keep=limits.keep | problem.data.changing_inputs)
         self.runs: list[SearchRun] = []  # the one on all rows comes first
         self._plans = [problem.plan, *problem.plan.outer()] if settings.nested else [problem.plan]
-        self._model, self._workers, self._progress = model, workers, progress
+        self.model, self._workers, self._progress = model, workers, progress
+        self._ready = model  # with the work done that its plans share
         self._shortlist = settings.shortlist
         self._without_each: dict[Subset, dict[int, Candidate]] = {}
         distinct = swaps.without_twins(problem.data, limits)
@@ -74,13 +76,17 @@ class NestedSearch:
         if check_size := self.method.check_size:
             rows = min(len(self.problem.rows(plan.cells)) for plan in self._plans)
             width = count if self._shortlist else len(self.problem.data.channels_of(self._searched))
-            check_size(count, self.limits, self._model.abilities.least_squares, width < rows)
+            check_size(count, self.limits, self.model.abilities.least_squares, width < rows)
 
     def run(self) -> None:
         prepared: dict[tuple[Subset, tuple[Source, ...]], Ensemble] = {}
         runs, problem = [], self.problem
-        for plan in self._plans:
-            inputs = self._shortlisted(plan) if self._shortlist else self._searched
+        searched = {
+            plan: self._shortlisted(plan) if self._shortlist else self._searched
+            for plan in self._plans
+        }
+        self._ready = ahead_by_group(self.model, problem, searched, self._workers)
+        for plan, inputs in searched.items():
             # Substitutes come from all inputs, unless there are too many to prepare.
             trainable = inputs
             if not self._shortlist:
@@ -164,7 +170,7 @@ class NestedSearch:
         return self.limits.keep.union([i for i in ranked if i in optional][:count])
 
     def _prepare(self, inputs: Subset, plan: Plan) -> Ensemble:
-        return Ensemble(self._model, self.problem, inputs, self._workers, self.problem.memory(plan))
+        return Ensemble(self._ready, self.problem, inputs, self._workers, self.problem.memory(plan))
 
     def _report(self) -> None:
         if (runs := self.runs) and self._progress:

@@ -6,13 +6,22 @@ from functools import partial
 from fewer.data.folds import Plan
 from fewer.selection.candidate import Candidate
 from fewer.selection.nested import side_by_side
+from fewer.training.label_groups import ahead_by_group
 from fewer.training.model import Model
 from fewer.training.problem import Problem
 from fewer.training.trainer import Ensemble, Step, Trainer
 from fewer.workers.parallel import Workers
 
 
+def ahead_of(candidate: Candidate, model: Model, workers: Workers) -> Model:
+    """The model with the work done that the candidate's plans share."""
+    pairs = zip(candidate.plans, candidate.steps, strict=True)
+    inputs = {plan: step.subset for plan, step in pairs if step.parts != []}
+    return ahead_by_group(model, candidate.problem, inputs, workers)
+
+
 def refit(candidate: Candidate, model: Model, workers: Workers) -> Candidate:
+    model = ahead_of(candidate, model, workers)
     pairs = zip(candidate.plans, candidate.steps, strict=True)
     tasks = [partial(_refit_step, model, candidate.problem, *pair, workers) for pair in pairs]
     return replace(candidate, steps=side_by_side(candidate.problem, workers, tasks))

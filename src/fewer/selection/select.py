@@ -1,5 +1,6 @@
 """One selection, from the arranged rows to the result."""
 
+from functools import partial
 from typing import Any
 
 from fewer.data.arrange import Arranged, arrange
@@ -11,12 +12,12 @@ from fewer.export.footprint import Room
 from fewer.models import find_model
 from fewer.search.constraints import Constraints, make_constraints
 from fewer.search.searches import find_search
-from fewer.selection.choosing import Choice, choose, choose_so_far
+from fewer.selection.choosing import Choice, choose_so_far
 from fewer.selection.nested import NestedSearch, Progress
 from fewer.selection.no_change import no_change_instead
-from fewer.selection.refit import refit
 from fewer.selection.settings import Settings, check_settings
 from fewer.selection.shrinking import shrink, size_under
+from fewer.selection.solving import challenged, solve
 from fewer.selection.summary import Outcome, summarise
 from fewer.selection.verdicts import Findings, examine
 from fewer.training.model import Model
@@ -43,15 +44,14 @@ def select(
     targets_may_be_inputs = limits.fits(limits.keep | problem.data.past_inputs)
     with start_workers(settings.n_jobs, settings.scheduler) as workers:
         problem = diagnose(problem, model, workers, settings.max_lag, targets_may_be_inputs)
-        search_model = model.for_search
-        search = NestedSearch(problem, search_model, limits, settings, workers, progress)
+        new_search = partial(NestedSearch, limits=limits, settings=settings, workers=workers)
+        search = new_search(problem, model.for_search, progress=progress)
         try:
-            search.run()
-            choice = choose(search, tolerance)
-            final = choice.chosen if search_model is model else refit(choice.chosen, model, workers)
+            first = solve(search, model, tolerance, workers)
+            search, choice, final, fitted = challenged(first, new_search, tolerance, workers)
             unlimited = final
             if room.limited and not room.holds(final.predictor):
-                choice, final = shrink(search, choice, final, model, room, workers)
+                choice, final = shrink(search, choice, final, fitted, room, workers)
             if no_change := no_change_instead(final, search.limits):
                 choice, final = Choice(no_change, choice.path, [], no_change=True), no_change
             findings = examine(search, choice, tolerance)

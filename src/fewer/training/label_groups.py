@@ -1,16 +1,47 @@
 """Targets that are labelled on different rows can't share their sums, so each gets its own fit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from fewer.data.dataset import Subset
 from fewer.data.folds import Plan
 from fewer.data.sources import Source
 from fewer.training.model import Fit, Lenders, Member, Model
 from fewer.training.problem import Problem, Spread
+from fewer.workers.parallel import Workers
+
+
+def ahead_by_group(
+    model: Model,
+    problem: Problem,
+    inputs: Mapping[Plan, Subset],
+    workers: Workers,
+    memory: Sequence[Source] | None = None,
+) -> Model:
+    """`Model.ahead` on these inputs, with each plan's own memory unless one is given."""
+    if type(model).ahead is Model.ahead:  # listing the sources of classes takes time
+        return model
+    sources = {
+        plan: problem.sources(subset, problem.memory(plan) if memory is None else memory)
+        for plan, subset in inputs.items()
+        if subset
+    }
+    spread = problem.spread_over(workers)
+    if len(problem.data.label_groups) == 1:
+        return model.ahead(problem, sources, spread)
+    for g, own in enumerate(problem.groups):
+        narrowed = {_narrowed(plan, own): each for plan, each in sources.items()}
+        narrowed = {plan: each for plan, each in narrowed.items() if plan.splits}
+        model = model.ahead(own, narrowed, partial(_spread_group, spread, g))
+    return model
+
+
+def _narrowed(plan: Plan, group: Problem) -> Plan:
+    return plan.among(group.plan.cells + group.plan.held_out)
 
 
 def prepare_by_group(
@@ -55,7 +86,7 @@ class _Grouped(Member):
         parts, scores = [], np.zeros(problem.data.scores.shape)
         groups = zip(self.members, problem.groups, problem.data.label_groups, strict=True)
         for member, own, targets in groups:
-            if (narrowed := plan.among(own.plan.cells + own.plan.held_out)).splits:
+            if (narrowed := _narrowed(plan, own)).splits:
                 fit = member.fit(own, narrowed, channels, None)
                 scores[:, targets] = fit.scores
                 parts += [

@@ -1,16 +1,18 @@
 """What a model must provide. It is an ensemble of members, often of just one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from fewer.data.dataset import Subset
 from fewer.data.folds import Plan
 from fewer.data.sources import Source
 from fewer.predictor.parts import Parts
 from fewer.training.problem import Problem, Spread
+from fewer.workers.parallel import Workers
 
 Lenders = dict[int, int]  # for a stand-in's channel, the one whose random weights it takes
 
@@ -67,6 +69,18 @@ class Model(ABC):
     def for_search(self) -> "Model":
         """The model that the search trains: this one, or a lighter one that sees what it sees."""
         return self
+
+    def ahead(
+        self, problem: Problem, sources: Mapping[Plan, list[Source]], spread: Spread
+    ) -> "Model":
+        """The model once it has done the work that these plans, each on its sources, can share."""
+        return self
+
+    def extended(
+        self, problem: Problem, inputs: Subset, residuals: np.ndarray, workers: Workers
+    ) -> "Model | None":
+        """The model with a costly further member, if that beats these out-of-fold residuals."""
+        return None
 
     @abstractmethod
     def prepare(

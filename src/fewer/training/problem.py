@@ -36,6 +36,12 @@ class Problem:
         """The delayed and slow sources that a search in this plan may use."""
         return self.memories.get(plan, ())
 
+    def sources(self, inputs: Subset, memory: Sequence[Source]) -> list[Source]:
+        """Those of some inputs: their present readings, and their part of `memory`."""
+        present = self.data.sources_of(inputs)
+        positions = {source.position for source in present}
+        return present + [source for source in memory if source.position in positions]
+
     def rows(self, cells: Cells) -> np.ndarray:
         if cells not in self._rows:
             self._rows[cells] = self.folds.rows(cells)

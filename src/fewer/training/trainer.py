@@ -56,8 +56,7 @@ class Ensemble:
     ) -> None:
         self.problem, self.inputs, self.spread = problem, inputs, problem.spread_over(workers)
         self.abilities, self.workers = model.abilities, workers.count
-        sources = problem.data.sources_of(inputs)
-        sources += [s for s in memory if s.position in {source.position for source in sources}]
+        sources = problem.sources(inputs, memory)
         self.delay = max((source.delay for source in sources), default=0)
         places = prepare_by_group(model, problem, sources, self.spread) if inputs else []
         self.places: list[list[Shared]] = [[*map(workers.share, members)] for members in places]
