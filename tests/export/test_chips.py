@@ -43,6 +43,15 @@ def test_each_kind_of_part_runs_on_a_chip(chip, tmp_path):
         assert 5 * np.median(integers.work) < np.median(floats.work)
 
 
+@pytest.mark.parametrize("chip", chips("m0", "uno"))
+@pytest.mark.parametrize("integer", [False, True])
+def test_a_state_space_model_alone_keeps_to_its_bounds(chip, integer, tmp_path):
+    predictor, X = every_part(), signals()[:12]
+    predictor = replace(predictor, parts=predictor.parts[-2:])
+    run = run_within_bounds(predictor, tmp_path, chip, X.to_numpy(), integer)
+    assert run.outputs == pytest.approx(predictor.predict(X), abs=1e-3)
+
+
 @pytest.mark.parametrize("chip", chips("mega"))
 def test_every_operation_in_the_integers_of_an_avr(chip, tmp_path):
     X = signals()

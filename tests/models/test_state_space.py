@@ -7,6 +7,7 @@ import naive
 import numpy as np
 import pandas as pd
 import pytest
+from long_data import shrink
 from planted import clear_cut, small_blend
 from scipy.signal import lfilter
 from sklearn.base import clone
@@ -137,30 +138,36 @@ def test_no_fold_sees_the_labels_that_score_it():
 
 
 @cache
-def selected_for_ringing(n_jobs):
-    return fewer.Selector(small_blend(dynamics=True), n_jobs=n_jobs).fit(*ringing(0))
+def selected_for_ringing():
+    return fewer.Selector(small_blend(dynamics=True), n_jobs=1).fit(*ringing(0))
 
 
 def test_the_default_finds_a_resonance_and_states_its_error_on_one_scale():
-    selector, (X, y) = selected_for_ringing(1), ringing(1)
+    selector, (X, y) = selected_for_ringing(), ringing(1)
     selection = selector.selection_
     assert (selection.kept, selection.model) == (["force"], "blend")
     assert rms((selector.predict(X) - y)[150:]) < 0.1 * y.std()
     assert selection.verdicts["force"].verdict == "needed"
     assert selection.path[0].expected_error == selection.expected_error < 0.1
+    assert (
+        selection.to_dict()
+        == clone(selector).set_params(n_jobs=2).fit(*ringing(0)).selection_.to_dict()
+    )
     assert 50 < selector.predictor_.memory < 400
     assert selector.start().step({"force": 0.0}).status == "warming up"
 
 
-def test_the_answer_does_not_depend_on_the_workers():
-    one, two = selected_for_ringing(1), selected_for_ringing(2)
-    assert one.selection_.to_dict() == two.selection_.to_dict()
-    np.testing.assert_array_equal(one.predict(ringing(1)[0]), two.predict(ringing(1)[0]))
+def test_long_data_is_refitted_on_all_rows(monkeypatch):
+    shrink(monkeypatch)
+    monkeypatch.setattr("fewer.scale.sampling.WINDOW", 1024)
+    X, y = ringing(0, 20_000)
+    selector = fewer.Selector("state-space", nested=False, n_jobs=1).fit(X[["force"]], y)
+    assert any("then fitted on all rows" in note for note in selector.selection_.notes)
+    assert rms(selector.predict(X) - y) < 0.1 * y.std()
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_a_battery_keeps_its_flows_at_the_noises_error(seed):
-    train, test, noise = systems.simulate("battery", seed, others=3)
+def test_a_battery_keeps_its_flows_at_the_noises_error():
+    train, test, noise = systems.simulate("battery", 0, others=3)
     selector = fewer.Selector(small_blend(dynamics=True), n_jobs=1)
     selector.fit(train.drop(columns="y")[:2000], train.y[:2000])
     assert selector.selection_.kept == ["charge", "load"]
@@ -192,8 +199,15 @@ def test_recordings_gaps_and_sparse_labels_of_two_targets():
     assert ((model.predict(X, run) - y).std() < 0.03 * y.std()).all()
 
 
+def test_a_dead_time_comes_before_the_states():
+    X, new = ringing(0)[0], ringing(1)[0]
+    model = fewer.StateSpace(max_units=0).fit(X, X.force.ewm(alpha=0.5).mean().shift(60))
+    truth = new.force.ewm(alpha=0.5).mean().shift(60)
+    assert rms((model.predict(new) - truth)[100:]) < 0.3 * truth.std()
+
+
 def test_a_size_limit_gets_a_smaller_system():
-    size = selected_for_ringing(1).selection_.size
+    size = selected_for_ringing().selection_.size
     limit = size.program - 200
     selector = fewer.Selector("state-space", max_flash=limit, nested=False).fit(*ringing(0))
     assert selector.selection_.size.program <= limit

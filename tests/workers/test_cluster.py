@@ -14,7 +14,8 @@ from planted import clear_cut
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
-from fewer import ClassSelector, InputError, Selector
+from fewer import ClassSelector, InputError, Selector, StateSpace
+from fewer.models import state_space
 
 distributed = pytest.importorskip("distributed")
 
@@ -39,6 +40,15 @@ def assert_same(selector, expected):
 
 def test_two_threads_give_the_same_numbers(alone):
     assert_same(Selector(n_jobs=2).fit(*clear_cut()), alone)
+
+
+def test_a_state_space_model_gives_the_same_numbers_on_a_cluster(client, monkeypatch):
+    for name in "SEARCH", "FINAL":
+        rules = getattr(state_space, name)
+        monkeypatch.setattr(state_space, name, rules._replace(recipes=rules.recipes[:1]))
+    model, (X, y, run) = StateSpace(max_states=1, max_units=0), clear_cut()
+    ways = {"n_jobs": 1}, {"scheduler": client}
+    assert_same(*(Selector(model, nested=False, **way).fit(X, y, run) for way in ways))
 
 
 def test_classes_give_the_same_numbers_on_a_cluster(client):

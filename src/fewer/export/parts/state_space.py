@@ -12,7 +12,7 @@ from fewer.export.section import FLOAT, Code, Constants, Field, Section, Values,
 from fewer.jit import kernel
 from fewer.predictor.parts import StateReadout
 
-_CODE = Code(420, 520, 1300, 1500)
+_CODE = Code(660, 760, 1400, 1700)
 _MOST_SUM = 1.9  # of a row's weights: 32 bits end at 2, and the rest is for rounding errors
 _MOST_SHIFT = 30
 

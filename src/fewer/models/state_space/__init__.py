@@ -67,8 +67,8 @@ class Identified(Model):
             raise InputError("A state-space model follows rows in time, so they can't be tabular.")
         names = tuple(problem.data.target_names)
         known = self.libraries.get(names, Library({}, {}, problem.directions))
-        # It has slow filters of its own. Systems on more sources are adapted, not found anew.
-        wanted = {plan: tuple(s for s in each if not s.slowness) for plan, each in sources.items()}
+        # Systems on more sources are adapted, and not found anew.
+        wanted = {plan: _unfiltered(each) for plan, each in sources.items()}
         new = {plan: own for plan, own in wanted.items() if {*own} - {*known.sources.get(plan, ())}}
         jobs = [job for plan in new for job in jobs_of(plan, new[plan], len(self.rules.efforts))]
         found = identify(problem, jobs, known.found, self.rules, spread)
@@ -92,3 +92,10 @@ class Identified(Model):
             states, units = min(states, self.rules.states), min(units, self.rules.units)
             rules = SEARCH._replace(states=states, units=units, screens=False, adapting=None)
             yield Identified(rules, systems=1)
+
+
+def _unfiltered(sources: list[Source]) -> tuple[Source, ...]:
+    """The readings, now and after their first dead time. Its states do what the others would."""
+    plain = sorted((s for s in sources if not s.slowness), key=lambda source: source.delay)
+    first = {source.position: source for source in reversed(plain) if source.delay}
+    return (*(source for source in plain if not source.delay), *first.values())
