@@ -145,6 +145,47 @@ def slow_response(seed, slowness=1000, rows=30_000):
     return X, y + 0.05 * random.normal(size=rows), None
 
 
+def process(seed, delay, rows, period=None, curve=lambda x: x):
+    """y = 0.5b + a curve of a, after a dead time and a lag of so many rows, or fading ringing."""
+    random = np.random.default_rng(seed)
+    X, pole = series(random, 4000, "abc"), np.exp(-1 / rows + 2j * np.pi / (period or np.inf))
+    below = np.poly([pole, pole.conjugate()] if period else [pole.real])
+    response = lfilter([1], below, np.roll(curve(X.a), delay))
+    y = response / response.std() + 0.5 * X.b + 0.1 * random.normal(size=4000)
+    return X[1000:].reset_index(drop=True), y[1000:].rename("y"), None
+
+
+def random_process(seed):
+    """A `process` with a drawn curve, and its dead time (0 to 250) and time constant (2 to 100)."""
+    random = np.random.default_rng([seed, 2])
+    delay, rows = int(251 ** random.random()) - 1, 2 * 50 ** random.random()
+    period = max(rows * random.uniform(0.7, 2), 8) if seed % 4 == 3 else None
+    curve = (lambda x: x, np.tanh, np.square, lambda x: np.maximum(x, 0), np.abs)[seed % 5]
+    return process(seed, delay, rows, period, curve), delay, rows
+
+
+def tank(seed):
+    """The level is the total of an inflow a less an outflow b, each near 5."""
+    random = np.random.default_rng(seed)
+    X = series(random) + 5
+    level = 0.02 * (X.a - X.b).cumsum()
+    return X, (50 + level + 0.1 * random.normal(size=3000)).rename("level"), None
+
+
+def battery(seed):
+    """A current a charges it with a loss of a fifth, and drains it without one."""
+    random = np.random.default_rng(seed)
+    X = series(random)
+    charge = 0.02 * (0.08 + np.minimum(X.a, 0.8 * X.a)).cumsum()
+    return X, (50 + charge + 0.1 * random.normal(size=3000)).rename("charge"), None
+
+
+def late_class(seed, delay=40):
+    """The class is whether a was above 0 so many rows ago."""
+    X = series(np.random.default_rng(seed), 3000 + delay)
+    return X[delay:].reset_index(drop=True), np.where(X.a[:3000] > 0, "high", "low"), None
+
+
 def recordings(seed, count, rows):
     """y = a + 0.8*tanh(c) with noise 0.5, where inputs have autocorrelation 0.6."""
     random = np.random.default_rng(seed)

@@ -1,8 +1,9 @@
 """Slow, obvious twins of the fast code."""
 
-from itertools import combinations
+from itertools import accumulate, combinations
 
 import numpy as np
+from scipy.signal import lfilter
 
 
 def states(network, table, starts):
@@ -67,7 +68,21 @@ def term(expression, columns):
             values.append(values[-1] + (value - values[-1]) / rows)
         return values
 
+    def ring(period, decay):
+        pole = np.exp(-1 / decay + 2j * np.pi / period)
+        below = np.poly([pole, pole.conjugate()])
+        return x[0] + lfilter([below.sum()], below, x - x[0])
+
+    def total(low, high):
+        return [*accumulate(x, lambda sum, value: min(max(sum + value, low), high), initial=0)][1:]
+
+    def relay(low, high):
+        return [*accumulate(x, lambda on, value: value > (low if on else high), initial=0)][1:]
+
     rules = {
+        "ring": ring,
+        "total": total,
+        "relay": relay,
         "lag": lambda rows: [window(t, rows + 1)[0] for t in range(len(x))],
         "mean": lambda rows: [window(t, rows).mean() for t in range(len(x))],
         "sd": lambda rows: [window(t, rows).std() for t in range(len(x))],

@@ -98,6 +98,8 @@ TERMS = [
     *(a - a.smooth(4), a - b.scaled(1, 3), level - level.lag(1), level.smooth_from(50, 2388.1)),
     a.clip(-9, 1).scaled(0, 0.01).exp(),
     a.mean_so_far(),
+    *(a.smooth(2.5), a.ring(4, 9), level.ring(90, 200), a.scaled(0.1, -2).total(-9, 20)),
+    *(level.scaled(2388.06).total(-40, 40), a.relay(-0.5, 1), a.scaled(1, -2).relay(0, 0.7)),
     a.scaled(1, -2).clip(0, 1).sqrt(),
     a.lag(2).lag(1).mean(3).lag(300).sd(2).smooth(3).lag(1),
     (a.lag(1) * b.smooth(1)).mean(1).scaled(2).lag(2) ** 2,

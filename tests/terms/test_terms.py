@@ -28,7 +28,9 @@ WINDOWED = [
     lambda t, view=view, rows=rows: view(t, rows)
     for view in (Term.lag, Term.mean, Term.sd, Term.smooth)
     for rows in (1, 3, 40)
-] + [Term.mean_so_far]
+]
+WINDOWED += [Term.mean_so_far, lambda t: t.smooth(2.5), lambda t: t.ring(7.5, 20)]
+WINDOWED += [lambda t: t.total(-3, 5), lambda t: t.relay(-0.31, 0.43)]
 
 
 def composed(steps):

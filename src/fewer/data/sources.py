@@ -1,4 +1,4 @@
-"""What models build their terms on: a channel now, after a dead time, or through a slow filter."""
+"""What models build their terms on: a channel now, after a dead time, or through a filter."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -27,14 +27,13 @@ class Source:
     position: int  # of the channel, in the dataset
     channel: Channel
     delay: int = 0  # rows
-    slowness: int = 0  # the rows of an exponential average that begins at the training mean
-    share: float = 1.0  # how much of the channel's SD is left after that average
+    slowness: int = 0  # if the summary is a response: its time constant in rows, and at least 1
     remembered: bool = True  # whether models should also look at its recent past
     summary: Summary | None = None  # a term in its place, whose mean and SD `channel` then has
 
     @property
     def sd(self) -> float:
-        return self.share * self.channel.sd
+        return self.channel.sd
 
     @cached_property
     def term(self) -> Term:
@@ -49,8 +48,7 @@ class Source:
     def _seen(self, term: Term, mean: float) -> Term:
         if self.summary:
             return self.summary.term.scaled(self.channel.mean - mean)
-        term = term.lag(self.delay)
-        return term.smooth_from(self.slowness, mean) if self.slowness else term
+        return term.lag(self.delay)
 
 
 def present_sources(channels: dict[int, Channel], tabular: bool) -> list[Source]:

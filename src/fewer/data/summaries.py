@@ -45,6 +45,7 @@ def summarised(
     values: np.ndarray,
     starts: np.ndarray,
     labelled: np.ndarray,
+    first: int = 1,
 ) -> list[Source]:
     """A source for each of these terms of a channel, whose readings are `values`."""
     if not named:
@@ -56,6 +57,6 @@ def summarised(
         sd = max(float(own.std()), 1e-3 * source.channel.sd)
         mean, low, high = float(own.mean()), float(own.min()), float(own.max())
         seen = replace(source.channel, mean=mean, sd=sd, low=low, high=high)
-        summary = Summary(k + 1, name, term)
+        summary = Summary(first + k, name, term)
         sources.append(Source(source.position, seen, remembered=False, summary=summary))
     return sources

@@ -3,10 +3,17 @@
 from dataclasses import replace
 
 from fewer.data.durations import Span, to_rows
+from fewer.data.responses import Response
 from fewer.diagnostics.classes import diagnose_classes
 from fewer.diagnostics.dead_values import without_dead_values
 from fewer.diagnostics.horizon import as_levels_or_changes
-from fewer.diagnostics.memory import find_memory, usual_reach, without_unseen_past
+from fewer.diagnostics.memory import (
+    find_responses,
+    memories_of,
+    usual_reach,
+    with_responses,
+    without_unseen_past,
+)
 from fewer.diagnostics.offsets import with_offsets
 from fewer.diagnostics.outages import without_outages
 from fewer.diagnostics.outliers import without_outliers
@@ -27,7 +34,14 @@ def diagnose(
     reach = usual_reach(data) if max_lag is None else to_rows(max_lag, data.step, "--max-lag")
     if not data.task.continuous:
         problem = without_dead_values(PreliminaryFit(problem, workers)).problem
-        return diagnose_classes(problem, model)
+        problem = diagnose_classes(problem, model)
+        # Spliced pieces have no long past, and a class for each recording has no time.
+        in_time = not (data.tabular or data.task.pools) and problem.data.origins is None
+        if not (data.inputs and in_time and model.abilities.remembers):
+            return problem
+        responses = find_responses(problem, problem.plan, reach)
+        fit = with_responses(PreliminaryFit(problem, workers), responses)
+        return _remembering(fit, responses, reach)
     if not data.inputs:
         return problem
     fit = without_outages(without_outliers(PreliminaryFit(problem, workers)))
@@ -35,27 +49,22 @@ def diagnose(
         return fit.problem
     if data.horizon and as_changes:
         fit = as_levels_or_changes(fit)
-        if fit.data.task.changes.any():  # a wandering level hides what the sensors do to it
-            fit = without_outages(fit)
+    responses = ()
     if model.abilities.remembers:
-        fit = _with_memory(fit, reach)
+        fit, responses = _with_memory(fit, reach)
         # What a dead sensor does to a late response only shows once the fit remembers it.
         if fit.memory and (mended := without_outages(fit)) is not fit:
-            fit = _with_memory(mended.remembering(()), reach)
+            fit, responses = _with_memory(mended.remembering(()), reach)
     if not data.horizon:  # a target's own past tells its offset
         fit = with_offsets(fit)
-    problem, memories = fit.problem, {}
-    if fit.memory:
-        # Each outer fold must find a lag from its own rows. Only channels in which all rows
-        # show one are searched, since fewer rows would hardly show more.
-        channels, plain = {source.position for source in fit.memory}, fit.remembering(())
-        memories = {
-            plan: find_memory(plain, plan, reach, channels) for plan in problem.plan.outer()
-        }
-        memories[problem.plan] = fit.memory
-    return replace(problem, memories=memories)
+    return _remembering(fit, responses, reach)
 
 
-def _with_memory(fit: PreliminaryFit, reach: int) -> PreliminaryFit:
-    memory = find_memory(fit, fit.problem.plan, reach)
-    return without_unseen_past(fit.remembering(memory)) if memory else fit
+def _with_memory(fit: PreliminaryFit, reach: int) -> tuple[PreliminaryFit, tuple[Response, ...]]:
+    responses = find_responses(fit.problem, fit.problem.plan, reach)
+    fit = with_responses(fit, responses)
+    return without_unseen_past(fit), responses
+
+
+def _remembering(fit: PreliminaryFit, responses: tuple[Response, ...], reach: int) -> Problem:
+    return replace(fit.problem, memories=memories_of(fit, responses, reach), responses=responses)

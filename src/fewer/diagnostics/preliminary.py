@@ -1,7 +1,6 @@
 """A model on all inputs, for the sake of its out-of-fold residuals."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -29,12 +28,15 @@ class PreliminaryFit:
         workers: Workers,
         model: Model = LINEAR,
         memory: Sequence[Source] = (),
+        only: Subset | None = None,
     ) -> None:
         self.problem, self.data, self.memory = problem, problem.data, tuple(memory)
-        self._workers, self._model = workers, model
+        self._workers, self._model, self._only = workers, model, only
 
     @cached_property
     def inputs(self) -> Subset:
+        if self._only is not None:
+            return self._only
         remembered = {source.position for source in self.memory}
         remembering = {
             i for i, each in enumerate(self.data.inputs) if remembered & {*each.channels}
@@ -46,8 +48,7 @@ class PreliminaryFit:
         return Ensemble(self._model, self.problem, self.inputs, self._workers, self.memory)
 
     def residuals_in(self, plan: Plan, without: int | None = None) -> np.ndarray:
-        """The true scores less the fit's, on the plan's validation rows. All else is NaN."""
-        plan = replace(plan, held_out=())
+        """The true scores less the fit's, on the rows that the plan scores. All else is NaN."""
         [step] = Trainer(self._ensemble, plan, self.inputs).train([self.inputs - {without}])
         residuals, rows = np.full(self.data.scores.shape, np.nan), self.problem.rows(plan.scored)
         residuals[rows] = self.data.scores[rows] - step.scores
@@ -64,8 +65,9 @@ class PreliminaryFit:
         """The same fit on changed data, with folds made anew."""
         return PreliminaryFit(self.problem.on(data), self._workers, self._model, self.memory)
 
-    def remembering(self, memory: Sequence[Source]) -> "PreliminaryFit":
-        return PreliminaryFit(self.problem, self._workers, self._model, memory)
+    def remembering(self, memory: Sequence[Source], only: Subset | None = None) -> "PreliminaryFit":
+        """With other sources, and perhaps on `only` a few inputs."""
+        return PreliminaryFit(self.problem, self._workers, self._model, memory, only)
 
 
 def _strongest(data: Dataset) -> Subset:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fewer.data.channels import expand, fill
-from fewer.data.sources import Source, present_sources
+from fewer.data.channels import Channel, expand, fill
+from fewer.data.sources import Source, Summary, present_sources
 from fewer.models.past import past_terms
 from fewer.predictor.predictor import Predictor
 from fewer.selection.result import Entry
@@ -23,7 +23,11 @@ class Past:
         for i, channel in enumerate(self._channels):
             if own := memory.get(channel.column):
                 sources += [Source(i, channel, delay=rows) for rows in own.delays]
-                sources += [Source(i, channel, delay, rows) for rows, delay in own.averages]
+                sources += [
+                    Source(i, channel, summary=Summary(0, name, term))
+                    for name, term in _responses(own, channel).items()
+                    if term.readings == (channel.term,)
+                ]
         self.terms: dict[str, Term] = past_terms(sources)
 
     def of(self, X: Any, groups: Any) -> np.ndarray:
@@ -34,3 +38,15 @@ class Past:
         values = fill(raw, channels, None if predictor.tabular else starts)
         program = Program(list(self.terms.values()), [channel.term for channel in channels])
         return program.run(values, starts)[slots]
+
+
+def _responses(memory: Entry, channel: Channel) -> dict[str, Term]:
+    """A result that was stored without `responses` has only slow averages."""
+    if "responses" in memory:
+        return {name: Term.from_data(term) for name, term in memory.responses.items()}
+    return {
+        f"lag{delay}_" * bool(delay) + f"avg{rows}": channel.term.lag(delay).smooth_from(
+            rows, channel.mean
+        )
+        for rows, delay in memory.averages
+    }

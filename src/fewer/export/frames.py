@@ -16,7 +16,7 @@ import numpy as np
 
 from fewer.data.channels import Channel
 from fewer.terms import Term
-from fewer.terms.term import LOG_FLOOR
+from fewer.terms.term import LOG_FLOOR, ringing
 
 LARGEST = float(np.finfo(np.float32).max)
 STEADY = 256  # SDs from zero, from where a float's rounding of the level shows in the outputs
@@ -101,6 +101,13 @@ _FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
 }
 
 
+def overshoot(ring: Term) -> float:
+    """At most how many times as wide it swings as what drives it: its impulse response's sum."""
+    gain, momentum = ringing(*ring.numbers)
+    fading = 1 - momentum**0.5
+    return max(gain / fading / max(fading, math.sin(2 * math.pi / ring.numbers[0])), 1)
+
+
 class Bounds:
     """The least and the greatest that terms can be while each reading stays in an interval."""
 
@@ -127,6 +134,13 @@ class Bounds:
                 return [0, (high - low) / 2]
             case "smooth_from":
                 return [low, high, term.numbers[1]]
+            case "ring":
+                beyond = (overshoot(term) - 1) * (high - low) / 2
+                return [low - beyond, high + beyond]
+            case "relay":
+                return [0, 1]
+            case "total":
+                return list(term.numbers)
             case "difference":
                 return [low - other[1], high - other[0]]
             case "product" if term.args[0] == term.args[1]:

@@ -15,7 +15,7 @@ from fewer.export.frames import GRAIN, ONE, Bounds, Frame, channel_frame
 from fewer.export.operations import COSTS, HALVINGS, SERIES, Instruction, Translator
 from fewer.export.section import FLOAT, Code, Constants, Field, Section, Values, unsigned, whole
 from fewer.terms import Program, Term
-from fewer.terms.term import AVERAGES, LOG_FLOOR
+from fewer.terms.term import AVERAGES, LOG_FLOOR, ringing
 
 _TERMS = Code(90, 100, 230, 250)
 _HISTORY = Code(120, 130, 290, 330)
@@ -80,7 +80,8 @@ class Instructions:
         addresses = dict(zip(self._kept, accumulate(self._kept.values(), initial=0), strict=False))
         code = [[ops.index(it.op), *self._operands(t, addresses)] for t, it in self._listed.items()]
         numbers = [self.numbers(it.numbers) for it in listed if it.numbers]
-        history, averages = sum(self._kept.values()), counts["slow_smooth"] + counts["smooth_from"]
+        history = sum(self._kept.values())
+        averages = counts["slow_smooth"] + counts["smooth_from"] + counts["total"]
         windows = [int(term.numbers[0]) for term in self._listed if term.op in ("mean", "sd")]
         tables = [
             Constants.of_indices(
@@ -95,6 +96,7 @@ class Instructions:
             Field("history", self.dtype, history),
             Field("newest", unsigned(history), None if history else 0),
             Field("remainders", self.dtype, 0 if integer else averages),
+            Field("moves", self.dtype, counts["ring"]),
             Field("rows_so_far", np.dtype(np.uint32), None if counts["mean_so_far"] else 0),
             Field("window_sums", np.dtype(np.uint32), 3 * counts["sd"] if integer else 0),
         ]
@@ -143,6 +145,7 @@ class Instructions:
             elif term in self._listed or term.op == "scaled":
                 grain = grains.get(term.op, GRAIN)
                 grain *= term.numbers[0] ** 0.5 if term.op in (*AVERAGES, "mean") else 1
+                grain /= min(ringing(*term.numbers)[0], 1) if term.op == "ring" else 1
                 names = tuple(Term.of(str(i)) for i in range(len(term.args)))
                 table = np.column_stack([values[arg] for arg in term.args])
                 exact = Program([replace(term, args=names)]).run(table, starts)[:, 0]

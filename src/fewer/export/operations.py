@@ -6,15 +6,20 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from fewer.errors import InputError
-from fewer.export.frames import FULL, ONE, Bounds, Frame
+from fewer.export.frames import FULL, ONE, Bounds, Frame, overshoot
 from fewer.export.section import EXPF, LOGF, POWF, SQRTF, TANHF, Code
 from fewer.terms import Term
+from fewer.terms.term import ringing
 
 # How many training ranges a curve may leave that range by in integer arithmetic, where its worst
 # case is so far out, as with an unclipped exp, that a frame for it would leave no digits.
 _CURVE_MARGIN = 64
 # An average of more rows would stall in a float's last digits, so it keeps what rounding takes.
 _QUICK_ROWS = 16
+# In integers, each row rounds a total by a count or two, which acts as an offset of the reading.
+# With so many counts for the greatest reading, that offset is under a thousandth of an SD.
+_FEWEST_COUNTS = 2**14
+_RING_ROOM = 4  # its move and the pull on it may each be twice as large as itself
 # In integers, exp and tanh go by how often 1 is halved, which is a fraction of `HALVINGS`. Their
 # results are fractions of `_CURVE_ONE`, which keeps them below `FULL`.
 HALVINGS, _CURVE_ONE = 64, 0.5
@@ -35,6 +40,9 @@ COSTS = {
     "smooth": Cost(3, [Code(50, 60, 130, 140)]),
     "slow_smooth": Cost(6, [Code(110, 310, 200, 230)]),
     "smooth_from": Cost(6, [Code(80, 90, 200, 230)]),
+    "ring": Cost(6, [Code(110, 130, 330, 330)]),
+    "total": Cost(8, [Code(150, 330, 400, 330)]),
+    "relay": Cost(2, [Code(80, 90, 200, 230)]),
     "mean_so_far": Cost(3, [Code(90, 200, 230, 250)]),
     "difference": Cost(1, [Code(50, 60, 130, 140)]),
     "weighted_difference": Cost(3, [Code(50, 60, 130, 140)]),
@@ -84,6 +92,18 @@ class Translator:
                 if self.integer and abs(start) > 1:
                     raise InputError(f"{term} starts too far from its values for integers.")
                 return Instruction("smooth_from", x, [1 / term.numbers[0], start])
+            case "ring":
+                gain, momentum = ringing(*term.numbers)
+                wider = _RING_ROOM * overshoot(term) if self.integer else 1
+                return Instruction(
+                    "ring", Frame(x.offset, x.scale * wider), [momentum, gain, 1 / wider]
+                )
+            case "relay":  # it is on at a half, which keeps it below `FULL`
+                sign = math.copysign(1, x.scale)
+                off, on = (sign * x.stored(end) for end in term.numbers)
+                return Instruction("relay", Frame(0, 2), [off, on, sign, 0.5])
+            case "total":
+                return self._total(term, x)
             case "sd":
                 return Instruction("sd", Frame(0, abs(x.scale)))
             case "clip":
@@ -100,6 +120,17 @@ class Translator:
             return own
         curve = self._curve(term, x)
         return self._framed(term, curve) if self.integer else curve
+
+    def _total(self, term: Term, x: Frame) -> Instruction:
+        low, high = term.numbers
+        unit = (max(-low, high) + abs(x.offset) + abs(x.scale)) / FULL
+        if self.integer and abs(x.scale) / unit * ONE < _FEWEST_COUNTS:
+            raise InputError(
+                f"Integers can't hold the slow state of {term}: rounding would make it drift. "
+                "Export the model with floats."
+            )
+        numbers = [number / unit for number in (x.offset, x.scale, low, high)]
+        return Instruction("total", Frame(0, unit), numbers)
 
     def _difference(self, x: Frame, y: Frame) -> Instruction:
         offset, unit = x.offset - y.offset, abs(x.scale) + abs(y.scale)

@@ -19,9 +19,6 @@ def past_terms(sources: Sequence[Source]) -> dict[str, Term]:
         )
         if source.summary:
             past[f"{name}_{source.summary.name}"] = term
-        elif source.slowness:
-            delayed = f"{name}_lag{source.delay}" if source.delay else name
-            past[f"{delayed}_avg{source.slowness}"] = term
         elif source.delay:
             past[f"{name}_lag{source.delay}"] = term
             past[f"{name}_lag{source.delay}_avg4"] = term.smooth(4)

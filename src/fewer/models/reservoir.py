@@ -153,7 +153,7 @@ class NetworkMember(Member):
         remembers = slice(None if self.radius or not tabular else 0)
         weights = draw.input_weights[[source.position for source in sources]]
         for own, source in zip(weights, sources, strict=True):
-            if turn := source.summary.number if source.summary else source.delay + source.slowness:
+            if turn := source.summary.number if source.summary else source.delay:
                 # A channel's other sources drive the units with its weights in another order.
                 np.random.default_rng(turn).shuffle(own)
         return Network(

@@ -6,13 +6,14 @@ from typing import Self
 import numpy as np
 
 from fewer.errors import number, shown
-from fewer.report.style import BLUE, GREY, Figure, plot, titled, trace
+from fewer.report.style import BLUE, GREY, ORANGE, Figure, plot, titled, trace
 from fewer.report.timeline import TimeAxis, duration
-from fewer.selection.result import Result
+from fewer.selection.result import Entry, Result
 
 _FADES = 0.5  # of its peak: a response that ends below this is a passing one
 _NOTHING_YET = 0.1  # of its peak: a response that stays below this until its delay has a dead time
 _SETTLED = 0.03  # of its peak: the curve ends a little after it last strays this far from its end
+_MARGIN = {"l": 48, "r": 8, "t": 8, "b": 36}
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,7 @@ class Effect:
     response: np.ndarray
     step: float | None  # the seconds between rows
     of_class: bool  # whether `target` is a class, and the response roughly its probability
+    identified: Entry  # its dead time, time constant, period and curve, where it has those
 
     @classmethod
     def of_each(cls, s: Result) -> dict[str, Self]:
@@ -37,7 +39,7 @@ class Effect:
             name: cls(
                 name, shown(e.target) if s.classes else e.target, e.step,
                 e.category and shown(e.category), e.direction, e.delay,
-                np.array(e.rows), np.array(e.response), s.step, bool(s.classes),
+                np.array(e.rows), np.array(e.response), s.step, bool(s.classes), e,
             )
             for name, e in s.effects.items()
             if "response" in e
@@ -89,6 +91,33 @@ class Effect:
         return f"{cause} {effect}. It takes {self.wait} to get halfway."
 
     @property
+    def dynamics(self) -> str:
+        """What was identified, unless the response is immediate."""
+        dead_time, rows, period = map(self.identified.get, ("dead_time", "time_constant", "period"))
+        if dead_time is None or not (dead_time or rows is None or rows >= 1):
+            return ""
+        wait = f"a dead time of {duration(dead_time, self.step)}" if dead_time else "no dead time"
+        if rows is None:
+            return f"{wait}, and it adds up over time"
+        if rows < 1:
+            return wait
+        ringing = f", ringing every {duration(round(period), self.step)}" if period else ""
+        return f"{wait}, and a time constant of {duration(round(rows), self.step)}{ringing}"
+
+    @property
+    def static_curve(self) -> Figure | None:
+        """Where the target settles at each reading or, if it adds up, how fast it moves."""
+        if not (points := self.identified.get("curve")):
+            return None
+        readings, changes = map(list, zip(*points, strict=True))
+        change = "change in score" if self.of_class else f"change in {self.target}"
+        if self.identified.time_constant is None:
+            change += " per row"
+        x, y = titled(self.name), titled(change, zeroline=True, zerolinecolor=GREY)
+        line = trace(readings, changes, "", ORANGE, 2.5)
+        return plot([line], 180, x, y, showlegend=False, margin=_MARGIN)
+
+    @property
     def curve(self) -> Figure | None:
         strays = np.abs(self.response - self.response[-1]) > _SETTLED * abs(self._peak)
         if len(self.rows) == 1 or not self._peak:
@@ -104,6 +133,5 @@ class Effect:
             zeroline=True,
             zerolinecolor=GREY,
         )
-        margin = {"l": 48, "r": 8, "t": 8, "b": 36}
         fill = {"fillcolor": "rgba(31,111,178,0.1)"}
-        return plot([curve | fill], 180, x, y, showlegend=False, margin=margin)
+        return plot([curve | fill], 180, x, y, showlegend=False, margin=_MARGIN)

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from fewer.errors import in_words, number
+from fewer.errors import in_words, number, shown
 from fewer.report import wording
 from fewer.report.console import print_line, print_table, say
 from fewer.report.effects import Effect
@@ -72,6 +72,10 @@ def _print_inputs(s: Result) -> None:
         rows.append([name, wording.verdict(s.verdicts[name]), way, *[wait] * timed, cost])
     print_table(
         ["kept", "verdict", "effect of a rise"], [*["delay"] * timed, "error if lost"], rows
+    )
+    listed = [effects[name] for name, *_ in rows if name in effects]
+    _print_lines(
+        f"{shown(each.name)} acts with {each.dynamics}." for each in listed if each.dynamics
     )
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from fewer.data.dataset import Dataset, Subset
-from fewer.data.sources import Source
 from fewer.predictor.parts import Parts
 from fewer.selection.result import Entry
 from fewer.terms import Term
+from fewer.training.problem import Problem
 
 _STRETCHES = 16  # of real rows, so that the response is that of the plant's usual states
 _BEFORE, _AFTER = 8, 48  # rows around the step, beyond any dead time and slow response
@@ -17,10 +17,9 @@ _RARE = 0.5  # of the stretches: a response is rare if fewer show it on a row
 _MOST_ROWS = 15_000  # in all stretches, for such a response
 
 
-def effects(
-    data: Dataset, kept: Subset, parts: Parts, memory: tuple[Source, ...]
-) -> dict[str, Entry]:
-    """For each kept column: its `delay` and `direction`, and the response for a chart."""
+def effects(problem: Problem, kept: Subset, parts: Parts) -> dict[str, Entry]:
+    """For each kept column: how the model answers a step, and the response that was identified."""
+    data, memory = problem.data, problem.memory(problem.plan)
     channels = {data.channels[c].column: c for c in reversed(data.channels_of(kept))}
     spans = {
         c: max((s.delay + 3 * s.slowness for s in memory if s.position == c), default=0)
@@ -36,7 +35,36 @@ def effects(
         if after > 1 and more > count and (rare := [c for c in alike if _is_rare(responses[c])]):
             responses |= zip(rare, _responses(data, rare, parts, after, more), strict=True)
         found |= {c: _describe(data, c, r) for c, r in responses.items()}
-    return {column: found[channels[column]] for column in data.columns_of(kept)}
+    entries = {column: found[channels[column]] for column in data.columns_of(kept)}
+    return {name: Entry(e | _identified(problem, name, e.target)) for name, e in entries.items()}
+
+
+def _identified(problem: Problem, column: str, target: str) -> dict[str, object]:
+    """The column's strongest response. A long one counts only if held-out rows bore it out."""
+    data = problem.data
+    for response in problem.responses:
+        channel, k = data.channels[response.position], response.score
+        brief = not response.integrates and response.delay + response.time_constant <= _AFTER
+        ours = channel.column == column and (k is None or data.task.targets[k].name == target)
+        if not (ours and (brief or problem.memories)):
+            continue
+        curve = None
+        if k is not None and channel.category is None:
+            x, y = response.outline(
+                *((end - channel.mean) / channel.sd for end in (channel.low, channel.high))
+            )
+            readings, changes = channel.mean + channel.sd * x, y * data.task.targets[k].scale
+            curve = [
+                [float(f"{a:.9g}"), float(f"{b:.4g}")]
+                for a, b in zip(readings, changes, strict=True)
+            ]
+        return {
+            "dead_time": int(response.delay),
+            "time_constant": None if response.integrates else round(response.time_constant, 1),
+            "period": round(response.period, 1) if response.rings else None,
+            "curve": curve,
+        }
+    return dict.fromkeys(["dead_time", "time_constant", "period", "curve"])
 
 
 def _is_rare(responses: np.ndarray) -> bool:

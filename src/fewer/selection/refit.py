@@ -39,7 +39,9 @@ def _refit_step(model: Model, problem: Problem, plan: Plan, step: Step, workers:
     place = {old: new for new, old in enumerate(problem.data.channels_of(step.subset))}
     memory = [
         replace(
-            source, position=place[source.position], channel=data.channels[place[source.position]]
+            source,
+            position=place[source.position],
+            channel=source.channel if source.summary else data.channels[place[source.position]],
         )
         for source in problem.memory(plan)
         if source.position in place

@@ -79,7 +79,7 @@ def summarise(
         stability=stability if final.nested else None,
         substitutes=substitutes,
         verdicts=verdicts(data, final.subset, search.required, findings, substitutes, sample),
-        effects=effects(data, final.subset, predictor.parts, memory),
+        effects=effects(problem, final.subset, predictor.parts),
         memory=_memory(memory, predictor.kept),
         finished=True,
         beats_mean=(choice.predictive or choice.no_change or bool(data.changing_inputs))
@@ -176,12 +176,13 @@ def _with_classes(result: Result, choice: Choice, final: Candidate, findings: Fi
 
 
 def _memory(memory: tuple[Source, ...], kept: list[str]) -> dict[str, Entry]:
-    """For kept columns with a long memory: dead times, and each slow filter's rows and delay."""
+    """For kept columns with a long memory: dead times, filters' rows and delays, and terms."""
     by_column = {name: [s for s in memory if s.channel.column == name] for name in kept}
     return {
         name: Entry(
-            delays=sorted(s.delay for s in sources if not s.slowness),
-            averages=sorted([s.slowness, s.delay] for s in sources if s.slowness),
+            delays=sorted(s.delay for s in sources if not s.summary),
+            averages=sorted([s.slowness, s.delay] for s in sources if s.slowness > 1),
+            responses={s.summary.name: s.term.to_data() for s in sources if s.summary},
         )
         for name, sources in by_column.items()
         if sources

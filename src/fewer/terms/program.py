@@ -10,16 +10,17 @@ import numpy as np
 
 from fewer.errors import InputError
 from fewer.jit import as_argument, compiled_for, lean_kernel
-from fewer.terms.term import AVERAGES, LOG_FLOOR, WINDOWED, Term
+from fewer.terms.term import AVERAGES, LOG_FLOOR, WINDOWED, Term, ringing
 
 _OPS = (
     *("reading", "lag", "mean", "sd", "smooth", "smooth_from"),
     *("clip", "scaled", "product", "difference", "power"),
     *("tanh", "exp", "log", "sqrt", "abs", "log_square", "count", "mean_so_far"),
+    *("ring", "total", "relay"),
 )
 READ, LAG, MEAN, SD, SMOOTH, SMOOTH_FROM = range(6)
 CLIP, SCALED, PRODUCT, DIFFERENCE, POWER, TANH, EXP, LOG, SQRT, ABS = range(6, 16)
-COUNT, MEAN_SO_FAR = 17, 18
+COUNT, MEAN_SO_FAR, RING, TOTAL, RELAY = range(17, 22)
 _COUNT = Term("count")  # of the recording's rows so far
 _CODES = {op: code for code, op in enumerate(_OPS)} | {"custom": READ}
 _STRETCH = 256  # rows that each node computes in one go
@@ -75,7 +76,7 @@ class Program:
                 read, rows = (node, 1) if node.op in AVERAGES else (node.args[0], node.numbers[0])
                 depths[read] = max(depths.get(read, 0), int(rows))
             elif _CODES[node.op] >= COUNT:
-                depths[node] = max(depths.get(node, 0), 1)
+                depths[node] = max(depths.get(node, 0), 2 if node.op == "ring" else 1)
         return depths
 
     @cached_property
@@ -99,14 +100,17 @@ class Program:
         def instruction(node: Term) -> tuple[int, int, int]:
             if (op := _CODES[node.op]) == READ:
                 return READ, columns[node], 0
-            args = (*node.args, _COUNT) if op >= COUNT else node.args
+            args = (*node.args, _COUNT) if op in (COUNT, MEAN_SO_FAR) else node.args
             return op, nodes[args[0]], nodes[args[-1]]
+
+        def numbers(node: Term) -> tuple[float, ...]:
+            return ringing(*node.numbers) if node.op == "ring" else (*node.numbers, 0, 0)[:2]
 
         code = [*map(instruction, nodes)]
         depths = [self.depths.get(node, 0) for node in nodes]
         return (
             np.column_stack([np.reshape(code, (-1, 3)), depths]).astype(np.int64),
-            np.array([(*node.numbers, 0, 0)[:2] for node in nodes], np.float64).reshape(-1, 2),
+            np.array([*map(numbers, nodes)], np.float64).reshape(-1, 2),
             np.array([nodes[term] for term in self.terms], np.int64),
         )
 
@@ -249,7 +253,22 @@ def _stretch(
             before = tape[node, cursor - 1]
             if fresh:
                 before = numbers[node, 1] if op == SMOOTH_FROM else tape[first, cursor]
-            _over_time(op, int(numbers[node, 0]), tape[first], cursor, before, out, n)
+            _over_time(op, numbers[node, 0], tape[first], cursor, before, out, n)
+        elif op == RING:
+            x, gain, momentum = tape[first, cursor:], numbers[node, 0], numbers[node, 1]
+            before = x[0] if fresh else tape[node, cursor - 1]
+            earlier = x[0] if fresh else tape[node, cursor - 2]
+            for t in range(n):
+                out[t] = before + (momentum * (before - earlier) + gain * (x[t] - before))
+                before, earlier = out[t], before
+        elif op == TOTAL:
+            x, before = tape[first, cursor:], 0.0 if fresh else tape[node, cursor - 1]
+            for t in range(n):
+                out[t] = before = min(max(before + x[t], numbers[node, 0]), numbers[node, 1])
+        elif op == RELAY:
+            x, before = tape[first, cursor:], 0.0 if fresh else tape[node, cursor - 1]
+            for t in range(n):
+                out[t] = before = 1.0 * (x[t] > numbers[node, 0 if before else 1])
         elif op >= COUNT:
             before = 0.0 if fresh else tape[node, cursor - 1]
             x, counts = tape[first, cursor:], tape[second, cursor:]
@@ -269,15 +288,15 @@ def _stretch(
 
 @lean_kernel
 def _over_time(
-    op: int, rows: int, source: np.ndarray, cursor: int, before: float, out: np.ndarray, n: int
+    op: int, span: float, source: np.ndarray, cursor: int, before: float, out: np.ndarray, n: int
 ) -> None:
-    now = source[cursor:]
+    now, rows = source[cursor:], int(span)
     if op == LAG:
         past = source[cursor - rows :]
         for t in range(n):
             out[t] = past[t]
     elif op >= SMOOTH:
-        rate = 1 / rows
+        rate = 1 / span
         for t in range(n):
             out[t] = before = before + rate * (now[t] - before)
     else:

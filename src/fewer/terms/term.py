@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 import keyword
 import math
 from collections.abc import Callable, Iterable
@@ -16,6 +17,7 @@ AVERAGES = ("smooth", "smooth_from")  # the exponential ones, which need no wind
 LOG_FLOOR = 0.01  # keeps log(u**2) finite at zero
 DIGITS = 6
 _FOR_EVER = 2**40  # rows
+SHORTEST_PERIOD = 4  # rows: quicker ringing is barely sampled, and its gain would overflow integers
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,13 +65,36 @@ class Term:
         """The moving standard deviation of the last `rows` rows, with divisor `rows`."""
         return self._windowed("sd", rows)
 
-    def smooth(self, rows: int) -> Term:
+    def smooth(self, rows: float) -> Term:
         """The exponential average that moves 1/`rows` of the way to each new value."""
-        return self._windowed("smooth", rows)
+        if not 1 <= rows < math.inf:
+            raise InputError(f"smooth needs 1 or more rows, not {rows}.")
+        return Term("smooth", (self,), (int(rows) if rows == int(rows) else float(rows),))
 
-    def smooth_from(self, rows: int, start: float) -> Term:
+    def smooth_from(self, rows: float, start: float) -> Term:
         """The same, but beginning at `start` rather than at a recording's first value."""
         return Term("smooth_from", (self,), (*self.smooth(rows).numbers, float(start)))
+
+    def ring(self, period: float, decay: float) -> Term:
+        """Follows the value, with swings of this period that fade to 1/e in `decay` rows."""
+        if not (SHORTEST_PERIOD <= period < math.inf and 0 < decay < math.inf):
+            raise InputError(
+                f"ring needs a period of {SHORTEST_PERIOD} or more rows and a positive decay, "
+                f"not {period} and {decay}."
+            )
+        return Term("ring", (self,), (float(period), float(decay)))
+
+    def total(self, low: float, high: float) -> Term:
+        """The sum since the recording's first row. Like a tank, it stops at its limits."""
+        if not -math.inf < low <= 0 <= high < math.inf:
+            raise InputError(f"total needs finite limits around 0, not {low} and {high}.")
+        return Term("total", (self,), (float(low), float(high)))
+
+    def relay(self, low: float, high: float) -> Term:
+        """1 from when the value rises above `high` until it falls to `low`, and else 0."""
+        if not -math.inf < low <= high < math.inf:
+            raise InputError(f"relay needs finite thresholds in order, not {low} and {high}.")
+        return Term("relay", (self,), (float(low), float(high)))
 
     def mean_so_far(self) -> Term:
         """The mean since the recording's first row."""
@@ -133,12 +158,12 @@ class Term:
     @cached_property
     def memory(self) -> int:
         """How many rows back a reading can still be told in the value, at double precision."""
-        if self.op == "mean_so_far":
+        if self.op in ("mean_so_far", "total", "relay"):
             return _FOR_EVER
-        own = int(self.numbers[0]) if self.op in WINDOWED else 0
-        return own * (36 if self.op in AVERAGES else 1) + max(
-            (arg.memory for arg in self.args), default=0
-        )
+        own = self.numbers[0] if self.op in WINDOWED else 0
+        if self.op in (*AVERAGES, "ring"):
+            own = 36 * self.numbers[self.op == "ring"]
+        return math.ceil(own) + max((arg.memory for arg in self.args), default=0)
 
     @cached_property
     def _hash(self) -> int:
@@ -184,6 +209,9 @@ _BUILDERS: dict[str, Callable[..., Term]] = {
     op: getattr(Term, {"abs": "__abs__", "power": "__pow__"}.get(op, op))
     for op in (
         *WINDOWED,
+        "ring",
+        "total",
+        "relay",
         "mean_so_far",
         "clip",
         "scaled",
@@ -197,6 +225,12 @@ _BUILDERS: dict[str, Callable[..., Term]] = {
     )
 }
 _SUM, _PRODUCT, _POWER, _ATOM = range(4)  # how tightly a piece of text binds
+
+
+def ringing(period: float, decay: float) -> tuple[float, float]:
+    """The gain on its distance, and the momentum of its last move, by which `ring` moves."""
+    pole = cmath.exp(-1 / decay + 2j * math.pi / period)
+    return abs(1 - pole) ** 2, abs(pole) ** 2
 
 
 def _number(value: float) -> str:
@@ -238,6 +272,9 @@ def _text(term: Term, lag: int) -> tuple[str, int]:
             return f"{_bound(arg, lag, _ATOM)}**{_number(exponent)}", _POWER
         case "product", args, _:
             return "*".join(_bound(arg, lag, _PRODUCT) for arg in args), _PRODUCT
+        case "difference", [first, second], _ if second.op == "scaled" and second.numbers[1] < 0:
+            added = second.args[0].scaled(second.numbers[0], -second.numbers[1])
+            return f"{_bound(first, lag, _SUM)} + {_bound(added, lag, _PRODUCT)}", _SUM
         case "difference", [first, second], _:
             return f"{_bound(first, lag, _SUM)} - {_bound(second, lag, _PRODUCT)}", _SUM
         case "log_square", [arg], _:

@@ -9,6 +9,7 @@ import numpy as np
 
 from fewer.data.dataset import Dataset, Subset
 from fewer.data.folds import Cells, Folds, Plan, split_rows
+from fewer.data.responses import Response
 from fewer.data.sources import Source
 from fewer.predictor.parts.base import CHUNK
 from fewer.workers.parallel import Workers
@@ -25,6 +26,7 @@ class Problem:
     folds: Folds
     seed: int = 0
     memories: dict[Plan, tuple[Source, ...]] = field(default_factory=dict)  # what each plan found
+    responses: tuple[Response, ...] = ()  # that all rows show, whether or not they are offered
     confounded: Subset = frozenset()  # inputs whose drift can't be told from a sign of the class
 
     @property

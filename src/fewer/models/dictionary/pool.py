@@ -98,9 +98,8 @@ def _nominate(
 ) -> list[Term]:
     """Fit a sample of the cell, and look for curves and products in what is left over."""
     data, mask = problem.data, problem.folds.mask((cell,))
-    rows, starts = sample_rows(
-        data, mask, max(signal.source.delay for signal in signals), _SAMPLE[rich]
-    )
+    past = max(signal.source.delay + signal.source.slowness for signal in signals)
+    rows, starts = sample_rows(data, mask, past, _SAMPLE[rich])
     scored, readings = mask[rows], [data.channels[i].term for i in channels]
     table = data.table(channels, rows)
 
