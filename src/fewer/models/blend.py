@@ -27,6 +27,7 @@ from fewer.workers.parallel import Workers
 
 _SEARCH_TREES = 80
 _ALONE = 0.4  # beside a member with this share of their error, the others would get no weight
+_LEADS = 0.65  # and beside one with this share, what they gain from an input is mostly luck
 _CLASS_TREES = 640  # times the classes: their leaves then take 15 KB of flash
 # With fewer rows, a longer formula or any tree only fits the noise, and gets no weight.
 _ROWS_PER_TERM, _ROWS_FOR_TREES = 10, 100
@@ -126,7 +127,11 @@ class Blend(Model):
         if not (self.dynamics and inputs and problem.data.task.continuous) or problem.data.tabular:
             return None
         ratio = error_ratio(problem, inputs, residuals, workers)
-        return _WithDynamics(self, StateSpace(), alone=ratio < _ALONE) if ratio < 1 else None
+        return (
+            _WithDynamics(self, StateSpace(), alone=ratio < _ALONE, leads=ratio < _LEADS)
+            if ratio < 1
+            else None
+        )
 
     def smaller(self) -> Iterator[Model]:
         own = self.networks, self.units, self.terms, self.filters, self.trees, self.hidden
@@ -151,10 +156,12 @@ class _WithDynamics(Model):
     others: Model
     state_space: Model
     alone: bool  # whether the others are too far behind to earn their time
+    leads: bool  # whether they are too far behind to have a say in the search
 
     @property
     def for_search(self) -> Model:
-        return replace(self, others=self.others.for_search, state_space=self.state_space.for_search)
+        others, state_space = self.others.for_search, self.state_space.for_search
+        return replace(self, others=others, state_space=state_space, alone=self.leads)
 
     def ahead(
         self, problem: Problem, sources: Mapping[Plan, list[Source]], spread: Spread

@@ -53,7 +53,7 @@ TRIAL = Rules(_RECIPES[:7], (Effort(1500, 3e7, 1),))
 SEARCH = Rules(
     _RECIPES[:7],
     (Effort(1500, 5e7, 1), Effort(3000, 6e7, 2), Effort(3000, 6e7, 2)),
-    adapting=Effort(3000, 4e7, 1),
+    adapting=Effort(3000, 6e7, 1),
 )
 FINAL = Rules(
     _RECIPES, (Effort(2000, 8e7, 2), Effort(8000, 3e8, 3), Effort(20_000, 1e9, 4)), screens=False

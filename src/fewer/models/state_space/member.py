@@ -16,7 +16,7 @@ from fewer.terms import Program
 from fewer.training.model import Fit, Member
 from fewer.training.problem import Problem
 
-_STANDS_IN = 0.3  # the correlation from which a source is tried in the place of a missing one
+_STANDS_IN = 0.6  # the correlation from which a source is tried in the place of a missing one
 _ROOM = 3.0  # training ranges that a state may go beyond that range, so an integrator counts on
 
 

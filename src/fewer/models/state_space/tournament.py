@@ -18,7 +18,6 @@ _QUICK, _RUN_UP = 0.99, 512  # such a pole has faded to under a hundredth after 
 _LABELS_PER_WEIGHT = 25  # with fewer, systems that fit alike still differ on new rows
 _WHITE = 0.15  # residuals that correlate less with the last one have no dynamics left in them
 _IDLE, _GAINS = 3, 0.9  # so many starts in a row that leave more of the loss have found nothing
-_SPARED = 1.03  # times the loss, without a source that adds nothing
 _OVERFITS = 3.0  # times its training loss: a system that errs so much more on new rows can't grow
 _NEGLIGIBLE = 0.06  # a system with less weight doesn't earn its place on a chip
 _LARGER = 1.6  # a system of so many times the best one's weights adds only its variance
@@ -27,6 +26,7 @@ _FEWEST, _MOST = 100, 5000  # independent labels: beyond these, their estimate m
 # Weights. Under feedback an input tells the state, and a unit that sees it may learn the
 # controller in place of the plant. No fold of the same recording would show that.
 _NOT_AFFINE = 80
+_PER_SOURCE = 25  # weights: of many that wander, some source matches any slow residual
 
 
 class Contender(NamedTuple):
@@ -39,11 +39,16 @@ class Contender(NamedTuple):
 
     @property
     def cost(self) -> float:
-        system = self.system
-        weights = system.size + _NOT_AFFINE * (system.units > 0 and not system.affine)
+        weights = _weights(self.system)
         return float(
             (self.loss * self.optimism + self.fragility + 1e-20) * np.exp(self.price * weights)
         )
+
+
+def _weights(system: System) -> int:
+    """What it counts as, in weights."""
+    curved = system.units > 0 and not system.affine
+    return system.size + _PER_SOURCE * len(system.inputs) + _NOT_AFFINE * curved
 
 
 def first_round(
@@ -168,7 +173,7 @@ def carried_on(
     settled, random = series.settled, np.random.default_rng(seed)
     system = fit(contender.system, series, effort.labels // 2, effort.work / 3, seeks=True)
     stages = [contender.system, system]
-    if rules.screens and (fewer := _pruned(system, series, effort)) is not system:
+    if rules.screens and (fewer := _pruned(system, series, effort, contender.price)) is not system:
         stages = [system := fewer]
     if contender.optimism < _OVERFITS and settled.persistence(system) > _WHITE:
         system = grown(system, settled, rules.states, rules.units, random)
@@ -182,14 +187,14 @@ def carried_on(
     return min(each, key=lambda own: own.cost)
 
 
-def _pruned(system: System, series: Series, effort: Effort) -> System:
+def _pruned(system: System, series: Series, effort: Effort, price: float) -> System:
     """Without the sources that it does as well without. A search would take them for needed if
     the system happened to be fitted a little better with them."""
     error = series.settled.error
     while len(inputs := system.inputs) > 1:
         each = [on_inputs(system, inputs[:k] + inputs[k + 1 :], series) for k in range(len(inputs))]
-        trial = fit(min(each, key=error), series, effort.labels // 2, effort.work / 3)
-        if error(trial) > _SPARED * error(system):
+        trial = fit(min(each, key=error), series, effort.labels, effort.work)
+        if error(trial) > error(system) * np.exp(price * (_weights(system) - _weights(trial))):
             break
         system = trial
     return system
