@@ -177,8 +177,9 @@ def test_a_battery_keeps_its_flows_at_the_noises_error():
 
 def test_it_stays_out_of_the_default_where_it_does_not_win():
     assert not systems_in(small_blend(dynamics=True).fit(*clear_cut()))
-    assert not systems_in(small_blend(dynamics=False).fit(*ringing(0)))
-    assert systems_in(small_blend(dynamics=True).fit(*ringing(0)))
+    inputs, position = systems.spring(np.random.default_rng(0), 1200)
+    assert not systems_in(small_blend(dynamics=False).fit(pd.DataFrame(inputs), position))
+    assert systems_in(small_blend(dynamics=True).fit(pd.DataFrame(inputs), position))
 
 
 def test_recordings_gaps_and_sparse_labels_of_two_targets():
@@ -195,7 +196,9 @@ def test_recordings_gaps_and_sparse_labels_of_two_targets():
     X, y, run = runs(0)
     y += np.random.default_rng(0).normal(0, 0.01, y.shape) * y.std().to_numpy()
     y.loc[y.index % 7 > 0, "energy"] = np.nan
-    model, (X, y, run) = fewer.StateSpace().fit(X, y, run), runs(1)
+    # Without repairs, since the cold starts would pass for the unseen past of a dead time.
+    selector = fewer.Selector("state-space", repair=False, nested=False)
+    model, (X, y, run) = selector.fit(X, y, run), runs(1)
     assert ((model.predict(X, run) - y).std() < 0.03 * y.std()).all()
 
 
