@@ -4,6 +4,7 @@ Responses are identified on whitened labels, which shows them through any drift.
 what they miss is no independent noise. So the error on the plain labels has the last word.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -89,19 +90,21 @@ def memories_of(
     if not fit.memory:
         return {}
     problem, channels = fit.problem, sorted({response.position for response in responses})
+    found = {plan: find_responses(problem, plan, reach, channels) for plan in problem.plan.outer()}
+    # A response that was luck shows in few folds. It would make its input look related to the end.
+    votes = Counter(position for own in found.values() for position in {r.position for r in own})
+    steady = {position for position, count in votes.items() if 2 * count > len(found)}
     memories = {
-        plan: as_sources(problem, plan, find_responses(problem, plan, reach, channels))
-        for plan in problem.plan.outer()
+        plan: as_sources(problem, plan, [r for r in own if r.position in steady])
+        for plan, own in found.items()
     }
+    if not (final := tuple(source for source in fit.memory if source.position in steady)):
+        return {}
     inputs, held_out = _inputs(fit.data, responses), np.full(fit.data.scores.shape, np.nan)
     for plan, memory in memories.items():
         rows = problem.rows(plan.held_out)
         held_out[rows] = fit.remembering(memory, inputs).residuals_in(plan)[rows]
-    return (
-        memories | {problem.plan: fit.memory}
-        if _beats_plain(fit, inputs, held_out, fit.memory)
-        else {}
-    )
+    return memories | {problem.plan: final} if _beats_plain(fit, inputs, held_out, final) else {}
 
 
 def _helps(problem: Problem, before: np.ndarray, after: np.ndarray, leaves: float) -> bool:

@@ -46,7 +46,8 @@ def _identified(problem: Problem, column: str, target: str) -> dict[str, object]
         channel, k = data.channels[response.position], response.score
         brief = not response.integrates and response.delay + response.time_constant <= _AFTER
         ours = channel.column == column and (k is None or data.task.targets[k].name == target)
-        if not (ours and (brief or problem.memories)):
+        offered = any(s.position == response.position for s in problem.memory(problem.plan))
+        if not (ours and (brief or offered)):
             continue
         curve = None
         if k is not None and channel.category is None:
