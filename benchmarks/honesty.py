@@ -1,6 +1,6 @@
 """How often the default is right on planted traps, and how true its expected error is.
 
-python benchmarks/honesty.py [--seeds N] [--first SEED] [answers] [errors] [memory]
+python benchmarks/honesty.py [--seeds N] [--first SEED] [answers] [errors] [memory] [responses]
 """
 
 import argparse
@@ -25,6 +25,9 @@ ANSWERS = {
     "Cauchy noise": (cases.cauchy, "ab", 0.25),
     "an outage": (cases.outage, "ab", 0.25),
     "sparse labels": (cases.sparse_labels, "abc", 0.25),
+    "a tank": (cases.tank, "ab", 0.25),
+    "a battery": (cases.battery, "a", 0.25),
+    "a late class": (cases.late_class, "a", 0.25),
     "shuffled classes": (cases.shuffled_classes, "", 0.5),
     "classes among drift": (cases.drifting_classes, "", 0.5),
     "unrelated classes": (cases.unrelated_classes, "", 0.5),
@@ -60,6 +63,18 @@ def errors(seeds: range) -> None:
         )
 
 
+def responses(seeds: range) -> None:
+    near = []
+    for seed in seeds:
+        case, delay, rows = cases.random_process(seed)
+        effect = select(case, seed).selection_.effects.get("a", {})
+        found = np.array([effect.get("dead_time"), effect.get("time_constant")], float)
+        near.append(abs(found - [delay, rows]) <= [max(2, delay / 10), rows / 4])
+    delays, constants = np.sum(near, axis=0)
+    print(f"Of {len(seeds)} dead times, {delays} are within 2 rows or 10%.")
+    print(f"Of as many time constants, {constants} are within 25%.")
+
+
 def memory(seeds: range) -> None:
     for seed, delay in zip(seeds, (7, 31, 100, 233, 400), strict=False):
         selection = select(cases.dead_time(seed, delay), seed).selection_
@@ -78,7 +93,7 @@ def memory(seeds: range) -> None:
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    parts = {part.__name__: part for part in (answers, errors, memory)}
+    parts = {part.__name__: part for part in (answers, errors, memory, responses)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=parts)
     parser.add_argument("--seeds", type=int, default=40)
