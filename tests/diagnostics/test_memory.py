@@ -77,3 +77,15 @@ def test_the_next_step_of_a_pipeline_can_get_the_past():
     pipeline = make_pipeline(Selector(small_blend(), nested=False, with_past=True), Ridge())
     assert np.std((pipeline.fit(X, y).predict(X) - y)[60:]) < 0.2
     assert {"a", "a_lag60", "b_avg4"} <= {*pipeline[0].get_feature_names_out()}
+
+
+def test_first_labels_stay_if_the_folds_reject_the_dead_time(monkeypatch):
+    X, y = few(cases.dead_time(0, 100))
+
+    def left_out():
+        notes = Selector(Dictionary(max_terms=3), nested=False).fit(X, y).selection_.notes
+        return any("readings from before it" in note for note in notes)
+
+    assert left_out()
+    monkeypatch.setattr("fewer.diagnostics.diagnose.memories_of", lambda *_: {})
+    assert not left_out()

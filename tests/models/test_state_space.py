@@ -196,8 +196,7 @@ def test_recordings_gaps_and_sparse_labels_of_two_targets():
     X, y, run = runs(0)
     y += np.random.default_rng(0).normal(0, 0.01, y.shape) * y.std().to_numpy()
     y.loc[y.index % 7 > 0, "energy"] = np.nan
-    # Without repairs, since the cold starts would pass for the unseen past of a dead time.
-    selector = fewer.Selector("state-space", repair=False, nested=False)
+    selector = fewer.Selector("state-space", nested=False)
     model, (X, y, run) = selector.fit(X, y, run), runs(1)
     assert ((model.predict(X, run) - y).std() < 0.03 * y.std()).all()
 

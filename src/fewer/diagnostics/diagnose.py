@@ -63,7 +63,11 @@ def diagnose(
 def _with_memory(fit: PreliminaryFit, reach: int) -> tuple[PreliminaryFit, tuple[Response, ...]]:
     responses = find_responses(fit.problem, fit.problem.plan, reach)
     fit = with_responses(fit, responses)
-    return without_unseen_past(fit), responses
+    shortened = without_unseen_past(fit)
+    # Labels are left out only for a dead time that the outer folds bear out.
+    if shortened is not fit and not memories_of(shortened, responses, reach):
+        return fit.remembering(()), responses
+    return shortened, responses
 
 
 def _remembering(fit: PreliminaryFit, responses: tuple[Response, ...], reach: int) -> Problem:

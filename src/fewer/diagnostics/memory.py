@@ -135,6 +135,12 @@ def without_unseen_past(fit: PreliminaryFit) -> PreliminaryFit:
     ours, others = (squares[rows & ~np.isnan(squares)] for rows in (early, ~early))
     if not 0 < len(ours) < len(others) or ours.mean() < _UNKNOWABLE * others.mean():
         return fit
+    # A start far from rest spoils the first rows too, but can be learnt. The dead time is the cause
+    # only if the other rows need it as much. A wrong reading costs twice what no reading does.
+    blind = fit.remembering([source for source in fit.memory if source.delay < BRIEF])
+    loss = np.nanmean(labelled_mean(blind.residuals.T**2)[~early]) - others.mean()
+    if others.mean() + 2 * loss < _UNKNOWABLE * others.mean():
+        return fit
     note = (
         f"The first {delay:,} rows of a recording depend on readings from before it. They were "
         "left out of the fit and the errors, and predictions on them are rough."
