@@ -241,3 +241,13 @@ def test_few_rows_and_a_constant_stretch_do_no_harm(rows):
     X, y = ringing(0, rows)
     X.loc[: rows // 2], y[: rows // 2] = 1.0, 0.0
     assert np.isfinite(fewer.StateSpace().fit(X, y).predict(X)).all()
+
+
+def test_a_trend_is_not_credited_to_an_unrelated_input():
+    kept = []
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+        X = pd.DataFrame(lfilter([1], [1, -0.9], random.normal(size=(2, 2000))).T, columns=[*"ab"])
+        y = np.tanh(np.linspace(-3, 2, 2000)) + random.normal(0, 0.003, 2000).cumsum()
+        kept += fewer.Selector().fit(X, y).selection_.kept
+    assert kept == []

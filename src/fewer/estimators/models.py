@@ -39,7 +39,7 @@ class _Alone(Model, Regressor):
             residuals = np.full(data.scores.shape, np.nan)
             rows = problem.rows(problem.plan.scored)
             residuals[rows] = data.scores[rows] - step.scores
-            if extended := self.extended(problem, inputs, residuals, workers):
+            if extended := self.extended(problem, inputs, residuals, related=True, workers=workers):
                 step = min(step, _trained(extended, problem, workers))
         estimate = Estimate.of(problem, [problem.folds.plan], [step])
         predictor = Predictor.of(data, inputs, step.parts or [])

@@ -122,11 +122,16 @@ class Blend(Model):
         return places
 
     def extended(
-        self, problem: Problem, inputs: Subset, residuals: np.ndarray, workers: Workers
+        self,
+        problem: Problem,
+        inputs: Subset,
+        residuals: np.ndarray,
+        related: bool,
+        workers: Workers,
     ) -> Model | None:
         if not (self.dynamics and inputs and problem.data.task.continuous) or problem.data.tabular:
             return None
-        ratio = error_ratio(problem, inputs, residuals, workers)
+        ratio = error_ratio(problem, inputs, residuals, related, workers)
         return (
             _WithDynamics(self, StateSpace(), alone=ratio < _ALONE, leads=ratio < _LEADS)
             if ratio < 1

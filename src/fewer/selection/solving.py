@@ -51,7 +51,8 @@ def challenged(
     residuals = np.full(problem.data.scores.shape, np.nan)
     residuals[estimate.rows] = problem.data.scores[estimate.rows] - estimate.scores
     ranked = sorted(search.main.objective.everything, key=search.main.ranks.__getitem__)
-    model = first.model.extended(problem, frozenset(ranked[:_PROBED_INPUTS]), residuals, workers)
+    inputs, related = frozenset(ranked[:_PROBED_INPUTS]), bool(first.final.subset)
+    model = first.model.extended(problem, inputs, residuals, related, workers)
     if model is None:
         return first
     search = new_search(problem, model.for_search)

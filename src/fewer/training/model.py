@@ -77,7 +77,12 @@ class Model(ABC):
         return self
 
     def extended(
-        self, problem: Problem, inputs: Subset, residuals: np.ndarray, workers: Workers
+        self,
+        problem: Problem,
+        inputs: Subset,
+        residuals: np.ndarray,
+        related: bool,
+        workers: Workers,
     ) -> "Model | None":
         """The model with a costly further member, if that beats these out-of-fold residuals."""
         return None

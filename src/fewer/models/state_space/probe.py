@@ -30,10 +30,13 @@ _EXACT = 1e-4  # of the targets' SD: a rival that errs less leaves only rounding
 _PAST = 4  # residuals from which the next is foretold
 
 
-def error_ratio(problem: Problem, inputs: Subset, rival: np.ndarray, workers: Workers) -> float:
+def error_ratio(
+    problem: Problem, inputs: Subset, rival: np.ndarray, related: bool, workers: Workers
+) -> float:
     """Its error over the rival's, out of fold. Infinite as soon as it can't be expected to win.
 
     `rival` has the other model's out-of-fold residuals in scores, and NaN where there are none.
+    `related` says whether that model found any input of use.
     """
     data, splits = problem.data, problem.plan.splits[::-1]
     if min(np.sum(~np.isnan(rival), axis=0)) < _FEWEST_LABELS or not _leaves_room(rival):
@@ -51,7 +54,11 @@ def error_ratio(problem: Problem, inputs: Subset, rival: np.ndarray, workers: Wo
         both = np.array([data.scores[rows] - step.validation, rival[rows]]) * data.task.importance
         return np.r_[np.sum(both[:, counted[rows]] ** 2, axis=1), counted[rows].sum()]
 
-    promising = _modes_beside(problem, inputs, rival) < _PROMISING
+    # A rival without inputs jumps between the folds' means, which would flatter the modes.
+    promising = _modes_beside(problem, inputs, rival if related else data.scores) < _PROMISING
+    # States follow a trend with no input at all, and any input would get the credit.
+    if not (related or promising):
+        return np.inf
     if len(inputs) > _FEW_INPUTS and not promising:
         own, theirs, labels = squares(GLANCE, splits[0])
         if own > max(WINS**2 * theirs, np.clip(_NEAR**2 * theirs, *(labels * np.square(_CLEAN)))):
