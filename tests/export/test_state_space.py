@@ -48,11 +48,12 @@ def test_the_export_says_where_integers_cannot_hold_a_slow_state(limit, held):
 
 
 @pytest.mark.parametrize("integer", [False, True])
-def test_nothing_diverges_or_overflows_on_extreme_readings(integer, tmp_path):
+def test_nothing_diverges_or_overflows_in_a_million_extreme_rows(integer, tmp_path):
     predictor, random = every_part(), np.random.default_rng(0)
     [weight, part] = predictor.parts[-2]
     unstable = part.equations._replace(change=40 * part.equations.change)
     predictor = replace(predictor, parts=[(weight, part), (1.0, replace(part, equations=unstable))])
     ends = random.choice([-np.inf, np.inf, np.nan, 0], (5000, 4))
-    X = pd.DataFrame(np.repeat(ends, random.choice([1, 40], 5000), axis=0), columns=[*signals()])
+    X = pd.DataFrame(np.repeat(ends, random.choice([1, 420], 5000), axis=0), columns=[*signals()])
+    assert len(X) > 10**6
     assert np.abs(build(predictor, tmp_path, integer)(X)).max() < 1e3

@@ -17,14 +17,12 @@ from fewer.data.metrics import labelled_mean
 from fewer.data.responses import Response
 from fewer.data.sources import BRIEF, Source
 from fewer.diagnostics.preliminary import PreliminaryFit
-from fewer.diagnostics.responses.identify import identify
+from fewer.diagnostics.responses.identify import LEAVES, identify
 from fewer.diagnostics.responses.offering import SHORTEST, as_sources
 from fewer.diagnostics.responses.record import Record
 from fewer.training.problem import Problem
 
 _LONGEST, _SHARE = 2000, 0.1  # rows, and of the rows: a longer lag leaves too few to test it on
-# What each source that is offered may leave of the squared error: twice the usual tolerance.
-_LEAVES = 0.96
 # Of the squared changes: in smooth series, any further lag lowers them a little.
 _CHANGES_LEFT = 0.6
 _EXACT = 1e-6  # of the variance: a fit that leaves less needs no further memory
@@ -75,7 +73,7 @@ def _beats_plain(
     """Whether a fit with responses beats that on the same inputs without, and that on all."""
     rivals = fit.remembering((), inputs), fit.remembering(()) if fit.memory else fit
     return all(
-        _helps(fit.problem, rival.residuals, residuals, _LEAVES ** len(memory)) for rival in rivals
+        _helps(fit.problem, rival.residuals, residuals, LEAVES ** len(memory)) for rival in rivals
     )
 
 

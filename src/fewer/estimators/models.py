@@ -133,7 +133,7 @@ class Linear(linear.Linear, _Alone):
 
 
 class Blend(blend.Blend, _Alone):
-    """The default: a weighted mean of linear filters, a dictionary, a reservoir, trees and layers.
+    """The default: a weighted mean of linear filters, a dictionary, a reservoir, trees and a layer.
 
     Parameters
     ----------
@@ -143,7 +143,7 @@ class Blend(blend.Blend, _Alone):
     filters : how many linear filters each input gets, from 1 to 11.
     tabular : whether rows are independent.
     trees : how many boosted trees; 0 for none.
-    hidden : the number of units in each of two trained layers; 0 for none.
+    hidden : the number of units in a trained layer; 0 for none.
     dynamics : whether a `StateSpace` model may join, where it wins out of fold.
     """
 

@@ -26,14 +26,15 @@ from fewer.training.problem import Problem, Spread
 from fewer.workers.parallel import Workers
 
 _SEARCH_TREES = 80
+_INPUT_SCALES = (0.15, 0.5, 1.5)  # of the reservoir: from nearly linear units to saturated ones
 _ALONE = 0.4  # beside a member with this share of their error, the others would get no weight
 _LEADS = 0.65  # and beside one with this share, what they gain from an input is mostly luck
 _CLASS_TREES = 640  # times the classes: their leaves then take 15 KB of flash
 # With fewer rows, a longer formula or any tree only fits the noise, and gets no weight.
 _ROWS_PER_TERM, _ROWS_FOR_TREES = 10, 100
-_FEW_FILTERS = 4  # so few serve a chip with little RAM, and so does one layer on few terms
+_FEW_FILTERS = 4  # so few serve a chip with little RAM, and so does a layer on few terms
 # Networks, units, terms, filters, trees and hidden units. Units, terms and filters take RAM, trees
-# and layers mostly flash, and which member earns its bytes depends on the data.
+# and the layer mostly flash, and which member earns its bytes depends on the data.
 _SMALLER = (
     (1, 96, 12, 8, 80, 32),
     (1, 96, 0, 6, 60, 24),
@@ -68,7 +69,7 @@ class Blend(Model):
 
     @property
     def for_search(self) -> Model:
-        """Fewer trees, and no reservoir or layers. Their random weights would steer the search."""
+        """Fewer trees, and no reservoir or layer. Their random weights would steer the search."""
         if not (self.trees or self.terms):  # only the reservoir can then see a curve
             return replace(self, networks=1, hidden=0) if self.hidden else self
         if not (self.networks or self.hidden or self.trees > _SEARCH_TREES):
@@ -106,19 +107,15 @@ class Blend(Model):
                 ]
             )
         if self.networks:
-            reservoir = Reservoir(units=self.units, networks=self.networks)
+            scales = None if problem.data.tabular else _INPUT_SCALES
+            reservoir = Reservoir(units=self.units, input_scale=scales, networks=self.networks)
             places += reservoir.prepare(problem, sources, spread)
         if self.trees and rows >= _ROWS_FOR_TREES:
             each = self.filters * 4 // 3  # trees have 14 terms where the filters have their 11
             places.append(spread(TreeMember.prepare, [(sources, self._effort(problem.data), each)]))
-        if self.hidden and self.filters <= _FEW_FILTERS:
-            places.append(
-                [LayerMember(sources, self.hidden, (4, 16)[: self.filters - 1], 1000, 0.1, 0.1)]
-            )
-        elif self.hidden:
-            # One layer follows a clean law closely; the other is heavily damped, for noisy data.
-            places.append([LayerMember(sources, self.hidden, (2, 3, 6, 12), 1500, 0.02, 0.03)])
-            places.append([LayerMember(sources, self.hidden, (2, 4, 16, 32), 500, 0.3, 0.3)])
+        if self.hidden:
+            chain = (4, 16)[: self.filters - 1] if self.filters <= _FEW_FILTERS else (2, 4, 8, 32)
+            places.append([LayerMember(sources, self.hidden, chain, 1000, 0.1, 0.1)])
         return places
 
     def extended(

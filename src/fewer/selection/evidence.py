@@ -17,7 +17,7 @@ from fewer.training.sums import Features
 QUICK = 16
 # Folds that predict each other share their luck. On unrelated series, their predictions pass a test
 # this many times as often as its level says.
-_FOLDS_AGREE = 3
+FOLDS_AGREE = 3
 # Of very many rows and readings, the finest scales are left out. The next still has a quarter of
 # the ample steps, in which a correlation of 0.15 shows.
 _MOST_CELLS, _AMPLE_STEPS = 2_000_000, 4000
@@ -40,7 +40,7 @@ def follow_targets(
             explained = np.column_stack([missed - model.residuals[:, k] for model in models])
             products.append(scale.products(missed, explained))
         tests.append(np.concatenate(products, axis=2) @ target_sets[targets])
-    return significant(tests, comparisons=comparisons * _FOLDS_AGREE)
+    return significant(tests, comparisons=comparisons * FOLDS_AGREE)
 
 
 def gain_is_real(

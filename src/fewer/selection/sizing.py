@@ -6,7 +6,13 @@ import numpy as np
 
 from fewer.selection.candidate import Candidate
 from fewer.selection.estimate import Estimate
-from fewer.selection.evidence import QUICK, follow_targets, gain_is_real, related_inputs
+from fewer.selection.evidence import (
+    FOLDS_AGREE,
+    QUICK,
+    follow_targets,
+    gain_is_real,
+    related_inputs,
+)
 
 # Percent. However large the tolerance, so much gain on the baseline is worth a first input.
 _FIRST_INPUT = 2.0
@@ -85,7 +91,8 @@ def informative(
         ):
             return list(path[k:])
         # Where each recording has one level, there are no changes in which a relation could show.
-        if gains[k] and k == squares.argmin() and gain_is_real(baseline, path[k]):
+        best = gains[k] and k == squares.argmin()
+        if best and gain_is_real(baseline, path[k], comparisons=FOLDS_AGREE):
             return list(path[k:])
     return []
 

@@ -30,6 +30,7 @@ class Findings:
     spare: Subset = frozenset()  # dropped inputs that show no sign of adding to the kept ones
     unrelated: Subset = frozenset()  # those of them that show no relation to the targets either
     substitutes: list[tuple[int, int]] = field(default_factory=list)  # (kept, dropped)
+    responding: Subset = frozenset()  # inputs that each show a response of their own
     without: dict[int, Candidate] = field(default_factory=dict)  # the kept set less each input
 
 
@@ -37,6 +38,8 @@ def examine(search: NestedSearch, choice: Choice, tolerance: float) -> Findings:
     chosen, problem = choice.chosen, search.problem
     model, baseline = chosen.within.validation, search.baseline.within.validation
     dropped = search.main.objective.everything - chosen.subset - choice.spurious
+    # Responses are found on whitened labels, and so are a second view beside the model's errors.
+    dropped -= problem.responding
     if choice.predictive:
         dropped -= _wanted(choice, tolerance)
     would_show = _an_effect_would_show(model)
@@ -50,9 +53,8 @@ def examine(search: NestedSearch, choice: Choice, tolerance: float) -> Findings:
     needed = frozenset(
         i for i in unanimous & without.keys() if beats(chosen.on_all_rows, without[i], tolerance)
     )
-    return Findings(
-        needed, spare, unrelated, search.substitutes(chosen, margin(tolerance)), without
-    )
+    substitutes = search.substitutes(chosen, margin(tolerance))
+    return Findings(needed, spare, unrelated, substitutes, problem.responding, without)
 
 
 def _wanted(choice: Choice, tolerance: float) -> Subset:
@@ -87,6 +89,7 @@ def verdicts(
     kept, forced = data.columns_of(chosen), set(data.columns_of(required))
     needed = {*data.columns_of(findings.needed | data.changing_inputs)}
     spare, unrelated = ({*data.columns_of(s)} for s in (findings.spare, findings.unrelated))
+    responding = {*data.columns_of(findings.responding)}
     alike = np.abs(sample.correlations(kept))
     likeness = dict(zip(sample.names, alike.T, strict=True))
 
@@ -100,6 +103,7 @@ def verdicts(
         others = [
             other
             for other, correlation in zip(kept, likeness[name], strict=True)
+            if not {name, other} <= responding
             # Any one of these three signs alone turns with the seed.
             if (name in spare)
             + int(correlation >= _REDUNDANT)

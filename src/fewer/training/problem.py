@@ -34,6 +34,11 @@ class Problem:
         """The one that learns from all rows."""
         return self.folds.plan
 
+    @property
+    def responding(self) -> Subset:
+        """The inputs to which the targets show a response."""
+        return self.data.inputs_of(self.data.channels[r.position].column for r in self.responses)
+
     def memory(self, plan: Plan) -> tuple[Source, ...]:
         """The delayed and slow sources that a search in this plan may use."""
         return self.memories.get(plan, ())

@@ -22,7 +22,7 @@ _SCANNED = 16  # of more channels, each round gives up the worse half
 _MILD = np.array([1, -0.7])
 # Of the variance, whitened or plain. In many rows, a response that leaves more may be significant,
 # but it changes no error by more than the usual tolerance.
-_LEAVES = 0.96
+LEAVES = 0.96
 # A response may only stand out once the others are known. So this many are taken on trial, if each
 # leaves at most this share of the plain variance.
 _ON_TRIAL, _TRIAL_LEAVES = 2, 0.85
@@ -41,7 +41,7 @@ def identify(record: Record, positions: Sequence[int], reach: int, among: int) -
     for _ in range(_MOST_RESPONSES):
         stopping.check()
         more = _with_another(found, scanner)
-        if min(more.noise[1] / found.noise[1], more.variance / found.variance) > _LEAVES:
+        if min(more.noise[1] / found.noise[1], more.variance / found.variance) > LEAVES:
             break
         more = in_best_form(found, more.responses[-1], more.taps, reach)
         if _worth(more, found) < bar:

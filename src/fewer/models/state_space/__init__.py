@@ -95,7 +95,15 @@ class Identified(Model):
 
 
 def _unfiltered(sources: list[Source]) -> tuple[Source, ...]:
-    """The readings, now and after their first dead time. Its states do what the others would."""
+    """The readings, now and after their first dead time. Its states do what the others would.
+
+    A filter of high order shows as several responses, one soon after another. The later ones have
+    no true dead time, since a state for each row would bridge their distance.
+    """
     plain = sorted((s for s in sources if not s.slowness), key=lambda source: source.delay)
     first = {source.position: source for source in reversed(plain) if source.delay}
+    for response in (source for source in sources if source.slowness):
+        late = first.get(response.position)
+        if late and 0 < late.delay - response.delay <= MOST_STATES:
+            del first[response.position]
     return (*(source for source in plain if not source.delay), *first.values())

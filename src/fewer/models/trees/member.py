@@ -37,7 +37,7 @@ class Effort:
     def of(trees: int) -> "Effort":
         """Few trees must take long strides, and then gain little from more rows or leaves."""
         if trees > 60:
-            return Effort(trees, 12, min(16 / trees, 0.2), rows=8192, thresholds=31, tried=48)
+            return Effort(trees, 12, min(16 / trees, 0.2), rows=4096, thresholds=31, tried=48)
         return Effort.light(trees)
 
     @staticmethod
