@@ -9,15 +9,29 @@ from fewer.data.dataset import Dataset, Subset
 from fewer.data.folds import Plan
 from fewer.data.sampling import sample_rows
 from fewer.data.sources import Source
-from fewer.models.dictionary import Dictionary
+from fewer.models.dictionary.member import TermMember
+from fewer.models.dictionary.pool import make_pool
 from fewer.models.filters import Filters
-from fewer.training.model import Model
-from fewer.training.problem import Problem
+from fewer.training.model import Member, Model
+from fewer.training.problem import Problem, Spread
 from fewer.training.trainer import Ensemble, Trainer
 from fewer.workers.parallel import Workers
 
+
+class _Curves(Model):
+    """A formula of a dozen terms, from the blend's small pool."""
+
+    kind = "curves"
+
+    def prepare(
+        self, problem: Problem, sources: list[Source], spread: Spread
+    ) -> list[list[Member]]:
+        pool = make_pool(problem, sources, spread, rich=False)
+        return [[TermMember(pool, "forward", 12, sparing=True)]]
+
+
 LINEAR = Filters(each=7, most=240)  # takes about as long as one training of the default model
-CURVED = Dictionary(method="forward", max_terms=12)  # for what it is blind to, as a product is
+CURVED = _Curves()  # for what it is blind to, as a product is
 _MOST_INPUTS = 80
 
 

@@ -1,6 +1,7 @@
 """The size rule: the cheapest set that no dearer one beats by more than the tolerance and luck."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -106,7 +107,9 @@ def _show_a_relation(path: Sequence[Candidate], baseline: Candidate) -> list[boo
         follow[:] = False  # only the largest set is free of the search's luck in picking inputs
     if follow[0]:  # as it usually does, which spares a test of every input
         return follow.tolist()
-    related = related_inputs(problem, problem.data.everything, null, comparisons=2)
+    # Responses were fitted to these very labels, and so would pass for related to them.
+    plain = replace(problem, memories={})
+    related = related_inputs(plain, problem.data.everything, null, comparisons=2)
     return [bool(follow[k] or related & candidate.subset) for k, candidate in enumerate(path)]
 
 
