@@ -36,8 +36,8 @@ class Task:
         return rows[self.inputs], rows[self.targets], rows["run"]
 
 
-def load(data: Path, name: str) -> Task:
-    folder = data / "tasks" / name
+def load(data: Path, name: str, kind: str = "tasks") -> Task:
+    folder = data / kind / name
     targets = json.loads((folder / "task.json").read_text())["targets"]
     train, test = (pd.read_csv(folder / f"{part}.csv") for part in ("train", "test"))
     inputs = [c for c in train if c not in ("run", *targets) and train[c].nunique() > 1]

@@ -11,6 +11,7 @@ _HOMES = {
     "Forecaster": "streaming",
     "InputError": "errors",
     "Linear": "estimators.models",
+    "NetworkSelector": "estimators.selector",
     "Reservoir": "estimators.models",
     "StateSpace": "estimators.models",
     "Selection": "estimators.selection",

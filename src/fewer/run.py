@@ -10,8 +10,9 @@ from fewer.scale.archive import Archive
 from fewer.scale.rows import in_memory
 from fewer.scale.select import select_long
 from fewer.selection.nested import Progress
+from fewer.selection.network.select import select_network
 from fewer.selection.select import arranged_for, checked_model, select
-from fewer.selection.settings import Settings
+from fewer.selection.settings import NetworkSettings, Settings
 from fewer.selection.summary import Outcome
 
 
@@ -19,6 +20,8 @@ def select_in_memory(
     settings: Settings, X: Any, y: Any, groups: Any = None, progress: Progress | None = None
 ) -> Outcome:
     arranged = arranged_for(settings, X, y, groups)
+    if isinstance(settings, NetworkSettings):
+        return select_network(settings, arranged, groups, progress)
     long = len(arranged.clock.starts) > sampling.GROWTH * sampling.SAMPLE_ROWS
     if long and _may_sample(settings) and checked_model(settings).abilities.fits_from_sums:
         return select_long(settings, in_memory(arranged, read_targets(arranged)), y, [], progress)
@@ -32,10 +35,12 @@ def select_in_files(
     if isinstance(files, Archive) and _may_sample(settings):
         return select_long(settings, files.blocks, files.y, files.remarks, progress)
     table = files.whole() if isinstance(files, Archive) else files
-    return select_in_memory(settings, table.X, table.y.squeeze(axis=1), table.groups, progress)
+    y = table.y.squeeze(axis=1) if table.y.shape[1] else None
+    return select_in_memory(settings, table.X, y, table.groups, progress)
 
 
 def _may_sample(settings: Settings) -> bool:
-    """The user's own splits name every row, and a class per recording needs all of it."""
+    """The user's own splits name every row, and a class per recording or a network needs all."""
     labelling, own_splits = settings.labelling(), not isinstance(settings.cv, Integral | None)
-    return not own_splits and not (labelling and labelling.per_recording)
+    whole = isinstance(settings, NetworkSettings) or (labelling and labelling.per_recording)
+    return not own_splits and not whole

@@ -46,7 +46,7 @@ def target_names(targets: list[str] | None, reading: dict[str, Any]) -> list[str
     if not targets and "target_from" not in reading:
         raise InputError(
             "Missing option '--target'. Name the column to predict, or take classes from the "
-            "names of the files with --target-from."
+            "names of the files with --target-from. Without a target, select takes --all."
         )
     return targets or []
 

@@ -37,6 +37,13 @@ def select(
     files: Files,
     reading: dict[str, Any],
     targets: Targets = None,
+    whole_network: Annotated[
+        bool, Option("--all", help="No target: keep a few sensors, and estimate the others.")
+    ] = False,
+    within: Annotated[
+        float | None,
+        Option(metavar="SD", help="With --all: the most error for a dropped sensor. Default: 0.3."),
+    ] = None,
     model: Annotated[
         ModelName, Option(metavar="NAME", help=f"One of {', '.join(ModelName)}. auto is the blend.")
     ] = ModelName.auto,
@@ -65,6 +72,12 @@ def select(
     cost: Annotated[Many, Option(metavar="COL=PRICE", help="A price; 1 if left out.")] = None,
     budget: Annotated[float | None, Option(metavar="PRICE", help="The most to pay.")] = None,
     sensor: Annotated[Many, Option(metavar="NAME=A,B", help="Columns that go together.")] = None,
+    spares: Annotated[
+        int, Option(metavar="1", help="Keep working when any one kept sensor fails.")
+    ] = 0,
+    sleep: Annotated[
+        bool, Option("--sleep", help="Also choose how seldom each sensor may be read.")
+    ] = False,
     shortlist: Annotated[
         int | None, Option(metavar="N", help="Search only the N inputs that screen best.")
     ] = None,
@@ -98,11 +111,15 @@ def select(
     from fewer.scale.archive import open_files
 
     classes = classes or per_recording or balanced
-    wanted = target_names(targets, reading)
+    if whole_network and (targets or classes or "target_from" in reading):
+        raise InputError("--all estimates every sensor, so it takes no target. Pass one or other.")
+    if within is not None and not whole_network:
+        raise InputError("--within goes with --all. With a target, use --tolerance.")
+    wanted = [] if whole_network else target_names(targets, reading)
     request = Request.to_train(wanted, keep=keep or (), classes=classes, **reading)
     table = open_files(files, request, jobs, scheduler)
     say(table.summary())
-    names = list(table.y.columns)
+    names = [] if whole_network else list(table.y.columns)
     if test:
         for _ in read_in_batches(test, Request.like(table.reading, [], names)):
             pass  # so that a bad file costs no search
@@ -115,13 +132,15 @@ def select(
     from fewer.run import select_in_files
     from fewer.selection import select as run
     from fewer.selection.holdout import evaluate
-    from fewer.selection.settings import ClassSettings, Settings
+    from fewer.selection.settings import ClassSettings, NetworkSettings, Settings
     from fewer.selection.stored_settings import settings_to_data
 
     kind: Callable[..., Settings] = Settings
     if classes or any(dtype.kind not in "fiub" for dtype in table.y.dtypes):
         weight = "balanced" if balanced else None
         kind = partial(ClassSettings, per_recording=per_recording, class_weight=weight)
+    if whole_network:
+        kind = partial(NetworkSettings, within=NetworkSettings.within if within is None else within)
     settings = kind(
         model.value,
         search.value,
@@ -140,6 +159,8 @@ def select(
             name: [table.resolve(column) for column in columns.split(",")]
             for name, columns in _pairs(sensor, "--sensor NAME=A,B", str)
         },
+        spares=spares,
+        sleep=sleep,
         shortlist=shortlist,
         max_bytes=_bytes(max_bytes, "--max-bytes"),
         max_flash=_bytes(max_flash, "--max-flash"),

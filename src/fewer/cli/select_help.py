@@ -7,11 +7,13 @@ from typer.core import TyperCommand
 _EXAMPLES = """\
 fewer select plant.csv --target level
 fewer select logs/ --target level --horizon 1h --test june.csv
-fewer select runs.csv --target x --target y --recording run --max-inputs 4"""
+fewer select runs.csv --target x --target y --recording run --max-inputs 4
+fewer select building.csv --all --within 0.2"""
 _PURPOSES = {
     "What to predict": "FILE... --target --target-from --classes --per-recording --balanced "
-    "--horizon --metric",
-    "Which inputs": "--ignore --keep --sensor --max-inputs --cost --budget --tolerance",
+    "--all --within --horizon --metric",
+    "Which inputs": "--ignore --keep --sensor --max-inputs --cost --budget --tolerance "
+    "--spares --sleep",
     "Fitting a chip": "--max-flash --max-ram --max-bytes",
     "Results": "--test --out --json",
     "How the rows are arranged": "--recording --time --step --long --tabular --as-is",

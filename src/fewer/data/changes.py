@@ -1,12 +1,14 @@
 """Under a horizon, a target may be forecast as a change from its present value."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from fewer.data.channels import differences, learn_channels
 from fewer.data.columns import Columns
 from fewer.data.dataset import Dataset
+from fewer.data.spikes import find_spikes
 from fewer.data.task import Numbers
 
 
@@ -17,7 +19,11 @@ def as_changes(data: Dataset, which: np.ndarray) -> Dataset:
     names = [name for name, chosen in zip(data.target_names, which, strict=True) if chosen]
     moves = Columns(names, differences(data.present[:, which], data.starts), {}, True)
     differenced, columns, on_spikes = learn_channels(
-        moves, data.starts, data.targets, data.clock.source, data.repair
+        moves,
+        data.starts,
+        partial(find_spikes, targets=data.targets),
+        data.clock.source,
+        data.repair,
     )
     notes = [f"In the changes from row to row: {note}" for note in on_spikes]
     values, channels = data.values.copy(), list(data.channels)

@@ -1,7 +1,7 @@
 """Channels: the gap-free numbers that models see, one per numeric column or per category."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -124,7 +124,7 @@ def refuse_infinity(values: np.ndarray, names: Sequence[str]) -> None:
 def learn_channels(
     columns: Columns,
     starts: np.ndarray | None,
-    targets: np.ndarray | None = None,
+    spikes: Callable[[np.ndarray, np.ndarray], dict[int, np.ndarray]] = find_spikes,
     source: np.ndarray | None = None,
     repair: bool = True,
 ) -> tuple[list[Channel], np.ndarray, list[str]]:
@@ -148,7 +148,7 @@ def learn_channels(
     mean, sd, low, high = facts
     suspects = np.flatnonzero((np.maximum(high - mean, mean - low) > _SUSPECT * sd) & repair)
     notes = []
-    for i, rows in find_spikes(raw, suspects, targets).items():
+    for i, rows in spikes(raw, suspects).items():
         facts[:, i] = _describe(frozen(np.delete(raw[:, i], rows)[:, None]))[1][:, 0]
         notes.append(spike_note(keys[i][0], rows if source is None else source[rows], raw[rows, i]))
     for i in np.flatnonzero((counts > 0) & ~np.isfinite(sd))[:1]:

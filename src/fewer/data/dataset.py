@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from fewer.data.arrange import Timing
-from fewer.data.channels import Channel, seen_on
+from fewer.data.channels import Channel, fill, seen_on
 from fewer.data.clock import Clock
 from fewer.data.labels import aligned, same_rows
 from fewer.data.sources import Source, present_sources
@@ -56,6 +56,7 @@ class Dataset:
     given: np.ndarray | None = None  # if labels were left out, `targets` with them
     dead_values: dict[str, float] = field(default_factory=dict)  # that a column reads while dead
     outages: dict[str, np.ndarray] = field(default_factory=dict)  # the rows on which it was dead
+    periods: dict[str, int] = field(default_factory=dict)  # rows between a column's readings
 
     def __len__(self) -> int:
         return len(self.values)
@@ -171,6 +172,16 @@ class Dataset:
         ]
         missing = self.missing if self.missing is None else self.missing[:, own]
         return replace(self, values=values, channels=channels, inputs=inputs, missing=missing)
+
+    def asleep(self, periods: dict[str, int]) -> "Dataset":
+        """As if these columns were read only on every so many rows of a recording, and held."""
+        values, missing = self.values.copy(), self.gaps(range(len(self.channels))).copy()
+        for i, channel in enumerate(self.channels):
+            if (period := periods.get(channel.column, 1)) > 1:
+                missing[:, i] |= self.ages % period > 0
+                raw = np.where(missing[:, i], np.nan, values[:, i])[:, None]
+                values[:, [i]] = fill(raw, [channel], self.starts)
+        return replace(self, values=values, missing=missing, periods=periods)
 
     @cached_property
     def position(self) -> dict[Term, int]:

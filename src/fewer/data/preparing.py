@@ -1,6 +1,7 @@
 """Makes a `Dataset` of the user's data: validates it, learns its task, and fills its gaps."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -14,6 +15,7 @@ from fewer.data.dataset import Dataset, Input
 from fewer.data.durations import Span, to_rows
 from fewer.data.labels import aligned, check_labels, shift
 from fewer.data.metrics import METRICS, Metric
+from fewer.data.spikes import find_spikes
 from fewer.data.task import Numbers, Task
 from fewer.errors import InputError, suggestion
 
@@ -79,15 +81,19 @@ def dataset_of(
     present = last_known(truth, starts, unknown) if horizon else None
     table = with_targets(table, task.as_input(targets)) if horizon else table
     channels, values, on_spikes = learn_channels(
-        table, None if tabular else starts, shifted, arranged.clock.source, repair
+        table,
+        None if tabular else starts,
+        partial(find_spikes, targets=shifted),
+        arranged.clock.source,
+        repair,
     )
-    inputs, unusable = _make_inputs(table.names, channels, sensors or {})
+    inputs, unusable = make_inputs(table.names, channels, sensors or {})
     unusable |= dict.fromkeys(arranged.set_aside, "set aside")
     return Dataset(
         values, channels, inputs, shifted, task, starts, arranged.clock, table.names, features,
         table.named, arranged.flat, unusable, bool(tabular), arranged.timing,
         [*arranged.notes, *on_spikes],
-        _missing(table, channels),
+        gaps_of(table, channels),
         present,
         repair=repair,
     )  # fmt: skip
@@ -104,7 +110,7 @@ def _numbers_task(targets: Columns, starts: np.ndarray, metric: Metric, horizon:
     return Numbers.learn(targets.names, shifted, metric, horizon)
 
 
-def _missing(table: Columns, channels: list[Channel]) -> np.ndarray | None:
+def gaps_of(table: Columns, channels: list[Channel]) -> np.ndarray | None:
     gaps, position = np.isnan(table.numbers), {name: i for i, name in enumerate(table.names)}
     return gaps[:, [position[channel.column] for channel in channels]] if gaps.any() else None
 
@@ -138,7 +144,7 @@ def with_targets(table: Columns, targets: Columns) -> Columns:
     return Columns(names, numbers, targets.labels | table.labels, table.named)
 
 
-def _make_inputs(
+def make_inputs(
     names: list[str], channels: list[Channel], sensors: Mapping[str, Sequence[str]]
 ) -> tuple[list[Input], dict[str, str]]:
     varying: dict[str, list[int]] = {name: [] for name in names}

@@ -14,11 +14,12 @@ _FAR = (
 )
 _WIDTHS = 1, 4, 16, 64  # rows, over which a target's response may build up
 _MOST_INPUTS = 40  # of those that correlate most with a target: more would explain little more
+_WITNESSES, _RANKED_ROWS = 3, 2000  # in a network: the nearest sensors, and rows to find them by
 UNFOLLOWED = "that no target follows"
 
 
 def find_spikes(
-    readings: np.ndarray, suspects: np.ndarray, targets: np.ndarray | None
+    readings: np.ndarray, suspects: np.ndarray, targets: np.ndarray | None = None
 ) -> dict[int, np.ndarray]:
     """For those of the suspect columns that have glitches, their rows."""
     bounds = {i: bounds_of(readings[:, i], _FAR) for i in suspects.tolist()}
@@ -39,6 +40,23 @@ def find_spikes(
             found = glitches(readings[::-1, i], bounds[i], rises[::-1], fewest_events=2)
             far[i] = found[::-1] & (not carried_on)
     return {i: np.flatnonzero(rows) for i, rows in far.items() if rows.any()}
+
+
+def find_unshared_spikes(readings: np.ndarray, suspects: np.ndarray) -> dict[int, np.ndarray]:
+    """In a network, the sensors that are most like a suspect take the place of the targets."""
+    if not len(suspects) or readings.shape[1] < 2:
+        return {}
+    some = readings[:: 1 + len(readings) // _RANKED_ROWS]
+    ranks = _centred(pd.DataFrame(some).rank().to_numpy())
+    sizes = np.linalg.norm(ranks, axis=0)
+    found: dict[int, np.ndarray] = {}
+    for i in suspects.tolist():
+        alike = np.argsort(-np.abs(ranks[:, i] @ ranks) / np.maximum(sizes, 1e-300))
+        witnesses = readings[:, [k for k in alike if k != i and sizes[k]][:_WITNESSES]]
+        own = find_spikes(readings[:, [i]], np.zeros(1, int), witnesses if witnesses.size else None)
+        if own:
+            found[i] = own[0]
+    return found
 
 
 def _centred(table: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fewer.data.durations import Span, to_rows
+from fewer.data.durations import Span
 from fewer.data.responses import Response
 from fewer.diagnostics.classes import diagnose_classes
 from fewer.diagnostics.dead_values import without_dead_values
@@ -10,7 +10,7 @@ from fewer.diagnostics.horizon import as_levels_or_changes
 from fewer.diagnostics.memory import (
     find_responses,
     memories_of,
-    usual_reach,
+    reach_of,
     with_responses,
     without_unseen_past,
 )
@@ -31,7 +31,7 @@ def diagnose(
     Forecasts may be made `as_changes` only if the constraints leave room for the targets' past.
     """
     data = problem.data
-    reach = usual_reach(data) if max_lag is None else to_rows(max_lag, data.step, "--max-lag")
+    reach = reach_of(data, max_lag)
     if not data.task.continuous:
         problem = without_dead_values(PreliminaryFit(problem, workers)).problem
         problem = diagnose_classes(problem, model)
@@ -58,6 +58,18 @@ def diagnose(
     if not data.horizon:  # a target's own past tells its offset
         fit = with_offsets(fit)
     return _remembering(fit, responses, reach)
+
+
+def without_input(problem: Problem, lost: int, workers: Workers, max_lag: Span | None) -> Problem:
+    """With the responses that show once an input is gone, as those of its twin do."""
+    data = problem.data
+    if not any(s.position in data.inputs[lost].channels for s in problem.memory(problem.plan)):
+        return problem
+    others = replace(data, inputs=[each for i, each in enumerate(data.inputs) if i != lost])
+    rest, reach = Problem(others, problem.folds, problem.seed), reach_of(data, max_lag)
+    responses = find_responses(rest, rest.plan, reach)
+    fit = with_responses(PreliminaryFit(rest, workers), responses)
+    return replace(problem, memories=memories_of(fit, responses, reach), responses=responses)
 
 
 def _with_memory(fit: PreliminaryFit, reach: int) -> tuple[PreliminaryFit, tuple[Response, ...]]:

@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from fewer.data.dataset import Dataset, Subset
+from fewer.data.durations import Span, to_rows
 from fewer.data.folds import Plan
 from fewer.data.labels import main_directions
 from fewer.data.metrics import labelled_mean
@@ -20,7 +21,7 @@ from fewer.diagnostics.preliminary import PreliminaryFit
 from fewer.diagnostics.responses.identify import LEAVES, identify
 from fewer.diagnostics.responses.offering import SHORTEST, as_sources
 from fewer.diagnostics.responses.record import Record
-from fewer.training.problem import Problem
+from fewer.training.problem import Memories, Problem
 
 _LONGEST, _SHARE = 2000, 0.1  # rows, and of the rows: a longer lag leaves too few to test it on
 # Of the squared changes: in smooth series, any further lag lowers them a little.
@@ -30,7 +31,10 @@ _MOST_SIGNALS = 3  # that are searched: more would only take time
 _UNKNOWABLE = 3.0  # times the other rows' squared error
 
 
-def usual_reach(data: Dataset) -> int:
+def reach_of(data: Dataset, max_lag: Span | None) -> int:
+    """The longest dead time to look for."""
+    if max_lag is not None:
+        return to_rows(max_lag, data.step, "--max-lag")
     return min(int(_SHARE * len(data)), _LONGEST)
 
 
@@ -77,9 +81,7 @@ def _beats_plain(
     )
 
 
-def memories_of(
-    fit: PreliminaryFit, responses: Sequence[Response], reach: int
-) -> dict[Plan, tuple[Source, ...]]:
+def memories_of(fit: PreliminaryFit, responses: Sequence[Response], reach: int) -> Memories:
     """The sources of each plan, or none if they don't help on rows that had no say in them.
 
     Each outer fold identifies its own. It searches only the channels in which all rows show a

@@ -32,7 +32,7 @@ from fewer.scale.archive import open_files
 from fewer.selection.holdout import evaluate
 from fewer.selection.nested import Progress
 from fewer.selection.select import Interrupted, checked_model
-from fewer.selection.settings import ClassSettings, Settings
+from fewer.selection.settings import ClassSettings, NetworkSettings, Settings
 from fewer.selection.stored_settings import settings_from_data, settings_to_data
 from fewer.selection.summary import Outcome
 from fewer.storage import Content, StrPath
@@ -68,6 +68,8 @@ class _Selecting(Settings, TransformerMixin, Predicting):
         settings = self._settings()
         tabular = checked_model(settings).tabular or settings.tabular
         own = {"tabular": tabular, "keep": settings.keep, "classes": bool(settings.labelling())}
+        if targets and isinstance(settings, NetworkSettings):
+            raise InputError("A network has no target. For one, use fewer.Selector.")
         request = Request.to_train(targets, **own | {"repair": settings.repair} | options)
         settings.tabular, settings.repair = request.options.tabular, not request.options.as_is
         files = open_files(as_paths(paths), request, self.n_jobs, self.scheduler)
@@ -221,6 +223,8 @@ class Selector(_Selecting, Regressor):
     keep : inputs that must be kept.
     costs, budget : prices by name, 1 where left out, and the most that the inputs may cost.
     sensors : by name, columns that are kept, dropped and priced together.
+    spares : 1 adds the sensors that keep the set working when any one of it fails.
+    sleep : whether to also choose how seldom each kept sensor may be read.
     shortlist : search only this many inputs, those that screen best within each fold.
     max_flash, max_ram : the bytes of a chip, which the exported model and a small program must fit.
     max_bytes : the most flash and RAM together that the exported model may need.
@@ -267,10 +271,61 @@ class ClassSelector(ClassSettings, _Selecting, Classifier):
         return super().fit(X, y, groups, progress)
 
 
-def load(path: StrPath) -> Selector | ClassSelector:
+class NetworkSelector(NetworkSettings, _Selecting, Regressor):
+    """Keeps a few sensors of a network, and estimates all the others from them.
+
+    It takes the parameters of `Selector`, but for those that need a target: `search`, `metric`,
+    `horizon`, `spares`, `sleep` and `shortlist`.
+
+    Parameters
+    ----------
+    within : each dropped sensor must be estimated within this share of its SD. With `max_inputs`
+        or `budget`, the set with the least total error is kept instead.
+
+    `predict` needs only the kept columns, and gives one for each of `sensors_`.
+    """
+
+    _settings_type = NetworkSettings
+
+    def fit(
+        self, X: Any, y: Any = None, groups: Any = None, progress: Progress | None = None
+    ) -> Self:
+        """Select and fit. Rows are in time order, and `groups` says which recording each is in."""
+        if y is not None:
+            raise InputError(
+                "A network has no target: every column of X is a sensor. For a target, use "
+                "fewer.Selector. For recordings, pass groups= by name."
+            )
+        return super().fit(X, None, groups, progress)
+
+    def _adopt(self, predictor: Predictor) -> None:
+        super()._adopt(predictor)
+        self.sensors_ = predictor.target_names
+
+    def evaluate(self, X: Any, y: Any = None, groups: Any = None) -> float:
+        """The error over all sensors, on new rows that have them all. A kept one counts as 0."""
+        return super().evaluate(X, self._readings(X) if y is None else y, groups)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> float:
+        """R², as the mean over all sensors."""
+        return super().score(X, self._readings(X) if y is None else y, sample_weight, groups)
+
+    def _readings(self, X: Any) -> Any:
+        check_is_fitted(self)
+        columns, named = self.predictor_.columns, self.predictor_.named
+        return pick_columns(X, columns, named, np.isin(columns, self.sensors_))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = False
+        return tags
+
+
+def load(path: StrPath) -> Selector | ClassSelector | NetworkSelector:
     """The fitted selector that `Selector.save` or `fewer select` wrote."""
     saved = ModelFile.load(path)
-    kind = ClassSelector if isinstance(saved.predictor.task, Classes) else Selector
+    numbers = NetworkSelector if saved.predictor.is_network else Selector
+    kind = ClassSelector if isinstance(saved.predictor.task, Classes) else numbers
     selector = kind(**settings_from_data(saved.settings))
     selector.set_params(model=stored_model(saved.settings["model"]))
     outcome = Outcome(Selection.from_dict(saved.selection), saved.predictor)

@@ -36,12 +36,18 @@ class Footprint:
         constants = sum(table.size for section in sections for table in section.tables)
         code = {piece for section in sections for piece in section.code}
         avr = sum(piece.avr_integer if layout.integer else piece.avr for piece in code)
-        stack = _STACK + 12 * layout.scores + max(section.stack for section in sections)
+        stack = (
+            _STACK
+            + 12 * layout.scores * layout.tallies
+            + max(section.stack for section in sections)
+        )
         return Footprint(
             flash=constants + sum(piece.m4 for piece in code),
             program=constants + max(avr, sum(piece.m0 for piece in code)),
             ram=sum(field.size for field in layout.state) + stack,
-            operations=sum(section.operations for section in sections),
+            operations=sum(
+                s.operations for s in sections if not s.fallback or (s.call and s.always_runs)
+            ),
         )
 
 

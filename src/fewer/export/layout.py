@@ -1,5 +1,6 @@
 """A model as the sections of its C step."""
 
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -8,6 +9,7 @@ import numpy as np
 from fewer.errors import InputError
 from fewer.export.builder import Builder
 from fewer.export.errors import errors_section
+from fewer.export.fallbacks import apart, choosing_section
 from fewer.export.instructions import Instructions
 from fewer.export.outputs import outputs_section
 from fewer.export.readings import readings_section
@@ -22,25 +24,23 @@ class Layout:
         self._channels, self.scores = predictor.channels, len(predictor.task.targets)
         self.integer = integer
         self._instructions = Instructions(predictor.channels, integer)
-        self._builder = builder = Builder(self._instructions, self.scores)
-        kinds: dict[str, Parts] = {}
-        for weight, part in predictor.parts:
-            if weight:
-                builder.intercept += weight * part.intercept
-                kinds.setdefault(part.kind, []).append((weight, part))
-        readings, own = readings_section(predictor, integer), []
-        for kind, parts in kinds.items():
-            if not find_spec(handler := f"fewer.export.parts.{kind}"):
-                raise InputError(f"A part of the kind {kind!r} can't be exported to C.")
-            own += import_module(handler).sections(builder, parts)
+        self._builder, *builders = [
+            Builder(self._instructions, self.scores) for _ in range(1 + len(predictor.fallbacks))
+        ]
+        readings = readings_section(predictor, integer)
+        own = [replace(s, fallback=0) for s in _sections(self._builder, predictor.parts)]
+        for number, fallback in enumerate(predictor.fallbacks, 1):
+            own += apart(_sections(builders[number - 1], fallback.parts), number)
+        intercept = self._builder.intercept
         self.sections: list[Section] = [
             readings,
             self._instructions.section(),
-            *builder.sections(),
             *own,
+            choosing_section(predictor, [each.intercept - intercept for each in builders]),
             errors_section(predictor, self.max_age),
-            outputs_section(predictor, builder.intercept),
+            outputs_section(predictor, intercept),
         ]
+        self.tallies = 2 if builders else 1  # the parts that aren't in charge write to a second
 
     @property
     def state(self) -> list[Field]:
@@ -57,3 +57,17 @@ class Layout:
         twins = [section.twin for section in self.sections if section.twin]
         nothing = np.tile(self._builder.intercept, (len(starts), 1))
         return sum((twin(values, starts) for twin in twins), nothing)
+
+
+def _sections(builder: Builder, parts: Parts) -> list[Section]:
+    kinds: dict[str, Parts] = {}
+    for weight, part in parts:
+        if weight:
+            builder.intercept += weight * part.intercept
+            kinds.setdefault(part.kind, []).append((weight, part))
+    own = []
+    for kind, alike in kinds.items():
+        if not find_spec(handler := f"fewer.export.parts.{kind}"):
+            raise InputError(f"A part of the kind {kind!r} can't be exported to C.")
+        own += import_module(handler).sections(builder, alike)
+    return [*builder.sections(), *own]

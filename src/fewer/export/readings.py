@@ -15,6 +15,7 @@ _DECIMALS = Code(130, 150, 340, 370)
 _STAND_INS = Code(290, 320, 760, 840)
 _TWINS = Code(190, 200, 490, 520)
 _DEAD_VALUES = Code(60, 60, 150, 130)
+_SLEEP = Code(120, 140, 260, 260)
 
 
 def check_range(name: str, mean: float, sd: float) -> None:
@@ -70,17 +71,19 @@ def readings_section(predictor: Predictor, integer: bool) -> Section:
             counts["code"] = 0 if channel.category is None else codes.index(channel.category)
             counts["codes"] = len(codes)
         counts |= {"differenced": channel.differenced} if meters else {}
+        counts |= {"period": watch.periods.get(channel.column, 1)} if watch.periods else {}
         return {k: float(v) for k, v in reals.items()} | {k: int(v) for k, v in counts.items()}
 
     pieces = {_READINGS: True, _CATEGORIES: categories, _METERS: meters, _STAND_INS: stands_in}
     pieces |= {_DECIMALS: decimals, FLOORF: decimals, _TWINS: twins, _DEAD_VALUES: dead_values}
+    pieces[_SLEEP] = sleeps = bool(watch.periods)
     return Section(
         '{% include "readings.c.jinja" %}',
         code=[piece for piece, used in pieces.items() if used],
         stack=190,
         operations=(19 if decimals else 9) * len(channels),
         facts={"categories": categories, "decimals": decimals, "meters": meters}
-        | {"twins": twins, "dead_values": dead_values}
+        | {"twins": twins, "dead_values": dead_values, "sleeps": sleeps}
         | {"stands_in": stands_in, "fades": fades, "others": weights.shape[1]},
         tables=[
             Constants.of_structs(
@@ -103,5 +106,6 @@ def readings_section(predictor: Predictor, integer: bool) -> Section:
             Field("silence", unsigned(watch.patience.max() + 2), len(channels)),
             Field("repeats", unsigned(watch.frozen_after.max() + twins), len(channels)),
             Field("flags", np.dtype("u1"), len(channels)),
+            *[Field("phase", np.dtype("u1"))] * sleeps,
         ],
     )

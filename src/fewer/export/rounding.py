@@ -6,7 +6,7 @@ import numpy as np
 
 from fewer.data.arrange import Arranged
 from fewer.data.channels import expand
-from fewer.errors import InputError, counted
+from fewer.errors import InputError, counted, in_words
 from fewer.export.layout import Layout
 from fewer.predictor.excerpt import Excerpt
 from fewer.predictor.parts import StateReadout
@@ -58,7 +58,7 @@ class Rounding:
         if self.classes:
             moved = f"probabilities move by an RMS of up to {max(self.rms.values()):.2g}"
             return f"adds {100 * self.growth:.2f} points of wrong answers ({moved}, on {rows})"
-        sizes = ", ".join(f"{rms:.2g} in {name!r}" for name, rms in self.rms.items())
+        sizes = in_words((f"{rms:.2g} in {name!r}" for name, rms in self.rms.items()), 4)
         return f"adds {self.growth:.2%} to the error (an RMS of {sizes}, on {rows})"
 
     def check(self) -> None:

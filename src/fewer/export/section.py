@@ -114,3 +114,9 @@ class Section:
     tables: Sequence[Constants] = ()
     state: Sequence[Field] = ()
     twin: Twin | None = None  # what it adds to the scores in integer arithmetic
+    fallback: int | None = None  # for a part's: its fallback's number, or 0 for the model's own
+
+    @property
+    def always_runs(self) -> bool:
+        """A part that isn't in charge must still keep its memory up to date."""
+        return self.fallback is None or any(field.size for field in self.state)

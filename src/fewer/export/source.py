@@ -4,15 +4,16 @@ import re
 import textwrap
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 from pathlib import Path
 
 import jinja2
 import numpy as np
 
 from fewer.errors import InputError
+from fewer.export.fallbacks import renamed
 from fewer.export.footprint import NO_LIMIT, Footprint, Room
 from fewer.export.rounding import Rounding
 from fewer.export.section import FLOAT, Constants, Section, c_type
@@ -45,8 +46,11 @@ def export_saved(
     """Export within the selection's limits, and only if rounding to integers does no harm."""
     room, rounding = Room.of(saved.settings), None
     if integer:
-        layout, errors = room.layout(saved.predictor, integer), saved.selection["target_errors"]
-        rounding = Rounding.measure(saved.predictor, layout, errors, rows)
+        whole, errors = saved.predictor, saved.selection["target_errors"]
+        each = [whole.parts, *(fallback.parts for fallback in whole.fallbacks)]
+        models = [replace(whole, parts=parts, fallbacks=()) for parts in each]
+        roundings = [Rounding.measure(m, room.layout(m, integer), errors, rows) for m in models]
+        rounding = max(roundings, key=lambda own: own.growth)
         rounding.check()
     return Export(**vars(export(saved.predictor, folder, name, integer, room)), rounding=rounding)
 
@@ -64,8 +68,13 @@ def export(
     needs = Footprint.of(layout)
     context = {"model": predictor, "layout": layout, "needs": needs, "name": name}
     context |= {"NAME": name.upper(), "max_age": layout.max_age, "flags": _FLAGS}
-    context |= {"integer": integer, "calls": [s.call for s in layout.sections if s.call]}
-    bodies = [_body(section, context) for section in layout.sections if section.text]
+    context |= {"integer": integer, "calls": [s for s in layout.sections if s.call]}
+    bodies = []
+    for fallback, alike in groupby(layout.sections, lambda section: section.fallback):
+        sections = [section for section in alike if section.text]
+        text = "\n\n".join(_body(section, context) for section in sections)
+        shares_names = predictor.fallbacks and fallback is not None
+        bodies.append(renamed(sections, text, fallback or 0) if shares_names else text)
 
     def render(suffix: str, stamp: int) -> str:
         template = _templates().get_template(f"model.{suffix}.jinja")

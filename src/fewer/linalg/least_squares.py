@@ -59,7 +59,7 @@ class LeastSquares:
         k = len(self.order)
         self._rss.append(self._rss[k] - self._gains[k, j])
         self.order.append(j)
-        _extend(
+        extend(
             k, j, self.column(j), self._floor, self._factor, self._left, self._cross, self._gains
         )
 
@@ -70,7 +70,7 @@ class LeastSquares:
 
     def solve(self) -> tuple[np.ndarray, np.ndarray]:
         """For the columns in `order`: their weights, and what removing each would cost."""
-        return _solve(np.array(self.order, np.int64), self._factor, self._cross)
+        return solve_factor(np.array(self.order, np.int64), self._factor, self._cross)
 
     def best_addition(self, step: Chosen) -> Chosen | None:
         self.at(step.subset)
@@ -91,7 +91,7 @@ class LeastSquares:
 
 
 @kernel
-def _extend(
+def extend(
     k: int,
     j: int,
     column: np.ndarray,
@@ -123,7 +123,9 @@ def _extend(
 
 
 @kernel
-def _solve(order: np.ndarray, factor: np.ndarray, cross: np.ndarray) -> tuple[np.ndarray, ...]:
+def solve_factor(
+    order: np.ndarray, factor: np.ndarray, cross: np.ndarray
+) -> tuple[np.ndarray, ...]:
     size, targets = len(order), cross.shape[1]
     inverse = np.zeros((size, size))  # of the upper triangle, factor[:size, order]
     weights, harms = np.zeros((size, targets)), np.empty(size)

@@ -3,7 +3,7 @@
 A table and a single step go through the same stages, and carry on from the same state.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import accumulate, pairwise
@@ -16,6 +16,7 @@ from fewer.errors import InputError
 from fewer.jit import as_argument, bound, compiled_for, lean_kernel
 from fewer.predictor.cold_start import ColdStart
 from fewer.predictor.error_model import NORMAL_HALF_WIDTH, ErrorModel, correct_rows, learn_label
+from fewer.predictor.fallback import Fallback
 from fewer.predictor.parts import Part, Parts
 from fewer.predictor.parts.base import CHUNK, Stage, StepArrays
 from fewer.predictor.watch import FROZEN, SILENT, Watch, watch_rows
@@ -74,6 +75,7 @@ class Engine:
     errors: ErrorModel | None
     tabular: bool
     cold_start: ColdStart | None = None
+    fallbacks: Sequence[Fallback] = ()  # of several that are called for, the first takes over
 
     @cached_property
     def keys(self) -> list[tuple[str, str | None]]:
@@ -82,23 +84,44 @@ class Engine:
         return [*((channel.column, channel.category) for channel in self.watch.channels), *changing]
 
     @cached_property
+    def every_part(self) -> Parts:
+        """The model's own, and then the fallbacks'."""
+        return [*self.parts, *(part for fallback in self.fallbacks for part in fallback.parts)]
+
+    @cached_property
     def program(self) -> Program:
         """Every part's terms, side by side. What they share is computed once."""
-        terms = [term for _, part in self.parts for term in part.program.terms]
+        terms = [term for _, part in self.every_part for term in part.program.terms]
         return Program(terms, [channel.term for channel in self.watch.channels])
 
     @cached_property
-    def _shares(self) -> list[tuple[float, Part, slice]]:
-        """Each part with its weight, and its columns of the program's values."""
-        ends = pairwise(accumulate((part.program.width for _, part in self.parts), initial=0))
-        return [(*own, slice(*end)) for own, end in zip(self.parts, ends, strict=True)]
+    def _shares(self) -> list[tuple[float, Part, slice, int]]:
+        """Each part with its weight, its columns of the program's values, and its fallback."""
+        ends = pairwise(accumulate((part.program.width for _, part in self.every_part), initial=0))
+        models = [self.parts, *(fallback.parts for fallback in self.fallbacks)]
+        numbers = [number for number, parts in enumerate(models) for _ in parts]
+        each = zip(self.every_part, ends, numbers, strict=True)
+        return [(*own, slice(*end), number) for own, end, number in each]
+
+    @cached_property
+    def fallback_numbers(self) -> np.ndarray:
+        """For each channel, the fallback that its loss calls for, counted from 1, or else 0."""
+        numbers = {c: n for n, fallback in enumerate(self.fallbacks, 1) for c in fallback.columns}
+        return np.array([numbers.get(channel.column, 0) for channel in self.watch.channels], int)
+
+    def _in_charge(self, flags: np.ndarray) -> np.ndarray:
+        """For each row, the number of the fallback that answers it, or else 0."""
+        none = len(self.fallbacks) + 1
+        called = (flags[:, :-1] & LOST > 0) & (self.fallback_numbers > 0)
+        return np.where(called, self.fallback_numbers, none).min(axis=1) % none
 
     @cached_property
     def remembers(self) -> bool:
         """Whether a row's prediction depends on earlier rows, even when no reading is missing."""
-        own = any(len(part.start()) for _, part in self.parts)
+        own = any(len(part.start()) for _, part in self.every_part)
         differenced = any(channel.differenced for channel in self.watch.channels)
-        return not self.tabular and (own or differenced or self.program.reach > 0)
+        sleeps = any(period > 1 for period in self.watch.periods.values())
+        return not self.tabular and (own or differenced or sleeps or self.program.reach > 0)
 
     @property
     def starts_cold(self) -> bool:
@@ -168,7 +191,7 @@ class Engine:
             rows=0,
             readings=self.watch.start(),
             tape=self.program.tape(),
-            memories=[part.start() for _, part in self.parts],
+            memories=[part.start() for _, part in self.every_part],
             present=np.zeros(targets),
             errors=self.errors.start() if self.errors else np.zeros((0, 0)),
             past=np.zeros((kept, 2, targets)),
@@ -225,15 +248,24 @@ class Engine:
         return Answers(table, np.zeros((rows, len(self.watch.channels) + 1), np.uint8))
 
     def scores(
-        self, values: np.ndarray, starts: np.ndarray, state: State | None = None
+        self,
+        values: np.ndarray,
+        starts: np.ndarray,
+        state: State | None = None,
+        in_charge: np.ndarray | None = None,
     ) -> np.ndarray:
-        """The parts' sum, for readings without gaps."""
+        """The parts' sum, for readings without gaps, or that of the fallback `in_charge`."""
         state = state or self.start()
         scores = np.zeros((len(values), len(self.task.targets)))
         for rows in (slice(row, row + CHUNK) for row in range(0, len(values), CHUNK)):
             terms = self.program.run(values[rows], starts[rows], state.tape)
-            for (weight, part, own), memory in zip(self._shares, state.memories, strict=True):
-                scores[rows] += weight * part.run(terms[:, own], starts[rows], memory)
+            for (weight, part, own, number), memory in zip(
+                self._shares, state.memories, strict=True
+            ):
+                share = weight * (number == (0 if in_charge is None else in_charge[rows, None]))
+                # A fallback must keep its memory up to date, to be ready when it is called for.
+                if np.any(share) or (memory.size and in_charge is not None):
+                    scores[rows] += share * part.run(terms[:, own], starts[rows], memory)
         return scores
 
     def _run_block(
@@ -248,8 +280,10 @@ class Engine:
     ) -> None:
         values, fresh = np.empty((len(raw), len(self.watch.channels))), starts | self.tabular
         factors = np.empty(len(raw))
-        watch_rows(*self.watch.arguments(state.readings), raw, fresh, values, out.flags, factors)
-        scores = self.scores(values, starts, state)
+        watching = self.watch.arguments(state.readings)
+        watch_rows(*watching, raw, fresh, values, out.flags, factors, state.rows)
+        in_charge = self._in_charge(out.flags) if self.fallbacks else None
+        scores = self.scores(values, starts, state, in_charge)
         if self._decoder(state, raw, starts, scores, factors, out, partial)() < 0:
             raise _no_number()
         if facts is not None:
@@ -291,18 +325,10 @@ class Engine:
         values, terms = np.zeros((1, len(self.watch.channels))), np.zeros(self.program.width)
         scores, fresh = np.zeros((1, len(self.task.targets))), np.ones(1, bool)
         fresh, factors = fresh if self.tabular else starts, np.ones(1)
-        watch = bound(
-            watch_rows,
-            *self.watch.arguments(state.readings),
-            raw,
-            fresh,
-            values,
-            out.flags,
-            factors,
-        )
+        watching = *self.watch.arguments(state.readings), raw, fresh, values, out.flags, factors
+        watch = partial(compiled_for(watch_rows, *watching, 0), *watching)
         stages: list[Stage] = [self.program.stepper(values, starts, state.tape, terms)]
-        for (weight, part, own), memory in zip(self._shares, state.memories, strict=True):
-            stages += part.stepper(StepArrays(terms[own], starts, memory, scores[0]), weight)
+        stages += self._part_stages(state, terms, starts, scores[0], out.flags)
         decode = self._decoder(state, raw, starts, scores, factors, out, bound)
         errors = None if level is None else self.errors
         if errors and level is not None:
@@ -317,7 +343,7 @@ class Engine:
 
         def step() -> int:
             starts[0] = not state.rows
-            flags = watch()
+            flags = watch(state.rows)
             for stage in stages:
                 stage()
             clipped = decode()
@@ -345,6 +371,30 @@ class Engine:
                 state.rows = rows
 
         return Stepper(raw[0], step, peek, out)
+
+    def _part_stages(
+        self,
+        state: State,
+        terms: np.ndarray,
+        starts: np.ndarray,
+        scores: np.ndarray,
+        flags: np.ndarray,
+    ) -> list[Stage]:
+        """With fallbacks, only the parts in charge run, and those that have a memory to keep."""
+        sums = np.zeros((1 + len(self.fallbacks), len(scores))) if self.fallbacks else scores[None]
+        stages: list[list[Stage]] = [[] for _ in sums]  # for each model that may be in charge
+        for (weight, part, own, number), memory in zip(self._shares, state.memories, strict=True):
+            calls = part.stepper(StepArrays(terms[own], starts, memory, sums[number]), weight)
+            for each in stages if memory.size else [stages[number]]:
+                each += calls
+
+        def run_in_charge() -> None:
+            number = self._in_charge(flags)[0] if flags.any() else 0
+            for stage in stages[number]:
+                stage()
+            scores[:], sums[:] = sums[number], 0
+
+        return [run_in_charge] if self.fallbacks else stages[0]
 
     def learn(self, state: State, labels: np.ndarray, back: int) -> None:
         """Take the truth, or NaN, for the predictions made `back` rows before the last."""

@@ -61,6 +61,11 @@ class Feed:
     ) -> None:
         self._predictor, self._level = predictor, level or LEVEL
         self._wait = None if label_delay is None else predictor.label_wait(label_delay)
+        # A network's kept sensors are readings, and come at once.
+        at_once = predictor.kept if predictor.is_network else []
+        self._late = (
+            [] if label_delay is None else [n for n in predictor.target_names if n not in at_once]
+        )
         self._recordings: dict[str | None, Recording] = {}  # the latest last
         self._running: deque[Recording] = deque()
         self.latest: Recording | None = None
@@ -115,8 +120,9 @@ class Feed:
         if tick.kind in ("new", "step"):
             live.step(tick.readings if self._wait is None else self._teach(recording, live, tick))
         elif tick.kind == "peek" or not live.has_answer:
-            late = () if self._wait is None else self._predictor.target_names
-            live.peek({name: value for name, value in tick.readings.items() if name not in late})
+            live.peek(
+                {name: value for name, value in tick.readings.items() if name not in self._late}
+            )
         return live.answers
 
     def preview(self, recording: Recording, tick: Tick) -> Answers:
@@ -144,9 +150,9 @@ class Feed:
         if labels:
             recording.last_labels |= labels
             waiting.append((live.rows, np.array([labels.get(name, math.nan) for name in names])))
-        readings = {name: value for name, value in tick.readings.items() if name not in names}
+        readings = {name: value for name, value in tick.readings.items() if name not in self._late}
         while waiting and waiting[0][0] + (self._wait or 0) <= live.rows:
             row, due = waiting.popleft()
             live.learn(due, live.rows - 1 - row)
-            readings |= dict(zip(names, due.tolist(), strict=True))
+            readings |= {n: v for n, v in zip(names, due.tolist(), strict=True) if n in self._late}
         return readings

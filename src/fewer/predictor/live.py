@@ -117,6 +117,12 @@ class Live:
         """Whether there has been a step since it was started or loaded."""
         return not math.isnan(self._table[0, 0])
 
+    @property
+    def due(self) -> list[str]:
+        """The kept inputs to read before the next step. The others are asleep."""
+        periods = self._predictor.watch.periods
+        return [name for name in self._predictor.kept if self.rows % periods.get(name, 1) == 0]
+
     def step(self, row: Row) -> LiveAnswer:
         """Answer the next row: a dict, a Series, or a sequence in the order of the kept inputs.
 

@@ -58,7 +58,7 @@ def load_recordings(path: StrPath, engine: Engine, build: Callable[[list[Content
 def _fingerprint(engine: Engine) -> int:
     """From what no migration of a model file changes: its names and its readouts."""
     stamp = zlib.crc32(json.dumps([engine.keys, engine.task.names]).encode())
-    for weight, part in engine.parts:
+    for weight, part in engine.every_part:
         numbers = np.concatenate([[weight], part.weights.ravel(), part.intercept])
         stamp = zlib.crc32(numbers.astype("<f8").tobytes(), stamp)
     return stamp
@@ -73,7 +73,7 @@ def listed_numbers(values: np.ndarray) -> list[float | None]:
 
 def state_to_data(engine: Engine, state: State) -> Content:
     recent = np.arange(max(state.rows - len(state.past), 0), state.rows) % len(state.past)
-    parts = zip(engine.parts, state.memories, strict=True)
+    parts = zip(engine.every_part, state.memories, strict=True)
     return {
         "rows": state.rows,
         "readings": dict(zip(_READINGS, map(listed_numbers, state.readings), strict=True)),
@@ -96,7 +96,9 @@ def state_from_data(engine: Engine, data: Content, kept: int) -> State:
     _put(state.readings, [data["readings"][name] for name in _READINGS])
     for past, term in zip(engine.program.pasts(state.tape).values(), data["terms"], strict=True):
         _put(past, term["past"])
-    for (_, part), memory, own in zip(engine.parts, state.memories, data["parts"], strict=True):
+    for (_, part), memory, own in zip(
+        engine.every_part, state.memories, data["parts"], strict=True
+    ):
         part.recall(memory, np.array(own, float).reshape(part.remembered(memory).shape))
     _put(state.present, data["present"])
     if engine.errors:

@@ -123,4 +123,16 @@ def _leashes_from_3(predictor: Content) -> dict[str, float]:
     }
 
 
-MIGRATIONS: list[Migration] = [_from_1, _from_2, _from_3]
+def _from_4(content: Content) -> Content:
+    """Version 5 has fallbacks for lost sensors, and the periods of sensors that sleep."""
+    old, selection = content["predictor"], content["selection"]
+    lost = [
+        e["error_if_lost"] for e in selection.get("effects", {}).values() if "error_if_lost" in e
+    ]
+    return content | {
+        "selection": selection | {"worst_error_if_lost": max(lost, default=None)},
+        "predictor": old | {"watch": old["watch"] | {"periods": {}}, "fallbacks": []},
+    }
+
+
+MIGRATIONS: list[Migration] = [_from_1, _from_2, _from_3, _from_4]

@@ -14,9 +14,10 @@ from fewer.data.task import Numbers, Task
 from fewer.predictor.cold_start import ColdStart
 from fewer.predictor.error_model import ErrorModel
 from fewer.predictor.excerpt import Excerpt
+from fewer.predictor.fallback import Fallback
 from fewer.predictor.memory import guess_cold_start
 from fewer.predictor.migrations import MIGRATIONS
-from fewer.predictor.parts import KINDS
+from fewer.predictor.parts import KINDS, Parts
 from fewer.predictor.predictor import Predictor
 from fewer.predictor.watch import Watch
 from fewer.storage import Content, StrPath, load_document, save_document
@@ -68,19 +69,31 @@ def _write(predictor: Predictor) -> Content:
         "errors": predictor.errors.to_data() if predictor.errors else None,
         "excerpt": predictor.excerpt.to_data() if predictor.excerpt else None,
         "cold_start": predictor.cold_start.to_data() if predictor.cold_start else None,
-        "parts": [{"weight": weight} | part.to_data() for weight, part in predictor.parts],
+        "parts": _write_parts(predictor.parts),
+        "fallbacks": [
+            {"columns": list(fallback.columns), "parts": _write_parts(fallback.parts)}
+            for fallback in predictor.fallbacks
+        ],
     }
+
+
+def _write_parts(parts: Parts) -> list[Content]:
+    return [{"weight": weight} | part.to_data() for weight, part in parts]
+
+
+def _read_parts(stored: list[Content], channels: list[Channel], task: Task) -> Parts:
+    parts = [
+        (float(part["weight"]), KINDS[part["kind"]].from_data(part, len(task.targets)))
+        for part in stored
+    ]
+    if not {r for _, part in parts for r in part.readings} <= {c.term for c in channels}:
+        raise ValueError("a term needs a column that the model doesn't keep")
+    return parts
 
 
 def _read(data: Content) -> Predictor:
     channels = [Channel.from_data(channel) for channel in data["channels"]]
     task = _TASKS[data["task"]["kind"]].from_data(data["task"])
-    parts = [
-        (float(part["weight"]), KINDS[part["kind"]].from_data(part, len(task.targets)))
-        for part in data["parts"]
-    ]
-    if not {r for _, part in parts for r in part.readings} <= {c.term for c in channels}:
-        raise ValueError("a term needs a column that the model doesn't keep")
     errors = data["errors"]
     predictor = Predictor(
         columns=data["columns"],
@@ -92,7 +105,11 @@ def _read(data: Content) -> Predictor:
         kept=data["kept"],
         channels=channels,
         task=task,
-        parts=parts,
+        parts=_read_parts(data["parts"], channels, task),
+        fallbacks=[
+            Fallback(tuple(own["columns"]), _read_parts(own["parts"], channels, task))
+            for own in data["fallbacks"]
+        ],
         excerpt=data["excerpt"] and Excerpt.from_data(data["excerpt"], len(channels)),
         watch=Watch.from_data(data["watch"], channels),
         errors=errors and ErrorModel.from_data(errors, len(channels), len(task.targets)),

@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -21,6 +22,7 @@ from fewer.predictor.cold_start import ColdStart
 from fewer.predictor.engine import LOST, Answers, Engine
 from fewer.predictor.error_model import LEVEL, ErrorModel
 from fewer.predictor.excerpt import Excerpt
+from fewer.predictor.fallback import Fallback
 from fewer.predictor.memory import memory_of
 from fewer.predictor.parts import Parts, TermSum
 from fewer.predictor.status import NOTICEABLE, Tally
@@ -51,9 +53,12 @@ class Predictor:
     timing: Timing = field(default_factory=Timing)
     excerpt: Excerpt | None = None  # None in a file of version 1
     cold_start: ColdStart | None = None  # None without memory, and until its errors are known
+    fallbacks: Sequence[Fallback] = ()
 
     @staticmethod
-    def of(data: Dataset, subset: Subset, parts: Parts) -> "Predictor":
+    def of(
+        data: Dataset, subset: Subset, parts: Parts, fallbacks: Sequence[Fallback] = ()
+    ) -> "Predictor":
         """The model that these parts make, which were trained on a subset of `data`."""
         return Predictor(
             columns=data.columns,
@@ -65,9 +70,10 @@ class Predictor:
             task=data.task,
             parts=parts,
             tabular=data.tabular,
-            watch=Watch.learn(data, data.channels_of(subset)),
+            watch=Watch.learn(data, data.channels_of(subset), switches_freeze=bool(fallbacks)),
             timing=data.timing,
             excerpt=Excerpt.of(data, data.channels_of(subset)),
+            fallbacks=fallbacks,
         )
 
     def with_error_model(self) -> "Predictor":
@@ -81,7 +87,8 @@ class Predictor:
 
     @cached_property
     def engine(self) -> Engine:
-        return Engine(self.watch, self.parts, self.task, self.errors, self.tabular, self.cold_start)
+        own = self.errors, self.tabular, self.cold_start, self.fallbacks
+        return Engine(self.watch, self.parts, self.task, *own)
 
     @cached_property
     def memory(self) -> int:
@@ -95,6 +102,11 @@ class Predictor:
     @property
     def horizon(self) -> int:
         return self.task.horizon
+
+    @cached_property
+    def is_network(self) -> bool:
+        """Whether it estimates its own columns. The kept ones are then targets too."""
+        return not self.horizon and set(self.target_names) <= set(self.columns)
 
     @property
     def bridged(self) -> int:
@@ -146,7 +158,7 @@ class Predictor:
 
         It must have the kept columns, or `only` some of them.
         """
-        past = self.target_names if self.horizon and y is not None else []
+        past = self.target_names if (self.horizon or self.is_network) and y is not None else []
         wanted = [name for name in self.kept if only is None or name in only]
         needed = [name for name in wanted if name not in past]
         names = names_of(X)

@@ -19,6 +19,7 @@ LEEWAY = 0.1
 LAST, VALUE, OFFSET, SILENCE, REPEATS, CEDED = range(6)  # the rows of the state
 _STUCK = -1.0  # in place of the repeats, once a frozen reading's twin has moved away from it
 
+LONGEST_PERIOD = 64  # rows; a longer sleep would save under 2% more. Each period divides it
 _SHORT_GAP = 3  # rows that are held even if training had no gap: a dropped packet is no fault
 _USUAL = 0.995  # of an input's readings come after a usual wait; the rest follow outages
 _FEWEST_REPEATS = 10  # even a noisy reading repeats a few times, once it is rounded
@@ -50,10 +51,15 @@ class Watch:
     # For each column with a twin: how far that must move from a frozen reading to replace it.
     leashes: dict[str, float] = field(default_factory=dict)
     dead_values: dict[str, float] = field(default_factory=dict)  # by column; they are no reading
+    # By column, if sensors sleep: a reading is due on every so many rows, from the first.
+    periods: dict[str, int] = field(default_factory=dict)
 
     @classmethod
-    def learn(cls, data: Dataset, which: Sequence[int]) -> Self:
-        """What training shows is usual, but for the rows that were judged to be outages."""
+    def learn(cls, data: Dataset, which: Sequence[int], switches_freeze: bool = False) -> Self:
+        """What training shows is usual, but for the rows that were judged to be outages.
+
+        Where a false alarm costs little, even switches and setpoints may freeze.
+        """
         channels, none = [data.channels[i] for i in which], np.zeros(len(which), int)
         step, missing = max(len(data) // _SAMPLED_ROWS, 1), data.gaps(which)
         dead = {
@@ -67,8 +73,10 @@ class Watch:
         patience, frozen_after, sound = none.copy(), none.copy(), np.ones(len(data), bool)
         for k, i in enumerate(which):
             out = data.outages.get(channels[k].column, np.zeros(len(data), bool))
-            patience[k], lost = _silences(missing[:, k] & ~out, data.starts)
-            frozen_after[k] = rest_limit(data.values[~missing[:, k] & ~out, i], channels[k])
+            period = data.periods.get(channels[k].column, 1)
+            patience[k], lost = _silences(missing[:, k] & ~out, data.starts, period)
+            readings = data.values[~missing[:, k] & ~out, i]
+            frozen_after[k] = rest_limit(readings, channels[k], switches_freeze)
             sound &= ~lost & ~out
         # Held readings would blur the relations, unless hardly any row is without them.
         rows = np.flatnonzero(sound | (sound.mean() < 0.25))[::step]
@@ -83,7 +91,10 @@ class Watch:
             if data.repair and can_freeze and not c.differenced
             if (leash := leash_of(missed * c.sd, c.sd))
         }
-        return cls(channels, patience, frozen_after, pace, 0 * pace, stand_ins, leashes, dead)
+        periods = {c.column: data.periods[c.column] for c in channels if c.column in data.periods}
+        return cls(
+            channels, patience, frozen_after, pace, 0 * pace, stand_ins, leashes, dead, periods
+        )
 
     @classmethod
     def wary(cls, data: Dataset, which: Sequence[int]) -> Self:
@@ -105,7 +116,11 @@ class Watch:
         own = [self.patience, self.frozen_after, self.pace, self.shrink]
         own += [
             np.array([by_column.get(c.column, otherwise) for c in self.channels])
-            for by_column, otherwise in ((self.leashes, 0.0), (self.dead_values, np.nan))
+            for by_column, otherwise in (
+                (self.leashes, 0.0),
+                (self.dead_values, np.nan),
+                (self.periods, 1),
+            )
         ]
         return np.column_stack([np.reshape(rows, (-1, 6)), *own]).astype(float)
 
@@ -125,7 +140,7 @@ class Watch:
         values = np.empty((len(raw), len(self.channels)))
         flags, factors = np.empty(values.shape, np.uint8), np.empty(len(raw))
         rows = as_argument(raw, np.float64), as_argument(fresh, bool)
-        watch_rows(*self.arguments(self.start()), *rows, values, flags, factors)
+        watch_rows(*self.arguments(self.start()), *rows, values, flags, factors, 0)
         return values, flags
 
     def lost(self, values: np.ndarray, flags: np.ndarray) -> np.ndarray:
@@ -137,12 +152,19 @@ class Watch:
         rests = (values == 0) | (values == self._facts[:, 1]) | (values == self._facts[:, 2])
         return np.asarray((flags & SILENT > 0) | (flags & FROZEN > 0) & ~rests)
 
-    def estimates(self, values: np.ndarray) -> np.ndarray:
-        """What would stand in for each channel, were it alone lost for long."""
+    def estimates(self, values: np.ndarray, which: list[int]) -> np.ndarray:
+        """What would stand in for some channels, were they lost together for long."""
         assert self.stand_ins is not None
         mean, low, high, *_, differenced = self._facts.T[:6]
-        others = (values - mean)[:, : self.stand_ins.shape[1]]
-        return np.clip((mean + others @ self.stand_ins.T) * (1 - differenced), low, high)
+        estimates = np.zeros((len(values), len(which)))
+        if self.stand_ins.shape[1]:
+            weights, others = self.stand_ins[which], values - mean
+            others[:, which] = 0
+            among = np.eye(len(which)) - weights[:, which]
+            estimates = others @ np.linalg.solve(among, weights).T
+        return np.clip(
+            (mean[which] + estimates) * (1 - differenced[which]), low[which], high[which]
+        )
 
     def to_data(self) -> Content:
         return {
@@ -153,6 +175,7 @@ class Watch:
             "stand_ins": None if self.stand_ins is None else self.stand_ins.tolist(),
             "leashes": self.leashes,
             "dead_values": self.dead_values,
+            "periods": self.periods,
         }
 
     @classmethod
@@ -167,14 +190,17 @@ class Watch:
             None,
             {column: float(leash) for column, leash in data["leashes"].items()},
             {column: float(value) for column, value in data["dead_values"].items()},
+            {column: int(period) for column, period in data["periods"].items()},
         )
+        if any(period < 1 or LONGEST_PERIOD % period for period in watch.periods.values()):
+            raise ValueError(f"a period doesn't divide {LONGEST_PERIOD}")
         if (rows := data["stand_ins"]) is None:
             return watch
         width = count if any(rows) else 0
         return replace(watch, stand_ins=np.array(rows, float).reshape(count, width))
 
 
-def _silences(missing: np.ndarray, starts: np.ndarray) -> tuple[int, np.ndarray]:
+def _silences(missing: np.ndarray, starts: np.ndarray, period: int) -> tuple[int, np.ndarray]:
     """The longest usual silence, with half as much to spare, and the rows that are past it."""
     if not missing.any():
         return _SHORT_GAP, missing
@@ -182,7 +208,7 @@ def _silences(missing: np.ndarray, starts: np.ndarray) -> tuple[int, np.ndarray]
     silence = rows - np.maximum.accumulate(np.where(missing & ~starts, 0, rows))
     waits = silence[:-1][~missing[1:] & ~starts[1:]]
     usual = np.quantile(waits, _USUAL, method="higher") if len(waits) else 0
-    patience = max(int(np.ceil(1.5 * usual)), _SHORT_GAP)
+    patience = max(int(np.ceil(1.5 * usual)), (_SHORT_GAP + 1) * period - 1)
     return patience, silence > patience
 
 
@@ -197,11 +223,12 @@ def _unusual(lengths: np.ndarray) -> int:
     return int(max(_FEWEST_REPEATS, _UNUSUAL * np.median(lengths))) - 1
 
 
-def rest_limit(readings: np.ndarray, channel: Channel) -> int:
+def rest_limit(readings: np.ndarray, channel: Channel, switches_freeze: bool = False) -> int:
     """Twice the longest that the input stood still in training."""
     moved = readings != 0 if channel.differenced else np.diff(readings, prepend=np.nan) != 0
     moves = np.flatnonzero(moved)
-    if len(np.unique(readings[moves[:: len(moves) // 1000 + 1]])) < _LEVELS:
+    seen = readings[moves[:: len(moves) // 1000 + 1]]
+    if len(seen if switches_freeze else np.unique(seen)) < _LEVELS:
         return 0
     return max(2 * int(np.diff(moves, append=len(readings)).max()), _FEWEST_REPEATS)
 
@@ -253,19 +280,20 @@ def watch_rows(
     values: np.ndarray,
     flags: np.ndarray,
     factors: np.ndarray,
+    age: int,
 ) -> int:
     """Fill `values`, `flags` and each row's factor for its scores. Gives all the flags, joined.
 
-    The past is forgotten on `fresh` rows.
+    The past is forgotten on `fresh` rows. The recording has had `age` rows so far.
     """
     seen = 0
     for t in range(len(raw)):
-        row, factors[t] = 0, 1.0
+        row, factors[t], age = 0, 1.0, 0 if fresh[t] else age
         for i in range(len(facts)):
             if fresh[t]:
                 state[LAST, i], state[VALUE, i] = np.nan, facts[i, 0]
                 state[OFFSET, i] = state[SILENCE, i] = state[REPEATS, i] = state[CEDED, i] = 0.0
-            flag = _take(facts, state, i, raw[t, i])
+            flag = _take(facts, state, i, np.nan if _sleeps(facts, state, i, age) else raw[t, i])
             flags[t, i] = flag
             row |= flag
         for i in range(len(stand_ins)):
@@ -276,8 +304,16 @@ def watch_rows(
                 factors[t] *= 1 - state[CEDED, i]
         for i in range(len(facts)):
             values[t, i] = state[VALUE, i]
-        seen |= row
+        seen, age = seen | row, age + 1
     return seen
+
+
+@lean_kernel
+def _sleeps(facts: np.ndarray, state: np.ndarray, i: int, age: int) -> bool:
+    """Whether no reading is due or overdue. A log that is out of step has only overdue ones."""
+    period = int(facts[i, 12])
+    between = age & (period - 1) != 0 and state[SILENCE, i] + 1 < period
+    return between and state[LAST, i] == state[LAST, i]
 
 
 @lean_kernel

@@ -98,9 +98,12 @@ def predictions(s: Result, scored: Plotted, tabular: bool) -> dict[str, Figure]:
     if not tabular and s.kept and (axes := _position(names)):
         figures["The true and the predicted track"] = _track(scored, names, axes)
     for k, name in enumerate(names[:PLOTTED_TARGETS]):
-        figure = _against(scored, k, name) if tabular else _over_time(scored, k, name, s.step)
-        figures[f"True and predicted {name}"] = figure
+        figures[f"True and predicted {name}"] = one_target(scored, k, name, s.step, tabular)
     return figures
+
+
+def one_target(scored: Plotted, k: int, name: str, step: float | None, tabular: bool) -> Figure:
+    return _against(scored, k, name) if tabular else _over_time(scored, k, name, step)
 
 
 def _classes(s: Result, scored: Plotted) -> Figure:

@@ -53,6 +53,11 @@ def to_data(e: Evaluation) -> Content:
     } | e.class_figures
 
 
+def _described(e: Evaluation) -> list[str]:
+    """The targets that are numbers, and have labels."""
+    return [name for name in e.estimated if name in e.whole.bias]
+
+
 def findings(e: Evaluation) -> Iterator[str]:
     show = e.task.metric.show
     expected = show(e.expected_error)
@@ -64,11 +69,14 @@ def findings(e: Evaluation) -> Iterator[str]:
         yield f"Without the late labels, it would be {show(e.frozen_error)}."
     if isinstance(e.task, Classes):
         yield f"It is {classes.right(e.error)} right; {classes.misses(e.target_errors)}."
-    for name, bias in e.whole.bias.items():
+    for name in _described(e)[:_LISTED]:
+        bias = e.whole.bias[name]
         yield (
             f"{name}: RMSE {number(e.target_errors[name])}, and on average {number(abs(bias))} "
             f"too {'high' if bias > 0 else 'low'}."
         )
+    if len(_described(e)) > _LISTED:
+        yield "--json has the errors of the other targets."
     if e.coverage is not None:
         yield f"The 90% interval held {e.coverage:.0%} of the labels."
     if e.shifts:
@@ -108,7 +116,7 @@ def _advice(e: Evaluation) -> str:
 
 def _recording_rows(e: Evaluation, pieces: list[Piece]) -> tuple[list[str], list[list[str]]]:
     """The heads of the columns of numbers, and the rows."""
-    targets = list(e.whole.bias)[:_PLOTTED_TARGETS]
+    targets = _described(e)[:_PLOTTED_TARGETS]
     heads = [f"bias of {name}" if len(e.whole.bias) > 1 else "bias" for name in targets]
 
     def row(piece: Piece) -> list[str]:
@@ -134,7 +142,7 @@ def show(e: Evaluation) -> None:
 def render(e: Evaluation) -> str:
     """One page that works offline."""
     heads, rows = _recording_rows(e, e.recordings)
-    names = list(e.whole.bias)[:_PLOTTED_TARGETS]
+    names = _described(e)[:_PLOTTED_TARGETS]
     series = {name: _series(e, e.task.names.index(name)) for name in names}
     if isinstance(e.task, Classes):
         series = {e.task.column: _classes(e, e.task)}

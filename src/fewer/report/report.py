@@ -2,7 +2,7 @@
 
 from html import escape
 
-from fewer.report import charts, classes, wording
+from fewer.report import charts, classes, network, wording
 from fewer.report.effects import Effect
 from fewer.report.page import render_page
 from fewer.report.timeline import duration
@@ -13,22 +13,24 @@ _CURVES = 12  # of the kept inputs' responses; a browser takes a moment for each
 
 
 def render(selection: Result, command: str | None) -> str:
+    if selection.estimates is not None:
+        return network.render(selection, command)
     s, stability, order = selection, selection.stability or {}, list(wording.VERDICTS)
     lost, effects = wording.errors_if_lost(s), Effect.of_each(s)
     names = [*lost, *sorted(s.dropped, key=lambda name: order.index(s.verdicts[name].verdict))]
     shown = max(_UNFOLDED, len(s.kept))
-    owner = {column: name for name, columns in s.sensors.items() for column in columns}
     rows = [
         {
             "name": name,
-            "sensor": owner.get(name),
-            "kept": name in s.kept,
-            "verdict": wording.verdict(s.verdicts[name]),
-            "lost": lost.get(name),
-            "stability": stability.get(name),
-            "price": (s.prices or {}).get(owner.get(name, name)),
+            "columns": columns,
+            "kept": columns[0] in s.kept,
+            "verdict": wording.verdict(s, columns[0]),
+            "lost": lost.get(columns[0]),
+            "period": wording.period(s, columns[0]),
+            "stability": stability.get(columns[0]),
+            "price": (s.prices or {}).get(name),
         }
-        for name in names
+        for name, columns in wording.sensors(s, names).items()
     ]
     given = {entry.verdict for entry in s.verdicts.values()}
     sample, test = s.sample, s.test_scored

@@ -3,9 +3,10 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 
 from fewer.errors import in_words, number, shown
-from fewer.report import wording
+from fewer.report import network, wording
 from fewer.report.console import print_line, print_table, say
 from fewer.report.effects import Effect
 from fewer.report.wording import error_of
@@ -43,6 +44,9 @@ def progress_bar() -> Iterator[Callable[[float, int], None]]:
 
 
 def show(s: Result) -> None:
+    if s.estimates is not None:
+        network.show(s)
+        return
     print_line(wording.headline(s), "green" if s.finished else "yellow", bold=True)
     _print_lines(wording.errors(s))
     _print_lines(wording.warnings(s), "yellow")
@@ -64,16 +68,24 @@ def _print_lines(lines: Iterable[str], colour: str | None = None) -> None:
 
 def _print_inputs(s: Result) -> None:
     """Those whose loss would hurt the most come first."""
-    effects, rows = Effect.of_each(s), []
-    timed = any(len(effect.rows) > 1 for effect in effects.values())
-    for name, lost in list(wording.errors_if_lost(s).items())[:_INPUTS]:
-        way, wait = (effects[name].way, effects[name].wait) if name in effects else ("", "")
-        cost = "" if lost is None else wording.metric(s).show(lost)
-        rows.append([name, wording.verdict(s.verdicts[name]), way, *[wait] * timed, cost])
-    print_table(
-        ["kept", "verdict", "effect of a rise"], [*["delay"] * timed, "error if lost"], rows
-    )
-    listed = [effects[name] for name, *_ in rows if name in effects]
+    effects, lost, rows = Effect.of_each(s), wording.errors_if_lost(s), []
+    timed, sleeps = any(len(effect.rows) > 1 for effect in effects.values()), bool(s.periods)
+
+    def acts(column: str) -> list[str]:
+        way, wait = (effects[column].way, effects[column].wait) if column in effects else ("", "")
+        return [way, *[wait] * timed]
+
+    sensors = dict(islice(wording.sensors(s, lost).items(), _INPUTS))
+    for name, [first, *more] in sensors.items():
+        error = lost[first]
+        own = [wording.period(s, first)] * sleeps + [
+            wording.metric(s).show(error) if error is not None else ""
+        ]
+        rows.append([name, wording.verdict(s, first), *acts("" if more else first), *own])
+        rows += [[f"  {column}", "", *acts(column)] for column in [first, *more] if more]
+    numbers = [*["delay"] * timed, *["read every"] * sleeps, "error if lost"]
+    print_table(["kept", "verdict", "effect of a rise"], numbers, rows)
+    listed = [effects[name] for own in sensors.values() for name in own if name in effects]
     _print_lines(
         f"{shown(each.name)} acts with {each.dynamics}." for each in listed if each.dynamics
     )
@@ -96,7 +108,7 @@ def _print_sizes(s: Result) -> None:
             entry.get("may_be_luck")
         )
         return [
-            str(len(entry.inputs)),
+            str(len(wording.sensors(s, entry.inputs))),
             _briefly(change),
             *[f"{entry.price:g}"] * priced,
             wording.metric(s).show(error_of(entry)),
@@ -106,7 +118,7 @@ def _print_sizes(s: Result) -> None:
 
     heads = [*["price"] * priced, "error", "vs chosen", *(f"RMSE {name}" for name in targets)]
     print_table(
-        ["inputs", "change from the row above"], heads, map(row, shown, wording.changes(shown))
+        ["inputs", "change from the row above"], heads, map(row, shown, wording.changes(s, shown))
     )
     _print_lines([s.size_reason] if s.size_reason else [])
 
@@ -124,9 +136,11 @@ def _briefly(change: list[str]) -> str:
 
 
 def _notes(s: Result) -> Iterator[str]:
-    if len(s.kept) > _INPUTS:
+    if len(wording.sensors(s, s.kept)) > _INPUTS:
         yield "The report has the other kept inputs."
-    shares = {name: (s.stability or {}).get(name, 1) for name in s.kept}
+    shares = {
+        name: (s.stability or {}).get(own[0], 1) for name, own in wording.sensors(s, s.kept).items()
+    }
     if shaky := [f"{name} ({share:.0%})" for name, share in shares.items() if share < _AGREED]:
         yield f"Few outer folds agreed on {in_words(shaky, 8)}."
     yield from wording.notes(s)

@@ -1,21 +1,24 @@
 """The sentences on a whole selection that the terminal and the report have in common."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from fewer.data.metrics import BALANCED, Metric, stored_metric
-from fewer.errors import counted, in_words, number, sentence
+from fewer.errors import counted, in_words, number, percent, sentence
 from fewer.report import classes
 from fewer.report.timeline import duration
 from fewer.selection.result import NO_CHANGE, Entry, Result
 
 _WORTH_SAYING = 0.95  # of the error: a smaller gain from late labels is not worth their trouble
 _NAMED = 8  # dropped inputs of each kind
-_CAN_GO = ["redundant", "no sign of use", "constant", "empty", "set aside"]
+_CAN_GO = ["redundant", "no sign of use", "constant", "empty", "set aside", "not estimated"]
 VERDICTS = {
     "required": "You asked to keep it.",
     "needed": "Every fold kept it, and leaving it out costs more than the tolerance and luck.",
     "replaceable": "It was swapped for a dropped input, and the retrained model did as well.",
+    "spare": "It keeps the error low while another kept input is lost.",
+    "unique": "Even all the other sensors together can't estimate it well enough.",
+    "representative": "Dropped sensors are estimated from it, or the kept ones can't estimate it.",
     "undecided": "The evidence falls short: kept, it may not be needed; dropped, it may help.",
     "redundant": "It mostly repeats a kept input.",
     "no sign of use": "It added nothing, and shows no relation to the targets, on this data.",
@@ -25,8 +28,17 @@ VERDICTS = {
 }
 
 
+def sensors(s: Result, columns: Iterable[str]) -> dict[str, list[str]]:
+    """Some columns, by the sensors that they belong to. Most are a sensor by themselves."""
+    owners = {column: name for name, own in s.sensors.items() for column in own}
+    found: dict[str, list[str]] = {}
+    for column in columns:
+        found.setdefault(owners.get(column, column), []).append(column)
+    return found
+
+
 def with_verdict(s: Result, verdict: str, names: Sequence[str]) -> list[str]:
-    return [name for name in names if s.verdicts[name].verdict == verdict]
+    return list(sensors(s, (name for name in names if s.verdicts[name].verdict == verdict)))
 
 
 def cannot_tell(s: Result) -> bool:
@@ -45,10 +57,11 @@ def _without_inputs(s: Result) -> str:
 
 
 def headline(s: Result, most: int = 30) -> str:
-    total, predicted = len(s.kept) + len(s.dropped), in_words(targets(s), 6)
+    total, predicted = len(sensors(s, s.verdicts)), in_words(targets(s), 6)
+    kept, things = list(sensors(s, s.kept)), "sensors" if s.sensors else "inputs"
     simplest = _without_inputs(s)
     does = "always gives that answer" if s.classes else "predicts the mean"
-    none = f"Keep none of the {total} inputs" if total > 1 else "Don't keep the one input"
+    none = f"Keep none of the {total} {things}" if total > 1 else "Don't keep the one input"
     if not s.kept and cannot_tell(s):
         return (
             f"{none} for now: there is too little data to tell whether "
@@ -59,9 +72,9 @@ def headline(s: Result, most: int = 30) -> str:
             f"{none}: nothing predicts {predicted} reliably better than "
             f"{simplest}, so the model {does}."
         )
-    share = f"{len(s.kept)} of {total} inputs" if s.dropped else f"all {total} inputs"
+    share = f"{len(kept)} of {total} {things}" if s.dropped else f"all {total} {things}"
     price = f", at a price of {s.price:g}" if s.prices else ""
-    keep = f"Keep {share if total > 1 else 'the one input'}{price}: {in_words(s.kept, most)}."
+    keep = f"Keep {share if total > 1 else 'the one input'}{price}: {in_words(kept, most)}."
     if not s.no_change:
         return keep
     return f"{keep} {NO_CHANGE}{' There is too little data to tell more.' * cannot_tell(s)}"
@@ -114,6 +127,17 @@ def errors(s: Result) -> Iterator[str]:
         yield f"Expected{error} on new data: {score}. {beside}"
     if s.test_error is not None and s.test_target_errors:
         yield f"Test{error}: {_score(s, s.test_error, s.test_target_errors, None)}."
+    if s.worst_error_if_lost is not None and s.spares:
+        worst = metric(s).show(s.worst_error_if_lost)
+        none = "" if with_verdict(s, "spare", s.kept) else " No further sensor would lower that."
+        yield f"With any one kept sensor dead or stuck, expect an error of up to {worst}.{none}"
+    if s.periods:
+        yield f"Sensors that sleep save {percent(s.readings_saved)} of the readings."
+
+
+def period(s: Result, column: str) -> str:
+    """How long a sensor may sleep between readings."""
+    return duration(s.periods[column], s.step) if s.periods and column in s.periods else ""
 
 
 def warnings(s: Result) -> Iterator[str]:
@@ -183,9 +207,9 @@ def errors_if_lost(s: Result) -> dict[str, float | None]:
     return dict(sorted(lost.items(), key=lambda pair: -(pair[1] or 0)))
 
 
-def changes(path: Sequence[Entry]) -> list[list[str]]:
+def changes(s: Result, path: Sequence[Entry]) -> list[list[str]]:
     """What each subset adds to the one before it, and takes away."""
-    subsets: list[list[str]] = [[], *(entry.inputs for entry in path)]
+    subsets: list[list[str]] = [[], *(list(sensors(s, entry.inputs)) for entry in path)]
     return [
         [f"+{name}" for name in now if name not in before]
         + [f"-{name}" for name in before if name not in now]
@@ -193,16 +217,15 @@ def changes(path: Sequence[Entry]) -> list[list[str]]:
     ]
 
 
-def verdict(entry: Entry) -> str:
-    """
-    >>> verdict(Entry(verdict="replaceable", others=["b", "c"]))
-    'replaceable by b or c'
-    """
+def verdict(s: Result, column: str) -> str:
+    """Such as "replaceable by b or c"."""
+    entry = s.verdicts[column]
+    others = list(sensors(s, entry.others))
     if entry.verdict == "replaceable":
-        return "replaceable by " + in_words(entry.others, 3, "or")
+        return "replaceable by " + in_words(others, 3, "or")
     if entry.verdict == "redundant":
-        return "redundant with " + in_words(entry.others, 3)
-    return str(entry.verdict)
+        return "redundant with " + in_words(others, 3)
+    return f"spare for {in_words(others, 3)}" if others else str(entry.verdict)
 
 
 def formula(s: Result) -> list[str]:

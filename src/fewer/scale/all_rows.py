@@ -197,6 +197,8 @@ class AllRows:
             name: Entry(effect | {"error_if_lost": rescaled(effect.error_if_lost)})
             for name, effect in old.effects.items()
         }
+        if old.worst_error_if_lost is not None:
+            result.worst_error_if_lost = rescaled(old.worst_error_if_lost)
         if late := old.late_labels:
             result.late_labels = Entry(late | {"error": rescaled(late.error)})
         if old.sample:

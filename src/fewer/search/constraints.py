@@ -17,6 +17,7 @@ class Constraints:
     fewest: int
     most: int
     budget: float
+    barred: Subset = frozenset()
 
     @property
     def priced(self) -> bool:
@@ -31,7 +32,12 @@ class Constraints:
         if (lacking := self.fewest - len(subset)) > 0:
             others = set(range(len(self.prices)) if among is None else among) - subset
             subset = subset.union(sorted(others, key=self.prices.__getitem__)[:lacking])
-        return len(subset) <= self.most and self.price(subset) <= self.budget
+        small = len(subset) <= self.most and self.price(subset) <= self.budget
+        return small and not subset & self.barred
+
+    def without(self, lost: int, keep: Subset) -> "Constraints":
+        """For the best that can be had without an input, at any price."""
+        return Constraints(self.prices, keep, 0, len(self.prices), np.inf, frozenset([lost]))
 
     def allows(self, subset: Subset) -> bool:
         return self.keep <= subset and len(subset) >= self.fewest and self.fits(subset)

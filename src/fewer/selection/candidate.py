@@ -1,15 +1,16 @@
 """A subset that could be the answer, with its out-of-fold predictions."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from fewer.data.dataset import Subset
 from fewer.data.folds import Plan
+from fewer.predictor.fallback import Fallback
 from fewer.predictor.predictor import Predictor
 from fewer.selection.estimate import Estimate
-from fewer.training.problem import Problem
+from fewer.training.problem import Memories, Problem
 from fewer.training.trainer import Step
 
 _ASTRAY = 2.0  # times the validation error: more than the search's optimism explains
@@ -24,6 +25,9 @@ class Candidate:
     plans: list[Plan]
     steps: list[Step]
     with_offsets: bool = True  # whether offsets between recordings count as errors
+    # The inputs that get a fallback, each with the long memory that the others show without it.
+    cover: dict[int, Memories] = field(default_factory=dict)
+    fallbacks: dict[int, "Candidate"] = field(default_factory=dict)  # once they are fitted
 
     @property
     def subset(self) -> Subset:
@@ -77,4 +81,9 @@ class Candidate:
     @cached_property
     def predictor(self) -> Predictor:
         assert self.steps[0].parts is not None
-        return Predictor.of(self.problem.data, self.subset, self.steps[0].parts)
+        data = self.problem.data
+        fallbacks = [
+            Fallback(data.inputs[i].columns, each.steps[0].parts or [])
+            for i, each in self.fallbacks.items()
+        ]
+        return Predictor.of(data, self.subset, self.steps[0].parts, fallbacks)

@@ -1,6 +1,6 @@
 """From a finished search to the set to keep."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from fewer.data.dataset import Subset
 from fewer.search.run import SearchRun
@@ -22,6 +22,7 @@ class Choice:
     spurious: Subset = frozenset()  # inputs that were taken off the path, for want of a relation
     no_change: bool = False  # whether the forecast is just the targets' present values
     shrunk: bool = False  # whether a size limit forced a cheaper set
+    spares: dict[int, list[int]] = field(default_factory=dict)  # each with those that it backs
 
     @property
     def predictive(self) -> bool:

@@ -69,7 +69,7 @@ class _Batch:
     frozen: Score  # without the late labels
     recordings: list[Piece]
     confusion: np.ndarray  # empty for numbers
-    covered: int  # labels within their interval
+    covered: np.ndarray  # for each target, the labels within their interval
     readings: np.ndarray  # for each channel, their count and their sum
     trace: Trace
 
@@ -151,7 +151,7 @@ class Evaluation:
             frozen,
             pieces,
             task.confusion(truth, answers.values) if isinstance(task, Classes) else np.zeros(0),
-            int(np.sum((answers.table[:, 1] <= truth) & (truth <= answers.table[:, 2]))),
+            np.sum((answers.table[:, 1] <= truth) & (truth <= answers.table[:, 2]), axis=0),
             np.array([np.sum(~np.isnan(raw), axis=0), np.nansum(raw, axis=0)]),
             Trace(
                 before + np.arange(len(truth)),
@@ -209,9 +209,22 @@ class Evaluation:
     @property
     def coverage(self) -> float | None:
         """The share of the labels that lie in their 90% interval."""
-        if not self.predictor.errors:
+        estimated = np.isin(self.task.names, self.estimated)
+        if not (self.predictor.errors and (labels := self.score.counts[estimated].sum())):
             return None
-        return float(sum(batch.covered for batch in self.batches) / self.score.counts.sum())
+        return float(sum(batch.covered[estimated].sum() for batch in self.batches) / labels)
+
+    @cached_property
+    def estimated(self) -> list[str]:
+        """The targets or, of a network, the dropped sensors with the worst first."""
+        if not self.predictor.is_network:
+            return self.task.names
+        shares = dict(
+            zip(self.task.names, np.nan_to_num(self.score.errors / self.task.sd), strict=True)
+        )
+        return sorted(
+            set(shares) - set(self.predictor.kept), key=lambda name: (-shares[name], name)
+        )
 
     @cached_property
     def shifts(self) -> list[Shift]:
@@ -244,11 +257,12 @@ class Evaluation:
     def _biases(self, share: float) -> dict[str, float]:
         """Those that make up more than this share of their target's squared error."""
         biases, errors = self.whole.bias.items(), self.target_errors
-        return {name: bias for name, bias in biases if bias**2 > share * errors[name] ** 2}
+        large = {name: bias for name, bias in biases if bias**2 > share * errors[name] ** 2}
+        return {name: large[name] for name in self.estimated if name in large}
 
     @property
     def is_mostly_bias(self) -> bool:
-        return bool(self._biases(0.5))
+        return len(self._biases(0.5)) > len(self.estimated) // 2 * self.predictor.is_network
 
     @property
     def large_biases(self) -> dict[str, float]:

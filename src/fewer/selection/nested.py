@@ -56,7 +56,9 @@ class NestedSearch:
         self.limits = limits = replace(limits, keep=limits.keep | problem.data.changing_inputs)
         self.runs: list[SearchRun] = []  # the one on all rows comes first
         self._plans = [problem.plan, *problem.plan.outer()] if settings.nested else [problem.plan]
-        self.model, self._workers, self._progress = model, workers, progress
+        self.model, self.workers, self._progress = model, workers, progress
+        self._settings, self.max_lag = settings, settings.max_lag
+        self._prepared: dict[tuple[Subset, tuple[Source, ...]], Ensemble] = {}
         self._ready = model  # with the work done that its plans share
         self._shortlist = settings.shortlist
         self._without_each: dict[Subset, dict[int, Candidate]] = {}
@@ -79,13 +81,12 @@ class NestedSearch:
             check_size(count, self.limits, self.model.abilities.least_squares, width < rows)
 
     def run(self) -> None:
-        prepared: dict[tuple[Subset, tuple[Source, ...]], Ensemble] = {}
-        runs, problem = [], self.problem
+        runs, problem, prepared = [], self.problem, self._prepared
         searched = {
             plan: self._shortlisted(plan) if self._shortlist else self._searched
             for plan in self._plans
         }
-        self._ready = ahead_by_group(self.model, problem, searched, self._workers)
+        self._ready = ahead_by_group(self._ready, problem, searched, self.workers)
         for plan, inputs in searched.items():
             # Substitutes come from all inputs, unless there are too many to prepare.
             trainable = inputs
@@ -100,12 +101,18 @@ class NestedSearch:
         if not self.main.best and not self.limits.allows(frozenset()):
             raise InputError("No subset meets the constraints. Lengthen the shortlist.")
 
+    def again(self, problem: Problem, limits: Constraints) -> "NestedSearch":
+        """Another search on the same data, which starts from all that this one has prepared."""
+        other = NestedSearch(problem, self.model, limits, self._settings, self.workers)
+        other._ready, other._prepared = self._ready, dict(self._prepared)
+        return other
+
     @property
     def main(self) -> SearchRun:
         return self.runs[0]
 
     def in_each_run(self, work: Callable[[SearchRun], T]) -> list[T]:
-        return side_by_side(self.problem, self._workers, [partial(work, run) for run in self.runs])
+        return side_by_side(self.problem, self.workers, [partial(work, run) for run in self.runs])
 
     def pool_runs(self, margin: float) -> None:
         """Puts the sets that the runs agree on in place of those of the search on all rows.
@@ -170,7 +177,7 @@ class NestedSearch:
         return self.limits.keep.union([i for i in ranked if i in optional][:count])
 
     def _prepare(self, inputs: Subset, plan: Plan) -> Ensemble:
-        return Ensemble(self._ready, self.problem, inputs, self._workers, self.problem.memory(plan))
+        return Ensemble(self._ready, self.problem, inputs, self.workers, self.problem.memory(plan))
 
     def _report(self) -> None:
         if (runs := self.runs) and self._progress:

@@ -3,7 +3,9 @@
 from dataclasses import replace
 from functools import partial
 
+from fewer.data.dataset import Subset
 from fewer.data.folds import Plan
+from fewer.data.sources import Source
 from fewer.selection.candidate import Candidate
 from fewer.selection.nested import side_by_side
 from fewer.training.label_groups import ahead_by_group
@@ -24,7 +26,18 @@ def refit(candidate: Candidate, model: Model, workers: Workers) -> Candidate:
     model = ahead_of(candidate, model, workers)
     pairs = zip(candidate.plans, candidate.steps, strict=True)
     tasks = [partial(_refit_step, model, candidate.problem, *pair, workers) for pair in pairs]
-    return replace(candidate, steps=side_by_side(candidate.problem, workers, tasks))
+    tasks += [partial(_fallback_step, model, candidate, i, workers) for i in candidate.cover]
+    steps, count = side_by_side(candidate.problem, workers, tasks), len(candidate.plans)
+    fallbacks = {
+        i: Candidate(candidate.problem, candidate.plans[:1], [step])
+        for i, step in zip(candidate.cover, steps[count:], strict=True)
+    }
+    return replace(candidate, steps=steps[:count], fallbacks=fallbacks)
+
+
+def _fallback_step(model: Model, candidate: Candidate, lost: int, workers: Workers) -> Step:
+    problem = replace(candidate.problem, memories=candidate.cover[lost])
+    return _refit_step(model, problem, problem.plan, Step(candidate.subset - {lost}, 0), workers)
 
 
 def _refit_step(model: Model, problem: Problem, plan: Plan, step: Step, workers: Workers) -> Step:
@@ -34,9 +47,21 @@ def _refit_step(model: Model, problem: Problem, plan: Plan, step: Step, workers:
     """
     if not step.subset or step.parts == []:
         return step
-    rows = problem.folds.mask(plan.cells) if plan.held_out else None
-    data = problem.data.only(step.subset, rows)
-    place = {old: new for new, old in enumerate(problem.data.channels_of(step.subset))}
+    narrow, memory = narrowed(problem, step.subset, plan)
+    inputs = narrow.data.everything
+    [fitted] = Trainer(Ensemble(model, narrow, inputs, workers, memory), plan, inputs).train(
+        [inputs]
+    )
+    return replace(fitted, subset=step.subset)
+
+
+def narrowed(
+    problem: Problem, subset: Subset, plan: Plan | None = None
+) -> tuple[Problem, list[Source]]:
+    """The problem with just these inputs, as one plan sees it, and their long memory."""
+    plan = plan or problem.plan
+    data = problem.data.only(subset, problem.folds.mask(plan.cells) if plan.held_out else None)
+    place = {old: new for new, old in enumerate(problem.data.channels_of(subset))}
     memory = [
         replace(
             source,
@@ -46,7 +71,4 @@ def _refit_step(model: Model, problem: Problem, plan: Plan, step: Step, workers:
         for source in problem.memory(plan)
         if source.position in place
     ]
-    narrow = Problem(data, replace(problem.folds, plan=plan), problem.seed)
-    ensemble = Ensemble(model, narrow, data.everything, workers, memory)
-    [fitted] = Trainer(ensemble, plan, data.everything).train([data.everything])
-    return replace(fitted, subset=step.subset)
+    return Problem(data, replace(problem.folds, plan=plan), problem.seed), memory

@@ -67,6 +67,11 @@ class Result:
     no_change: bool = False  # whether the forecast is just the targets' present value
     size_reason: str | None = None  # how the kept set follows from `path`
     error_with_outliers: float | None = None  # on all labels as given, if some were left out
+    worst_error_if_lost: float | None = None
+    spares: int = 0  # failures that the set was made to survive
+    periods: dict[str, int] | None = None  # if sensors sleep
+    within: float | None = None  # for a network, as are the next
+    estimates: dict[str, Entry] | None = None
     # These two are for the report's pictures, and aren't saved.
     sample: Sample | None = field(default=None, compare=False)
     test_scored: Plotted | None = field(default=None, compare=False)
@@ -75,6 +80,12 @@ class Result:
     def error(self) -> float:
         """The expected error where outer folds measured one, else the validation error."""
         return self.validation_error if self.expected_error is None else self.expected_error
+
+    @property
+    def readings_saved(self) -> float:
+        """The share of the kept columns' readings that their periods save."""
+        periods = (self.periods or {}).values()
+        return 1 - sum(1 / period for period in periods) / len(periods) if periods else 0.0
 
     def to_dict(self) -> dict[str, Any]:
         """The content of result.json."""
@@ -88,6 +99,8 @@ class Result:
         }
         for key in "effects", "memory":
             entries[key] = {name: Entry(entry) for name, entry in content.get(key, {}).items()}
+        if (estimates := content.get("estimates")) is not None:
+            entries["estimates"] = {name: Entry(entry) for name, entry in estimates.items()}
         entries["size"] = content["size"] and Entry(content["size"])
         entries["late_labels"] = (late := content.get("late_labels")) and Entry(late)
         return cls(**content | entries)

@@ -8,6 +8,7 @@ from fewer.data.folds import make_folds
 from fewer.data.metrics import find_metric
 from fewer.data.preparing import dataset_of
 from fewer.diagnostics.diagnose import diagnose
+from fewer.errors import InputError
 from fewer.export.footprint import Room
 from fewer.models import find_model
 from fewer.search.constraints import Constraints, make_constraints
@@ -15,9 +16,12 @@ from fewer.search.searches import find_search
 from fewer.selection.choosing import Choice, choose_so_far
 from fewer.selection.nested import NestedSearch, Progress
 from fewer.selection.no_change import no_change_instead
-from fewer.selection.settings import Settings, check_settings
+from fewer.selection.refit import refit
+from fewer.selection.settings import Settings
 from fewer.selection.shrinking import shrink, size_under
+from fewer.selection.sleep import put_to_sleep
 from fewer.selection.solving import challenged, solve
+from fewer.selection.spares import with_spares
 from fewer.selection.summary import Outcome, summarise
 from fewer.selection.verdicts import Findings, examine
 from fewer.training.model import Model
@@ -49,12 +53,19 @@ def select(
         try:
             first = solve(search, model, tolerance, workers)
             search, choice, final, fitted = challenged(first, new_search, tolerance, workers)
+            bare = choice
+            if settings.spares:
+                choice = with_spares(search, choice, tolerance)
+                final = refit(choice.chosen, fitted, workers)
+            if settings.sleep:
+                final = put_to_sleep(final, fitted, tolerance, workers)
             unlimited = final
             if room.limited and not room.holds(final.predictor):
                 choice, final = shrink(search, choice, final, fitted, room, workers)
             if no_change := no_change_instead(final, search.limits):
                 choice, final = Choice(no_change, choice.path, [], no_change=True), no_change
-            findings = examine(search, choice, tolerance)
+            # Beside its spare, no input would seem to be needed.
+            findings = examine(search, bare if choice.spares else choice, tolerance)
             outcome = summarise(search, choice, final, findings, model, settings)
         except KeyboardInterrupt:
             best = choose_so_far(search, tolerance)
@@ -68,10 +79,12 @@ def select(
 
 
 def checked_model(settings: Settings) -> Model:
-    check_settings(settings)
+    settings.check()
     search = find_search(settings.search)
     model = find_model(settings.model, search.model)
     search.check_model(model)
+    if settings.sleep and (settings.tabular or model.tabular):
+        raise InputError("A sleeping sensor's last reading is held, so rows can't be tabular.")
     return model
 
 
@@ -96,5 +109,7 @@ def make_problem(
         repair=s.repair,
     )
     limits = make_constraints(data, s.keep, s.costs, s.budget, s.min_inputs or 0, s.max_inputs)
+    if s.spares and limits.most < 2:
+        raise InputError("A spare takes two inputs or more, but the data or the limits allow one.")
     seed = int(s.random_state)
     return Problem(data, make_folds(data, s.cv, seed, groups), seed), limits

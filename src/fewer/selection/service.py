@@ -14,7 +14,7 @@ from fewer.predictor.cold_start import HARMFUL, ColdStart
 from fewer.predictor.error_model import NORMAL_HALF_WIDTH, ErrorModel, correct_rows
 from fewer.predictor.predictor import Predictor
 from fewer.selection.estimate import Estimate
-from fewer.selection.lost_inputs import Losses
+from fewer.selection.lost_inputs import Covered, Losses
 from fewer.selection.result import Entry, Result
 
 EVERY, DELAY = 12, 6  # rows between labels, and how late they come, when the correction is tuned
@@ -26,7 +26,7 @@ _WORTHWHILE = 0.98  # of the squared error; the best of the grid gains up to thi
 _ASTRAY = 2.5
 _EXACT = 1e-9  # of a target's scale: the least error that is assumed
 _STRETCHES = 4  # as many as there are folds, each of which is a new stretch to its model
-_TUNING_ROWS = 8000
+_TUNING_ROWS, _TUNING_LABELS = 8000, 1_000_000  # the most: of all targets together, the second
 _RESTARTED_ROWS = 20_000  # ten times the slowest filter's
 _ALIKE_STARTS = 3  # recordings: one or two may begin at rest by luck
 _AT_REST = 0.1  # of what a restart adds to the squared error: a slow filter's start is a little off
@@ -39,8 +39,10 @@ class Service:
     corrected_error: float | None  # with a label on every `EVERY`th row, `DELAY` rows late
 
     @classmethod
-    def learn(cls, data: Dataset, estimate: Estimate, predictor: Predictor) -> Self:
-        losses = Losses.of(data, estimate, predictor)
+    def learn(
+        cls, data: Dataset, estimate: Estimate, predictor: Predictor, covered: Covered | None = None
+    ) -> Self:
+        losses = Losses.of(data, estimate, predictor, covered or {})
         predictor = replace(predictor, watch=replace(predictor.watch, shrink=losses.shrink))
         if not data.task.continuous:
             return cls(_with_cold_start(data, estimate, predictor), losses.errors, None)
@@ -58,6 +60,7 @@ class Service:
     def describe(self, result: Result) -> None:
         for name, error in self.errors_if_lost.items():
             result.effects.setdefault(name, Entry())["error_if_lost"] = error
+        result.worst_error_if_lost = max(self.errors_if_lost.values(), default=None)
         if self.corrected_error is not None:
             result.late_labels = Entry(every=EVERY, delay=DELAY, error=self.corrected_error)
 
@@ -115,7 +118,7 @@ def _quantiles(sizes: np.ndarray) -> np.ndarray:
     The plain quantiles fall short on a new stretch: on the public tasks, by three points at 90%.
     """
     sizes = sizes[~np.isnan(sizes)]
-    if len(sizes) < _STRETCHES:
+    if len(sizes) < _STRETCHES or sizes.max() < 0.5:  # an exact fit has an RMS that is assumed
         return np.interp(_LEVELS, [0, 90, 100], [0, NORMAL_HALF_WIDTH, 4])
     each = [np.quantile(stretch, 0.9) for stretch in np.array_split(sizes, _STRETCHES)]
     chance = 0.8 * _STRETCHES / len(sizes)  # the variance of those logs, for independent errors
@@ -128,7 +131,8 @@ class _Replay:
     """The out-of-fold predictions in time, with labels that arrive late."""
 
     def __init__(self, data: Dataset, estimate: Estimate, bounds: np.ndarray) -> None:
-        rows = in_stretches(estimate.rows, _TUNING_ROWS * len(data) // len(estimate.rows))
+        most = min(_TUNING_ROWS, _TUNING_LABELS // len(data.task.targets))
+        rows = in_stretches(estimate.rows, most * len(data) // len(estimate.rows))
         _, self._scored, places = np.intersect1d(rows, estimate.rows, True, return_indices=True)
         self._task, self._bounds, self._starts = data.task, bounds, starts_among(data, rows)
         self._truth, self._frozen = estimate.truth[places], estimate.predictions[places]

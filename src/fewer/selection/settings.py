@@ -41,6 +41,8 @@ class Settings:
     costs: Mapping[str, float] | None = None
     budget: float | None = None
     sensors: Mapping[str, Sequence[str]] | None = None
+    spares: int = 0
+    sleep: bool = False
     shortlist: int | None = None
     max_bytes: int | None = None
     max_flash: int | None = None
@@ -54,6 +56,24 @@ class Settings:
     def labelling(self) -> Labelling | None:
         """None where the targets are numbers."""
         return None
+
+    def check(self) -> None:
+        for name, value in ("tolerance", self.tolerance), ("budget", self.budget or 0):
+            if not isinstance(value, Real) or not float(value) >= 0:
+                raise InputError(f"The {name} must be a number, 0 or more, not {value!r}.")
+        if self.tolerance == float("inf"):
+            raise InputError("The tolerance must be finite.")
+        if self.spares not in (0, 1):
+            raise InputError(
+                f"A set can be made to survive one failure at a time, so spares must be 0 or 1, "
+                f"not {self.spares!r}."
+            )
+        for name, (label, least) in _COUNTS.items():
+            count: Any = getattr(self, name)
+            if count is not None and (not isinstance(count, Integral) or count < least):
+                raise InputError(
+                    f"The {label} must be a whole number, {least} or more, not {count!r}."
+                )
 
     def normalised(self) -> Self:
         """With plain lists and dicts for what may come as one name, an Index or a Series."""
@@ -90,19 +110,28 @@ class ClassSettings(Settings):
         return replace(super().normalised(), class_weight=plain)
 
 
+@dataclass(eq=False, repr=False)
+class NetworkSettings(Settings):
+    _: KW_ONLY
+    within: float = 0.3
+
+    @property
+    def limited(self) -> bool:
+        """Whether a limit decides how many sensors stay, and `within` doesn't."""
+        return self.max_inputs is not None or self.budget is not None
+
+    def check(self) -> None:
+        super().check()
+        if not isinstance(self.within, Real) or not 0 < float(self.within) < 1:
+            raise InputError(
+                f"within is a share of each sensor's SD, above 0 and below 1, not {self.within!r}."
+            )
+        for name in "horizon", "spares", "sleep", "search", "metric", "shortlist":
+            if getattr(self, name) != getattr(Settings, name):
+                raise InputError(f"--{name} needs a target, so it can't go with --all.")
+
+
 def _as_dict(given: Any, name: str) -> dict[str, Any] | None:
     if given is not None and not hasattr(given, "items"):
         raise InputError(f"{name} must be a dict by name, not {given!r}.")
     return None if given is None else {str(key): value for key, value in given.items()}
-
-
-def check_settings(settings: Settings) -> None:
-    for name, value in ("tolerance", settings.tolerance), ("budget", settings.budget or 0):
-        if not isinstance(value, Real) or not float(value) >= 0:
-            raise InputError(f"The {name} must be a number, 0 or more, not {value!r}.")
-    if settings.tolerance == float("inf"):
-        raise InputError("The tolerance must be finite.")
-    for name, (label, least) in _COUNTS.items():
-        count: Any = getattr(settings, name)
-        if count is not None and (not isinstance(count, Integral) or count < least):
-            raise InputError(f"The {label} must be a whole number, {least} or more, not {count!r}.")

@@ -50,7 +50,9 @@ def shrink(
     price = search.limits.price
     cheaper = [c for c in choice.path if price(c.subset) < price(choice.chosen.subset)]
     best: _Fitting | None = None
-    for candidates in _with_dead_times([choice.chosen, *reversed(cheaper)], room):
+    # A cheaper set would have no spares. Where sensors sleep, the data has their held readings.
+    sets = [choice.chosen] if choice.chosen.cover else [choice.chosen, *reversed(cheaper)]
+    for candidates in _with_dead_times([replace(c, problem=unlimited.problem) for c in sets], room):
         for version in model, *model.smaller():
             worst = _HOPELESS * best.loss if best else np.inf
             hopeful = candidates[:1] + [c for c in candidates[1:] if c.steps[0].loss < worst]

@@ -47,7 +47,8 @@ def summarise(
     data, memory = problem.data, problem.memory(problem.plan)
     # Classes are calibrated on these very inputs, which the outer folds may not have chosen.
     task = data.task.calibrated(final.validation.scores, final.validation.truth)
-    service = Service.learn(data, estimate, replace(final.predictor, task=task))
+    covered = {i: (final.validation, each.validation) for i, each in final.fallbacks.items()}
+    service = Service.learn(data, estimate, replace(final.predictor, task=task), covered)
     predictor, tolerance = service.predictor, settings.tolerance
     substitutes = {
         name: data.columns_of(new for kept, new in findings.substitutes if kept == old)
@@ -78,7 +79,8 @@ def summarise(
         naive_error=estimate.naive_error,
         stability=stability if final.nested else None,
         substitutes=substitutes,
-        verdicts=verdicts(data, final.subset, search.required, findings, substitutes, sample),
+        verdicts=verdicts(data, final.subset, search.required, findings, substitutes, sample)
+        | _spares(data, choice),
         effects=effects(problem, final.subset, predictor.parts),
         memory=_memory(memory, predictor.kept),
         finished=True,
@@ -98,9 +100,11 @@ def summarise(
         sensors={i.name: list(i.columns) for i in data.inputs if i.columns != (i.name,)},
         formula=predictor.formula(),
         esnigma_scores={data.inputs[i].name: value for i, value in scores.items()} or None,
-        size=_size(predictor),
+        size=size_of(predictor),
         notes=[*data.notes, *leak_notes(final), *_notes(choice)],
         no_change=choice.no_change,
+        spares=int(settings.spares),
+        periods={n: data.periods.get(n, 1) for n in predictor.kept} if settings.sleep else None,
         sample=sample,
     )
     if data.given is not None:
@@ -108,6 +112,14 @@ def summarise(
         result.notes = with_error_stated(result.notes, result.error_with_outliers)
     service.describe(result)
     return Outcome(_with_classes(result, choice, final, findings), predictor, final)
+
+
+def _spares(data: Dataset, choice: Choice) -> dict[str, Entry]:
+    return {
+        name: Entry(verdict="spare", others=[data.inputs[i].name for i in backed])
+        for spare, backed in choice.spares.items()
+        for name in data.inputs[spare].columns
+    }
 
 
 def _error_as_given(data: Dataset, estimate: Estimate, predictor: Predictor) -> float:
@@ -189,7 +201,7 @@ def _memory(memory: tuple[Source, ...], kept: list[str]) -> dict[str, Entry]:
     }
 
 
-def _size(predictor: Predictor) -> Entry | None:
+def size_of(predictor: Predictor) -> Entry | None:
     try:
         return Entry(asdict(footprint(predictor)))
     except InputError:  # it runs the user's own code, which can't be exported

@@ -15,7 +15,8 @@ _TRIED = 5  # stand-ins for each kept input; more would be no help to a reader
 def without_twins(data: Dataset, limits: Constraints) -> Subset:
     """Of inputs with the very same readings, only the first of the cheapest, if that is enough."""
     firsts = limits.keep | {
-        min(group, key=lambda i: (i not in limits.keep, limits.prices[i])) for group in _twins(data)
+        min(group, key=lambda i: (i not in limits.keep, i in limits.barred, limits.prices[i]))
+        for group in _twins(data)
     }
     enough = len(firsts) >= limits.fewest and limits.fits(limits.keep, among=firsts)
     return firsts if enough else frozenset(range(len(data.inputs)))

@@ -81,6 +81,11 @@ def size_reason(search: NestedSearch, choice: Choice, tolerance: float) -> str |
     if not choice.predictive:
         return None
     data = search.problem.data
+    if choice.spares:
+        return (
+            "The chosen set has spares: with any one sensor lost, it stays within the tolerance "
+            "of the best that can be had without that sensor. The other sets have none."
+        )
     if choice.shrunk:
         return "The size limit decided: no model that fits it does better with a larger set."
     if search.method.stops_itself:

@@ -116,7 +116,18 @@ def verdicts(
         return Entry(verdict="no sign of use" if name in unrelated else "undecided", others=[])
 
     unusable = {name: Entry(verdict=reason, others=[]) for name, reason in data.unusable.items()}
-    return {name: unusable.get(name) or verdict(name) for name in data.columns}
+    found = {name: unusable.get(name) or verdict(name) for name in data.columns}
+    for each in data.inputs:
+        found |= dict.fromkeys(each.columns, _as_one([found[name] for name in each.columns]))
+    return found
+
+
+def _as_one(entries: list[Entry]) -> Entry:
+    """A dropped sensor can go only as surely as its least sure column."""
+    verdicts = [entry.verdict for entry in entries]
+    verdict = next((v for v in ("undecided", "redundant") if v in verdicts), verdicts[0])
+    others = [other for entry in entries if entry.verdict == verdict for other in entry.others]
+    return Entry(verdict=verdict, others=list(dict.fromkeys(others)))
 
 
 def leak_notes(final: Candidate) -> list[str]:

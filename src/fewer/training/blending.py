@@ -10,7 +10,7 @@ _EVEN = 100  # examples: with so few, a mean squared error is uncertain by a fif
 # Where the best mix gains less than this on the best member, that member has the right form. The
 # others then only copy it within the training range, and would hold back a trend beyond it.
 _WORTH_MIXING = 0.02
-_NEGLIGIBLE = 0.03  # a member with less weight doesn't earn its place on a chip
+NEGLIGIBLE = 0.03  # a member with less weight doesn't earn its place on a chip
 
 
 def blend_weights(gram: np.ndarray, examples: float = np.inf) -> np.ndarray:
@@ -28,7 +28,7 @@ def blend_weights(gram: np.ndarray, examples: float = np.inf) -> np.ndarray:
     weights = (1 - share) * sharp + share * steady / steady.sum()
     weights += _EVEN / examples / len(weights)
     weights /= weights.sum()
-    weights[weights < _NEGLIGIBLE] = 0
+    weights[weights < NEGLIGIBLE] = 0
     return weights / weights.sum()
 
 

@@ -16,6 +16,7 @@ from fewer.workers.parallel import Workers
 
 # Runs `function(problem, *task)` for each task, on workers that hold the problem already.
 Spread = Callable[[Callable[..., Any], Sequence[tuple[Any, ...]]], list[Any]]
+Memories = dict[Plan, tuple[Source, ...]]  # the delayed and slow sources that each plan found
 
 _MOST_DIRECTIONS = 16  # more than most tasks have targets or classes
 
@@ -25,7 +26,7 @@ class Problem:
     data: Dataset
     folds: Folds
     seed: int = 0
-    memories: dict[Plan, tuple[Source, ...]] = field(default_factory=dict)  # what each plan found
+    memories: Memories = field(default_factory=dict)
     responses: tuple[Response, ...] = ()  # that all rows show, whether or not they are offered
     confounded: Subset = frozenset()  # inputs whose drift can't be told from a sign of the class
 

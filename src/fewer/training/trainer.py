@@ -133,7 +133,15 @@ class Trainer:
             return self.train([frozenset()] * len(inputs))
         return self._train([(step.subset - {i}, step.lenders) for i in inputs])
 
+    def fits(self) -> list[Fit]:
+        """Each member's on all inputs, for those who blend them in another way."""
+        return next(self._fits([(self.inputs, {})]))
+
     def _train(self, orders: list[tuple[Subset, Lenders]]) -> Iterator[Step]:
+        for (subset, lenders), fits in zip(orders, self._fits(orders), strict=True):
+            yield replace(self._blend(subset, fits), lenders=lenders)
+
+    def _fits(self, orders: list[tuple[Subset, Lenders]]) -> Iterator[list[Fit]]:
         """All members of several subsets run in parallel."""
         members = self._tuned if orders else []
         room = _BATCH_BYTES // max(len(members) * self._data.scores.nbytes, 1)
@@ -149,9 +157,8 @@ class Trainer:
                 if place not in ready
             ]
             fits = iter(self._spread(_fit, tasks))
-            for subset, lenders in batch:
-                own = [ready.get(place) or next(fits) for place in range(len(members))]
-                yield replace(self._blend(subset, own), lenders=lenders)
+            for _ in batch:
+                yield [ready.get(place) or next(fits) for place in range(len(members))]
 
     def _blend(self, subset: Subset, fits: list[Fit]) -> Step:
         if len(fits) == 1:

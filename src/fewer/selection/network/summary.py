@@ -1,0 +1,149 @@
+"""Puts a network's selection into the user's names and units."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fewer.data.dataset import Dataset, Subset
+from fewer.errors import listed
+from fewer.search.constraints import Constraints
+from fewer.selection.network.estimating import Estimated
+from fewer.selection.result import Entry, Result
+from fewer.selection.samples import Plotted, Sample
+from fewer.selection.service import Service
+from fewer.selection.settings import NetworkSettings
+from fewer.selection.summary import Outcome, size_of
+from fewer.selection.table import on_one_scale
+from fewer.training.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Sizes:
+    """Each target's error in SDs, for the sets of the search and for those that were fitted."""
+
+    searched: dict[Subset, np.ndarray]
+    limits: Constraints
+    within: float
+    measured: dict[Subset, np.ndarray] = field(default_factory=dict)
+
+    def errors(self, anchor: Subset) -> dict[Subset, np.ndarray]:
+        """All on the scale of the whole model, which gains on each set as it did on `anchor`."""
+        scales = list(map(on_one_scale, self.searched[anchor], self.measured[anchor]))
+        return {
+            subset: np.array([max(f(e), 0) * (e > 0) for f, e in zip(scales, own, strict=True)])
+            for subset, own in self.searched.items()
+        } | self.measured
+
+    def promising(self, anchor: Subset, best: Subset) -> Subset | None:
+        """The cheapest set that would suffice on that scale, and costs less than the best."""
+        price = self.limits.price
+        sufficient = [
+            subset
+            for subset, errors in self.errors(anchor).items()
+            if errors.max() <= self.within and self.limits.allows(subset)
+            if subset not in self.measured and price(subset) < price(best)
+        ]
+        return min(sufficient, key=price, default=None)
+
+
+def summarise(
+    final: Estimated,
+    sizes: Sizes,
+    anchor: Subset,
+    unexplained: Subset,
+    model: Model,
+    settings: NetworkSettings,
+) -> Outcome:
+    candidate, limits = final.candidate, sizes.limits
+    problem, estimate, kept = candidate.problem, candidate.estimate, candidate.subset
+    data, names, errors = problem.data, problem.data.target_names, final.errors
+    service = Service.learn(data, estimate, candidate.predictor)
+    predictor, mean_error = service.predictor, estimate.mean_error(problem, candidate.plans)
+    by_price = {limits.price(s): (s, e) for s, e in sizes.errors(anchor).items()}
+    by_price[limits.price(kept)] = kept, errors
+    estimates = {
+        names[k]: Entry(error=float(errors[k]), others=others)
+        for k, others in sorted(final.sources.items())
+    }
+    prices = zip(data.inputs, limits.prices.tolist(), strict=True)
+    plotted = Plotted.of(data.clock, estimate.rows, estimate.truth, estimate.predictions)
+    result = Result(
+        kept=predictor.kept,
+        dropped=[name for name in data.columns if name not in predictor.kept],
+        model=model.name,
+        search="forward",
+        trainings=len(sizes.searched),
+        path=[_size(data, price, *own, sizes.within) for price, own in sorted(by_price.items())],
+        size_reason=_reason(settings, limits),
+        expected_error=estimate.error,
+        expected_range=estimate.range,
+        stability=None,
+        substitutes={},
+        verdicts=_verdicts(data, kept, limits.keep, unexplained, estimates),
+        finished=True,
+        beats_mean=estimate.error < mean_error,
+        metric=data.task.metric.name,
+        tolerance=float(settings.tolerance),
+        validation_error=estimate.error,
+        baseline_error=mean_error,
+        target_errors=estimate.target_errors,
+        horizon=0,
+        rows=len(data),
+        recordings=int(data.starts.sum()),
+        step=data.step,
+        price=limits.price(kept),
+        prices={each.name: price for each, price in prices} if limits.priced else None,
+        sensors={i.name: list(i.columns) for i in data.inputs if i.columns != (i.name,)},
+        formula=None,
+        esnigma_scores=None,
+        size=size_of(predictor),
+        notes=[*data.notes, *_on_text(data)],
+        within=float(sizes.within),
+        estimates=estimates,
+        sample=Sample.of(data, plotted),
+    )
+    service.describe(result)
+    return Outcome(result, predictor)
+
+
+def _size(data: Dataset, price: float, subset: Subset, errors: np.ndarray, within: float) -> Entry:
+    error = float(np.sqrt(np.mean(errors**2)))
+    return Entry(
+        inputs=data.columns_of(subset),
+        price=price,
+        may_be_luck=False,
+        validation_error=error,
+        expected_error=error,
+        fold_errors=None,
+        target_errors=dict(zip(data.target_names, (errors * data.task.sd).tolist(), strict=True)),
+        worst_error=float(errors.max()),
+        beyond=int(np.sum(errors > within)),
+    )
+
+
+def _reason(settings: NetworkSettings, limits: Constraints) -> str:
+    if settings.limited:
+        return "The chosen set has the least total error that was found within the limits."
+    return (
+        f"The chosen set is the {'cheapest' if limits.priced else 'smallest'} that was found to "
+        f"estimate every dropped sensor within {settings.within:g} of its SD."
+    )
+
+
+def _verdicts(
+    data: Dataset, kept: Subset, required: Subset, unexplained: Subset, estimates: dict[str, Entry]
+) -> dict[str, Entry]:
+    found = {name: Entry(verdict="not estimated", others=[]) for name in data.columns}
+    found |= {n: Entry(verdict="estimated", others=own.others) for n, own in estimates.items()}
+    for i in kept:
+        verdict = (
+            "unique" if i in unexplained else "required" if i in required else "representative"
+        )
+        found |= {name: Entry(verdict=verdict, others=[]) for name in data.inputs[i].columns}
+    return found | {name: Entry(verdict=why, others=[]) for name, why in data.unusable.items()}
+
+
+def _on_text(data: Dataset) -> list[str]:
+    text = {c.column: None for c in data.channels if c.category is not None}
+    note = f"Text can't be estimated, so the model gives no column for {listed(text)}."
+    return [note] * bool(text)
