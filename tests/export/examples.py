@@ -12,6 +12,7 @@ from fewer.data.channels import Channel, expand, fill
 from fewer.data.columns import to_columns
 from fewer.data.metrics import METRICS
 from fewer.data.task import Numbers, Target
+from fewer.predictor.fallback import Fallback
 from fewer.predictor.network import Network
 from fewer.predictor.parts import Layer, NetworkReadout, StateReadout, TermSum, Trees
 from fewer.predictor.parts.state_space import Equations
@@ -174,6 +175,17 @@ def every_part(seed=0, trees=40, units=24):
     parts = [forest, layer, network(inward), network(sparse)]
     parts += [random_system(random, program, centre, spread, *size) for size in ((3, 5), (1, 0))]
     return replace(base, parts=[*base.parts, *((0.5, part) for part in parts)])
+
+
+def with_fallbacks():
+    """Each of two inputs has a fallback with a part of every kind, and one of them sleeps."""
+    base = every_part(trees=8, units=8)
+    fallbacks = [
+        Fallback((name,), every_part(seed, trees=8, units=8).parts[1:])
+        for seed, name in enumerate(["a", "level"], 1)
+    ]
+    watch = replace(base.watch, periods={"a": 1, "level": 4}, patience=base.watch.patience + 12)
+    return replace(base, fallbacks=fallbacks, watch=watch)
 
 
 def meter(rows=400):

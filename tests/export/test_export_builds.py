@@ -22,6 +22,7 @@ from export.examples import (
     plant,
     signals,
     wide,
+    with_fallbacks,
 )
 from sklearn.linear_model import Ridge
 
@@ -35,12 +36,15 @@ pytestmark = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
 
 EVERY_KIND = ["default", "horizon", "tabular", "linear", "one unit", "nothing"]
 EVERY_KIND += ["every operation", "a reading", "a window", "decimals", "parts", "meter"]
+EVERY_KIND += ["fallbacks"]
 
 
 def any_kind(kind):
     terms = {"every operation": TERMS, "a reading": [a], "a window": [a.sd(3)]}.get(kind)
     if kind in ("parts", "meter"):
         return every_part() if kind == "parts" else meter()[0]
+    if kind == "fallbacks":
+        return with_fallbacks()
     if kind == "decimals":
         return handmade([a, level], logged(2388.06, 2))
     return handmade(terms, signals()) if terms else fitted(kind)
@@ -78,7 +82,14 @@ def test_two_models_link_into_one_cpp_program(tmp_path):
 
 @pytest.mark.skipif(not shutil.which("arm-none-eabi-gcc"), reason="needs gcc-arm-none-eabi")
 @pytest.mark.parametrize(
-    ("kind", "integer"), [("default", False), ("horizon", True), ("meter", True), ("parts", False)]
+    ("kind", "integer"),
+    [
+        ("default", False),
+        ("horizon", True),
+        ("meter", True),
+        ("parts", False),
+        ("fallbacks", False),
+    ],
 )
 def test_the_footprint_bounds_a_cortex_m4_build(kind, integer, tmp_path):
     needs = export(any_kind(kind), tmp_path, integer=integer)

@@ -1,4 +1,7 @@
-"""Estimates each target of a network from a few terms of its own, which name its neighbours."""
+"""Estimates each target of a network from a few terms of its own, which name its neighbours.
+
+Where a target mixes more causes than that, one regression on all terms does better.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,6 +22,7 @@ from fewer.workers import stopping
 
 _MOST_TERMS = 3000  # in all: their sums take 70 MB for each cell
 _LONGEST = 20  # terms for one target
+_WIDEST = 640  # terms in a regression on all, whose time grows with their cube
 _RIDGE = 1e-3  # times each term's sum of squares. It costs an exact copy a thousandth of its SD
 
 
@@ -83,8 +87,44 @@ class Neighbours:
             squares, terms, weights = sparse_fit(*fixed, one + 1 + target, _LONGEST)
             yield Neighbourhood(squares**0.5, terms, weights)
 
-    def fit(self, each: Sequence[Neighbourhood]) -> Fit:
-        """From a whole neighbourhood for every target."""
+    def errors_on_all(self, targets: Sequence[int], channels: Sequence[int]) -> np.ndarray:
+        """Each target's in validation, from all terms of these channels. Infinite for too many."""
+        allowed, one = np.flatnonzero(np.isin(self.owners, channels)), len(self.terms)
+        if len(allowed) > _WIDEST:
+            return np.full(len(targets), np.inf)
+        sums, columns = self._sums(allowed, targets), one + 1 + np.array(targets, int)
+        squares, rows = np.zeros(len(targets)), 0
+        for k, (_, test) in enumerate(self.problem.plan.splits):
+            weights = self._on_all(sums, allowed, k)
+            gram, cross = np.split(sums[list(test)].sum(axis=0), [len(weights)], axis=1)
+            squares += np.einsum("ij,ij->j", gram @ weights - 2 * cross, weights)
+            squares += self.moments[:, columns, columns][list(test)].sum(axis=0)
+            rows += gram[-1, -1]
+        return np.sqrt(np.maximum(squares, 0) / rows)
+
+    def fits(self, each: Sequence[Neighbourhood]) -> Iterator[Fit]:
+        """From a whole neighbourhood for every target, and from all terms if they are few."""
+        yield self._fit(*self._stacked(each))
+        if len(allowed := np.arange(len(self.terms))) <= _WIDEST:
+            sums, fits = self._sums(allowed, range(len(each))), range(len(self.spreads))
+            yield self._fit(allowed, np.array([self._on_all(sums, allowed, k) for k in fits]))
+
+    def _sums(self, allowed: np.ndarray, targets: Sequence[int]) -> np.ndarray:
+        """By cell, those of some terms and a one: with each other, and with some targets."""
+        rows = np.r_[allowed, len(self.terms)]
+        return self.moments[
+            :, rows[:, None], np.r_[rows, len(self.terms) + 1 + np.array(targets, int)]
+        ]
+
+    def _on_all(self, sums: np.ndarray, allowed: np.ndarray, fit: int) -> np.ndarray:
+        gram, cross = np.split(sums[self._cells[0, fit]].sum(axis=0), [len(allowed) + 1], axis=1)
+        spreads = self.spreads[fit, allowed]
+        # A term that is constant in this fit gets no weight.
+        penalties = np.where(spreads > 0, _RIDGE * spreads, 1e12 * (gram.diagonal()[:-1] + 1e-30))
+        return np.linalg.solve(gram + np.diag(np.r_[penalties, 0]), cross)
+
+    def _stacked(self, each: Sequence[Neighbourhood]) -> tuple[np.ndarray, np.ndarray]:
+        """The terms that any target uses, and each fit's weights on all of those."""
         used = np.unique(np.concatenate([[0], *(own.used for own in each)]))
         fits = np.arange(len(self.problem.plan.fits))[:, None]
         weights = np.zeros((len(fits), len(used) + 1, len(each)))
@@ -92,6 +132,9 @@ class Neighbours:
             places = np.searchsorted(used, own.terms)
             np.add.at(weights[:, :, k], (fits, places), own.weights[:, :-1])
             weights[:, -1, k] = own.weights[:, -1]
+        return used, weights
+
+    def _fit(self, used: np.ndarray, weights: np.ndarray) -> Fit:
         program = Program([self.terms[i] for i in used])
         features = Features(self.problem, program, shift=self.shift[used])
         part = TermSum(program, *features.readout(weights))

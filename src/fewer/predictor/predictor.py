@@ -70,7 +70,7 @@ class Predictor:
             task=data.task,
             parts=parts,
             tabular=data.tabular,
-            watch=Watch.learn(data, data.channels_of(subset), switches_freeze=bool(fallbacks)),
+            watch=Watch.learn(data, data.channels_of(subset), eager=bool(fallbacks)),
             timing=data.timing,
             excerpt=Excerpt.of(data, data.channels_of(subset)),
             fallbacks=fallbacks,

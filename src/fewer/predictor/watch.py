@@ -26,6 +26,7 @@ _FEWEST_REPEATS = 10  # even a noisy reading repeats a few times, once it is rou
 _UNUSUAL = 8  # times the median run of one value; by chance, 1 run in 250 is so long
 _RESTS = 3  # a value that stands for long this often is where the signal rests, as rain does at 0
 _LEVELS = 20  # an input with fewer values is a switch or a setpoint, which may rest for ever
+_FALSE_ALARMS = 0.001  # of the rows, where they cost little: ten sensors then leave 99% ok
 _RIDGE = 0.01  # on the correlations, so that twins that are both lost don't hold each other up
 _PACE_LAG = 8  # at lag 1, a sensor's noise would hide how long its level lasts
 # In RMS misses of a stand-in. One that bears its reading out strays so far once in 15,000 rows.
@@ -55,10 +56,10 @@ class Watch:
     periods: dict[str, int] = field(default_factory=dict)
 
     @classmethod
-    def learn(cls, data: Dataset, which: Sequence[int], switches_freeze: bool = False) -> Self:
+    def learn(cls, data: Dataset, which: Sequence[int], eager: bool = False) -> Self:
         """What training shows is usual, but for the rows that were judged to be outages.
 
-        Where a false alarm costs little, even switches and setpoints may freeze.
+        Where a false alarm costs little, it is `eager` to call a sensor frozen.
         """
         channels, none = [data.channels[i] for i in which], np.zeros(len(which), int)
         step, missing = max(len(data) // _SAMPLED_ROWS, 1), data.gaps(which)
@@ -76,7 +77,7 @@ class Watch:
             period = data.periods.get(channels[k].column, 1)
             patience[k], lost = _silences(missing[:, k] & ~out, data.starts, period)
             readings = data.values[~missing[:, k] & ~out, i]
-            frozen_after[k] = rest_limit(readings, channels[k], switches_freeze)
+            frozen_after[k] = (_eager_limit if eager else rest_limit)(readings, channels[k])
             sound &= ~lost & ~out
         # Held readings would blur the relations, unless hardly any row is without them.
         rows = np.flatnonzero(sound | (sound.mean() < 0.25))[::step]
@@ -223,14 +224,23 @@ def _unusual(lengths: np.ndarray) -> int:
     return int(max(_FEWEST_REPEATS, _UNUSUAL * np.median(lengths))) - 1
 
 
-def rest_limit(readings: np.ndarray, channel: Channel, switches_freeze: bool = False) -> int:
+def rest_limit(readings: np.ndarray, channel: Channel) -> int:
     """Twice the longest that the input stood still in training."""
     moved = readings != 0 if channel.differenced else np.diff(readings, prepend=np.nan) != 0
     moves = np.flatnonzero(moved)
-    seen = readings[moves[:: len(moves) // 1000 + 1]]
-    if len(seen if switches_freeze else np.unique(seen)) < _LEVELS:
+    if len(np.unique(readings[moves[:: len(moves) // 1000 + 1]])) < _LEVELS:
         return 0
     return max(2 * int(np.diff(moves, append=len(readings)).max()), _FEWEST_REPEATS)
+
+
+def _eager_limit(readings: np.ndarray, channel: Channel) -> int:
+    """The fewest repeats that would have flagged hardly any training row. A switch can freeze too,
+    if it has moved often enough to show how long it rests."""
+    lengths = _runs(readings)[1]
+    if channel.differenced or len(lengths) < _LEVELS:
+        return rest_limit(readings, channel)
+    repeats = np.arange(len(readings)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+    return max(int(np.quantile(repeats, 1 - _FALSE_ALARMS)) + 1, _SHORT_GAP)
 
 
 def _regress(z: np.ndarray, channels: list[Channel]) -> np.ndarray:

@@ -27,6 +27,7 @@ _MOST_SHARED = 64
 # Of more targets, the shared model fits only so many main patterns, to spare the memory.
 _MOST_TARGETS, _PATTERNS = 200, 32
 _MOST_COMPARED = 20_000  # rows: ample for a handful of weights
+_AT_ONCE = 200_000  # labels, of which each member has several copies
 _NAMED, _WORTH_NAMING = 3, 0.05  # neighbours, each with this share of the strongest one's variance
 
 
@@ -80,14 +81,18 @@ def estimate(
         k: _named(problem.data, neighbours.shares(own))
         for k, own in zip(dropped, each, strict=True)
     }
-    members = [_Member(neighbours.fit(each), np.eye(len(dropped)))] if recipe.neighbours else []
+    same = np.eye(len(dropped))
+    members = [_Member(fit, same) for fit in neighbours.fits(each)] if recipe.neighbours else []
+    relied_on = len(members)
     del neighbours
     if recipe.shared and (len(channels) <= _MOST_SHARED or not members):
         shared, patterns = _main_patterns(problem)
         ensemble = Ensemble(recipe.shared, shared, inputs, workers, memory)
         members += [_Member(fit, patterns) for fit in Trainer(ensemble, shared.plan, inputs).fits()]
     parts, wide = Parts(), np.eye(len(data.target_names))[dropped]
-    for (fit, patterns), weights in zip(members, _weights(problem, members), strict=True):
+    for (fit, patterns), weights in zip(
+        members, _weights(problem, members, relied_on), strict=True
+    ):
         if weights.any():
             shares = patterns * weights @ wide
             parts += [(weight, part.mixed(shares)) for weight, part in fit.parts]
@@ -123,21 +128,28 @@ def _main_patterns(problem: Problem) -> tuple[Problem, np.ndarray]:
     return replace(problem, data=patterns), size * directions.T
 
 
-def _weights(problem: Problem, members: list[_Member]) -> np.ndarray:
-    """For each member and target. A member that few targets want doesn't earn its bytes."""
+def _weights(problem: Problem, members: list[_Member], relied_on: int) -> np.ndarray:
+    """For each member and target. A member that few targets want doesn't earn its bytes, unless it
+    is among the first, which the search has relied on."""
     rows = problem.rows(problem.plan.scored)
     rows = rows[:: 1 + len(rows) // _MOST_COMPARED]
     truth, grams = problem.data.scores[rows], list[np.ndarray]()
     low, high = problem.data.task.score_limits(truth)[:, :, None]
-    for some in np.array_split(np.arange(truth.shape[1]), 1 + truth.size // 1_000_000):
+    for some in np.array_split(np.arange(truth.shape[1]), 1 + truth.size // _AT_ONCE):
         scores = np.stack([own.patterns[:, some].T @ own.fit.scores[rows].T for own in members], 1)
         errors = scores.clip(low[some, None], high[some, None]) - truth.T[some, None]
         grams.extend(errors @ errors.transpose(0, 2, 1) / len(rows))
     weights = np.transpose([blend_weights(gram) for gram in grams])
-    used = np.flatnonzero(weights.mean(axis=1) >= NEGLIGIBLE)
+    used = np.union1d(np.arange(relied_on), np.flatnonzero(weights.mean(axis=1) >= NEGLIGIBLE))
     weights[:] = 0
-    weights[used] = np.transpose([blend_weights(gram[np.ix_(used, used)]) for gram in grams])
+    weights[used] = np.transpose([_mix(gram[np.ix_(used, used)]) for gram in grams])
     return weights
+
+
+def _mix(gram: np.ndarray) -> np.ndarray:
+    """No worse than the best member."""
+    weights, alone = blend_weights(gram), np.eye(len(gram))[gram.diagonal().argmin()]
+    return min(weights, alone, key=lambda own: own @ gram @ own)
 
 
 def _with_kept(problem: Problem, kept: Subset, parts: Parts, scores: np.ndarray) -> Candidate:

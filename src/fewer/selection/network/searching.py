@@ -1,12 +1,13 @@
 """The best set of each size, and the smallest from which every other sensor is estimated."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
 import numpy as np
 
 from fewer.data.dataset import Dataset, Subset
-from fewer.models.neighbours import Neighbours
+from fewer.models.neighbours import Neighbourhood, Neighbours
 from fewer.search.constraints import Constraints
 from fewer.search.representatives import Loss, Representatives
 from fewer.training.problem import Problem
@@ -14,6 +15,7 @@ from fewer.training.problem import Problem
 _EVERY_SIZE, _GROWTH = 12, 1.25  # beyond this size, only some are validated
 # A larger set is found by dropping sensors, since its terms would fit anything in the sums.
 _MOST_GROWN = 200
+_FEW_INPUTS = 64  # among so few, there is time to prune every set that suffices
 _BEYOND = 2  # sizes past the chosen one, which show what more sensors would give
 _TIES = 1e-3  # the weight of the total error, which decides among sets that all suffice
 
@@ -28,8 +30,15 @@ class NetworkSearch:
     """`errors` has, for each set that it validated, every target's error in scores."""
 
     def __init__(
-        self, problem: Problem, limits: Constraints, progress: Callable[[float], None]
+        self,
+        problem: Problem,
+        read: np.ndarray,
+        limits: Constraints,
+        progress: Callable[[float], None],
     ) -> None:
+        """`read` is the share of each target's labels that are real readings."""
+        # A label that fills a gap came from the other sensors, and so shows hardly any error.
+        self._factors = 1 / np.sqrt(read)
         self._data, self._limits, self._progress = problem.data, limits, progress
         sources = problem.sources(problem.data.everything, problem.memory(problem.plan))
         self._neighbours, self._targets = Neighbours.of(problem, sources), targets_of(problem.data)
@@ -51,16 +60,17 @@ class NetworkSearch:
         search = self._search(
             lambda squares: (np.maximum(squares - within**2, 0) + _TIES * squares).sum(axis=-1)
         )
-        best, beyond = self._data.everything, 0
+        covers, beyond = [self._data.everything], 0
         for subset in search.grow():
-            if self._validate_some(subset, len(subset) / min(len(best), _MOST_GROWN)):
-                whole = subset | self.owners(self.errors[subset] > within)
-                if limits.allows(whole) and limits.price(whole) < limits.price(best):
-                    best = whole
-            beyond += limits.price(subset) > limits.price(best)
+            least = min(covers, key=limits.price)
+            if self._validate_some(subset, len(subset) / min(len(least), _MOST_GROWN)):
+                covers.append(subset | self.owners(self.errors[subset] > within))
+            beyond += limits.price(subset) > limits.price(least)
             if beyond >= _BEYOND or len(subset) >= _MOST_GROWN:
                 break
-        best = self._pruned(best, within)
+        covers = sorted(filter(limits.allows, dict.fromkeys(covers)), key=limits.price)
+        tried = covers if len(self._data.inputs) <= _FEW_INPUTS else covers[:1]
+        best = min((self._pruned(cover, within) for cover in tried), key=limits.price)
         self._validate(best)
         return best
 
@@ -80,6 +90,8 @@ class NetworkSearch:
         del self._neighbours
 
     def _search(self, loss: Loss) -> Representatives:
+        if self._limits.keep:
+            self._validate(self._limits.keep)
         neighbours = self._neighbours
         one, moments = len(neighbours.terms), neighbours.moments
         sums = moments[:, one].sum(axis=0)
@@ -112,27 +124,35 @@ class NetworkSearch:
         if subset not in self.errors:
             dropped = [k for k, i in self._owner.items() if i not in subset]
             errors = self.errors[subset] = np.zeros(len(self._data.target_names))
-            found = self._neighbours.around(dropped, self._data.channels_of(subset))
-            errors[dropped] = [own.error for own in found]
+            channels = self._data.channels_of(subset)
+            sparse = [own.error for own in self._neighbours.around(dropped, channels)]
+            errors[dropped] = np.minimum(sparse, self._neighbours.errors_on_all(dropped, channels))
+            errors *= self._factors
 
     def _estimates(self, targets: list[int], subset: Subset, within: float) -> dict[int, set[int]]:
         """The inputs that each target leans on, or nothing if one of them errs too much."""
-        found = {}
-        each = self._neighbours.around(targets, self._data.channels_of(subset))
-        for k, own in zip(targets, each, strict=True):
-            if own.error > within:
+        found, channels = dict[int, set[int]](), self._data.channels_of(subset)
+        dense = self._neighbours.errors_on_all(targets, channels) * self._factors[targets]
+        found |= {
+            k: set(subset) for k, error in zip(targets, dense, strict=True) if error <= within
+        }
+        rest = [targets[n] for n in np.argsort(-dense, kind="stable") if dense[n] > within]
+        for k, own in zip(rest, self._neighbours.around(rest, channels), strict=True):
+            if own.error * self._factors[k] > within:
                 return {}
-            found[k] = set(self._inputs[self._neighbours.owners[own.used]].tolist())
+            found[k] = self._inputs_in(own)
         return found
+
+    def _inputs_in(self, fit: Neighbourhood) -> set[int]:
+        return set(self._inputs[self._neighbours.owners[fit.used]].tolist())
 
     def _pruned(self, subset: Subset, within: float) -> Subset:
         """Drops each input that can go: the dearest first, and then those that few lean on."""
         limits = self._limits
         dropped = [k for k, i in self._owner.items() if i not in subset]
-        leaning = self._estimates(dropped, subset, np.inf)
-        load = np.bincount(
-            [i for own in leaning.values() for i in own], minlength=len(self._targets)
-        )
+        leaning = {k: set(subset) for k in dropped} | self._estimates(dropped, subset, within)
+        each = self._neighbours.around(dropped, self._data.channels_of(subset))
+        load = Counter(i for own in each for i in self._inputs_in(own))
         for i in sorted(subset - limits.keep, key=lambda i: (-limits.prices[i], load[i], -i)):
             affected = self._targets[i] + [k for k, own in leaning.items() if i in own]
             room = len(subset) > max(limits.fewest, 1)

@@ -47,7 +47,7 @@ def select_network(
             if progress:
                 progress(_SEARCHING * share, len(search.errors))
 
-        search = NetworkSearch(problem, limits, report)
+        search = NetworkSearch(problem, data.known[data.labelled].mean(axis=0), limits, report)
         kept = search.least_error() if settings.limited else search.cheapest(within)
         unexplained = search.unexplained(kept, within)
         search.release()
