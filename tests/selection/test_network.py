@@ -11,6 +11,7 @@ import pytest
 from export.compiled import check
 from planted import drift
 from sklearn.base import clone
+from sklearn.linear_model import Ridge
 
 import fewer
 from fewer import InputError, NetworkSelector
@@ -239,3 +240,24 @@ def test_the_errors_from_sums_are_those_of_the_rows():
     used = np.column_stack([terms[:, part.weights[:, 2] != 0], np.ones(400)])
     plain = used @ np.linalg.lstsq(used, data.scores[:, 2])[0]
     np.testing.assert_allclose((terms @ part.weights + part.intercept)[:, 2], plain, atol=0.05)
+
+
+def mirrored(rows=2000):
+    random = np.random.default_rng(0)
+    (a, b), noise = drift(random, rows, 2, 0.9).T, 0.05 * random.normal(size=(2, rows))
+    return pd.DataFrame({"a": a, "b": b, "a2": a + noise[0], "b2": noise[1] - b})
+
+
+@pytest.mark.parametrize("read", [slice(1600, None), slice(None, None, 5)])
+def test_a_sensor_that_is_seldom_read_is_estimated_as_well_as_its_readings_allow(read):
+    X = mirrored()
+    selector = NetworkSelector("linear", keep=["b"]).fit(X.assign(b2=X.b2[read]))
+    assert "b2" in selector.selection_.dropped
+    assert np.std(selector.predict(X)[:, 3] - X.b2) < 0.06
+
+
+def test_any_regressor_serves_and_an_array_of_the_kept_columns_is_enough():
+    X = mirrored(600).to_numpy()
+    selector = NetworkSelector(Ridge()).fit(X)
+    assert len(selector.selection_.kept) == 2
+    np.testing.assert_array_equal(selector.predict(selector.transform(X)), selector.predict(X))

@@ -1,6 +1,7 @@
 """Sensors that are read only now and then."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -91,3 +92,19 @@ def test_c_says_what_is_due_and_holds_the_rest(asleep, tmp_path):
 def test_a_table_cannot_sleep():
     with pytest.raises(InputError, match="can't be tabular"):
         Selector(sleep=True, tabular=True).fit(*quick_and_slow())
+
+
+@pytest.mark.parametrize("phase", [0, 1])
+def test_training_takes_the_readings_that_service_would(phase):
+    rows, noise = np.arange(3000), np.random.default_rng(0).normal(size=(2, 3000))
+    X = pd.DataFrame({"wind": noise[0], "lab": np.sin(rows / 300), "temp": np.sin(rows / 100)})
+    y = X.sum(axis=1) + 0.2 * noise[1]
+    X.loc[rows % 2 != phase, "lab"] = np.nan
+    periods = Selector("linear", sleep=True, keep=list(X)).fit(X, y).selection_.periods
+    assert periods["wind"] == 1
+    assert min(periods["lab"], periods["temp"]) >= 4
+
+
+def test_the_readings_saved_are_those_of_sensors(asleep):
+    periods, sensors = {"a": 1, "x": 2, "y": 2, "z": 2}, {"imu": ["x", "y", "z"]}
+    assert replace(asleep.selection_, periods=periods, sensors=sensors).readings_saved == 0.25

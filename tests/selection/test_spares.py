@@ -120,7 +120,7 @@ def test_a_sensor_fails_and_is_reported_as_a_whole(fewer_cli):
 @pytest.mark.parametrize(
     ("columns", "settings", "message"),
     [
-        (["a", "b", "a2", "b2"], {"max_inputs": 3}, "takes 4 inputs"),
+        (["a", "b", "a2", "b2"], {"max_inputs": 3}, "has 4 inputs"),
         (["a", "b"], {"max_inputs": 1}, "two inputs or more"),
         (["a", "other"], {}, "survive the loss of 'a'"),
         (["a", "b"], {"spares": 2}, "0 or 1"),
@@ -130,3 +130,22 @@ def test_a_spare_that_no_set_can_give_is_refused(columns, settings, message):
     X, y = twins(rows=1000)
     with pytest.raises(InputError, match=message):
         Selector(**{"spares": 1} | settings).fit(X[columns], y)
+
+
+def switched(seed, rests, rows=2000):
+    random = np.random.default_rng(seed)
+    pump, flow = np.arange(rows) // rests % 2, drift(random, rows, 1, 0.9)[:, 0]
+    X = pd.DataFrame({"pump": pump, "flow": flow, "flow2": flow + 0.2 * random.normal(size=rows)})
+    return X.astype(float), 3 * pump + flow + 0.1 * random.normal(size=rows)
+
+
+def test_a_switch_without_a_twin_may_rest_longer_than_it_did_in_training():
+    selector = Selector("linear", spares=1).fit(*switched(0, 24))
+    assert selector.evaluate(*switched(1, 200)) < 0.07
+    assert any("stuck reading of 'pump'" in note for note in selector.selection_.notes)
+
+
+def test_a_switch_with_a_twin_is_found_stuck():
+    X, y = switched(0, 150)
+    selector = Selector("linear", spares=1).fit(X.assign(pump2=X.pump), y)
+    assert selector.evaluate(X.assign(pump=0.0, pump2=X.pump), y) < 0.25

@@ -108,7 +108,7 @@ def select(
     """Choose the inputs to keep, fit the small model, and write a run folder."""
     from fewer.files.blocks import read_in_batches
     from fewer.files.request import Request
-    from fewer.scale.archive import open_files
+    from fewer.scale.archive import Archive, open_files
 
     classes = classes or per_recording or balanced
     if whole_network and (targets or classes or "target_from" in reading):
@@ -121,7 +121,8 @@ def select(
     say(table.summary())
     names = [] if whole_network else list(table.y.columns)
     if test:
-        for _ in read_in_batches(test, Request.like(table.reading, [], names)):
+        every = table.blocks.columns if isinstance(table, Archive) else list(table.X.columns)
+        for _ in read_in_batches(test, Request.like(table.reading, every * whole_network, names)):
             pass  # so that a bad file costs no search
         if any(new.samefile(old) for new in test for old in files):
             say("A test file is also a training file, so the test error will be too low.")
@@ -141,6 +142,14 @@ def select(
         kind = partial(ClassSettings, per_recording=per_recording, class_weight=weight)
     if whole_network:
         kind = partial(NetworkSettings, within=NetworkSettings.within if within is None else within)
+    sensors = {
+        name: [table.resolve(column) for column in columns.split(",")]
+        for name, columns in _pairs(sensor, "--sensor NAME=A,B", str)
+    }
+
+    def resolve(name: str) -> str:
+        return name if name in sensors else table.resolve(name)
+
     settings = kind(
         model.value,
         search.value,
@@ -152,13 +161,10 @@ def select(
         tolerance=tolerance,
         nested=not quick,
         max_inputs=max_inputs,
-        keep=[table.resolve(name) for name in keep or []],
-        costs={table.resolve(n): price for n, price in _pairs(cost, "--cost COL=PRICE", float)},
+        keep=[resolve(name) for name in keep or []],
+        costs={resolve(n): price for n, price in _pairs(cost, "--cost COL=PRICE", float)},
         budget=budget,
-        sensors={
-            name: [table.resolve(column) for column in columns.split(",")]
-            for name, columns in _pairs(sensor, "--sensor NAME=A,B", str)
-        },
+        sensors=sensors,
         spares=spares,
         sleep=sleep,
         shortlist=shortlist,

@@ -11,6 +11,7 @@ from fewer.data.arrange import Timing
 from fewer.data.channels import Channel, fill, seen_on
 from fewer.data.clock import Clock
 from fewer.data.labels import aligned, same_rows
+from fewer.data.periods import unread
 from fewer.data.sources import Source, present_sources
 from fewer.data.summaries import recent_motion, recording_so_far, summarised
 from fewer.data.task import Task
@@ -178,7 +179,7 @@ class Dataset:
         values, missing = self.values.copy(), self.gaps(range(len(self.channels))).copy()
         for i, channel in enumerate(self.channels):
             if (period := periods.get(channel.column, 1)) > 1:
-                missing[:, i] |= self.ages % period > 0
+                missing[:, i] = unread(missing[:, i].copy(), self.ages, period)
                 raw = np.where(missing[:, i], np.nan, values[:, i])[:, None]
                 values[:, [i]] = fill(raw, [channel], self.starts)
         return replace(self, values=values, missing=missing, periods=periods)

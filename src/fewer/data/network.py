@@ -18,6 +18,8 @@ from fewer.errors import InputError, counted
 MOST_SENSORS = 3000  # the sums of their products then take over a gigabyte
 # Of a sensor's variance. A gap is filled from the patterns that explain more than this much.
 _NOISE, _ROUNDS = 0.1, 12
+# The rounds barely move a sensor that has more gaps than this: its own guesses outweigh it.
+_MANY_GAPS, _NEIGHBOURS = 0.2, 16
 
 
 def network_dataset(
@@ -69,6 +71,20 @@ def with_gaps_filled(data: Dataset) -> Dataset:
         covariance = scores.T @ scores / len(scores)
         noise = np.float32(_NOISE) * np.eye(len(covariance), dtype=np.float32)
         scores[gaps] = (scores @ np.linalg.solve(covariance + noise, covariance))[gaps]
+    for k in np.flatnonzero(gaps.mean(axis=0) > _MANY_GAPS).tolist():
+        _refill(scores, gaps[:, k], k, covariance[k])
     targets = data.targets.copy()
     targets[data.labelled] = np.where(gaps, data.task.decode(scores), targets[data.labelled])
     return replace(data, targets=targets)
+
+
+def _refill(scores: np.ndarray, gaps: np.ndarray, k: int, covariances: np.ndarray) -> None:
+    """From a regression on its closest neighbours, fitted to its real readings alone."""
+    if (~gaps).sum() < FEWEST_ROWS:
+        return
+    closest = np.argsort(-np.abs(covariances), kind="stable")
+    others = scores[:, closest[closest != k][:_NEIGHBOURS]].astype(float)
+    others -= others[~gaps].mean(axis=0)
+    seen, own = others[~gaps], scores[~gaps, k]
+    weights = np.linalg.solve(seen.T @ seen + np.eye(seen.shape[1]), seen.T @ own)
+    scores[gaps, k] = own.mean() + others[gaps] @ weights

@@ -171,8 +171,11 @@ class Predictor:
         table, targets = arranged.inputs, None if y is None else self._targets(arranged)
         by_label = table.numbered and set(needed) <= set(table.names) <= set(self.columns)
         if not by_name and not by_label and (needed or table.names):
-            check_width(width := len(table.names), [self.features, len(self.columns)])
-            table = table.renamed(self.columns[:width])
+            if (width := len(table.names)) == len(self.kept) and self.is_network:
+                table = table.renamed(self.kept)
+            else:
+                check_width(width, [self.features, len(self.columns)])
+                table = table.renamed(self.columns[:width])
         if past and targets:
             table = with_targets(table, self.task.as_input(targets))
         for name in wanted:

@@ -9,6 +9,7 @@ import numpy as np
 
 from fewer.data.channels import Channel
 from fewer.data.dataset import Dataset
+from fewer.data.periods import is_between
 from fewer.jit import as_argument, lean_kernel
 from fewer.storage import Content
 
@@ -59,7 +60,8 @@ class Watch:
     def learn(cls, data: Dataset, which: Sequence[int], eager: bool = False) -> Self:
         """What training shows is usual, but for the rows that were judged to be outages.
 
-        Where a false alarm costs little, it is `eager` to call a sensor frozen.
+        With fallbacks it is `eager` to call a sensor frozen, and most of all one that has a twin,
+        since a false alarm then costs little.
         """
         channels, none = [data.channels[i] for i in which], np.zeros(len(which), int)
         step, missing = max(len(data) // _SAMPLED_ROWS, 1), data.gaps(which)
@@ -72,12 +74,12 @@ class Watch:
             stand_ins = _in_units(weights, channels)
             return cls(channels, none, none, none * 0.0, none * 0.0, stand_ins, {}, dead)
         patience, frozen_after, sound = none.copy(), none.copy(), np.ones(len(data), bool)
+        readings = []
         for k, i in enumerate(which):
             out = data.outages.get(channels[k].column, np.zeros(len(data), bool))
             period = data.periods.get(channels[k].column, 1)
             patience[k], lost = _silences(missing[:, k] & ~out, data.starts, period)
-            readings = data.values[~missing[:, k] & ~out, i]
-            frozen_after[k] = (_eager_limit if eager else rest_limit)(readings, channels[k])
+            readings.append(data.values[~missing[:, k] & ~out, i])
             sound &= ~lost & ~out
         # Held readings would blur the relations, unless hardly any row is without them.
         rows = np.flatnonzero(sound | (sound.mean() < 0.25))[::step]
@@ -86,12 +88,14 @@ class Watch:
         weights = _regress(now, channels)
         misses, earlier = (z - z[:, : weights.shape[1]] @ weights.T for z in (now, before))
         pace, stand_ins = _pace(misses, earlier), _in_units(weights, channels)
-        leashes = {
-            c.column: leash
-            for c, can_freeze, missed in zip(channels, frozen_after, misses.T, strict=True)
-            if data.repair and can_freeze and not c.differenced
-            if (leash := leash_of(missed * c.sd, c.sd))
-        }
+        leashes = {}
+        for k, c in enumerate(channels):
+            leash = 0.0 if c.differenced else leash_of(misses[:, k] * c.sd, c.sd)
+            frozen_after[k] = rest_limit(readings[k], c, _SHORT_GAP if eager else _FEWEST_REPEATS)
+            if eager and leash:
+                frozen_after[k] = _eager_limit(readings[k])
+            if data.repair and frozen_after[k] and leash:
+                leashes[c.column] = leash
         periods = {c.column: data.periods[c.column] for c in channels if c.column in data.periods}
         return cls(
             channels, patience, frozen_after, pace, 0 * pace, stand_ins, leashes, dead, periods
@@ -224,21 +228,18 @@ def _unusual(lengths: np.ndarray) -> int:
     return int(max(_FEWEST_REPEATS, _UNUSUAL * np.median(lengths))) - 1
 
 
-def rest_limit(readings: np.ndarray, channel: Channel) -> int:
+def rest_limit(readings: np.ndarray, channel: Channel, fewest: int = _FEWEST_REPEATS) -> int:
     """Twice the longest that the input stood still in training."""
     moved = readings != 0 if channel.differenced else np.diff(readings, prepend=np.nan) != 0
     moves = np.flatnonzero(moved)
     if len(np.unique(readings[moves[:: len(moves) // 1000 + 1]])) < _LEVELS:
         return 0
-    return max(2 * int(np.diff(moves, append=len(readings)).max()), _FEWEST_REPEATS)
+    return max(2 * int(np.diff(moves, append=len(readings)).max()), fewest)
 
 
-def _eager_limit(readings: np.ndarray, channel: Channel) -> int:
-    """The fewest repeats that would have flagged hardly any training row. A switch can freeze too,
-    if it has moved often enough to show how long it rests."""
+def _eager_limit(readings: np.ndarray) -> int:
+    """The fewest repeats that would have flagged hardly any training row, even of a switch."""
     lengths = _runs(readings)[1]
-    if channel.differenced or len(lengths) < _LEVELS:
-        return rest_limit(readings, channel)
     repeats = np.arange(len(readings)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
     return max(int(np.quantile(repeats, 1 - _FALSE_ALARMS)) + 1, _SHORT_GAP)
 
@@ -320,9 +321,7 @@ def watch_rows(
 
 @lean_kernel
 def _sleeps(facts: np.ndarray, state: np.ndarray, i: int, age: int) -> bool:
-    """Whether no reading is due or overdue. A log that is out of step has only overdue ones."""
-    period = int(facts[i, 12])
-    between = age & (period - 1) != 0 and state[SILENCE, i] + 1 < period
+    between = is_between(int(facts[i, 12]), age, state[SILENCE, i])
     return between and state[LAST, i] == state[LAST, i]
 
 

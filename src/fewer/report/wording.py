@@ -129,8 +129,8 @@ def errors(s: Result) -> Iterator[str]:
         yield f"Test{error}: {_score(s, s.test_error, s.test_target_errors, None)}."
     if s.worst_error_if_lost is not None and s.spares:
         worst = metric(s).show(s.worst_error_if_lost)
-        none = "" if with_verdict(s, "spare", s.kept) else " No further sensor would lower that."
-        yield f"With any one kept sensor dead or stuck, expect an error of up to {worst}.{none}"
+        none = "" if with_verdict(s, "spare", s.kept) else " No spare was found that helps."
+        yield f"With any one kept sensor lost, expect an error of up to {worst}.{none}"
     if s.periods:
         yield f"Sensors that sleep save {percent(s.readings_saved)} of the readings."
 

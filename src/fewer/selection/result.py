@@ -83,8 +83,9 @@ class Result:
 
     @property
     def readings_saved(self) -> float:
-        """The share of the kept columns' readings that their periods save."""
-        periods = (self.periods or {}).values()
+        """The share of the kept sensors' readings that their periods save."""
+        owners = {column: name for name, columns in self.sensors.items() for column in columns}
+        periods = {owners.get(c, c): rows for c, rows in (self.periods or {}).items()}.values()
         return 1 - sum(1 / period for period in periods) / len(periods) if periods else 0.0
 
     def to_dict(self) -> dict[str, Any]:

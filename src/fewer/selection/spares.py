@@ -30,6 +30,8 @@ class _Reference(NamedTuple):
         best = self.best.on_all_rows
         if best.subset <= subset:
             return True
+        if not subset:
+            return False
         step = self.objective.whole(self.objective.step(subset))
         return not beats(best, replace(best, steps=[step]), tolerance)
 
@@ -62,10 +64,10 @@ def with_spares(search: NestedSearch, choice: Choice, tolerance: float) -> Choic
         return subset
 
     kept = pruned(kept, kept - chosen.subset)
-    # One sensor may be able to stand in for several, where each was given its own.
+    # One sensor may be able to stand in for several, or for less than the spare that was found.
     likely = swaps.likely_stand_ins(search.main.objective, chosen.subset)
     for shared, count in Counter(new for i in references for new in likely.get(i, [])).items():
-        if count > 1 and shared in search.main.objective.known - kept:
+        if (count > 1 or search.limits.priced) and shared in search.main.objective.known - kept:
             kept = min(kept, pruned(kept | {shared}, kept - chosen.subset), key=price)
     _check_limits(search, kept)
     spared = _trained(search, chosen, kept, [own.added for own in references.values()])
@@ -100,7 +102,7 @@ def _check_limits(search: NestedSearch, kept: Subset) -> None:
         price = f" at a price of {limits.price(kept):g}" * limits.priced
         names = listed((search.problem.data.inputs[i].name for i in sorted(kept)), 12)
         raise InputError(
-            f"No set within the limits has a spare for every sensor. That takes "
+            "No set within the limits was found that has a spare for every sensor. One has "
             f"{counted(len(kept), 'input')}{price}: {names}. Allow more, or raise the tolerance."
         )
 

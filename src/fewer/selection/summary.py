@@ -101,7 +101,7 @@ def summarise(
         formula=predictor.formula(),
         esnigma_scores={data.inputs[i].name: value for i, value in scores.items()} or None,
         size=size_of(predictor),
-        notes=[*data.notes, *leak_notes(final), *_notes(choice)],
+        notes=[*data.notes, *leak_notes(final), *_notes(choice), *_on_fallbacks(predictor)],
         no_change=choice.no_change,
         spares=int(settings.spares),
         periods={n: data.periods.get(n, 1) for n in predictor.kept} if settings.sleep else None,
@@ -162,6 +162,19 @@ def _notes(choice: Choice) -> Iterator[str]:
             "can't be told from a sign of the class. Record each class again in another order, or "
             "name an input that you trust with --keep."
         )
+
+
+def _on_fallbacks(predictor: Predictor) -> Iterator[str]:
+    covered = [name for fallback in predictor.fallbacks for name in fallback.columns]
+    limits = zip(predictor.channels, predictor.watch.frozen_after, strict=True)
+    can_freeze = {channel.column for channel, limit in limits if limit}
+    if unseen := [name for name in covered if name not in can_freeze]:
+        yield (
+            f"A stuck reading of {listed(unseen)} can't be told from a sound one, so a fallback "
+            "takes over only when there is no reading."
+        )
+    if covered and (bare := [name for name in predictor.kept if name not in covered]):
+        yield f"There is no fallback for {listed(bare)}, since the forecast is a change from it."
 
 
 def _with_classes(result: Result, choice: Choice, final: Candidate, findings: Findings) -> Result:

@@ -84,7 +84,7 @@ def size_reason(search: NestedSearch, choice: Choice, tolerance: float) -> str |
     if choice.spares:
         return (
             "The chosen set has spares: with any one sensor lost, it stays within the tolerance "
-            "of the best that can be had without that sensor. The other sets have none."
+            "of the best that can be had without that sensor."
         )
     if choice.shrunk:
         return "The size limit decided: no model that fits it does better with a larger set."

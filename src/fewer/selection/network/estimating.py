@@ -68,7 +68,7 @@ def estimate(
     """`filled` has a label for every sensor on every row, and `data` only the real ones."""
     dropped = [k for i, own in enumerate(targets_of(data)) if i not in kept for k in own]
     rows, scored = filled.rows(filled.plan.scored), replace(filled, data=data)
-    scores = np.zeros((len(rows), len(data.target_names)), np.float32)
+    scores = np.zeros((len(rows), len(data.target_names)), np.float32 if dropped else float)
     if not dropped:
         return Estimated(_with_kept(scored, kept, [], scores), {})
     problem, memory = narrowed(replace(filled, data=filled.data.for_targets(dropped)), kept)

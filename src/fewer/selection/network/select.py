@@ -96,7 +96,8 @@ def _recipes(model: Model, data: Dataset) -> Iterator[Recipe]:
         trees = min(model.trees, _LEAF_NUMBERS // len(data.target_names))
         model = replace(model, trees=trees * (trees >= _FEWEST_TREES))
     own = isinstance(model, Blend)
-    for version in model, *model.smaller():
+    yield Recipe(model, neighbours=own)
+    for version in model.smaller():
         yield Recipe(version, neighbours=own)
     if own:
         yield Recipe(None, neighbours=True)
