@@ -21,7 +21,7 @@ def windows(table: pd.DataFrame, runs: pd.Series) -> np.ndarray:
     return np.vstack([of(own) for _, own in table.groupby(runs, sort=False)])
 
 
-def _prepared(task: Task, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def prepared(task: Task, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The labelled rows' windows, standardised targets and recordings."""
     columns = task.inputs + task.targets
     scaled = (rows[columns] - task.train[columns].mean()) / task.train[columns].std()
@@ -54,7 +54,7 @@ def _train(x: np.ndarray, y: np.ndarray, options: dict, rounds: int) -> lightgbm
 
 def one_fit(task: Task) -> float:
     """The test error of one tuned model for each target, on all inputs."""
-    (x, y, runs), (new, truth, _) = _prepared(task, task.train), _prepared(task, task.test)
+    (x, y, runs), (new, truth, _) = prepared(task, task.train), prepared(task, task.test)
     guesses = [_train(x, own, *_tuned(x, own, runs)).predict(new) for own in y.T]
     return float(np.sqrt(np.mean((np.transpose(guesses) - truth) ** 2)))
 
@@ -62,7 +62,7 @@ def one_fit(task: Task) -> float:
 def elimination(task: Task) -> None:
     """fewer's job by hand, for its time: tune once, then drop inputs by their gain, on all rows
     and in each of four outer folds. It walks the sizes that fewer does, with one fit for each."""
-    x, y, runs = _prepared(task, task.train)
+    x, y, runs = prepared(task, task.train)
     settings, count = [_tuned(x, own, runs) for own in y.T], len(task.inputs)
     for train, held in [*_folds(runs), (np.arange(len(x)), np.arange(1))]:
         kept = np.arange(count)

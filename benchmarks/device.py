@@ -78,7 +78,7 @@ def on_host(folder: Path, model: fewer.Selector, rows: pd.DataFrame) -> np.ndarr
     ]
     subprocess.run(command, cwd=folder, check=True)
     library, state = ctypes.CDLL(str(folder / "model.so")), np.zeros(2**20)
-    outputs = np.empty((len(rows), len(model.predictor_.task.targets)), np.float32)
+    outputs = np.empty((len(rows), model.predictor_.engine.outputs), np.float32)
     starts = rows["run"] != rows["run"].shift()
     for row, output, fresh in zip(readings(model, rows), outputs, starts, strict=True):
         if fresh:

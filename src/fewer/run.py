@@ -32,7 +32,7 @@ def select_in_files(
     settings: Settings, files: Table | Archive, progress: Progress | None
 ) -> Outcome:
     """On what `open_files` gave."""
-    if isinstance(files, Archive) and _may_sample(settings):
+    if isinstance(files, Archive) and _may_sample(settings) and not settings.calendar:
         return select_long(settings, files.blocks, files.y, files.remarks, progress)
     table = files.whole() if isinstance(files, Archive) else files
     y = table.y.squeeze(axis=1) if table.y.shape[1] else None

@@ -7,15 +7,17 @@ from sklearn.metrics import mean_absolute_error
 
 import fewer
 from fewer import InputError, Selector
+from fewer.data.columns import Columns
 from fewer.data.labels import aligned
 from fewer.data.metrics import METRICS
-from fewer.data.task import Numbers
+from fewer.data.numbers import Numbers
 
 
 @given(st.integers(0, 999), st.booleans())
 def test_decoding_undoes_encoding(seed, change):
     truth, present = np.random.default_rng(seed).normal(50, 9, (2, 30, 2))
-    task = Numbers.learn(["p", "q"], truth, METRICS["mae"], 1, present, np.array([change, False]))
+    task = Numbers.blank(Columns(["p", "q"], truth, {}, True), METRICS["mae"], [1], {})
+    task = task.relearned(truth, present, np.array([change, False]))
     np.testing.assert_allclose(task.decode(task.encode(truth, present), present), truth)
     assert Numbers.from_data(task.to_data()).targets == task.targets
 

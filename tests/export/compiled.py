@@ -58,7 +58,7 @@ def build(predictor, folder, integer=False):
         for name in predictor.kept:
             codes = {label: i for i, label in enumerate(predictor.categories(name))}
             columns.append(X[name].map(codes) if X[name].dtype == "str" else X[name])
-        none = np.full((len(X), len(predictor.task.targets)), np.nan)
+        none = np.full((len(X), predictor.engine.outputs), np.nan)
         rows = np.column_stack([*columns, none if labels is None else labels]).astype(np.float32)
         outputs = call(folder / "model", folder=folder, stdin=rows.tobytes())
         answers = np.frombuffer(outputs, np.float32).reshape(len(X), 4, -1)
@@ -69,6 +69,6 @@ def build(predictor, folder, integer=False):
 
 def check(predictor, folder, X, groups=None, within=1e-3, integer=False):
     outputs = build(predictor, folder, integer)(X, groups)
-    sd = [target.sd for target in predictor.task.targets]
-    assert np.abs((outputs - predictor.predict(X, groups)) / sd).max() < within
+    task = predictor.task.outputs
+    assert np.abs(task.residuals(outputs, predictor.predict(X, groups)) / task.sd).max() < within
     return outputs

@@ -11,7 +11,8 @@ from fewer import Term
 from fewer.data.channels import Channel, expand, fill
 from fewer.data.columns import to_columns
 from fewer.data.metrics import METRICS
-from fewer.data.task import Numbers, Target
+from fewer.data.numbers import Numbers
+from fewer.data.target import Target
 from fewer.predictor.fallback import Fallback
 from fewer.predictor.network import Network
 from fewer.predictor.parts import Layer, NetworkReadout, StateReadout, TermSum, Trees

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from export.chips import CHIPS, emulate
 from export.examples import TERMS, every_part, fitted, handmade, plant, signals
+from shaped import counts, vanes, vanes_ahead, with_logarithm
 
 from fewer.export.source import export
 from fewer.predictor.cold_start import ColdStart
@@ -79,3 +80,13 @@ def test_the_default_model_keeps_to_its_bounds(chip, integer, tmp_path):
     codes = X.assign(mode=X["mode"].map({"off": 0, "on": 1, "purge": 2}))
     run = run_within_bounds(predictor, tmp_path, chip, codes[predictor.kept].to_numpy(), integer)
     assert run.outputs == pytest.approx(predictor.predict(X), abs=0.02 if integer else 1e-3)
+
+
+@pytest.mark.parametrize("chip", chips("m0", "mega"))
+@pytest.mark.parametrize("angles", [False, True])
+def test_angles_logarithms_and_widths_keep_to_their_bounds(chip, angles, tmp_path):
+    X, y = vanes(1, 12) if angles else counts(1, 12)
+    predictor = (vanes_ahead() if angles else with_logarithm()).predictor_
+    X = X.assign(wind=y, level=0.5)
+    run = run_within_bounds(predictor, tmp_path, chip, X[predictor.kept].to_numpy(), not angles)
+    assert run.outputs == pytest.approx(predictor.predict(X), abs=0.02)

@@ -24,11 +24,12 @@ from export.examples import (
     wide,
     with_fallbacks,
 )
+from shaped import vanes_ahead, with_logarithm
 from sklearn.linear_model import Ridge
 
 import fewer
 from fewer import InputError, Term
-from fewer.data.task import Target
+from fewer.data.target import Target
 from fewer.export.footprint import Room, footprint
 from fewer.export.source import export
 
@@ -36,7 +37,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
 
 EVERY_KIND = ["default", "horizon", "tabular", "linear", "one unit", "nothing"]
 EVERY_KIND += ["every operation", "a reading", "a window", "decimals", "parts", "meter"]
-EVERY_KIND += ["fallbacks"]
+EVERY_KIND += ["fallbacks", "angles", "logarithm"]
 
 
 def any_kind(kind):
@@ -45,6 +46,8 @@ def any_kind(kind):
         return every_part() if kind == "parts" else meter()[0]
     if kind == "fallbacks":
         return with_fallbacks()
+    if kind in ("angles", "logarithm"):
+        return (vanes_ahead() if kind == "angles" else with_logarithm()).predictor_
     if kind == "decimals":
         return handmade([a, level], logged(2388.06, 2))
     return handmade(terms, signals()) if terms else fitted(kind)
@@ -89,6 +92,8 @@ def test_two_models_link_into_one_cpp_program(tmp_path):
         ("meter", True),
         ("parts", False),
         ("fallbacks", False),
+        ("angles", False),
+        ("logarithm", True),
     ],
 )
 def test_the_footprint_bounds_a_cortex_m4_build(kind, integer, tmp_path):
@@ -101,7 +106,7 @@ def test_the_footprint_bounds_a_cortex_m4_build(kind, integer, tmp_path):
     )
     assert writable == 0
     assert flash <= needs.flash <= 1.1 * flash + 700
-    assert state < needs.ram <= state + 480
+    assert state < needs.ram <= state + 480 + 370 * (kind == "angles")
 
 
 @pytest.mark.skipif(not shutil.which("avr-gcc"), reason="needs gcc-avr")

@@ -13,7 +13,7 @@ from sklearn.linear_model import Ridge
 import fewer
 from fewer import InputError, Term
 from fewer.predictor.cold_start import ColdStart
-from fewer.predictor.error_model import ErrorModel
+from fewer.predictor.error_model import ErrorModel, even_profile
 from fewer.predictor.live import Live
 from fewer.predictor.network import Network
 from fewer.predictor.parts import NetworkReadout
@@ -176,7 +176,9 @@ def small():
     network = Network(one, one, weights, 0.01, np.array([1]), diagonals, halves, halves)
     parts = [(1.0, terms), (0.5, NetworkReadout(Program([a]), np.ones((2, 1)), one, network))]
     quantiles = np.array([[0.0], [2.0]])
-    errors = ErrorModel(one, 0.5 * one, 0.9 * one, np.array([0, 100]), quantiles, one[None])
+    errors = ErrorModel(
+        one, 0.5 * one, 0.9 * one, np.array([0, 100]), quantiles, one[None], even_profile(1)
+    )
     return replace(base, parts=parts, errors=errors, flat=True), X, 3 + np.arange(40) % 3
 
 
@@ -195,6 +197,23 @@ def test_a_state_of_version_2_carries_on():
     assert json.loads(path.read_text())["version"] == 2
     found = steps(Live.load(predictor, path), X, y, 4, range(20, 40))
     np.testing.assert_allclose(found, steps(Live(predictor), X, y, 4)[20:], rtol=1e-5)
+
+
+def test_a_state_of_version_3_carries_on():
+    """It was saved after 20 rows, whose intervals had sizes of their own."""
+    model, rows = (
+        fewer.load(STORED / "model-5-upkeep.json"),
+        pd.read_csv(STORED / "model-5-input.csv"),
+    )
+    whole, resumed = model.start(), model.start(STORED / "live-state-3.json")
+    for row in rows[:20].to_dict("records"):
+        whole.step(row)
+    answers = []
+    for live in whole, resumed:
+        live.correct(rows["count"][10], age=9)
+        answer = live.step(rows.iloc[20])
+        answers.append([answer.value, answer.low, answer.high])
+    np.testing.assert_allclose(*answers, rtol=1e-6)
 
 
 def test_labels_that_are_numbers_are_matched_as_in_predict():

@@ -66,6 +66,15 @@ def test_format_version_4_still_predicts_the_same(fewer_cli):
     assert {*expected.status} >= {"warming up", "silent: flow", "frozen: flow", "ok"}
 
 
+@pytest.mark.parametrize("kind", ["forecast", "upkeep", "network"])
+def test_format_version_5_still_predicts_the_same(kind, fewer_cli):
+    """Angles, horizons and the calendar; spares, sleep and a logarithm; and a network."""
+    files = STORED / f"model-5-{kind}.json", STORED / "model-5-input.csv"
+    Path("out.csv").write_text(fewer_cli("predict", *files, "--status", "--interval", 90).out)
+    expected = pd.read_csv(STORED / f"model-5-{kind}-output.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("out.csv"), expected, atol=1e-4)
+
+
 def test_a_stored_table_of_a_lighter_model_stays_as_it_was_and_says_so():
     saved = json.loads((STORED / "model-2-numbers.json").read_text())["selection"]
     loaded = fewer.load(STORED / "model-2-numbers.json").selection_

@@ -48,7 +48,7 @@ class Asked:
     @property
     def names(self) -> list[str]:
         """Of the printed columns, after those of the recording and the time."""
-        targets = self.predictor.target_names
+        targets = self.predictor.task.output_names
         ends = [f"{name}_{end}" for name in targets for end in ("low", "high") if self.level]
         if self.probabilities:
             ends = [f"p_{target.name}" for target in self.predictor.task.targets]
@@ -111,7 +111,9 @@ def _carry_on(
     pace = asked.predictor.timing.pace if request.options.step else known_pace(request.found)
     clock, keys = LineClock(request, pace and pace.bridging(request.found.bridged)), table.keys
     answers, (written, kind) = asked.predictor.engine.blank(len(table.X)), table.written()
-    rows = table.X.assign(**table.y).to_dict("records") or [{}] * len(table.X)
+    rows = asked.predictor.inputs_in(table).assign(**table.y).to_dict("records") or [{}] * len(
+        table.X
+    )
     for t in np.flatnonzero(table.clock.source >= 0).tolist():
         readings = {name: value for name, value in rows[t].items() if value == value}
         recording = feed.recording("" if keys is None else keys[t])

@@ -85,7 +85,7 @@ def delay_in_rows(predictor: Predictor, label_delay: str | None) -> int | None:
     predictor.engine.error_model()
     rows = to_rows(label_delay, predictor.timing.step, "--label-delay")
     if rows and predictor.own_past:
-        names = dict.fromkeys(predictor.target_names[k] for k in predictor.own_past.values())
+        names = dict.fromkeys(predictor.engine.keys[i][0] for i in predictor.own_past)
         say(
             f"The model also reads the past of {listed(names)}, which gets there just as late. "
             "It will do better if you select again with that delay added to the horizon."

@@ -31,6 +31,7 @@ _OPTIONS: list[tuple[str, Any, str | None, str]] = [
     ("columns", str, "A,B,C", "Names for a file without a header."),
     ("long", str, "NAME:VALUE", "One row per reading: make a column for each sensor in NAME."),
     ("step", str, "TIME", "Means on a grid with this time between rows, as 10min or 600."),
+    ("angle", list[str], "COL[:PERIOD]", "A column that wraps around, at 360 if left out."),
     ("tabular", bool, None, "Rows are independent, not a time series."),
     ("as_is", bool, None, "Set no label, reading or row aside, and change none."),
     ("target_from", str, "file|folder", "The class is the name of each file, or of its folder."),
@@ -51,6 +52,18 @@ def target_names(targets: list[str] | None, reading: dict[str, Any]) -> list[str
     return targets or []
 
 
+def _angle(text: str) -> tuple[str, float]:
+    """
+    >>> _angle("heading:6.28"), _angle("mast:wind")
+    (('heading', 6.28), ('mast:wind', 360.0))
+    """
+    name, _, period = text.rpartition(":")
+    try:
+        return (name, float(period)) if name else (text, 360.0)
+    except ValueError:
+        return text, 360.0
+
+
 def _parameter(name: str, kind: Any, metavar: str | None, text: str) -> inspect.Parameter:
     option = typer.Option("--" + name.replace("_", "-"), metavar=metavar, help=text)
     return inspect.Parameter(
@@ -68,6 +81,8 @@ def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
     def run(**arguments: Any) -> None:
         values = {name: arguments.pop(name, None) for name, *_ in _OPTIONS}
         given = {name: value for name, value in values.items() if value not in (None, [])}
+        if "angle" in given:
+            given["angles"] = dict(map(_angle, given.pop("angle")))
         command(**arguments, reading=given)
 
     own = inspect.signature(command, eval_str=True).parameters.values()

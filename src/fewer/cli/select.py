@@ -54,7 +54,12 @@ def select(
         MetricName,
         Option(metavar="NAME", help="relative (RMSE over SD), euclidean (distance) or mae."),
     ] = MetricName.relative,
-    horizon: Annotated[str, Option(metavar="H", help="Predict H rows ahead, or a time: 1h.")] = "0",
+    horizon: Annotated[
+        Many, Option(metavar="H", help="Predict H rows ahead, or a time: 1h. Repeatable.")
+    ] = None,
+    calendar: Annotated[
+        bool, Option("--calendar", help="The time of day and the weekday are free inputs.")
+    ] = False,
     max_lag: Annotated[
         str | None, Option(metavar="ROWS", help="How far back to look. Default: from the data.")
     ] = None,
@@ -150,11 +155,14 @@ def select(
     def resolve(name: str) -> str:
         return name if name in sensors else table.resolve(name)
 
+    horizons = [int(own) if own.isdecimal() else own for own in horizon or ["0"]]
     settings = kind(
         model.value,
         search.value,
         metric=metric.value,
-        horizon=int(horizon) if horizon.isdecimal() else horizon,
+        horizon=horizons if len(horizons) > 1 else horizons[0],
+        angles={table.resolve(n): p for n, p in reading.get("angles", {}).items()} or None,
+        calendar=calendar,
         max_lag=max_lag,
         tabular=bool(reading.get("tabular")),
         repair=not reading.get("as_is"),

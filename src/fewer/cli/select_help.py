@@ -13,10 +13,10 @@ _PURPOSES = {
     "What to predict": "FILE... --target --target-from --classes --per-recording --balanced "
     "--all --within --horizon --metric",
     "Which inputs": "--ignore --keep --sensor --max-inputs --cost --budget --tolerance "
-    "--spares --sleep",
+    "--spares --sleep --calendar",
     "Fitting a chip": "--max-flash --max-ram --max-bytes",
     "Results": "--test --out --json",
-    "How the rows are arranged": "--recording --time --step --long --tabular --as-is",
+    "How the rows are arranged": "--recording --time --step --long --angle --tabular --as-is",
     "Files that need a hint": "--columns --missing --encoding --decimal --date-format --zone "
     "--sheet",
     "Model and search": "--model --search --max-lag --shortlist --seed",

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from fewer.data.calendar import ANGLES, is_wall_clock, unpacked, with_calendar
 from fewer.data.clock import Clock, make_clock
 from fewer.data.columns import Columns, as_frame, is_time, to_columns
 from fewer.data.counters import is_counter, on_set_aside, to_set_aside
@@ -31,6 +32,7 @@ from fewer.data.times import (
     tells_only_the_time,
     times_repeat,
     to_seconds,
+    utc_offsets,
 )
 from fewer.errors import InputError, counted, listed, sentence, shown
 from fewer.storage import Content
@@ -46,6 +48,8 @@ class Timing:
     held: tuple[str, ...] = ()  # targets whose repeats are no labels
     device: str | None = None  # the column that told devices apart
     repair: bool = True  # whether repeated rows count once
+    calendar: bool = False  # whether the time of day and the day of the week are inputs
+    angles: dict[str, float] = field(default_factory=dict)  # periods that are known before training
 
     @property
     def step(self) -> float | None:
@@ -58,12 +62,15 @@ class Timing:
             "held": list(self.held),
             "device": self.device,
             "repair": self.repair,
+            "calendar": self.calendar,
+            "angles": self.angles,
         }
 
     @classmethod
     def from_data(cls, data: Content) -> "Timing":
         pace = Pace.from_data(data["pace"]) if data["pace"] else None
-        return cls(pace, tuple(data["held"]), data["device"], data["repair"])
+        own = data["device"], data["repair"], data["calendar"], dict(data["angles"])
+        return cls(pace, tuple(data["held"]), *own)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +84,11 @@ class Arranged:
     flat: bool = False  # whether y had no axis for targets
     set_aside: dict[str, str] = field(default_factory=dict)  # each a "time", "counter" or "device"
     notes: list[str] = field(default_factory=list)  # sentences
+    local: np.ndarray | None = None  # each row's time as a wall clock showed it, in seconds
+
+    def with_calendar(self) -> "Arranged":
+        timing = replace(self.timing, calendar=True, angles=self.timing.angles | ANGLES)
+        return replace(self, inputs=with_calendar(self.inputs, self.local), timing=timing)
 
 
 class _Times(NamedTuple):
@@ -84,6 +96,7 @@ class _Times(NamedTuple):
     kind: Kind
     columns: list[Any]  # the labels of those that told it; none for the index
     inputs: Collection[Any] = ()  # those of them that are inputs too
+    offsets: np.ndarray | float = 0.0  # from UTC to local time
 
 
 @np.errstate(invalid="ignore", over="ignore")  # infinities and huge numbers are refused later
@@ -169,7 +182,18 @@ def arrange(
     notes = [*origin.get("notes", []), *map(sentence, notes + on_set_aside(set_aside))]
     if times is None:
         clock = clock.timed(origin.get("times"))
-    return Arranged(inputs, targets, clock, timing, flat, set_aside, list(dict.fromkeys(notes)))
+    local = _local_times(frame, times, origin, clock)
+    return Arranged(inputs, targets, clock, timing, flat, set_aside, [*dict.fromkeys(notes)], local)
+
+
+def _local_times(
+    frame: pd.DataFrame | None, times: _Times | None, origin: dict[str, Any], clock: Clock
+) -> np.ndarray | None:
+    if times is not None and is_wall_clock(times.seconds, times.kind):
+        return clock.readings(times.seconds + times.offsets)
+    if frame is not None and origin.get("local"):
+        return clock.readings(pd.Series(unpacked(origin["local"])).reindex(frame.index).to_numpy())
+    return None
 
 
 def origin_of(frame: object) -> dict[str, Any]:
@@ -198,9 +222,11 @@ def _find_times(frame: pd.DataFrame, clocks: list[int], calendar: bool) -> _Time
     levels = [frame.index.get_level_values(i) for i in range(frame.index.nlevels)]
     for level in [level for level in levels if is_time(level)]:
         if np.isnan(seconds := to_seconds(level)).mean() < 0.5:
-            return _Times(seconds, _kind(level), [])
+            return _Times(seconds, _kind(level), [], offsets=utc_offsets(level))
     columns = [frame.iloc[:, i] for i in clocks]
-    every = [_Times(to_seconds(own), _kind(own), [own.name]) for own in columns]
+    every = [
+        _Times(to_seconds(own), _kind(own), [own.name], offsets=utc_offsets(own)) for own in columns
+    ]
     every = [own for own in every if np.isnan(own.seconds).mean() < 0.5]
     dates = [own for own in every if own.kind != "clock"]
     hours = [own for own in every if own.kind == "clock"]

@@ -8,16 +8,21 @@ import numpy as np
 from fewer.data.channels import differences, learn_channels
 from fewer.data.columns import Columns
 from fewer.data.dataset import Dataset
+from fewer.data.numbers import Numbers
 from fewer.data.spikes import find_spikes
-from fewer.data.task import Numbers
 
 
 def as_changes(data: Dataset, which: np.ndarray) -> Dataset:
     """The same data, with `which` targets' scores as changes. Their own past is differenced too,
-    so that nothing depends on a level that may drift out of its training range."""
+    so that nothing depends on a level that may drift out of its training range, unless another
+    horizon needs that level."""
     assert data.present is not None
-    names = [name for name, chosen in zip(data.target_names, which, strict=True) if chosen]
-    moves = Columns(names, differences(data.present[:, which], data.starts), {}, True)
+    assert isinstance(data.task, Numbers)
+    levels = {target.column for k, target in enumerate(data.task.targets) if not which[k]}
+    places = {t.column: k for k, t in enumerate(data.task.targets) if t.column not in levels}
+    moves = Columns(
+        [*places], differences(data.present[:, [*places.values()]], data.starts), {}, True
+    )
     differenced, columns, on_spikes = learn_channels(
         moves,
         data.starts,
@@ -33,7 +38,5 @@ def as_changes(data: Dataset, which: np.ndarray) -> Dataset:
         values[:, i] = column
         channels[i] = replace(channel, differenced=True, sd=channel.sd or channels[i].sd)
     targets = np.where(np.isnan(data.present) & which, np.nan, data.targets)
-    task = Numbers.learn(
-        data.target_names, targets, data.task.metric, data.horizon, data.present, which
-    )
+    task = data.task.relearned(targets, data.present, which)
     return replace(data, values=values, channels=channels, task=task).relabelled(targets, *notes)

@@ -1,12 +1,14 @@
-"""Channels: the gap-free numbers that models see, one per numeric column or per category."""
+"""Channels: the gap-free numbers that models see, one per numeric column or category, and two
+per angle."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from fewer.data.angles import Circle, Wave
 from fewer.data.columns import Columns, label_text
 from fewer.data.spikes import find_spikes, spike_note
 from fewer.errors import InputError
@@ -14,6 +16,7 @@ from fewer.jit import frozen, kernel
 from fewer.storage import Content
 from fewer.terms import Term
 
+Key = tuple[str, str | Wave | None]  # a column, and which of its categories or waves is meant
 MOST_CATEGORIES = 50
 MARGIN = 1.0  # how many training ranges a reading may lie outside it before it is clipped
 _SUSPECT = 8.0  # standard deviations out, from where a column is searched for spikes
@@ -30,9 +33,16 @@ class Channel:
     low: float
     high: float
     differenced: bool = False  # whether it is the column's change since the last row
+    wave: Wave | None = None
+
+    @property
+    def key(self) -> Key:
+        return self.column, self.wave or self.category
 
     @cached_property
     def term(self) -> Term:
+        if self.wave:
+            return Term.wave_of(self.column, *self.wave)
         if self.differenced:
             return Term.change_of(self.column)
         return Term.of(self.column, self.category)
@@ -66,29 +76,37 @@ class Channel:
             "low": self.low,
             "high": self.high,
             "differenced": self.differenced,
+            "wave": self.wave and {"period": self.wave.period, "sine": self.wave.sine},
         }
 
     @staticmethod
     def from_data(data: Content) -> "Channel":
         mean, sd, low, high = (float(data[key]) for key in ("mean", "sd", "low", "high"))
-        return Channel(data["column"], data["category"], mean, sd, low, high, data["differenced"])
+        wave = (own := data["wave"]) and Wave(float(own["period"]), bool(own["sine"]))
+        column, category = data["column"], data["category"]
+        return Channel(column, category, mean, sd, low, high, data["differenced"], wave)
 
 
-def expand(columns: Columns, keys: Sequence[tuple[str, str | None]]) -> np.ndarray:
-    """A column for each (column, category) key, with NaN where there is no reading."""
+def expand(columns: Columns, keys: Sequence[Key]) -> np.ndarray:
+    """A column for each key, with NaN where there is no reading."""
     position = {name: i for i, name in enumerate(columns.names)}
     if not columns.labels and list(keys) == [(name, None) for name in columns.names]:
         return columns.numbers
     values = np.take(columns.numbers, np.array([position[name] for name, _ in keys], int), axis=1)
     for name in dict.fromkeys(name for name, _ in keys):
         own = [i for i, key in enumerate(keys) if key[0] == name]
-        categories = [category for i in own if (category := keys[i][1]) is not None]
+        categories = [category for i in own if isinstance(category := keys[i][1], str)]
         if categories:
             values[:, own] = _indicators(name, values[:, own[0]], columns.labels, categories)
         elif columns.labels.get(name):
             raise InputError(
                 f"The column {name!r} held numbers in training, "
                 f"but here it holds text such as {columns.labels[name][0]!r}."
+            )
+    for i, (_, wave) in enumerate(keys):
+        if isinstance(wave, Wave):  # an infinity stays, to be refused by its name
+            np.copyto(
+                values[:, i], wave.of(np.nan_to_num(values[:, i])), where=np.isfinite(values[:, i])
             )
     return values
 
@@ -127,6 +145,7 @@ def learn_channels(
     spikes: Callable[[np.ndarray, np.ndarray], dict[int, np.ndarray]] = find_spikes,
     source: np.ndarray | None = None,
     repair: bool = True,
+    angles: Mapping[str, float] | None = None,
 ) -> tuple[list[Channel], np.ndarray, list[str]]:
     """The training columns' channels, their values, and a note on each column with spikes.
 
@@ -138,22 +157,30 @@ def learn_channels(
                 f"The column {name!r} holds {len(labels)} different texts, such as {labels[0]!r}; "
                 f"a category may have {MOST_CATEGORIES}. Convert it to numbers, or drop it."
             )
-    keys: list[tuple[str, str | None]] = []
+    keys: list[Key] = []
     for name in columns.names:
-        keys += [(name, label) for label in columns.labels.get(name, [])] or [(name, None)]
+        kinds: Sequence[str | Wave | None] | None = (
+            Circle(angles[name]).waves if angles and name in angles else columns.labels.get(name)
+        )
+        keys += [(name, kind) for kind in kinds or [None]]
     raw = expand(columns, keys)
     counts, facts = _describe(frozen(raw))
     if np.isinf(facts[:, counts > 0]).any():
         refuse_infinity(raw, [name for name, _ in keys])
     mean, sd, low, high = facts
     suspects = np.flatnonzero((np.maximum(high - mean, mean - low) > _SUSPECT * sd) & repair)
-    notes = []
+    suspects, notes = suspects[[not isinstance(keys[i][1], Wave) for i in suspects]], []
     for i, rows in spikes(raw, suspects).items():
         facts[:, i] = _describe(frozen(np.delete(raw[:, i], rows)[:, None]))[1][:, 0]
         notes.append(spike_note(keys[i][0], rows if source is None else source[rows], raw[rows, i]))
     for i in np.flatnonzero((counts > 0) & ~np.isfinite(sd))[:1]:
         raise InputError(f"The column {keys[i][0]!r} holds numbers too large to square.")
-    channels = [Channel(*key, *fact) for key, fact in zip(keys, facts.T.tolist(), strict=True)]
+    channels = [
+        Channel(name, None, mean, sd, low, high, wave=kind)
+        if isinstance(kind, Wave)
+        else Channel(name, kind, mean, sd, low, high)
+        for (name, kind), (mean, sd, low, high) in zip(keys, facts.T.tolist(), strict=True)
+    ]
     whole = not notes and (counts == len(raw)).all()
     return channels, raw if whole else fill(raw, channels, starts), notes
 

@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from fewer.data.calibration import calibrate, softmax
+from fewer.data.channels import Key
 from fewer.data.columns import Columns, as_frame, label_text
 from fewer.data.labels import FEWEST_ROWS, at_ends, shift
 from fewer.data.metrics import BALANCED, WRONG, likely_range, stored_metric, weighted_mean
-from fewer.data.task import Target, Task
+from fewer.data.target import Target
+from fewer.data.task import Task
 from fewer.errors import InputError, counted, listed, shown
 from fewer.storage import Content
 from fewer.terms import Term, format_sum
@@ -83,7 +85,7 @@ class Classes(Task):
             labelling.per_recording, sharpness, sharpness * shares / _SCALE,
         )  # fmt: skip
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [self.column]
 
@@ -135,7 +137,7 @@ class Classes(Task):
         return predictions
 
     @property
-    def past_keys(self) -> list[tuple[str, str | None]]:
+    def past_keys(self) -> list[Key]:
         return [(self.column, name) for name in self.class_names]
 
     def exceeds(self, error: float, best: float, percent: float, of: Target | None = None) -> bool:

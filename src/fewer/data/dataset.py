@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 
 from fewer.data.arrange import Timing
+from fewer.data.calendar import CALENDAR
 from fewer.data.channels import Channel, fill, seen_on
 from fewer.data.clock import Clock
 from fewer.data.labels import aligned, same_rows
@@ -58,6 +59,7 @@ class Dataset:
     dead_values: dict[str, float] = field(default_factory=dict)  # that a column reads while dead
     outages: dict[str, np.ndarray] = field(default_factory=dict)  # the rows on which it was dead
     periods: dict[str, int] = field(default_factory=dict)  # rows between a column's readings
+    local: np.ndarray | None = None  # each row's time as a wall clock showed it, if that is known
 
     def __len__(self) -> int:
         return len(self.values)
@@ -109,12 +111,22 @@ class Dataset:
     @property
     def changing_inputs(self) -> Subset:
         """Those that hold a target which is forecast as a change."""
-        return self.inputs_of(target.name for target in self.task.targets if target.change)
+        return self.inputs_of(target.column for target in self.task.targets if target.change)
 
     @property
     def past_inputs(self) -> Subset:
         """Those that hold a target's own past, as they do under a horizon."""
         return self.inputs_of(self.target_names)
+
+    @property
+    def calendar_inputs(self) -> Subset:
+        """Those that a clock gives. They cost nothing, and neither fail nor sleep."""
+        return self.inputs_of(CALENDAR if self.timing.calendar else ())
+
+    @property
+    def is_sample(self) -> bool:
+        """Whether these are stretches of longer data."""
+        return self.clock.resumes is not None
 
     def inputs_of(self, columns: Iterable[str]) -> Subset:
         wanted = set(columns)

@@ -137,8 +137,8 @@ def split_rows(data: Dataset, cv: int | list[Masks], seed: int) -> Folds:
     for targets in data.label_groups if len(data.label_groups) > 1 else []:
         if not folds.within(data.known[:, targets[0]]).plan.splits:
             raise InputError(
-                f"All labels of {data.target_names[targets[0]]!r} lie in one fold, so it can't be "
-                "validated beside the other targets. Select for it by itself."
+                f"All labels of {data.task.targets[targets[0]].name!r} lie in one fold, so it "
+                "can't be validated beside the other targets. Select for it by itself."
             )
     return folds
 

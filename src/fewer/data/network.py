@@ -7,12 +7,13 @@ import numpy as np
 
 from fewer.data.arrange import Arranged
 from fewer.data.channels import learn_channels
+from fewer.data.columns import Columns
 from fewer.data.dataset import Dataset
 from fewer.data.labels import FEWEST_ROWS
 from fewer.data.metrics import METRICS
-from fewer.data.preparing import gaps_of, make_inputs
+from fewer.data.numbers import Numbers
+from fewer.data.preparing import angles_in, gaps_of, make_inputs
 from fewer.data.spikes import find_unshared_spikes
-from fewer.data.task import Numbers
 from fewer.errors import InputError, counted
 
 MOST_SENSORS = 3000  # the sums of their products then take over a gigabyte
@@ -23,7 +24,11 @@ _MANY_GAPS, _NEIGHBOURS = 0.2, 16
 
 
 def network_dataset(
-    arranged: Arranged, sensors: Mapping[str, Sequence[str]], tabular: bool, repair: bool
+    arranged: Arranged,
+    sensors: Mapping[str, Sequence[str]],
+    angles: Mapping[str, float],
+    tabular: bool,
+    repair: bool,
 ) -> Dataset:
     table, clock = arranged.inputs.without(arranged.set_aside), arranged.clock
     rows, count = table.numbers.shape
@@ -32,8 +37,9 @@ def network_dataset(
             f"A network may have {MOST_SENSORS:,} columns, but this has {count:,}. Split it up."
         )
     starts = None if tabular else clock.starts
+    angles, on_angles = angles_in(arranged, [table], angles)
     channels, values, on_spikes = learn_channels(
-        table, starts, find_unshared_spikes, clock.source, repair
+        table, starts, find_unshared_spikes, clock.source, repair, angles
     )
     inputs, unusable = make_inputs(table.names, channels, sensors)
     numeric = [c for c in channels if c.category is None and unusable.get(c.column) != "empty"]
@@ -42,17 +48,20 @@ def network_dataset(
             "A network takes two sensors or more whose readings vary, and one must read numbers. "
             f"This has {len(inputs)} (n_features={count}, n_samples={rows})."
         )
-    names, place = [c.column for c in numeric], {name: i for i, name in enumerate(table.names)}
-    labels = table.numbers[:, [place[name] for name in names]]
+    names = list(dict.fromkeys(c.column for c in numeric))
+    place = {name: i for i, name in enumerate(table.names)}
+    readings = Columns(names, table.numbers[:, [place[name] for name in names]], {}, True)
+    task = Numbers.blank(readings, METRICS["relative"], [0], angles)
+    labels = task.truth(readings)
     low, high = np.array([(c.low, c.high) for c in numeric]).T
     labels[(labels < low) | (labels > high)] = np.nan  # the spikes
     if (read := int((~np.isnan(labels)).any(axis=1).sum())) < FEWEST_ROWS:
         raise InputError(f"Too few rows: {counted(read, 'row')}, and a fit needs {FEWEST_ROWS}.")
     return Dataset(
-        values, channels, inputs, labels, Numbers.learn(names, labels, METRICS["relative"], 0),
+        values, channels, inputs, labels, task.relearned(labels, None),
         clock.starts, clock, table.names, count, table.named, False,
         unusable | dict.fromkeys(arranged.set_aside, "set aside"), tabular, arranged.timing,
-        [*arranged.notes, *on_spikes], gaps_of(table, channels), repair=repair,
+        [*arranged.notes, *on_angles, *on_spikes], gaps_of(table, channels), repair=repair,
     )  # fmt: skip
 
 
@@ -64,8 +73,8 @@ def with_gaps_filled(data: Dataset) -> Dataset:
     gaps = ~data.known[data.labelled]
     if not gaps.any():
         return data
-    columns = {channel.column: i for i, channel in enumerate(data.channels)}
-    held = data.table([columns[name] for name in data.target_names], np.flatnonzero(data.labelled))
+    columns = {channel.key: i for i, channel in enumerate(data.channels)}
+    held = data.table([columns[key] for key in data.task.past_keys], np.flatnonzero(data.labelled))
     scores = data.task.encode(held).astype(np.float32)
     for _ in range(_ROUNDS):
         covariance = scores.T @ scores / len(scores)

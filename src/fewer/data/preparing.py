@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from fewer.data.angles import find_angles
 from fewer.data.arrange import Arranged, arrange
+from fewer.data.calendar import CALENDAR
 from fewer.data.channels import Channel, last_known, learn_channels, refuse_infinity
 from fewer.data.classes import Classes, Labelling
 from fewer.data.columns import Columns
@@ -15,8 +17,9 @@ from fewer.data.dataset import Dataset, Input
 from fewer.data.durations import Span, to_rows
 from fewer.data.labels import aligned, check_labels, shift
 from fewer.data.metrics import METRICS, Metric
+from fewer.data.numbers import Numbers
 from fewer.data.spikes import find_spikes
-from fewer.data.task import Numbers, Task
+from fewer.data.task import Task
 from fewer.errors import InputError, suggestion
 
 
@@ -49,7 +52,8 @@ def dataset_of(
     y: Any,
     *,
     metric: Metric = METRICS["relative"],
-    horizon: Span = 0,
+    horizon: Span | Sequence[Span] = 0,
+    angles: Mapping[str, float] | None = None,
     tabular: bool = False,
     sensors: Mapping[str, Sequence[str]] | None = None,
     classes: Labelling | None = None,
@@ -57,11 +61,13 @@ def dataset_of(
     repair: bool = True,
 ) -> Dataset:
     """From rows that are in order. `y` is the target as given, for the type of its classes."""
-    horizon = to_rows(horizon, arranged.timing.step, "--horizon")
+    horizons = horizons_in_rows(horizon, arranged.timing.step)
+    horizon = max(horizons)
     if horizon and tabular:
         raise InputError("A horizon needs rows in time order, so it can't go with tabular data.")
     table, targets = arranged.inputs.without(arranged.set_aside), read_targets(arranged)
-    rows, features = table.numbers.shape
+    rows, offered = len(table.numbers), CALENDAR if arranged.timing.calendar else ()
+    features = sum(name not in offered for name in table.names)
     if not table.names and not horizon:
         raise InputError(
             f"There are no inputs: 0 feature(s) (shape=({rows}, 0)) "
@@ -71,10 +77,14 @@ def dataset_of(
     if not horizon and (leaked := [name for name in targets.names if name in table.names]):
         raise InputError(f"The target {leaked[0]!r} is also among the inputs. Drop it from X.")
     starts = arranged.clock.starts
-    if classes or (text_is_classes and targets.labels):
-        task: Task = Classes.learn(targets, y, starts, horizon, classes or Labelling())
+    classes = classes or (Labelling() if text_is_classes and targets.labels else None)
+    angles, on_angles = angles_in(arranged, [table] + [targets] * (not classes), angles or {})
+    if classes and len(horizons) > 1:
+        raise InputError("Classes take one horizon. Select for each by itself.")
+    if classes:
+        task: Task = Classes.learn(targets, y, starts, horizon, classes)
     else:
-        task = _numbers_task(targets, starts, metric, horizon)
+        task = _numbers_task(targets, starts, metric, horizons, angles)
     truth = task.truth(targets)
     shifted, unknown = task.aimed(truth, starts), np.full(truth.shape[1], np.nan)
     shifted = aligned(shifted) if repair else shifted
@@ -86,28 +96,62 @@ def dataset_of(
         partial(find_spikes, targets=shifted),
         arranged.clock.source,
         repair,
+        angles,
     )
     inputs, unusable = make_inputs(table.names, channels, sensors or {})
     unusable |= dict.fromkeys(arranged.set_aside, "set aside")
     return Dataset(
         values, channels, inputs, shifted, task, starts, arranged.clock, table.names, features,
-        table.named, arranged.flat, unusable, bool(tabular), arranged.timing,
-        [*arranged.notes, *on_spikes],
+        table.named, arranged.flat and len(horizons) == 1, unusable, bool(tabular),
+        arranged.timing,
+        [*arranged.notes, *on_angles, *on_spikes],
         gaps_of(table, channels),
         present,
         repair=repair,
+        local=arranged.local,
     )  # fmt: skip
 
 
-def _numbers_task(targets: Columns, starts: np.ndarray, metric: Metric, horizon: int) -> Numbers:
+def horizons_in_rows(given: Span | Sequence[Span], step: float | None) -> list[int]:
+    """From the shortest up."""
+    each: Any = given if np.ndim(np.asarray(given, object)) else [given]
+    horizons = sorted({to_rows(span, step, "--horizon") for span in each}) or [0]
+    if len(horizons) > 1 and not horizons[0]:
+        raise InputError(
+            "Each of several horizons must be 1 or more: the target's present value is an input."
+        )
+    return horizons
+
+
+def angles_in(
+    arranged: Arranged, tables: list[Columns], given: Mapping[str, float]
+) -> tuple[dict[str, float], list[str]]:
+    """Those that were given, that the reader found, and that plainly wrap around."""
+    columns = {
+        name: column
+        for table in tables
+        for name, column in zip(table.names, table.numbers.T, strict=True)
+        if name not in table.labels
+    }
+    known = {name: period for name, period in arranged.timing.angles.items() if name in columns}
+    return find_angles(columns, known | dict(given))
+
+
+def _numbers_task(
+    targets: Columns,
+    starts: np.ndarray,
+    metric: Metric,
+    horizons: list[int],
+    angles: Mapping[str, float],
+) -> Numbers:
     for name, labels in targets.labels.items():
         raise InputError(
             f"The target {name!r} holds text such as {''.join(labels[:1])!r}. "
             "For classes, use fewer.ClassSelector."
         )
-    shifted = aligned(shift(targets.numbers, starts, horizon))
-    check_labels(shifted, targets.names, horizon)
-    return Numbers.learn(targets.names, shifted, metric, horizon)
+    check_labels(aligned(shift(targets.numbers, starts, horizons[-1])), targets.names, horizons[-1])
+    task = Numbers.blank(targets, metric, horizons, angles)
+    return task.relearned(aligned(task.aimed(task.truth(targets), starts)), None)
 
 
 def gaps_of(table: Columns, channels: list[Channel]) -> np.ndarray | None:
@@ -154,6 +198,7 @@ def make_inputs(
             varying[channel.column].append(i)
         else:
             unusable[channel.column] = "empty" if np.isnan(channel.mean) else "constant"
+    unusable = {name: why for name, why in unusable.items() if not varying[name]}
     owner: dict[str, str] = {}
     for sensor, columns in sensors.items():
         if sensor in varying and sensor not in columns:

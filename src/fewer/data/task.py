@@ -2,6 +2,7 @@
 
 *Truth* and *predictions* have a column for each of a task's `targets`, in the user's units.
 *Scores* are the same, centred and scaled, and only a task turns one into the other.
+*Outputs* are what users get. They are the same as predictions, but that an angle has one, not two.
 """
 
 from abc import ABC, abstractmethod
@@ -12,51 +13,16 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from fewer.data.channels import Key
 from fewer.data.columns import Columns
 from fewer.data.labels import shift
 from fewer.data.metrics import Metric, labelled_mean, likely_range, stored_metric, weighted_mean
+from fewer.data.target import Target
 from fewer.errors import InputError
 from fewer.storage import Content
 from fewer.terms import Term, format_sum
 
-# A prediction may lie this many training ranges outside that range: enough for a trend to carry
-# on into the next season, and little enough that a spike in an input does no great harm.
-OVERSHOOT = 0.75
-# An end at which this share of the rows sits is a cap or a floor, and is never passed. A rounded
-# reading also repeats its extreme a few times, so it takes more than `_PILED_ROWS` as well.
-_PILED, _PILED_ROWS = 0.1, 10
 _ROUNDING = 1e-6  # of a target's SD: a smaller difference between two errors is none
-
-
-@dataclass(frozen=True)
-class Target:
-    """prediction = clip(mean + scale*score, low, high), or where `change` is set,
-    prediction = the target's present value + clip(scale*score, low, high)."""
-
-    name: str
-    mean: float  # of the training labels
-    sd: float
-    scale: float
-    low: float
-    high: float
-    change: bool = False
-
-    def to_data(self) -> Content:
-        return {
-            "name": self.name,
-            "mean": self.mean,
-            "sd": self.sd,
-            "scale": self.scale,
-            "low": self.low,
-            "high": self.high,
-            "change": self.change,
-        }
-
-    @staticmethod
-    def from_data(data: Content) -> "Target":
-        numbers = (float(data[key]) for key in ("mean", "sd", "scale", "low", "high"))
-        mean, sd, scale, low, high = numbers
-        return Target(data["name"], mean, sd, scale, low, high, bool(data["change"]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,12 +34,50 @@ class Task(ABC):
 
     targets: tuple[Target, ...]  # one for each score
     metric: Metric
-    horizon: int
+    horizon: int  # the longest
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         """The user's target columns."""
-        return [target.name for target in self.targets]
+        return list(dict.fromkeys(target.column for target in self.targets))
+
+    @property
+    def outputs(self) -> Self:
+        """The task as users see it, with a target for each output."""
+        return self
+
+    @property
+    def output_names(self) -> list[str]:
+        """Of the columns that `predict` gives."""
+        return self.names
+
+    def as_outputs(self, table: np.ndarray) -> np.ndarray:
+        """Truth or predictions, with a column for each output."""
+        return table
+
+    def output_residuals(self, truth: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        return self.outputs.residuals(self.as_outputs(truth), self.as_outputs(predictions))
+
+    @cached_property
+    def output_of(self) -> np.ndarray:
+        """Each score's."""
+        return np.cumsum([not (t.wave and t.wave.sine) for t in self.targets]) - 1
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """How much of its output one unit of each score is."""
+        return self.scale * [
+            t.circle.per_radian if t.circle and t.wave else 1 for t in self.targets
+        ]
+
+    @cached_property
+    def horizons(self) -> np.ndarray:
+        """Each score's."""
+        return np.array([self.horizon if t.ahead is None else t.ahead for t in self.targets])
+
+    @property
+    def several_horizons(self) -> bool:
+        return self.targets[0].ahead is not None
 
     @property
     def pools(self) -> bool:
@@ -136,10 +140,20 @@ class Task(ABC):
         """How far each prediction lies above the truth."""
         return predictions - truth
 
+    def unwrapped(
+        self, truth: np.ndarray, predictions: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Outputs for a plain metric: each angle lies near its mean, and near its prediction."""
+        return truth, predictions
+
+    def holds(self, truth: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """Which true outputs lie in their intervals."""
+        return np.asarray((low <= truth) & (truth <= high))
+
     @property
-    def past_keys(self) -> list[tuple[str, str | None]]:
-        """For each score, the column and category that hold its past under a horizon."""
-        return [(target.name, None) for target in self.targets]
+    def past_keys(self) -> list[Key]:
+        """For each score, the channel that holds its past under a horizon."""
+        return [(target.column, target.wave) for target in self.targets]
 
     def exceeds(self, error: float, best: float, percent: float, of: Target | None = None) -> bool:
         """Whether an error is beyond the tolerance: that of one target, or else of all together."""
@@ -148,7 +162,7 @@ class Task(ABC):
 
     def tolerance_in_words(self, percent: float) -> str:
         """Completes "The chosen set is the smallest that is ..."."""
-        each = ", overall and for each target" * (len(self.targets) > 1)
+        each = ", overall and for each target" * (len(self.outputs.targets) > 1)
         return f"within {percent:g}% of the best{each}"
 
     def likely_range(self, fold_errors: list[float], answers: int) -> list[float]:
@@ -195,8 +209,9 @@ class Task(ABC):
 
     def target_errors(self, truth: np.ndarray, predictions: np.ndarray) -> dict[str, float]:
         """The RMSE of each target that has a label, in its own units."""
-        errors = np.sqrt(labelled_mean(self.residuals(truth, predictions) ** 2)).tolist()
-        return {name: e for name, e in zip(self.names, errors, strict=True) if not np.isnan(e)}
+        errors = np.sqrt(labelled_mean(self.output_residuals(truth, predictions) ** 2)).tolist()
+        each = zip(self.outputs.targets, errors, strict=True)
+        return {target.name: error for target, error in each if not np.isnan(error)}
 
     def label_counts(self, truth: np.ndarray) -> np.ndarray:
         """How many rows each of `target_errors` is from."""
@@ -223,10 +238,15 @@ class Task(ABC):
         """A sum of terms for each score, in the user's units."""
         equations = []
         for k, target in enumerate(self.targets):
-            present = [Term.of(target.name)] * target.change
-            factors = [1.0] * target.change + [*target.scale * weights[:, k]]
+            present, left = [Term.of(target.column)] * target.change, Term.of(target.column)
+            factors = np.r_[[1.0] * target.change, target.scale * weights[:, k]]
             level = self.centre[k] + target.scale * intercept[k]
-            equations.append(format_sum(target.name, present + terms, factors, level, self.horizon))
+            if target.wave:
+                left = Term.wave_of(target.column, *target.wave)
+            elif reach := target.reach:
+                left, factors = left.scaled(target.mean - reach).log(), factors / reach
+                level = (level + target.lift - target.mean) / reach + np.log(reach)
+            equations.append(format_sum(left, present + terms, factors, level, self.horizons[k]))
         return equations
 
     def to_data(self) -> Content:
@@ -241,66 +261,3 @@ class Task(ABC):
     def from_data(cls, data: Content) -> Self:
         targets = tuple(map(Target.from_data, data["targets"]))
         return cls(targets, stored_metric(data["metric"]), int(data["horizon"]))
-
-
-@dataclass(frozen=True, eq=False)
-class Numbers(Task):
-    kind = "numbers"
-    continuous = True
-
-    @classmethod
-    def learn(
-        cls,
-        names: Sequence[str],
-        truth: np.ndarray,
-        metric: Metric,
-        horizon: int,
-        present: np.ndarray | None = None,
-        changes: np.ndarray | None = None,
-    ) -> Self:
-        """`changes` marks the targets that are to be forecast as changes from `present`."""
-        targets = []
-        for k, name in enumerate(names):
-            known = ~np.isnan(truth[:, k])
-            labels = aims = truth[known, k]
-            mean, sd = float(labels.mean()), float(labels.std()) or 1.0
-            change, scale = changes is not None and bool(changes[k]), sd
-            if present is not None and change:
-                aims = labels - present[known, k]
-                scale = float(np.sqrt(np.mean(aims**2))) or sd
-            targets.append(Target(name, mean, sd, scale, *_limits(aims, change), change))
-        return cls(tuple(targets), metric, horizon)
-
-    @cached_property
-    def limits(self) -> np.ndarray:
-        """The targets' `low`, then their `high`."""
-        return np.array([(target.low, target.high) for target in self.targets]).T
-
-    def truth(self, labels: Columns) -> np.ndarray:
-        for name, texts in labels.labels.items():
-            raise InputError(
-                f"The target {name!r} holds text such as {''.join(texts[:1])!r}, "
-                "but this model predicts numbers, not classes."
-            )
-        return labels.numbers
-
-    def decode(self, scores: np.ndarray, present: np.ndarray | None = None) -> np.ndarray:
-        predictions = np.clip(scores * self.scale + self.centre, *self.limits)
-        return predictions if present is None else predictions + np.where(self.changes, present, 0)
-
-    def score_limits(self, scores: np.ndarray) -> np.ndarray:
-        limits = super().score_limits(scores)
-        for k, target in enumerate(self.targets):
-            if len(known := scores[~np.isnan(scores[:, k]), k]):
-                limits[:, k] = _limits(known, target.change)
-        return limits
-
-    def relearned(self, truth: np.ndarray, present: np.ndarray | None) -> Self:
-        return self.learn(self.names, truth, self.metric, self.horizon, present, self.changes)
-
-
-def _limits(aims: np.ndarray, change: bool) -> tuple[float, float]:
-    ends = np.array([aims.min(), aims.max()])
-    piled = (aims == ends[:, None]).sum(axis=1) > max(_PILED * len(aims), _PILED_ROWS)
-    low, high = (ends + OVERSHOOT * np.ptp(ends) * np.array([-1, 1]) * ~piled).tolist()
-    return (min(low, 0.0), max(high, 0.0)) if change else (low, high)

@@ -96,6 +96,13 @@ def to_seconds(times: pd.Series | pd.Index) -> np.ndarray:
     return np.where(index.isna(), np.nan, whole + rest / ticks)
 
 
+def utc_offsets(times: pd.Series | pd.Index) -> np.ndarray | float:
+    """In seconds, from UTC to the local time of dates that have a zone."""
+    if not getattr(times.dtype, "tz", None):
+        return 0.0
+    return to_seconds(pd.DatetimeIndex(times).tz_localize(None)) - to_seconds(times)
+
+
 def tells_only_the_time(parts: Iterable[str]) -> list[str]:
     """Where rows come by the hour, the hour is also an input: much follows the time of day."""
     parts = list(parts)

@@ -67,7 +67,7 @@ def _suspect(data: Dataset, i: int) -> float | None:
     channel, readings = data.channels[i], data.values[~data.gaps(i), i]
     for value in dict.fromkeys([0.0, channel.low, channel.high]):
         at = readings == value
-        if at.sum() < _FEWEST or channel.column in data.dead_values:
+        if at.sum() < _FEWEST or channel.column in data.dead_values or channel.wave:
             continue
         others, steps = readings[~at], np.abs(np.diff(readings))
         if len(np.unique(others)) < _FEWEST:

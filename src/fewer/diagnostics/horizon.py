@@ -19,7 +19,10 @@ def as_levels_or_changes(fit: PreliminaryFit) -> PreliminaryFit:
     def as_changes_of(which: np.ndarray) -> PreliminaryFit:
         return without_outliers(fit.on(as_changes(fit.data, which)))
 
-    changes = as_changes_of(np.ones(len(fit.data.target_names), bool))
+    targets = fit.data.task.targets
+    if not (possible := np.array([target.wave is None for target in targets])).any():
+        return fit  # an angle has no range to leave
+    changes = as_changes_of(possible)
     both = [form.residuals * form.data.task.scale for form in (fit, changes)]
     unknown = np.isnan(sum(both))  # all three are compared on the same rows
     value, change, no_change = (
@@ -29,7 +32,10 @@ def as_levels_or_changes(fit: PreliminaryFit) -> PreliminaryFit:
     returns = np.array([not wanders(column) for column in fit.data.targets.T])
     better = np.where(returns, change < _CLEARLY * value, ~(value < _CLEARLY * change))
     better |= value >= no_change
-    return changes if better.all() else as_changes_of(better) if better.any() else fit
+    # Where most of a column's horizons are changes, its level is no input, and all must be.
+    columns = np.array([target.column for target in targets])
+    better = possible & (better | [better[columns == column].mean() >= 0.5 for column in columns])
+    return changes if (better == possible).all() else as_changes_of(better) if better.any() else fit
 
 
 def wanders(series: np.ndarray) -> bool:

@@ -27,11 +27,15 @@ def with_offsets(fit: PreliminaryFit) -> PreliminaryFit:
     if not fit.data.repair:
         return fit
     data, offsets, notes = fit.data, np.zeros(fit.data.targets.shape), []
-    for k, name in enumerate(data.target_names):
+    for k, name in enumerate(target.name for target in data.task.targets):
         rows = np.flatnonzero(~np.isnan(fit.residuals[:, k]))
         recordings = np.unique(data.wholes[rows], return_inverse=True)[1]
         residuals, count = fit.residuals[rows, k], recordings[-1] + 1
-        if count < 2 or 2 * np.mean(_means(residuals, recordings) ** 2) < np.mean(residuals**2):
+        if (
+            data.task.targets[k].wave
+            or count < 2
+            or 2 * np.mean(_means(residuals, recordings) ** 2) < np.mean(residuals**2)
+        ):
             continue
         left = _left_by_fit_within(fit, rows, recordings, k)
         means = _means(left, recordings)

@@ -26,15 +26,19 @@ def without_outliers(fit: PreliminaryFit) -> PreliminaryFit:
     targets, notes = np.where(found, np.nan, data.targets), []
     for k in np.flatnonzero(found.any(axis=0)):
         rows = np.flatnonzero(found[:, k])
-        labels = data.targets[rows, k]
+        labels = data.task.as_outputs(data.targets[rows])[:, data.task.output_of[k]]
         notes.append(
-            outlier_note(data.target_names[k], data.clock.source[rows + data.horizon], labels)
+            outlier_note(
+                data.task.targets[k].column, data.clock.source[rows + data.task.horizons[k]], labels
+            )
         )
         if data.present is not None and not data.task.changes[k]:
             # A forecast from a glitch says nothing either.
             targets[np.isin(data.present[:, k], labels), k] = np.nan
+    for k in np.flatnonzero(np.diff(data.task.output_of) == 0):  # an angle goes as a whole
+        targets[np.isnan(targets[:, k : k + 2]).any(axis=1), k : k + 2] = np.nan
     given = data.targets if data.given is None else data.given
-    return fit.on(replace(data.relabelled(targets, *notes), given=given))
+    return fit.on(replace(data.relabelled(targets, *dict.fromkeys(notes)), given=given))
 
 
 def outlying(

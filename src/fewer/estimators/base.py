@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fewer.data.classes import Classes
 from fewer.errors import InputError
+from fewer.estimators.alignment import refuse_misaligned
 from fewer.predictor.live import MAX_AGE, Live
 from fewer.predictor.predictor import Predictor
 from fewer.storage import StrPath
@@ -72,15 +73,19 @@ class Regressor(RegressorMixin, Predicting):
 
         A data frame needs only the kept columns. With a horizon, row t is the prediction for
         row t + horizon, and the targets' past comes from `y`, or from columns of X so named.
+        With several, each target has a column for each, from the shortest up.
         """
         check_is_fitted(self)
+        refuse_misaligned(self.predictor_.horizon)
         predictions = self.predictor_.predict(X, groups, y)
         return predictions[:, 0] if self.predictor_.flat else predictions
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> float:
         """R², as the mean over the targets, each on the rows where it has a label."""
         check_is_fitted(self)
-        truth, predictions = self.predictor_.compare(X, y, groups)
+        truth, predictions = self.predictor_.task.outputs.unwrapped(
+            *self.predictor_.compare(X, y, groups)
+        )
         weights = np.ones(len(truth)) if sample_weight is None else np.asarray(sample_weight)
         each = [
             r2_score(truth[known, k], predictions[known, k], sample_weight=weights[known])
@@ -117,6 +122,7 @@ class Classifier(ClassifierMixin, Predicting):
     def predict_proba(self, X: Any, groups: Any = None, y: Any = None) -> np.ndarray:
         """Calibrated probabilities, with a column for each of `classes_`."""
         check_is_fitted(self)
+        refuse_misaligned(self.predictor_.horizon)
         return self.predictor_.predict(X, groups, y)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> float:

@@ -34,7 +34,7 @@ class Past:
         predictor, channels = self._predictor, self._channels
         arranged = predictor.arrange(X, groups, only=[channel.column for channel in channels])
         starts, slots = arranged.clock.starts, arranged.clock.slot
-        raw = expand(arranged.inputs, [(channel.column, channel.category) for channel in channels])
+        raw = expand(arranged.inputs, [channel.key for channel in channels])
         values = fill(raw, channels, None if predictor.tabular else starts)
         program = Program(list(self.terms.values()), [channel.term for channel in channels])
         return program.run(values, starts)[slots]

@@ -16,6 +16,7 @@ from fewer.data.classes import Classes
 from fewer.data.columns import pick_columns
 from fewer.data.metrics import find_metric
 from fewer.errors import InputError
+from fewer.estimators.alignment import refuse_misaligned
 from fewer.estimators.base import Classifier, Predicting, Regressor
 from fewer.estimators.models import stored_model
 from fewer.estimators.past import Past
@@ -70,7 +71,9 @@ class _Selecting(Settings, TransformerMixin, Predicting):
         own = {"tabular": tabular, "keep": settings.keep, "classes": bool(settings.labelling())}
         if targets and isinstance(settings, NetworkSettings):
             raise InputError("A network has no target. For one, use fewer.Selector.")
-        request = Request.to_train(targets, **own | {"repair": settings.repair} | options)
+        request = Request.to_train(
+            targets, **own | {"repair": settings.repair, "angles": settings.angles} | options
+        )
         settings.tabular, settings.repair = request.options.tabular, not request.options.as_is
         files = open_files(as_paths(paths), request, self.n_jobs, self.scheduler)
         run = partial(select_in_files, settings, files, progress)
@@ -157,7 +160,8 @@ class _Selecting(Settings, TransformerMixin, Predicting):
         return np.array(names, object)[support]
 
     def fit_transform(self, X: Any, y: Any = None, groups: Any = None, **options: Any) -> Any:
-        return self.fit(X, y, groups, **options).transform(X, groups)
+        refuse_misaligned(self.fit(X, y, groups, **options).predictor_.horizon)
+        return self.transform(X, groups)
 
     def transform(self, X: Any, groups: Any = None) -> Any:
         """The kept columns of X, as they are: an array, unless `set_output` asks for frames.
@@ -212,7 +216,10 @@ class Selector(_Selecting, Regressor):
     search : the name of a search. `fewer select --help` and the reference list them.
     metric : the name of a metric, which they list too, or a function (truth, predictions) where
         less is better. By default, the RMSE over the targets' SDs.
-    horizon : how far ahead to predict, in rows or as "1h". The targets' past is then an input.
+    horizon : how far ahead to predict, in rows or as "1h", or a list of such. The targets' past is
+        then an input.
+    angles : by name, the period of each input or target that wraps around. Plain cases are found.
+    calendar : whether the time of day and the day of the week are free inputs.
     max_lag : how far back to look for dead times and slow responses; by default, a tenth of
         the rows, up to 2,000. This and `horizon` may be durations, such as "1h".
     tabular : whether rows are independent, not a time series.
@@ -275,7 +282,7 @@ class NetworkSelector(NetworkSettings, _Selecting, Regressor):
     """Keeps a few sensors of a network, and estimates all the others from them.
 
     It takes the parameters of `Selector`, but for those that need a target: `search`, `metric`,
-    `horizon`, `spares`, `sleep` and `shortlist`.
+    `horizon`, `calendar`, `spares`, `sleep` and `shortlist`.
 
     Parameters
     ----------

@@ -8,7 +8,8 @@ from fewer.predictor.predictor import Predictor
 from fewer.storage import Content
 
 # The ring of past predictions takes so many bytes, or a sixteenth of a limited RAM, at 8 for each
-# row and target. Fewer rows than `_FEWEST_AGES` would serve hardly any lab.
+# row and target, and half as many again for their sizes.
+# Fewer rows than `_FEWEST_AGES` would serve hardly any lab.
 _RING_BYTES, _FEWEST_AGES = 512, 8
 # Below these limits, the correction by late labels would crowd out the model, and is left out.
 _TIGHT_FLASH, _TIGHT_RAM = 12 * 1024, 1000
@@ -104,7 +105,7 @@ class Room:
         """The ring of past predictions, which late labels need, gives way to the limits."""
         flash = min(self.flash or math.inf, self.total or math.inf)
         ram = min(self.ram or math.inf, (self.total or math.inf) / 4)
-        rows = min(_RING_BYTES, ram / 16) / (8 * len(predictor.task.targets))
+        rows = min(_RING_BYTES, ram / 16) / (8 * predictor.engine.outputs)
         fewest = _FEWEST_AGES * (1 if ram < 16 * _RING_BYTES else 2)
         tight = flash < _TIGHT_FLASH or ram < _TIGHT_RAM
         return Layout(predictor, integer, 0 if tight else max(int(rows), fewest))

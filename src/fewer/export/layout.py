@@ -32,12 +32,13 @@ class Layout:
         for number, fallback in enumerate(predictor.fallbacks, 1):
             own += apart(_sections(builders[number - 1], fallback.parts), number)
         intercept = self._builder.intercept
+        errors = errors_section(predictor, self._instructions, self.max_age)
         self.sections: list[Section] = [
             readings,
             self._instructions.section(),
             *own,
             choosing_section(predictor, [each.intercept - intercept for each in builders]),
-            errors_section(predictor, self.max_age),
+            errors,
             outputs_section(predictor, intercept),
         ]
         self.tallies = 2 if builders else 1  # the parts that aren't in charge write to a second

@@ -3,16 +3,31 @@
 import numpy as np
 
 from fewer.data.classes import Classes
-from fewer.data.task import Target
+from fewer.data.numbers import Numbers
+from fewer.data.target import Target
 from fewer.export.frames import LARGEST
 from fewer.export.readings import check_range
-from fewer.export.section import EXPF, FLOAT, Code, Constants, Field, Section, unsigned
+from fewer.export.section import (
+    ATAN2F,
+    EXPF,
+    FLOAT,
+    FLOORF,
+    Code,
+    Constants,
+    Field,
+    Section,
+    unsigned,
+)
+from fewer.predictor.decoding import natural_limits
 from fewer.predictor.predictor import Predictor
 
 _OUTPUTS = Code(230, 3740, 2050, 2120)  # with start-up code, a small main, and floats in software
 _CHANGES = Code(80, 90, 200, 230)
 _SEVERAL = Code(260, 470, 670, 740)  # loops that one target needs none of
 _WARM_UP = Code(40, 50, 60, 60)
+_FLOORS = Code(40, 40, 110, 110)
+_LOGARITHMS = Code(80, 90, 200, 200)
+_ANGLES = Code(200, 220, 520, 520)
 _SOFTMAX = Code(80, 100, 200, 230)
 
 Facts = dict[str, float]
@@ -25,13 +40,16 @@ def outputs_section(predictor: Predictor, intercept: np.ndarray) -> Section:
         _classes(task, intercept) if isinstance(task, Classes) else _numbers(predictor, intercept)
     )
     pieces = {_OUTPUTS: True, _SEVERAL: len(rows) > 1, _CHANGES: changes}
-    pieces |= {_SOFTMAX: classes, EXPF: classes, _WARM_UP: warm_up > 0}
+    floors, logarithms, angles = (key in rows[0] for key in ("floor", "reach", "period"))
+    pieces |= {_SOFTMAX: classes, EXPF: classes or logarithms, _WARM_UP: warm_up > 0}
+    pieces |= {_FLOORS: floors, _LOGARITHMS: logarithms}
+    pieces |= dict.fromkeys([_ANGLES, ATAN2F, FLOORF], angles)
     return Section(
         '{% include "outputs.c.jinja" %}',
         code=[piece for piece, used in pieces.items() if used],
-        stack=130,
+        stack=200 if angles else 130,
         operations=5 * len(rows),
-        facts={"changes": changes},
+        facts={"changes": changes, "floors": floors, "logarithms": logarithms, "angles": angles},
         tables=[Constants.of_structs("targets", "", rows)],
         state=[
             Field("present", FLOAT, changes * len(rows)),
@@ -54,6 +72,8 @@ def _classes(task: Classes, intercept: np.ndarray) -> list[Facts]:
 
 def _numbers(predictor: Predictor, intercept: np.ndarray) -> list[Facts]:
     task = predictor.task
+    assert isinstance(task, Numbers)
+    floors = any(t.floored and (t.change or t.reach or t.low < 0) for t in task.targets)
 
     def row(target: Target, centre: float, intercept: float, natural: np.ndarray) -> Facts:
         """What rounding takes from the centre goes to the intercept."""
@@ -65,8 +85,15 @@ def _numbers(predictor: Predictor, intercept: np.ndarray) -> list[Facts]:
         row |= {"has_floor": int(natural[0]), "has_cap": int(natural[1])}
         if task.changes.any():
             row |= {"mean": float(target.mean), "change": int(target.change)}
-            row["input"] = predictor.kept.index(target.name) if target.change else 0
+            row["input"] = predictor.kept.index(target.column) if target.change else 0
+        if floors:
+            row["floor"] = float(max(target.floor, -LARGEST))
+        if any(each.reach for each in task.targets):
+            row |= {"reach": float(target.reach), "lift": float(target.lift)}
+        if task.outputs is not task:
+            row |= dict(zip(("period", "start"), map(float, target.circle or (0, 0)), strict=True))
+            row["is_cosine"] = int(bool(target.wave and not target.wave.sine))
         return row
 
-    natural = predictor.engine.natural.T
+    natural = natural_limits(task).T
     return list(map(row, task.targets, task.centre.tolist(), intercept.tolist(), natural))

@@ -1,10 +1,22 @@
 """The first stage of a step: `Watch`, from raw inputs to the channels' slots, in floats."""
 
+import math
+
 import numpy as np
 
 from fewer.errors import InputError
 from fewer.export.frames import ONE, channel_frame, decimal_step
-from fewer.export.section import FLOAT, FLOORF, Code, Constants, Field, Section, unsigned, whole
+from fewer.export.section import (
+    COSF,
+    FLOAT,
+    FLOORF,
+    Code,
+    Constants,
+    Field,
+    Section,
+    unsigned,
+    whole,
+)
 from fewer.predictor.predictor import Predictor
 from fewer.predictor.watch import LEEWAY, grains_of
 
@@ -15,6 +27,7 @@ _DECIMALS = Code(130, 150, 340, 370)
 _STAND_INS = Code(290, 320, 760, 840)
 _TWINS = Code(190, 200, 490, 520)
 _DEAD_VALUES = Code(60, 60, 150, 130)
+_WAVES = Code(60, 60, 130, 130)
 _SLEEP = Code(120, 140, 260, 260)
 
 
@@ -35,7 +48,7 @@ def readings_section(predictor: Predictor, integer: bool) -> Section:
     frames, unit = [channel_frame(channel, integer) for channel in channels], ONE if integer else 1
     meters = any(channel.differenced for channel in channels)
     categories = any(channel.category is not None for channel in channels)
-    decimals = any(map(decimal_step, channels))
+    decimals, waves = any(map(decimal_step, channels)), any(channel.wave for channel in channels)
     stands_in = watch.stand_ins is not None
     twins, dead_values = stands_in and bool(watch.leashes), bool(watch.dead_values)
     fades = twins or (stands_in and bool(watch.pace.any()))
@@ -58,6 +71,9 @@ def readings_section(predictor: Predictor, integer: bool) -> Section:
         reals |= {"shrink": watch.shrink[i]} if stands_in else {}
         if twins:
             reals["leash"] = unit * watch.leashes.get(channel.column, 0) / frame.scale
+        if waves:
+            reals["turn"] = math.tau / channel.wave.period if channel.wave else 0
+            reals["quarter"] = math.tau / 4 if channel.wave and channel.wave.sine else 0
         if decimals:
             reals["step"] = decimal_step(channel)
             reals["excess"] = float(FLOAT.type(frame.offset)) - frame.offset
@@ -76,14 +92,15 @@ def readings_section(predictor: Predictor, integer: bool) -> Section:
 
     pieces = {_READINGS: True, _CATEGORIES: categories, _METERS: meters, _STAND_INS: stands_in}
     pieces |= {_DECIMALS: decimals, FLOORF: decimals, _TWINS: twins, _DEAD_VALUES: dead_values}
+    pieces |= {_WAVES: waves, COSF: waves}
     pieces[_SLEEP] = sleeps = bool(watch.periods)
     return Section(
         '{% include "readings.c.jinja" %}',
         code=[piece for piece, used in pieces.items() if used],
-        stack=190,
+        stack=560 if waves else 190,  # the C library's cosine takes much
         operations=(19 if decimals else 9) * len(channels),
         facts={"categories": categories, "decimals": decimals, "meters": meters}
-        | {"twins": twins, "dead_values": dead_values, "sleeps": sleeps}
+        | {"twins": twins, "dead_values": dead_values, "sleeps": sleeps, "waves": waves}
         | {"stands_in": stands_in, "fades": fades, "others": weights.shape[1]},
         tables=[
             Constants.of_structs(

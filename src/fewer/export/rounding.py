@@ -38,13 +38,13 @@ class Rounding:
         rows = _repeated(rows) if slow else rows
         exact = task.decode(predictor.engine.scores(rows.values, rows.starts))
         rounded = task.decode(layout.rounded(rows.values, rows.starts))
-        rms = np.sqrt(np.mean((rounded - exact) ** 2, axis=0))
-        by_output = {t.name: own for t, own in zip(task.targets, rms.tolist(), strict=True)}
+        rms = np.sqrt(np.mean(task.output_residuals(exact, rounded) ** 2, axis=0))
+        by_output = {t.name: own for t, own in zip(task.outputs.targets, rms.tolist(), strict=True)}
         if task.continuous:
             # Rounding is unrelated to the model's own errors, so their squares add up.
             with np.errstate(all="ignore"):
                 each = np.hypot(1, rms / [errors.get(name, 0) for name in by_output]) - 1
-            growth = np.where(rms <= _HARMLESS * task.scale, 0, each).max()
+            growth = np.where(rms <= _HARMLESS * task.outputs.scale, 0, each).max()
         else:
             # An answer that rounding changes is less likely to be right, by the model's own odds.
             answered = exact[np.arange(len(exact)), rounded.argmax(axis=1)]

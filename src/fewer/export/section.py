@@ -99,6 +99,8 @@ SQRTF = Code(0, 650, 120, 120)
 FLOORF = Code(0, 250, 120, 120)
 LOGF = Code(0, 940, 390, 390)
 EXPF = Code(0, 1050, 510, 510)
+COSF = Code(0, 4600, 420, 420)
+ATAN2F = Code(0, 1750, 480, 480)
 TANHF = Code(0, 1190, 600, 600)
 POWF = Code(0, 2960, 1020, 1020)
 

@@ -17,7 +17,8 @@ from fewer.export.fallbacks import renamed
 from fewer.export.footprint import NO_LIMIT, Footprint, Room
 from fewer.export.rounding import Rounding
 from fewer.export.section import FLOAT, Constants, Section, c_type
-from fewer.predictor.engine import CLIPPED, WARMING_UP
+from fewer.predictor.decoding import CLIPPED
+from fewer.predictor.engine import WARMING_UP
 from fewer.predictor.excerpt import Excerpt
 from fewer.predictor.model_file import ModelFile
 from fewer.predictor.predictor import Predictor

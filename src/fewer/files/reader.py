@@ -1,6 +1,6 @@
 """Reads several files into one table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -8,7 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from fewer.data.angles import on_recognised
 from fewer.data.arrange import FROM_FILES, Timing
+from fewer.data.calendar import packed
 from fewer.data.clock import Clock
 from fewer.data.counters import is_counter, on_set_aside, to_set_aside, wavers
 from fewer.data.durations import Span
@@ -52,6 +54,7 @@ def read(
     date_format: str | None = None,
     sheet: str | None = None,
     zone: str | None = None,
+    angles: Mapping[str, float] | None = None,
 ) -> Table:
     """Read files or folders of CSV and its kin, JSON Lines, xlsx, Parquet, MATLAB, TDMS or MDF.
 
@@ -102,6 +105,7 @@ def read_as(paths: Paths, asked: Request) -> Table:
     if asked.targets != request.targets:
         _add_classes(merged, logs, texts, asked, joins)
     notes += merged.notes + (on_set_aside(set_aside) if request.training else [])
+    notes += _settle_angles(names, request) if request.training else []
     timing = _timing(logs, request)
     table = Table(
         X,
@@ -114,14 +118,24 @@ def read_as(paths: Paths, asked: Request) -> Table:
         list(dict.fromkeys(notes + on_lines(logs))),
         files,
         partial(_written_times, [] if joins or request.options.step else logs, merged.clock),
+        merged.local,
     )
     X.attrs[FROM_FILES] = {
         "timing": timing.to_data(),
         "notes": table.notes,
         "reading": table.reading,
         "times": merged.clock.outline(),
+        "local": None if merged.local is None or request.in_blocks else packed(merged.local),
     }
     return table
+
+
+def _settle_angles(names: list[str], request: Request) -> list[str]:
+    """The given ones join those that the grid recognised, which get a note."""
+    given = {name: own for name in names if (own := request.period_given(name)) is not None}
+    found = {name: own for name, own in request.found.angles.items() if name not in given}
+    request.found.angles |= given
+    return [on_recognised(found)] if found else []
 
 
 def _written_times(logs: list[Log], clock: Clock) -> tuple[np.ndarray, Kind]:
@@ -241,4 +255,5 @@ def _timing(logs: list[Log], request: Request) -> Timing:
     if timed and request.options.step:
         pace = Pace(grid_step(timed.origin, timed.time, request))
     found, repair = request.found, not request.options.as_is
-    return Timing(pace if in_seconds(logs) else None, tuple(found.held), found.device, repair)
+    pace = pace if in_seconds(logs) else None
+    return Timing(pace, tuple(found.held), found.device, repair, angles=dict(found.angles))

@@ -11,8 +11,9 @@ from typing import Any
 from zoneinfo import available_timezones
 
 from fewer.data import durations
+from fewer.data.angles import checked_angles
 from fewer.errors import InputError, suggestion
-from fewer.files.names import tidy
+from fewer.files.names import match, tidy
 from fewer.storage import Content
 
 
@@ -45,6 +46,7 @@ class Options:
     date_format: str | None = None
     sheet: str | None = None
     zone: str | None = None  # of dates that name none
+    angles: tuple[tuple[str, float], ...] = ()  # each with its period, or with 0 if it is none
 
     @classmethod
     def parse(cls, repair: bool = True, **given: Any) -> "Options":
@@ -58,6 +60,7 @@ class Options:
             columns=tuple(map(tidy, as_names(raw.columns, ","))),
             long=as_names(raw.long, ":"),
             step=None if raw.step is None else durations.parse(raw.step, "--step"),
+            angles=tuple(checked_angles(raw.angles).items()),
             tabular=bool(raw.tabular),
             as_is=raw.as_is or not repair,
             encoding=raw.encoding and _codec(raw.encoding),
@@ -106,6 +109,7 @@ class Findings:
     bridged: int = 0
     units: dict[str, str] = field(default_factory=dict)  # of columns whose cells state one
     lasting: list[str] = field(default_factory=list)  # on a grid, inputs that are logged on change
+    angles: dict[str, float] = field(default_factory=dict)  # periods, for means on a grid
     device: str | None = None  # the column that tells devices apart
     leaders: list[str] = field(default_factory=list)  # in a join, whose times the rows take
     held: list[str] = field(default_factory=list)  # targets whose repeats are no labels
@@ -123,7 +127,7 @@ _STORED_OPTIONS = {"codes": "classes"} | {
 _STORED_FINDINGS = (
     *("time", "stopwatch", "time_columns", "separator", "decimal", "date_format", "calendar"),
     *("usual_step", "rows_per_step", "slowest_step", "fastest_step", "bridged"),
-    *("units", "lasting", "device", "leaders", "held", "classes"),
+    *("units", "lasting", "angles", "device", "leaders", "held", "classes"),
 )
 
 
@@ -178,6 +182,7 @@ class Request:
     untyped: frozenset[str] = frozenset()  # inputs that may turn out to be numbers or text
     words: frozenset[str] | None = None  # a model's categories and classes, such as "NA"
     in_blocks: bool = False  # whether the same rows must come back whichever inputs are read
+    calendar: bool = False  # whether a feed's rows get the time of day and the day of the week
 
     @classmethod
     def to_train(cls, targets: str | Iterable[str], **options: Any) -> "Request":
@@ -226,6 +231,10 @@ class Request:
     @property
     def needed(self) -> list[str]:
         return list(dict.fromkeys([*(self.inputs or []), *self.targets]))
+
+    def period_given(self, name: str) -> float | None:
+        given = self.options.angles
+        return next((period for own, period in given if match([own], [name])), None)
 
     def compared(self, names: Iterable[str]) -> list[str]:
         """The columns that tell whether a row repeats another. Labels change no prediction."""

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from fewer.data.arrange import Timing, origin_of
+from fewer.data.calendar import with_calendar
 from fewer.data.clock import Clock
+from fewer.data.columns import Columns
 from fewer.data.ordering import Kind
 from fewer.errors import counted, listed, sentence
 from fewer.files.clock.stacking import remember
@@ -44,6 +46,7 @@ class Table:
     remarks: list[str]  # the notes, as clauses
     files: list[Path]
     written: Callable[[], tuple[np.ndarray, Kind]]  # each row's time, before any clock change
+    local: np.ndarray | None  # each row's time as a wall clock showed it
 
     @cached_property
     def groups(self) -> np.ndarray:
@@ -80,6 +83,13 @@ class Table:
         keys = np.full(len(self.X), "", object)
         keys[self.clock.slot] = self.labels[found[str(column)]].fillna("").to_numpy()
         return keys
+
+    def calendar(self) -> dict[Any, pd.Series]:
+        """The time of day and the day of the week, as columns for `X`."""
+        none = Columns([], np.zeros((len(self.X), 0)), {}, True)
+        added = with_calendar(none, self.local)
+        columns = dict(zip(added.names, added.numbers.T, strict=True))
+        return dict(make_frame(columns, added.names, added.labels, len(self.X)).items())
 
     def __repr__(self) -> str:
         return f"<Table: {self.summary()}>"

@@ -91,7 +91,7 @@ def _from_readings(columns: Columns, repair: bool) -> Correlations:
     channels = [c for c in learnt if c.low < c.high and c.sd > 0]
     if not channels:
         raise InputError("Every input is constant or empty, so there is nothing to map.")
-    raw = expand(columns, [(c.column, c.category) for c in channels])
+    raw = expand(columns, [c.key for c in channels])
     mean, sd, low, high = np.array([(c.mean, c.sd, *c.limits) for c in channels]).T
     names = [c.column if c.category is None else f"{c.column}={c.category}" for c in channels]
     sources = [c.column for c in channels]

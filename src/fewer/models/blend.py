@@ -21,7 +21,7 @@ from fewer.models.reservoir import Reservoir
 from fewer.models.state_space import StateSpace
 from fewer.models.state_space.probe import error_ratio
 from fewer.models.trees.member import Effort, TreeMember
-from fewer.training.model import Member, Model
+from fewer.training.model import Abilities, Member, Model
 from fewer.training.problem import Problem, Spread
 from fewer.workers.parallel import Workers
 
@@ -66,6 +66,10 @@ class Blend(Model):
     trees: int = 160
     hidden: int = 40
     dynamics: bool = True
+
+    @property
+    def abilities(self) -> Abilities:
+        return Abilities(bends=True)
 
     @property
     def for_search(self) -> Model:

@@ -17,6 +17,7 @@ def past_terms(sources: Sequence[Source]) -> dict[str, Term]:
         name = (
             channel.column if channel.category is None else f"{channel.column}_{channel.category}"
         )
+        name += ("_sin" if channel.wave.sine else "_cos") if channel.wave else ""
         if source.summary:
             past[f"{name}_{source.summary.name}"] = term
         elif source.delay:

@@ -11,22 +11,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewer.data.task import Numbers, Task
+from fewer.data.channels import Key
+from fewer.data.numbers import Numbers
+from fewer.data.task import Task
 from fewer.errors import InputError
-from fewer.jit import as_argument, bound, compiled_for, lean_kernel
+from fewer.jit import as_argument, bound, compiled_for
 from fewer.predictor.cold_start import ColdStart
+from fewer.predictor.decoding import bounds_of, decode_numbers, decoding_table
 from fewer.predictor.error_model import NORMAL_HALF_WIDTH, ErrorModel, correct_rows, learn_label
 from fewer.predictor.fallback import Fallback
-from fewer.predictor.parts import Part, Parts
+from fewer.predictor.parts import Part, Parts, TermSum
 from fewer.predictor.parts.base import CHUNK, Stage, StepArrays
 from fewer.predictor.watch import FROZEN, SILENT, Watch, watch_rows
 from fewer.terms import Program, Tape
 
-CLIPPED, WARMING_UP = 8, 16  # a row's flags, beside those of its channels
+WARMING_UP = 16  # a row's flag, as `CLIPPED` is
 LOST = SILENT | FROZEN
-# A limit this near the centre is a floor or a cap at which labels pile up, and to meet it is no
-# fault. A pile of a tenth of the rows can lie no further out, and other limits lie well beyond.
-_NATURAL = 3.2
 _FEW_ROWS = 8  # up to so many are quicker as steps than as a block
 
 
@@ -40,7 +40,7 @@ class State:
     memories: list[np.ndarray]  # one for each part
     present: np.ndarray  # each target's last known value, if it is forecast as a change
     errors: np.ndarray  # the error model's
-    past: np.ndarray  # a ring of each recent row's prediction, and the correction offered for it
+    past: np.ndarray  # a ring of each recent row's prediction, offered correction, and size
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,10 +78,10 @@ class Engine:
     fallbacks: Sequence[Fallback] = ()  # of several that are called for, the first takes over
 
     @cached_property
-    def keys(self) -> list[tuple[str, str | None]]:
-        """Each channel's column and category, then the targets that are forecast as changes."""
-        changing = [(target.name, None) for target in self.task.targets if target.change]
-        return [*((channel.column, channel.category) for channel in self.watch.channels), *changing]
+    def keys(self) -> list[Key]:
+        """Each channel's, then those of the targets that are forecast as changes."""
+        changing = [(target.column, None) for target in self.task.targets if target.change]
+        return [*(channel.key for channel in self.watch.channels), *changing]
 
     @cached_property
     def every_part(self) -> Parts:
@@ -90,9 +90,18 @@ class Engine:
 
     @cached_property
     def program(self) -> Program:
-        """Every part's terms, side by side. What they share is computed once."""
+        """Every part's terms side by side, then the intervals'. Shared ones are computed once."""
         terms = [term for _, part in self.every_part for term in part.program.terms]
+        terms += self._sizing.program.terms if self._sizing else []
         return Program(terms, [channel.term for channel in self.watch.channels])
+
+    @property
+    def _sizing(self) -> TermSum | None:
+        return self.errors.terms if self.errors else None
+
+    @cached_property
+    def outputs(self) -> int:
+        return len(self.task.outputs.targets)
 
     @cached_property
     def _shares(self) -> list[tuple[float, Part, slice, int]]:
@@ -140,36 +149,25 @@ class Engine:
             return np.zeros((0, 0))
         # What the past adds is about normal, however heavy the tails of the usual errors are.
         rms = self.errors.rms * np.minimum(self.errors.half_widths() / NORMAL_HALF_WIDTH, 1)
-        shares = self.cold_start.squares * (self.task.scale / rms) ** 2
+        shares = np.eye(self.outputs)[self.task.output_of] / np.bincount(self.task.output_of)
+        shares = self.cold_start.squares * self.task.units**2 @ shares / rms**2
         return as_argument(np.column_stack([self.cold_start.ends, shares]), np.float64)
 
     def _error_facts(self, level: float) -> np.ndarray:
         renewal = self.cold_start.renewal if self.cold_start else 0.0
-        return self.error_model().facts(self.bounds, level, renewal)
+        return self.error_model().facts(self.task, self.bounds, level, renewal)
 
     @cached_property
     def _decoding(self) -> np.ndarray | None:
-        """For each target: scale, centre, limits, whether each is natural, and its raw column."""
-        task = self.task
-        if not isinstance(task, Numbers):
+        if not isinstance(self.task, Numbers):
             return None
-        natural = np.abs(task.limits - task.centre) <= _NATURAL * task.scale
-        column = np.where(task.changes, len(self.watch.channels) + np.cumsum(task.changes) - 1, -1)
-        means = [target.mean for target in task.targets]
-        return np.column_stack([task.scale, task.centre, *task.limits, *natural, column, means])
+        return decoding_table(self.task, len(self.watch.channels))
 
     @cached_property
     def bounds(self) -> np.ndarray:
-        """The targets' floors, then their caps; infinite where they have none."""
-        assert self._decoding is not None
-        limits, natural = self._decoding.T[2:4], self.natural & ~self.task.changes
-        return np.where(natural, limits, [[-np.inf], [np.inf]])
-
-    @property
-    def natural(self) -> np.ndarray:
-        """Whether each target's low limit, then its high one, is no fault to meet."""
-        assert self._decoding is not None
-        return self._decoding.T[4:6] > 0
+        """The outputs' floors, then their caps; infinite where they have none."""
+        assert isinstance(self.task, Numbers)
+        return bounds_of(self.task)
 
     def error_model(self) -> ErrorModel:
         if self._decoding is None:
@@ -186,15 +184,14 @@ class Engine:
 
     def start(self, kept: int = 1) -> State:
         """`kept` is how many rows' predictions can still be given a label."""
-        targets = len(self.task.targets)
         return State(
             rows=0,
             readings=self.watch.start(),
             tape=self.program.tape(),
             memories=[part.start() for _, part in self.every_part],
-            present=np.zeros(targets),
+            present=np.zeros(self.outputs),
             errors=self.errors.start() if self.errors else np.zeros((0, 0)),
-            past=np.zeros((kept, 2, targets)),
+            past=np.zeros((kept, 3, self.outputs)),
         )
 
     def run(
@@ -244,7 +241,7 @@ class Engine:
         return answers
 
     def blank(self, rows: int) -> Answers:
-        table = np.full((rows, 3, len(self.task.targets)), np.nan)
+        table = np.full((rows, 3, self.outputs), np.nan)
         return Answers(table, np.zeros((rows, len(self.watch.channels) + 1), np.uint8))
 
     def scores(
@@ -253,12 +250,18 @@ class Engine:
         starts: np.ndarray,
         state: State | None = None,
         in_charge: np.ndarray | None = None,
+        logs: np.ndarray | None = None,
     ) -> np.ndarray:
-        """The parts' sum, for readings without gaps, or that of the fallback `in_charge`."""
+        """The parts' sum, for readings without gaps, or that of the fallback `in_charge`.
+
+        `logs` gets what the inputs add to the logarithms of the errors' sizes.
+        """
         state = state or self.start()
         scores = np.zeros((len(values), len(self.task.targets)))
         for rows in (slice(row, row + CHUNK) for row in range(0, len(values), CHUNK)):
             terms = self.program.run(values[rows], starts[rows], state.tape)
+            if logs is not None and (sizing := self._sizing):
+                logs[rows] = terms[:, -sizing.program.width :] @ sizing.weights + sizing.intercept
             for (weight, part, own, number), memory in zip(
                 self._shares, state.memories, strict=True
             ):
@@ -283,13 +286,14 @@ class Engine:
         watching = self.watch.arguments(state.readings)
         watch_rows(*watching, raw, fresh, values, out.flags, factors, state.rows)
         in_charge = self._in_charge(out.flags) if self.fallbacks else None
-        scores = self.scores(values, starts, state, in_charge)
+        logs = np.zeros((len(raw) if self._sizing else 0, self.outputs))
+        scores = self.scores(values, starts, state, in_charge, logs)
         if self._decoder(state, raw, starts, scores, factors, out, partial)() < 0:
             raise _no_number()
         if facts is not None:
             correct_rows(
                 facts, self.error_model().widening, self.cold_widening, state.errors, state.past,
-                labels, back, LOST, out.flags, starts, out.table, state.rows,
+                labels, back, LOST, out.flags, starts, logs, out.table, state.rows,
             )  # fmt: skip
         rows = np.arange(len(raw))
         ages = rows - np.maximum.accumulate(np.where(starts, rows, -state.rows))
@@ -309,7 +313,7 @@ class Engine:
         """A call that turns `scores` into predictions and zeroes them. -1 says one is no number."""
         if self._decoding is not None:
             own = state.present, raw, starts, scores, factors, out.table, out.flags
-            return bind(_decode_numbers, self._decoding, *own)
+            return bind(decode_numbers, self._decoding, *own)
 
         def decode() -> int:
             finite = np.isfinite(scores).all()
@@ -332,9 +336,13 @@ class Engine:
         decode = self._decoder(state, raw, starts, scores, factors, out, bound)
         errors = None if level is None else self.errors
         if errors and level is not None:
+            logs = np.zeros((1 if errors.terms else 0, self.outputs))
+            if sizing := errors.terms:
+                own = terms[-sizing.program.width :]
+                stages += sizing.stepper(StepArrays(own, starts, sizing.start(), logs[0]), 1.0)
             fixed = (
                 self._error_facts(level), errors.widening, self.cold_widening, state.errors,
-                state.past, np.zeros((0, 0)), 0, LOST, out.flags, starts, out.table,
+                state.past, np.zeros((0, 0)), 0, LOST, out.flags, starts, logs, out.table,
             )  # fmt: skip
             correct = partial(compiled_for(correct_rows, *fixed, 0), *fixed)
         arrays = [state.readings, state.present, state.errors, *state.memories]
@@ -403,38 +411,8 @@ class Engine:
 
     @cached_property
     def _label_facts(self) -> np.ndarray:
-        return self.error_model().facts(self.bounds)
+        return self.error_model().facts(self.task, self.bounds)
 
 
 def _no_number() -> InputError:
     return InputError("A term or regressor of your own gave no finite number on these rows.")
-
-
-@lean_kernel
-def _decode_numbers(
-    decoding: np.ndarray,
-    present: np.ndarray,
-    raw: np.ndarray,
-    starts: np.ndarray,
-    scores: np.ndarray,
-    factors: np.ndarray,
-    answers: np.ndarray,
-    flags: np.ndarray,
-) -> int:
-    """`Numbers.decode`, which also follows the present values and flags what it clips."""
-    seen, finite = 0, True
-    for t in range(len(scores)):
-        clipped = False
-        for k in range(len(decoding)):
-            finite &= abs(scores[t, k]) < np.inf
-            value, scores[t, k] = factors[t] * scores[t, k] * decoding[k, 0] + decoding[k, 1], 0.0
-            low, high, column = decoding[k, 2], decoding[k, 3], int(decoding[k, 6])
-            clipped |= (value < low and not decoding[k, 4]) or (value > high and not decoding[k, 5])
-            if column >= 0 and raw[t, column] == raw[t, column]:
-                present[k] = raw[t, column]
-            elif column >= 0 and starts[t]:
-                present[k] = decoding[k, 7]
-            answers[t, 0, k] = min(max(value, low), high) + present[k]
-        flags[t, flags.shape[1] - 1] = CLIPPED * clipped
-        seen |= CLIPPED * clipped
-    return seen if finite else -1

@@ -2,6 +2,7 @@
 
 In units of its RMS, the error is noise, plus a bias that fades, plus a level that stays.
 A Kalman filter follows the last two. It stands at the row of the latest label.
+Each row's error has a size of its own, which follows the prediction and the inputs.
 """
 
 from dataclasses import dataclass
@@ -9,8 +10,10 @@ from typing import Self
 
 import numpy as np
 
+from fewer.data.task import Task
 from fewer.errors import InputError
 from fewer.jit import lean_kernel
+from fewer.predictor.parts import TermSum
 from fewer.storage import Content
 
 LEVEL = 90.0  # percent; the interval that labels keep honest
@@ -28,6 +31,12 @@ STEP, NARROWEST, WIDEST = 0.3, 0.5, 30.0
 ABSURD = 1e15  # times the RMS error; such a label is ignored, since its square would overflow
 TRUST_RATE = 0.02  # the correction is scaled down if it has overshot over some 50 labels
 NEVER = 30_000.0  # rows since a label, before the first; it fits a chip's 16 bits
+KNOTS = 5  # of the curves over the prediction: one for each fifth of the rows
+MOST_LOG = 3.0  # the inputs change a size by at most a factor of twenty
+MOST_TURN = 0.499  # of the period: a wider half of an angle's interval would pass the other
+# The columns of the kernels' table that follow the first eight.
+PERIOD, START, SOONER, PROFILE = range(8, 12)
+SIZE, TILT = 1, 2  # the rows of a profile, after its knots
 # The columns of the state, which has a row for each target.
 BIAS, DRIFT, BIAS_VAR, COVAR, DRIFT_VAR, BIAS_LEFT, DRIFT_LEFT, SINCE = range(8)
 WIDTH, DOUBT, AGREED, OFFERED, STRETCH, LINGERING = range(8, 14)
@@ -35,7 +44,7 @@ WIDTH, DOUBT, AGREED, OFFERED, STRETCH, LINGERING = range(8, 14)
 
 @dataclass(frozen=True, eq=False)
 class ErrorModel:
-    """Learnt from out-of-fold errors. Each array ends with an axis for the targets."""
+    """Learnt from out-of-fold errors. Its targets are a task's outputs."""
 
     rms: np.ndarray  # in the target's units
     share: np.ndarray  # of the squared error that is the bias
@@ -43,12 +52,22 @@ class ErrorModel:
     levels: np.ndarray  # percentages, rising; it has no other axis
     quantiles: np.ndarray  # for each level, the interval's half-width, in units of `rms`
     widening: np.ndarray  # for each channel, the share that its loss adds to the squared error
+    # For each target: predictions that are knots, the error's size at each in units of `rms`,
+    # and the share by which the interval is longer above and shorter below.
+    profile: np.ndarray
+    terms: TermSum | None = None  # what the inputs add to the logarithm of that size
 
     @classmethod
     def blank(cls, channels: int, targets: int) -> Self:
         """One of the right shape, for a model whose size counts before its errors are known."""
         ones = np.ones((channels + 1, targets))
-        return cls(ones[0], ones[0], ones[0], np.array([LEVEL]), ones[:1], ones[1:])
+        profile = even_profile(targets) / 2
+        return cls(ones[0], ones[0], ones[0], np.array([LEVEL]), ones[:1], ones[1:], profile)
+
+    @property
+    def is_even(self) -> bool:
+        """Whether all rows have one size."""
+        return not self.terms and np.array_equal(self.profile, even_profile(len(self.rms)))
 
     def half_widths(self, level: float = LEVEL) -> np.ndarray:
         if not 0 < level < 100:
@@ -57,13 +76,23 @@ class ErrorModel:
             raise InputError(f"The interval's level is a percentage: pass {100 * level:g}.")
         return np.array([np.interp(level, self.levels, own) for own in self.quantiles.T])
 
-    def facts(self, bounds: np.ndarray, level: float = LEVEL, renewal: float = 0.0) -> np.ndarray:
+    def facts(
+        self, task: Task, bounds: np.ndarray, level: float = LEVEL, renewal: float = 0.0
+    ) -> np.ndarray:
         """The kernels' table. No answer passes `bounds`: the targets' floors, then their caps.
 
         With a `renewal`, a lost input's error enters the memory and leaves it by that share a row.
         """
         widths, renewals = (self.half_widths(), self.half_widths(level)), renewal + 0 * self.rms
-        return np.column_stack([self.rms, self.share, self.fading, *widths, *bounds, renewals])
+        circles = [target.circle or (0, 0) for target in task.outputs.targets]
+        shape = (
+            circles,
+            task.horizon - task.outputs.horizons,
+            self.profile.reshape(len(circles), -1),
+        )
+        return np.column_stack(
+            [self.rms, self.share, self.fading, *widths, *bounds, renewals, *shape]
+        )
 
     def start(self) -> np.ndarray:
         return np.zeros((len(self.rms), LINGERING + 1))
@@ -76,10 +105,15 @@ class ErrorModel:
             "levels": self.levels.tolist(),
             "quantiles": self.quantiles.tolist(),
             "widening": self.widening.tolist(),
+            "profile": self.profile.tolist(),
+            "terms": self.terms and self.terms.to_data(),
         }
 
     @classmethod
     def from_data(cls, data: Content, channels: int, targets: int) -> Self:
+        profile = np.array(data["profile"], float).reshape(targets, 3, KNOTS)
+        if not (np.diff(profile[:, 0]) > 0).all():
+            raise ValueError("the knots of a profile must rise")
         return cls(
             rms=np.array(data["rms"], float).reshape(targets),
             share=np.array(data["share"], float).reshape(targets),
@@ -87,7 +121,13 @@ class ErrorModel:
             levels=np.array(data["levels"], float),
             quantiles=np.array(data["quantiles"], float).reshape(len(data["levels"]), targets),
             widening=np.array(data["widening"], float).reshape(channels, targets),
+            profile=profile,
+            terms=data["terms"] and TermSum.from_data(data["terms"], targets),
         )
+
+
+def even_profile(targets: int) -> np.ndarray:
+    return np.tile([np.arange(KNOTS), np.ones(KNOTS), np.zeros(KNOTS)], (targets, 1, 1))
 
 
 @lean_kernel
@@ -102,6 +142,7 @@ def correct_rows(
     lost: int,
     flags: np.ndarray,
     starts: np.ndarray,
+    logs: np.ndarray,
     answers: np.ndarray,
     rows: int,
 ) -> None:
@@ -111,6 +152,7 @@ def correct_rows(
     arrives just before row t, for the prediction `back` rows before the last.
     A channel widens the interval while it has one of the flags in `lost`. So does a young
     recording: `cold` has a row for each band of ages, with its end and each target's widening.
+    `logs`, if there are any, is what the inputs add to each size's logarithm. It is zeroed.
     """
     for t in range(len(answers)):
         rows = 0 if starts[t] else rows
@@ -126,14 +168,33 @@ def correct_rows(
             state[k, LINGERING] += facts[k, 7] * (loss - state[k, LINGERING])
             state[k, STRETCH] = 1 + max(loss, state[k, LINGERING]) + _unseen(cold, rows, k)
             rms, half_width, floor, cap = facts[k, 0], facts[k, 4], facts[k, 5], facts[k, 6]
-            offer = _advance(facts, state, k)
-            past[place, 0, k], past[place, 1, k] = answers[t, 0, k], offer
-            value = min(max(answers[t, 0, k] + rms * _trust(state, k) * offer, floor), cap)
-            spread = _spread(facts, state, k, state[k, BIAS_LEFT], state[k, DRIFT_LEFT])
+            offer, plain = _advance(facts, state, k), answers[t, 0, k]
+            size, tilt = _curve(facts, k, SIZE, plain), _curve(facts, k, TILT, plain)
+            if len(logs):
+                size, logs[t, k] = size * np.exp(min(max(logs[t, k], -MOST_LOG), MOST_LOG)), 0.0
+            past[place, 0, k], past[place, 1, k], past[place, 2, k] = plain, offer, size
+            value = min(max(plain + rms * _trust(state, k) * offer, floor), cap)
+            spread = _spread(facts, state, k, size, state[k, BIAS_LEFT], state[k, DRIFT_LEFT])
+            half, period, start = rms * half_width * spread, facts[k, PERIOD], facts[k, START]
+            half = min(half, MOST_TURN * period) if period else half
             answers[t, 0, k] = value
-            answers[t, 1, k] = max(value - rms * half_width * spread, floor)
-            answers[t, 2, k] = min(value + rms * half_width * spread, cap)
+            answers[t, 1, k] = max(value - half * (1 - tilt), floor)
+            answers[t, 2, k] = min(value + half * (1 + tilt), cap)
+            for i in range(3 if period else 0):
+                answers[t, i, k] = (answers[t, i, k] - start) % period + start
         rows += 1
+
+
+@lean_kernel
+def _curve(facts: np.ndarray, k: int, which: int, prediction: float) -> float:
+    """Straight between the knots, and level beyond them."""
+    own = PROFILE + which * KNOTS
+    value = facts[k, own]
+    for i in range(KNOTS - 1):
+        left, right = facts[k, PROFILE + i], facts[k, PROFILE + i + 1]
+        share = min(max((prediction - left) / (right - left), 0.0), 1.0)
+        value += share * (facts[k, own + i + 1] - facts[k, own + i])
+    return value
 
 
 @lean_kernel
@@ -173,11 +234,12 @@ def _trust(state: np.ndarray, k: int) -> float:
 
 
 @lean_kernel
-def _spread(facts: np.ndarray, state: np.ndarray, k: int, f: float, g: float) -> float:
-    """The interval's width over that without labels, once `f` and `g` are left of the filter."""
+def _spread(facts: np.ndarray, state: np.ndarray, k: int, size: float, f: float, g: float) -> float:
+    """The interval's width over the usual one, once `f` and `g` are left of the filter."""
     learnt = f * f * (facts[k, 1] - state[k, BIAS_VAR]) - 2 * f * g * state[k, COVAR]
     learnt += g * g * (DRIFT_VARIANCE - state[k, DRIFT_VAR])
-    return state[k, WIDTH] * np.sqrt(state[k, STRETCH] * (1 - learnt / (1 + DRIFT_VARIANCE)))
+    squared = size * size + (state[k, STRETCH] - 1)
+    return state[k, WIDTH] * np.sqrt(squared * (1 - learnt / (1 + DRIFT_VARIANCE)))
 
 
 @lean_kernel
@@ -190,12 +252,15 @@ def learn_label(
     label: float,
     back: int,
 ) -> None:
-    """Take target k's true value for the prediction that was made `back` rows before the last."""
+    """Take target k's true value for the prediction that was made `back` rows before the last,
+    or so many fewer as its horizon is shorter than the longest."""
+    back -= int(facts[k, SOONER])
     if back >= min(rows, len(past)):
         return
     rms, share, fading, half_width = facts[k, 0], facts[k, 1], facts[k, 2], facts[k, 3]
-    place = (rows - 1 - back) % len(past)
-    error, offered = (label - past[place, 0, k]) / rms, past[place, 1, k]
+    place, period = (rows - 1 - back) % len(past), facts[k, PERIOD]
+    plain, offered, size = past[place, 0, k], past[place, 1, k], past[place, 2, k]
+    error = ((label - plain + period / 2) % period - period / 2 if period else label - plain) / rms
     if not abs(error) < ABSURD:  # also NaN, for a row from before a resumed state's ring
         return
     gap, delay = max(state[k, SINCE] - back, 0.0), back + 1.0
@@ -203,10 +268,10 @@ def learn_label(
     weight = min((gap + 1) / (2 * delay), 1.0)
 
     waited = max(gap, delay)
-    spread = _spread(facts, state, k, fading**waited, DRIFT_FADING**waited)
-    miss = abs(error - _trust(state, k) * offered) > half_width * spread
+    half = half_width * _spread(facts, state, k, size, fading**waited, DRIFT_FADING**waited)
+    miss = abs(error - _trust(state, k) * offered - half * _curve(facts, k, TILT, plain)) > half
     width = state[k, WIDTH] * np.exp(STEP * weight * (miss - (1 - LEVEL / 100)))
-    gate = GATE * half_width * state[k, WIDTH]
+    gate = GATE * half_width * state[k, WIDTH] * max(size, 1.0)
     state[k, WIDTH] = min(max(width, NARROWEST), WIDEST)
 
     f, g = fading**gap, DRIFT_FADING**gap

@@ -7,6 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from fewer.data.angles import Wave
+from fewer.data.calendar import CALENDAR, calendar_of, local_seconds
 from fewer.data.classes import Classes
 from fewer.data.columns import label_text
 from fewer.errors import InputError, counted, listed, shown
@@ -95,6 +97,9 @@ class Live:
         self._categories = {
             name: own for name in predictor.kept if (own := predictor.categories(name))
         }
+        self._plain = all(kind is None for _, kind in engine.keys)
+        place = {name: i for i, name in enumerate(predictor.target_names)}
+        self._label_of = [place.get(t.column, 0) for t in predictor.task.outputs.targets]
 
     @classmethod
     def load(
@@ -121,24 +126,31 @@ class Live:
     def due(self) -> list[str]:
         """The kept inputs to read before the next step. The others are asleep."""
         periods = self._predictor.watch.periods
-        return [name for name in self._predictor.kept if self.rows % periods.get(name, 1) == 0]
+        return [name for name in self._predictor.needed if self.rows % periods.get(name, 1) == 0]
 
-    def step(self, row: Row) -> LiveAnswer:
+    def step(self, row: Row, time: Any = None) -> LiveAnswer:
         """Answer the next row: a dict, a Series, or a sequence in the order of the kept inputs.
 
         None, NaN or a name that is left out is no reading. A row that is refused changes nothing.
+        A model that uses the calendar needs the row's `time`, unless that is a Series' name.
         """
-        return self._answer(row, self._step)
+        return self._answer(row, time, self._step)
 
-    def peek(self, row: Row) -> LiveAnswer:
+    def peek(self, row: Row, time: Any = None) -> LiveAnswer:
         """Answer a row as `step` would, but leave the recording as it is."""
-        return self._answer(row, self._peek)
+        return self._answer(row, time, self._peek)
 
-    def _answer(self, row: Row, run: Callable[[], int]) -> LiveAnswer:
+    def _answer(self, row: Row, time: Any, run: Callable[[], int]) -> LiveAnswer:
         readings = row if type(row) is dict and not self._numbered else self._by_name(row)
+        if self._predictor.from_calendar:
+            if time is None and isinstance(name := getattr(row, "name", None), pd.Timestamp):
+                time = name
+            readings = (
+                readings if time is None else {**readings, **calendar_of(local_seconds(time))}
+            )
         cells = [*map(readings.get, self._columns)]
         try:
-            plain = not (self._categories or math.inf in cells or -math.inf in cells)
+            plain = self._plain and not (math.inf in cells or -math.inf in cells)
             self._raw[:] = cells if plain else self._numbers(cells)
         except (TypeError, ValueError):
             self._raw[:] = self._numbers(cells)
@@ -161,7 +173,7 @@ class Live:
 
     def learn(self, labels: np.ndarray, age: int) -> None:
         """`correct` without its checks. Under a horizon, age -1 is the row that comes next."""
-        self._engine.learn(self._state, labels, age + self._predictor.horizon)
+        self._engine.learn(self._state, labels[self._label_of], age + self._predictor.horizon)
 
     def save(self, path: StrPath) -> None:
         """Write the state, whole or not at all, for `model.start(state=path)`."""
@@ -181,7 +193,9 @@ class Live:
             if isinstance(row, Mapping) or self._goes_by_label(row.index, named):
                 return named
         if np.ndim(cells := np.asarray(row, object)) == 1:
-            for names in predictor.kept, predictor.columns:
+            by_clock = CALENDAR if predictor.timing.calendar else ()
+            lists = predictor.kept, predictor.columns
+            for names in [*lists, *([n for n in own if n not in by_clock] for own in lists)]:
                 if len(cells) == len(names) or not names:
                     return dict(zip(names, cells, strict=False))
         raise InputError(
@@ -204,6 +218,8 @@ class Live:
         for (column, category), cell in zip(self._engine.keys, cells, strict=True):
             if category is None:
                 numbers.append(_number(column, cell))
+            elif isinstance(category, Wave):
+                numbers.append(category.of(_number(column, cell)))
             else:
                 known = (text := label_text(cell)) in self._categories[column] and cell is not None
                 numbers.append(float(text == category) if known else math.nan)

@@ -35,7 +35,16 @@ def _from_1(content: Content) -> Content:
     return content
 
 
-MIGRATIONS: list[Migration] = [_from_1]
+def _from_2(content: Content) -> Content:
+    """Version 3 has the size that each recent prediction's error was given."""
+    for recording in content["recordings"]:
+        for own in recording, (recording["feed"] or {}).get("before_jump"):
+            if own and (state := own["state"]):
+                state["sizes"] = np.ones(np.shape(state["offers"])).tolist()
+    return content
+
+
+MIGRATIONS: list[Migration] = [_from_1, _from_2]
 
 
 def save_recordings(path: StrPath, engine: Engine, recordings: list[Content]) -> None:
@@ -86,6 +95,7 @@ def state_to_data(engine: Engine, state: State) -> Content:
         "errors": dict(zip(_ERRORS, map(listed_numbers, state.errors.T), strict=False)),
         "predictions": listed_numbers(state.past[recent, 0]),
         "offers": listed_numbers(state.past[recent, 1]),
+        "sizes": listed_numbers(state.past[recent, 2]),
     }
 
 
@@ -104,9 +114,9 @@ def state_from_data(engine: Engine, data: Content, kept: int) -> State:
     if engine.errors:
         _put(state.errors.T, [data["errors"][name] for name in _ERRORS])
     state.past[:] = np.nan  # for rows older than the file's, whose labels can't be used
-    past = np.array([data["predictions"][-kept:], data["offers"][-kept:]], float)
+    past = np.array([data[key][-kept:] for key in ("predictions", "offers", "sizes")], float)
     recent = np.arange(state.rows - past.shape[1], state.rows) % kept
-    state.past[recent] = past.reshape(2, len(recent), len(state.present)).transpose(1, 0, 2)
+    state.past[recent] = past.reshape(3, len(recent), len(state.present)).transpose(1, 0, 2)
     return state
 
 

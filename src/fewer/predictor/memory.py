@@ -34,7 +34,7 @@ def guess_cold_start(engine: Engine, excerpt: Excerpt | None) -> ColdStart | Non
         engine.scores,
         values,
         np.arange(len(values)) == 0,
-        engine.errors.rms / engine.task.scale if engine.errors else error,
+        engine.errors.rms[engine.task.output_of] / engine.task.units if engine.errors else error,
     )
 
 

@@ -124,14 +124,27 @@ def _leashes_from_3(predictor: Content) -> dict[str, float]:
 
 
 def _from_4(content: Content) -> Content:
-    """Version 5 has fallbacks for lost sensors, and the periods of sensors that sleep."""
+    """Version 5 has fallbacks, sensors that sleep, angles, floors, several horizons, the calendar,
+    and errors whose size differs from row to row."""
     old, selection = content["predictor"], content["selection"]
+    plain: Content = dict.fromkeys(["source", "ahead", "circle", "sine"])
+    plain |= {"floored": False, "reach": 0.0, "lift": 0.0}
+    targets = [target | plain for target in old["task"]["targets"]]
+    even = [[[0, 1, 2, 3, 4], [1] * 5, [0] * 5]] * len(targets)
+    predictor = old | {
+        "watch": old["watch"] | {"periods": {}},
+        "fallbacks": [],
+        "task": old["task"] | {"targets": targets},
+        "channels": [channel | {"wave": None} for channel in old["channels"]],
+        "timing": old["timing"] | {"calendar": False, "angles": {}},
+        "errors": old["errors"] and old["errors"] | {"profile": even, "terms": None},
+    }
     lost = [
         e["error_if_lost"] for e in selection.get("effects", {}).values() if "error_if_lost" in e
     ]
     return content | {
         "selection": selection | {"worst_error_if_lost": max(lost, default=None)},
-        "predictor": old | {"watch": old["watch"] | {"periods": {}}, "fallbacks": []},
+        "predictor": predictor,
     }
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from fewer.data.arrange import Timing
 from fewer.data.channels import Channel
 from fewer.data.classes import Classes
-from fewer.data.task import Numbers, Task
+from fewer.data.numbers import Numbers
+from fewer.data.task import Task
 from fewer.predictor.cold_start import ColdStart
 from fewer.predictor.error_model import ErrorModel
 from fewer.predictor.excerpt import Excerpt
@@ -86,9 +87,13 @@ def _read_parts(stored: list[Content], channels: list[Channel], task: Task) -> P
         (float(part["weight"]), KINDS[part["kind"]].from_data(part, len(task.targets)))
         for part in stored
     ]
+    _check_readings(parts, channels)
+    return parts
+
+
+def _check_readings(parts: Parts, channels: list[Channel]) -> None:
     if not {r for _, part in parts for r in part.readings} <= {c.term for c in channels}:
         raise ValueError("a term needs a column that the model doesn't keep")
-    return parts
 
 
 def _read(data: Content) -> Predictor:
@@ -112,8 +117,10 @@ def _read(data: Content) -> Predictor:
         ],
         excerpt=data["excerpt"] and Excerpt.from_data(data["excerpt"], len(channels)),
         watch=Watch.from_data(data["watch"], channels),
-        errors=errors and ErrorModel.from_data(errors, len(channels), len(task.targets)),
+        errors=errors and ErrorModel.from_data(errors, len(channels), len(task.outputs.targets)),
     )
+    if predictor.errors and predictor.errors.terms:
+        _check_readings([(1.0, predictor.errors.terms)], channels)
     if data["cold_start"] is None:
         return replace(predictor, cold_start=guess_cold_start(predictor.engine, predictor.excerpt))
     return replace(predictor, cold_start=ColdStart.from_data(data["cold_start"], len(task.targets)))

@@ -8,8 +8,10 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fewer.data.arrange import Arranged, Timing, arrange
+from fewer.data.calendar import CALENDAR, with_calendar
 from fewer.data.channels import Channel, expand, refuse_infinity
 from fewer.data.columns import Columns, check_width, names_of
 from fewer.data.dataset import Dataset, Subset
@@ -80,8 +82,8 @@ class Predictor:
         """For its size: with a blank error model and cold start, if it is yet to learn them."""
         if self.errors or self.cold_start:
             return self
-        scores = len(self.task.targets)
-        errors = ErrorModel.blank(len(self.channels), scores) if self.task.continuous else None
+        scores, outputs = len(self.task.targets), self.engine.outputs
+        errors = ErrorModel.blank(len(self.channels), outputs) if self.task.continuous else None
         cold_start = ColdStart.blank(scores) if self.engine.starts_cold else None
         return replace(self, errors=errors, cold_start=cold_start)
 
@@ -113,16 +115,26 @@ class Predictor:
         """The longest pause that is a gap. Where each recording has one class, a pause ends it."""
         return 0 if self.task.pools else self.memory
 
+    @cached_property
+    def from_calendar(self) -> list[str]:
+        """The kept inputs that a row's time gives."""
+        return [name for name in self.kept if self.timing.calendar and name in CALENDAR]
+
     @property
     def needed(self) -> list[str]:
         """The columns that it reads: the kept ones, and targets that are forecast as changes."""
-        return list(dict.fromkeys([*self.kept, *(column for column, _ in self.engine.keys)]))
+        names = dict.fromkeys([*self.kept, *(column for column, _ in self.engine.keys)])
+        return [name for name in names if name not in self.from_calendar]
 
     @property
     def text_columns(self) -> list[str]:
-        """Of the kept inputs and the targets."""
-        inputs = [name for name in self.kept if self.categories(name)]
+        """Of the inputs that it reads, and the targets."""
+        inputs = [name for name in self.needed if self.categories(name)]
         return list(dict.fromkeys(inputs + self.task.text_columns))
+
+    def period_of(self, column: str) -> float | None:
+        """That of a kept angle."""
+        return next((c.wave.period for c in self.channels if c.column == column and c.wave), None)
 
     def categories(self, column: str) -> list[str]:
         return [c.category for c in self.channels if c.column == column and c.category is not None]
@@ -160,8 +172,9 @@ class Predictor:
         """
         past = self.target_names if (self.horizon or self.is_network) and y is not None else []
         wanted = [name for name in self.kept if only is None or name in only]
-        needed = [name for name in wanted if name not in past]
         names = names_of(X)
+        by_clock = [name for name in self.from_calendar if name not in (names or ())]
+        needed = [name for name in wanted if name not in past + by_clock]
         by_name = names is not None and (self.named or set(needed) <= set(names))
         only = needed if by_name else None
         like = like or self.timing
@@ -176,6 +189,8 @@ class Predictor:
             else:
                 check_width(width, [self.features, len(self.columns)])
                 table = table.renamed(self.columns[:width])
+        if by_clock:
+            table = with_calendar(table, arranged.local)
         if past and targets:
             table = with_targets(table, self.task.as_input(targets))
         for name in wanted:
@@ -188,14 +203,17 @@ class Predictor:
         targets = self.target_names if labelled else []
         request = Request.like(reading, self.needed, targets, self.text_columns, **options)
         request.found.bridged = max(request.found.bridged, self.bridged)
-        words = {c.category for c in self.channels if c.category is not None}
+        words = {word for name in self.needed for word in self.categories(name)}
         classes = {target.name for target in self.task.targets if self.task.text_columns}
-        return replace(request, words=frozenset(words | classes))
+        return replace(request, words=frozenset(words | classes), calendar=bool(self.from_calendar))
+
+    def inputs_in(self, table: Table) -> pd.DataFrame:
+        return table.X.assign(**table.calendar()) if self.from_calendar else table.X
 
     def arrange_table(self, table: Table) -> Arranged:
         """Its rows are on the clock already, and held labels have been left out."""
         y = table.y if table.y.shape[1] else None
-        arranged = self.arrange(table.X, table.groups, y, like=Timing())
+        arranged = self.arrange(self.inputs_in(table), table.groups, y, like=Timing())
         return replace(arranged, clock=table.clock)
 
     def answer(
@@ -218,7 +236,7 @@ class Predictor:
         if own := self.own_past:
             raw = raw.copy()
             raw[:, list(own)] = labels[:, list(own.values())]
-        back = wait + self.horizon - 1
+        back, labels = wait + self.horizon - 1, self.task.as_outputs(labels)
         return self.engine.run(raw, clock.starts, level or LEVEL, labels, back, clock.early)
 
     def label_wait(self, label_delay: int) -> int:
@@ -227,9 +245,9 @@ class Predictor:
 
     @cached_property
     def own_past(self) -> dict[int, int]:
-        """For each raw column that is a target's own past, that target. It is as late as labels."""
-        names = self.target_names if self.horizon else []
-        return {i: names.index(key) for i, (key, _) in enumerate(self.engine.keys) if key in names}
+        """For each raw column that is a target's own past, its score. It is as late as labels."""
+        keys = self.task.past_keys if self.horizon else []
+        return {i: keys.index(key) for i, key in enumerate(self.engine.keys) if key in keys}
 
     def compare(self, X: Any, y: Any, groups: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """What each row should have predicted, NaN where that is unknown, and what it did."""
@@ -239,11 +257,11 @@ class Predictor:
         return truth, self.answer(arranged).values[arranged.clock.slot]
 
     def truth(self, arranged: Arranged) -> np.ndarray:
-        """What each row on the clock should predict."""
+        """The outputs that each row on the clock should have."""
         labels, clock = self.task.truth(read_targets(arranged)), arranged.clock
         if self.horizon:
-            return clock.by_steps(self.task.aimed, labels)
-        return self.task.aimed(labels, clock.starts)
+            return self.task.as_outputs(clock.by_steps(self.task.aimed, labels))
+        return self.task.as_outputs(self.task.aimed(labels, clock.starts))
 
     def _targets(self, arranged: Arranged) -> Columns:
         targets, names = read_targets(arranged), self.target_names

@@ -6,7 +6,8 @@ import numpy as np
 
 from fewer.data.channels import Channel
 from fewer.errors import counted, shown
-from fewer.predictor.engine import CLIPPED, WARMING_UP
+from fewer.predictor.decoding import CLIPPED
+from fewer.predictor.engine import WARMING_UP
 from fewer.predictor.watch import FROZEN, OUT_OF_RANGE, SILENT
 
 WORDS = {SILENT: "silent", FROZEN: "frozen", OUT_OF_RANGE: "out of range"}

@@ -143,7 +143,7 @@ def render(e: Evaluation) -> str:
     """One page that works offline."""
     heads, rows = _recording_rows(e, e.recordings)
     names = _described(e)[:_PLOTTED_TARGETS]
-    series = {name: _series(e, e.task.names.index(name)) for name in names}
+    series = {name: _series(e, e.task.output_names.index(name)) for name in names}
     if isinstance(e.task, Classes):
         series = {e.task.column: _classes(e, e.task)}
     return render_page(
@@ -213,4 +213,4 @@ def _series(e: Evaluation, k: int) -> Figure:
     dots = {"mode": "markers", "marker": {"size": 3 if len(labelled) > 300 else 6, "color": INK}}
     traces.append(trace(_times(e, labelled)[0], rounded(truth[labelled]), "true", INK, 1, **dots))
     traces.append(trace(x, rounded(value), "predicted", BLUE, 1.2))
-    return plot(traces, 300, axis, titled(e.task.names[k]))
+    return plot(traces, 300, axis, titled(e.task.output_names[k]))

@@ -10,6 +10,7 @@ from fewer.report.timeline import duration
 from fewer.selection.result import NO_CHANGE, Entry, Result
 
 _WORTH_SAYING = 0.95  # of the error: a smaller gain from late labels is not worth their trouble
+_HORIZONS = 24  # that are listed, of all targets together
 _NAMED = 8  # dropped inputs of each kind
 _CAN_GO = ["redundant", "no sign of use", "constant", "empty", "set aside", "not estimated"]
 VERDICTS = {
@@ -125,6 +126,11 @@ def errors(s: Result) -> Iterator[str]:
         yield f"Validation{error}: {score}. {beside} {caveat}"
     else:
         yield f"Expected{error} on new data: {score}. {beside}"
+    if s.horizons and (naive := s.naive_target_errors):
+        pairs = [
+            f"{name} {number(e)} ({number(naive[name])})" for name, e in s.target_errors.items()
+        ]
+        yield f'RMSE by rows ahead, with that of "no change": {in_words(pairs, _HORIZONS)}.'
     if s.test_error is not None and s.test_target_errors:
         yield f"Test{error}: {_score(s, s.test_error, s.test_target_errors, None)}."
     if s.worst_error_if_lost is not None and s.spares:

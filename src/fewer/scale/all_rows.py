@@ -21,7 +21,7 @@ from fewer.scale.sums import Outliers, Sums, Thinned, Trial
 from fewer.selection.result import Entry
 from fewer.selection.samples import Plotted
 from fewer.selection.scoring import Score, by_name
-from fewer.selection.service import error_sizes
+from fewer.selection.service import error_model
 from fewer.selection.summary import Outcome
 from fewer.selection.table import on_one_scale, restated
 
@@ -111,16 +111,36 @@ class AllRows:
         counts, sums, squares, _ = self._totals.sum(axis=0).T
         sd = np.sqrt(np.fmax(squares / counts - (sums / counts) ** 2, 0))
         below, above = np.nan_to_num(self.sums.ends - self.trial.ends) * task.scale
-        each = zip(task.targets, sd.tolist(), below.tolist(), above.tolist(), strict=True)
+        least = np.where(
+            task.changes,
+            np.nanmin(scored.truth, axis=0),
+            task.centre + self.sums.ends[0] * task.scale,
+        )
+        floored = (least > -1e-6 * task.scale) & [target.floored for target in task.targets]
+        each = zip(
+            task.targets, *(own.tolist() for own in (sd, below, above, floored)), strict=True
+        )
         targets = tuple(
-            replace(t, sd=sd or t.sd, low=t.low + min(below, 0), high=t.high + max(above, 0))
-            for t, sd, below, above in each
+            t
+            if t.wave
+            else replace(
+                t,
+                sd=sd or t.sd,
+                low=t.low + min(below, 0),
+                high=t.high + max(above, 0),
+                floored=floored,
+            )
+            for t, sd, below, above, floored in each
         )
         return replace(task, targets=targets)
 
     @cached_property
     def _predictions(self) -> np.ndarray:
         return self._task.decode(self._scored.scores, self._scored.present)
+
+    @property
+    def _outputs(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._task.as_outputs(self._scored.truth), self._task.as_outputs(self._predictions)
 
     def _score(
         self, truth: np.ndarray, predictions: np.ndarray, rows: np.ndarray | bool = True
@@ -152,10 +172,9 @@ class AllRows:
         rests = np.maximum(limits, self.sums.rests[int(self._drops_doubtful)]) * (limits > 0)
         watch, errors = replace(model.watch, channels=channels, frozen_after=rests), model.errors
         if errors:
-            missed = -task.residuals(self._scored.truth, self._predictions)
-            rms, quantiles = error_sizes(missed, self._scored.fold, task.scale)
-            widening = errors.widening * (errors.rms / rms) ** 2
-            errors = replace(errors, rms=rms, quantiles=quantiles, widening=widening)
+            new = error_model(task.outputs, *self._outputs, self._scored.fold)
+            widening = errors.widening * (errors.rms / new.rms) ** 2
+            errors = replace(new, share=errors.share, fading=errors.fading, widening=widening)
         parts = self._refitted_parts()
         return replace(model, channels=channels, task=task, parts=parts, watch=watch, errors=errors)
 
@@ -169,11 +188,13 @@ class AllRows:
         ]
         # With classes, the baseline is one answer for all rows, as in `Estimate.mean_error`.
         means = self._means[scored.fold if task.continuous else np.full(len(scored.fold), -1)]
+        naive = self._score(scored.truth, scored.present) if task.horizon else None
         result = replace(
             old,
             target_errors=by_name(task, whole.errors),
             baseline_error=self._score(scored.truth, means).error or 0.0,
-            naive_error=self._score(scored.truth, scored.present).error if task.horizon else None,
+            naive_error=naive and naive.error,
+            naive_target_errors=naive and by_name(task, naive.errors),
             formula=model.formula(),
             size=old.size and Entry(old.size | vars(footprint(model, room=room))),
             verdicts=old.verdicts | self._idle_verdicts(),
@@ -203,7 +224,7 @@ class AllRows:
             result.late_labels = Entry(late | {"error": rescaled(late.error)})
         if old.sample:
             where = scored.position, scored.seconds, scored.recording
-            shown = Plotted.among(whole.labels, *where, scored.truth, self._predictions)
+            shown = Plotted.among(whole.labels, *where, *self._outputs)
             result.sample = replace(old.sample, scored=shown)
         if isinstance(task, Classes):
             counts = task.confusion(scored.truth, self._predictions)
@@ -219,7 +240,9 @@ class AllRows:
 
     def _notes(self) -> Iterator[str]:
         source, truth, _ = self._outliers
-        for name, labels in zip(self._task.names, truth.T, strict=False):
+        for name, labels in zip(
+            self._task.output_names, self._task.as_outputs(truth).T, strict=False
+        ):
             if (found := ~np.isnan(labels)).any():
                 yield f"Of all rows, {outlier_note(name, source[found], labels[found])}"
         for name in dict.fromkeys(column for column, *_ in self.sums.spikes):

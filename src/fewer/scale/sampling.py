@@ -8,7 +8,7 @@ from fewer.data.arrange import Arranged
 from fewer.data.channels import MOST_CATEGORIES
 from fewer.data.clock import Clock
 from fewer.data.counters import on_set_aside
-from fewer.data.task import OVERSHOOT
+from fewer.data.numbers import OVERSHOOT
 from fewer.errors import sentence
 from fewer.scale.rows import Blocks
 from fewer.scale.survey import Survey, Windows

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fewer.data.durations import to_rows
+from fewer.data.preparing import horizons_in_rows
 from fewer.diagnostics.diagnose import diagnose
 from fewer.errors import counted, sentence
 from fewer.export.footprint import Room
@@ -31,8 +32,10 @@ def select_long(
 ) -> Outcome:
     model = checked_model(settings)
     tabular, classes = model.tabular or settings.tabular, bool(settings.labelling())
-    spans = (settings.horizon, "--horizon"), (settings.max_lag or 0, "--max-lag")
-    reach = max(to_rows(span, blocks.timing.step, option) for span, option in spans)
+    step = blocks.timing.step
+    reach = max(
+        *horizons_in_rows(settings.horizon, step), to_rows(settings.max_lag or 0, step, "--max-lag")
+    )
     length = window_length(blocks, tabular, classes)
     with start_workers(settings.n_jobs, settings.scheduler) as workers:
         found = survey(blocks, length, classes, workers)

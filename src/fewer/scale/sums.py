@@ -150,7 +150,7 @@ def sum_up(trial: Trial, blocks: Mapping[int, Block], windows: Windows, folds: n
     )
     at = np.flatnonzero(left_out.any(axis=1))
     given = np.where(left_out[at], truth[at], np.nan)
-    outliers = Outliers(rows.source[at + task.horizon], given, predictions[at])
+    outliers = Outliers(rows.source[at + task.horizons.min()], given, predictions[at])
     truth[left_out] = aims[left_out] = errors[left_out] = np.nan
     at = _thinned(trial, truth, squares, cell, int(position[0]))
     recording = np.repeat(windows.recording, windows.rows)
@@ -201,7 +201,7 @@ def _spikes(
     """The readings that the model clips."""
     found = []
     for channel in model.channels:
-        if channel.category is None and not channel.differenced:
+        if channel.category is None and not (channel.differenced or channel.wave):
             readings, (low, high) = (
                 inputs.numbers[:, inputs.names.index(channel.column)],
                 channel.limits,

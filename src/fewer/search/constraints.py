@@ -18,10 +18,12 @@ class Constraints:
     most: int
     budget: float
     barred: Subset = frozenset()
+    given: Subset = frozenset()  # what a clock gives: it has no price, and takes no sensor's place
 
     @property
     def priced(self) -> bool:
-        return bool((self.prices != 1).any())
+        """Whether the user gave prices."""
+        return bool((np.delete(self.prices, list(self.given)) != 1).any())
 
     def price(self, subset: Iterable[int]) -> float:
         # Rounded, so that 0.1 + 0.2 fits a budget of 0.3.
@@ -32,12 +34,14 @@ class Constraints:
         if (lacking := self.fewest - len(subset)) > 0:
             others = set(range(len(self.prices)) if among is None else among) - subset
             subset = subset.union(sorted(others, key=self.prices.__getitem__)[:lacking])
-        small = len(subset) <= self.most and self.price(subset) <= self.budget
+        small = len(subset | self.given) <= self.most and self.price(subset) <= self.budget
         return small and not subset & self.barred
 
     def without(self, lost: int, keep: Subset) -> "Constraints":
         """For the best that can be had without an input, at any price."""
-        return Constraints(self.prices, keep, 0, len(self.prices), np.inf, frozenset([lost]))
+        return Constraints(
+            self.prices, keep, 0, len(self.prices), np.inf, frozenset([lost]), self.given
+        )
 
     def allows(self, subset: Subset) -> bool:
         return self.keep <= subset and len(subset) >= self.fewest and self.fits(subset)
@@ -52,7 +56,8 @@ def make_constraints(
     max_inputs: int | None = None,
 ) -> Constraints:
     """Resolve the user's names, and refuse constraints that can't be met."""
-    prices = np.ones(len(data.inputs))
+    prices, given = np.ones(len(data.inputs)), data.calendar_inputs
+    prices[list(given)] = 0
     for name, price in (costs or {}).items():
         if not isinstance(price, Real) or not 0 <= float(price) < np.inf:
             raise InputError(f"The price of {name!r} must be a number, 0 or more, not {price!r}.")
@@ -77,8 +82,9 @@ def make_constraints(
         prices,
         frozenset(kept),
         min_inputs,
-        min(len(prices), max_inputs or len(prices)),
+        min(len(prices), (max_inputs or len(prices)) + len(given)),
         np.inf if budget is None else budget,
+        given=given,
     )
     if kept and not limits.price(kept) <= limits.budget:
         raise InputError(

@@ -70,7 +70,7 @@ def _tidy(search: NestedSearch, chosen: Candidate, tolerance: float) -> bool:
 
     def tidy(run: SearchRun) -> bool:
         objective, limits, step = run.objective, search.limits, steps[run]
-        if limits.priced:
+        if limits.priced or limits.given:
             # The size rule has weighed every price, but a search that stops itself has not.
             optional = {i for i in step.subset if run.search.stops_itself or limits.prices[i] == 0}
             worst = run.worst_loss(step, margin(tolerance))

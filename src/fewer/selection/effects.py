@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fewer.data.angles import Circle
 from fewer.data.dataset import Dataset, Subset
 from fewer.predictor.parts import Parts
 from fewer.selection.result import Entry
@@ -11,6 +12,7 @@ from fewer.training.problem import Problem
 _STRETCHES = 16  # of real rows, so that the response is that of the plant's usual states
 _BEFORE, _AFTER = 8, 48  # rows around the step, beyond any dead time and slow response
 _STEP = 0.5  # SDs: small enough to be local, and large enough to cross the trees' thresholds
+_TURN = 1 / 12  # of an angle's period: 30 degrees, or two hours
 _ONE_WAY = 0.6  # the mean response over the mean of its size: four stretches in five agree
 _POINTS = 60
 _RARE = 0.5  # of the stretches: a response is rare if fewer show it on a row
@@ -50,7 +52,7 @@ def _identified(problem: Problem, column: str, target: str) -> dict[str, object]
         if not (ours and (brief or offered)):
             continue
         curve = None
-        if k is not None and channel.category is None:
+        if k is not None and not (channel.category or channel.wave or data.task.targets[k].wave):
             x, y = response.outline(
                 *((end - channel.mean) / channel.sd for end in (channel.low, channel.high))
             )
@@ -88,11 +90,12 @@ def _responses(
         signs = np.where(values.reshape(count, length).mean(axis=1) > channel.mean, -1, 1)
         stepped = ages == before if channel.differenced else ages >= before
         added = np.repeat(signs, length) * stepped * _step(data, c)
-        steps.append(
-            (signs, {channel.term: added})
-            if channel.category is None
-            else _switch(data, c, rows, stepped)
-        )
+        if channel.category is not None:
+            steps.append(_switch(data, c, rows, stepped))
+        elif channel.wave:
+            steps.append((np.ones(1), _turn(data, c, rows, stepped)))
+        else:
+            steps.append((signs, {channel.term: added}))
     total = np.zeros((len(channels), count, length, data.scores.shape[1]))
     for weight, part in parts:
         moved = {
@@ -108,7 +111,21 @@ def _responses(
             ]
             for k, effect in zip(moved, part.effects(table, ages == 0, changes), strict=True):
                 total[k] += weight * effect.reshape(count, length, -1) * steps[k][0][:, None, None]
+    for k in np.flatnonzero(np.diff(data.task.output_of) == 0).tolist():  # an angle's turn
+        cosine, sine = np.nan_to_num(data.targets[rows, k : k + 2]).T.reshape(2, count, length)
+        total[..., k], total[..., k + 1] = cosine * total[..., k + 1] - sine * total[..., k], 0
     return total[:, :, before:]
+
+
+def _turn(data: Dataset, c: int, rows: np.ndarray, stepped: np.ndarray) -> dict[Term, np.ndarray]:
+    """What turns an angle on by a step."""
+    channel = data.channels[c]
+    assert channel.wave
+    pair = np.arange(2) + c - channel.wave.sine
+    circle, now = Circle(channel.wave.period), data.table(pair.tolist(), rows).T
+    turned = circle.angle(*now) + _step(data, c)
+    each = zip(pair, circle.waves, now, strict=True)
+    return {data.channels[i].term: (wave.of(turned) - own) * stepped for i, wave, own in each}
 
 
 def _switch(
@@ -128,6 +145,8 @@ def _switch(
 def _step(data: Dataset, c: int) -> float:
     """A switch or a category goes all the way. Other steps are round numbers."""
     channel, sample = data.channels[c], data.values[:: 1 + len(data) // 1000, c]
+    if channel.wave:
+        return float(f"{_TURN * channel.wave.period:.2g}")
     if np.isin(sample, [channel.low, channel.high]).all():
         return channel.high - channel.low or channel.sd
     return float(f"{_STEP * channel.sd:.1g}")
@@ -137,8 +156,8 @@ def _describe(data: Dataset, c: int, responses: np.ndarray) -> Entry:
     channel, task = data.channels[c], data.task
     k = task.leading_score((responses**2).sum(axis=(0, 1)))
     target, step = task.targets[k], _step(data, c)
-    moved = responses[:, :, k] * target.scale + step * (
-        target.change and target.name == channel.column
+    moved = responses[:, :, k] * task.units[k] + step * (
+        target.change and target.column == channel.column
     )
     size, mean = np.abs(moved).mean(axis=0), moved.mean(axis=0)
     # The delay is the time until half of the effect is there, which for a dead time is itself.

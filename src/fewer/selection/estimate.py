@@ -71,6 +71,11 @@ class Estimate:
     def predictions(self) -> np.ndarray:
         return self.task.decode_by_fold(self.scores, self.present, self.truth, self.folds)
 
+    @property
+    def outputs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The truth and the predictions, as users see them."""
+        return self.task.as_outputs(self.truth), self.task.as_outputs(self.predictions)
+
     @cached_property
     def _figures(self) -> _Figures:
         """Most estimates need only these, and so don't hold on to their predictions."""
@@ -137,6 +142,10 @@ class Estimate:
     def naive_error(self) -> float | None:
         """Under a horizon, that of forecasting no change."""
         return None if self.present is None else self.task.error(self.truth, self.present)
+
+    @property
+    def naive_target_errors(self) -> dict[str, float] | None:
+        return None if self.present is None else self.task.target_errors(self.truth, self.present)
 
     def mean_error(self, problem: Problem, plans: Sequence[Plan]) -> float:
         """The error of predicting, in each fold, the mean of its training rows.

@@ -101,7 +101,8 @@ class Evaluation:
         own_metric: bool = False,
     ) -> Self:
         """Each batch comes with the names of its recordings, if they are to be listed."""
-        task, expected, limits = predictor.task, selection.expected_error, selection.expected_range
+        task, limits = predictor.task.outputs, selection.expected_range
+        expected = selection.expected_error
         expected = selection.validation_error if expected is None else expected
         if task.metric.name not in BUILT_IN and not own_metric:  # no file holds a function
             task, limits = replace(task, metric=METRICS["relative"]), None
@@ -144,14 +145,14 @@ class Evaluation:
             self._piece(name, own.stop - own.start, Score.of(task, truth[own], answers.values[own]))
             for name, own in zip(names, map(slice, firsts, [*firsts[1:], len(truth)]), strict=False)
         ]
-        raw = expand(arranged.inputs, [(c.column, c.category) for c in predictor.channels])
+        raw = expand(arranged.inputs, [c.key for c in predictor.channels])
         recordings = before + np.maximum.accumulate(np.arange(len(truth)) * starts)
         return _Batch(
             score,
             frozen,
             pieces,
             task.confusion(truth, answers.values) if isinstance(task, Classes) else np.zeros(0),
-            np.sum((answers.table[:, 1] <= truth) & (truth <= answers.table[:, 2]), axis=0),
+            task.holds(truth, answers.table[:, 1], answers.table[:, 2]).sum(axis=0),
             np.array([np.sum(~np.isnan(raw), axis=0), np.nansum(raw, axis=0)]),
             Trace(
                 before + np.arange(len(truth)),
@@ -209,7 +210,7 @@ class Evaluation:
     @property
     def coverage(self) -> float | None:
         """The share of the labels that lie in their 90% interval."""
-        estimated = np.isin(self.task.names, self.estimated)
+        estimated = np.isin(self.task.output_names, self.estimated)
         if not (self.predictor.errors and (labels := self.score.counts[estimated].sum())):
             return None
         return float(sum(batch.covered[estimated].sum() for batch in self.batches) / labels)
@@ -218,9 +219,11 @@ class Evaluation:
     def estimated(self) -> list[str]:
         """The targets or, of a network, the dropped sensors with the worst first."""
         if not self.predictor.is_network:
-            return self.task.names
+            return self.task.output_names
         shares = dict(
-            zip(self.task.names, np.nan_to_num(self.score.errors / self.task.sd), strict=True)
+            zip(
+                self.task.output_names, np.nan_to_num(self.score.errors / self.task.sd), strict=True
+            )
         )
         return sorted(
             set(shares) - set(self.predictor.kept), key=lambda name: (-shares[name], name)
@@ -233,7 +236,7 @@ class Evaluation:
         counts, sums = np.sum([batch.readings for batch in self.batches], axis=0)
         moves = (sums - counts * [c.mean for c in channels]) / np.fmax(counts, 1)
         moves *= [0 if c.differenced else 1 / c.sd for c in channels]
-        for name in self.tally.columns:
+        for name in (n for n in self.tally.columns if n not in self.predictor.from_calendar):
             moved = float(max(moves[[c.column == name for c in channels]], key=abs))
             outside = self.tally.of(name)[OUT_OF_RANGE] / self.tally.rows
             if abs(moved) > _SHIFT or outside > _OUTSIDE:

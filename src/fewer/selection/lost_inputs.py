@@ -29,7 +29,9 @@ class Losses(NamedTuple):
     ) -> "Losses":
         """The out-of-fold predictions move by as much as the stand-in moves the final model's."""
         channels, task = predictor.channels, predictor.task
-        losses = cls({}, np.zeros((len(channels), len(task.targets))), np.zeros(len(channels)))
+        losses = cls(
+            {}, np.zeros((len(channels), predictor.engine.outputs)), np.zeros(len(channels))
+        )
         if not channels:
             return losses
         probe = Probe(data, estimate, predictor.kept)
@@ -55,7 +57,7 @@ class Losses(NamedTuple):
             gained = max(task.error(truth, moved) ** 2 - task.error(truth, sound) ** 2, 0)
             losses.errors.update(dict.fromkeys(columns, float(np.sqrt(estimate.error**2 + gained))))
             added = labelled_mean(
-                task.residuals(truth, moved) ** 2 - task.residuals(truth, sound) ** 2
+                task.output_residuals(truth, moved) ** 2 - task.output_residuals(truth, sound) ** 2
             )
             losses.squares[firsts] = np.fmax(added, 0) / len(firsts)
         return losses
@@ -65,7 +67,7 @@ def _staleness(
     estimate: Estimate, picked: np.ndarray, columns: tuple[str, ...]
 ) -> np.ndarray | float:
     """A change is forecast from the last known value. If that column is lost, it falls behind."""
-    anchored = [target.change and target.name in columns for target in estimate.task.targets]
+    anchored = [target.change and target.column in columns for target in estimate.task.targets]
     if estimate.present is None or not any(anchored):
         return 0.0
     recordings = estimate.recordings[picked]

@@ -20,7 +20,7 @@ def no_change_instead(final: Candidate, limits: Constraints) -> Candidate | None
     if naive_error is None or naive_error > final.estimate.error or not limits.allows(subset):
         return None
     # A target that is forecast as a change needs no term: a score of zero means no change.
-    channels = {(channel.column, channel.category): channel for channel in data.channels}
+    channels = {channel.key: channel for channel in data.channels}
     repeated = [
         k for k, key in enumerate(task.past_keys) if key in channels and not task.changes[k]
     ]

@@ -68,6 +68,8 @@ class Result:
     size_reason: str | None = None  # how the kept set follows from `path`
     error_with_outliers: float | None = None  # on all labels as given, if some were left out
     worst_error_if_lost: float | None = None
+    horizons: list[int] | None = None  # if there are several; `horizon` is then the longest
+    naive_target_errors: dict[str, float] | None = None
     spares: int = 0  # failures that the set was made to survive
     periods: dict[str, int] | None = None  # if sensors sleep
     within: float | None = None  # for a network, as are the next

@@ -20,6 +20,7 @@ class Score(NamedTuple):
 
     @staticmethod
     def of(task: Task, truth: np.ndarray, predictions: np.ndarray) -> "Score":
+        task, truth, predictions = task.outputs, *map(task.as_outputs, (truth, predictions))
         known, none = ~np.isnan(truth), np.full(len(task.targets), np.nan)
         if not (rows := known.any(axis=1)).any():
             return Score(0, None, np.zeros(len(none)), none, none)
@@ -43,7 +44,7 @@ class Score(NamedTuple):
         whole = task.metric.of_targets
         return Score(
             int(labels.sum()),
-            whole(errors, task.sd) if whole else float(np.average(error, weights=labels)),
+            whole(errors, task.outputs.sd) if whole else float(np.average(error, weights=labels)),
             counts.sum(axis=0),
             errors,
             weighted_mean(bias, counts),
@@ -52,5 +53,5 @@ class Score(NamedTuple):
 
 def by_name(task: Task, values: np.ndarray) -> dict[str, float]:
     """For the targets or classes that have a value."""
-    pairs = zip(task.targets, values.tolist(), strict=True)
+    pairs = zip(task.outputs.targets, values.tolist(), strict=True)
     return {target.name: value for target, value in pairs if not np.isnan(value)}

@@ -17,6 +17,7 @@ from fewer.selection.choosing import Choice, choose_so_far
 from fewer.selection.nested import NestedSearch, Progress
 from fewer.selection.no_change import no_change_instead
 from fewer.selection.refit import refit
+from fewer.selection.relative import with_relative_errors
 from fewer.selection.settings import Settings
 from fewer.selection.shrinking import shrink, size_under
 from fewer.selection.sleep import put_to_sleep
@@ -57,6 +58,8 @@ def select(
             if settings.spares:
                 choice = with_spares(search, choice, tolerance)
                 final = refit(choice.chosen, fitted, workers)
+            if not room.limited:
+                final = with_relative_errors(final, fitted, tolerance, workers)
             if settings.sleep:
                 final = put_to_sleep(final, fitted, tolerance, workers)
             unlimited = final
@@ -85,13 +88,16 @@ def checked_model(settings: Settings) -> Model:
     search.check_model(model)
     if settings.sleep and (settings.tabular or model.tabular):
         raise InputError("A sleeping sensor's last reading is held, so rows can't be tabular.")
+    if settings.calendar and (settings.tabular or model.tabular):
+        raise InputError("The calendar needs rows in time order, so they can't be tabular.")
     return model
 
 
 def arranged_for(settings: Settings, X: Any, y: Any, groups: Any) -> Arranged:
     tabular, classes = checked_model(settings).tabular or settings.tabular, settings.labelling()
     keep, repair = settings.keep or (), settings.repair
-    return arrange(X, y, groups, tabular=tabular, classes=bool(classes), keep=keep, repair=repair)
+    rows = arrange(X, y, groups, tabular=tabular, classes=bool(classes), keep=keep, repair=repair)
+    return rows.with_calendar() if settings.calendar else rows
 
 
 def make_problem(
@@ -103,6 +109,7 @@ def make_problem(
         y,
         metric=find_metric(s.metric),
         horizon=s.horizon,
+        angles=s.angles,
         tabular=s.tabular or model.tabular,
         sensors=s.sensors,
         classes=s.labelling(),

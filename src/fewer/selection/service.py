@@ -10,12 +10,15 @@ from fewer.data.dataset import Dataset
 from fewer.data.metrics import labelled_mean
 from fewer.data.sampling import in_stretches, starts_among
 from fewer.data.sources import BRIEF
+from fewer.data.task import Task
 from fewer.predictor.cold_start import HARMFUL, ColdStart
 from fewer.predictor.error_model import NORMAL_HALF_WIDTH, ErrorModel, correct_rows
 from fewer.predictor.predictor import Predictor
 from fewer.selection.estimate import Estimate
 from fewer.selection.lost_inputs import Covered, Losses
 from fewer.selection.result import Entry, Result
+from fewer.selection.widths import learn_widths, state_of
+from fewer.terms import Program
 
 EVERY, DELAY = 12, 6  # rows between labels, and how late they come, when the correction is tuned
 _LEVELS = np.array([0, 10, 25, 40, 50, 60, 70, 80, 85, 90, 93, 95, 97, 98, 99, 99.5, 99.9, 100])
@@ -25,6 +28,7 @@ _WORTHWHILE = 0.98  # of the squared error; the best of the grid gains up to thi
 # model's failure, and would make every interval several times too wide.
 _ASTRAY = 2.5
 _EXACT = 1e-9  # of a target's scale: the least error that is assumed
+_NONE = 1e-4  # of the RMS error: what rounding leaves of no error
 _STRETCHES = 4  # as many as there are folds, each of which is a new stretch to its model
 _TUNING_ROWS, _TUNING_LABELS = 8000, 1_000_000  # the most: of all targets together, the second
 _RESTARTED_ROWS = 20_000  # ten times the slowest filter's
@@ -40,16 +44,21 @@ class Service:
 
     @classmethod
     def learn(
-        cls, data: Dataset, estimate: Estimate, predictor: Predictor, covered: Covered | None = None
+        cls,
+        data: Dataset,
+        estimate: Estimate,
+        predictor: Predictor,
+        covered: Covered | None = None,
+        small: bool = False,
     ) -> Self:
+        """The intervals of a `small` model follow its predictions, but not its inputs."""
         losses = Losses.of(data, estimate, predictor, covered or {})
         predictor = replace(predictor, watch=replace(predictor.watch, shrink=losses.shrink))
         if not data.task.continuous:
             return cls(_with_cold_start(data, estimate, predictor), losses.errors, None)
-        errors = -data.task.residuals(estimate.truth, estimate.predictions)
-        rms, quantiles = error_sizes(errors, estimate.folds, data.task.scale)
-        none, corrected = np.zeros(len(rms)), None
-        model = ErrorModel(rms, none, none, _LEVELS, quantiles, losses.squares / rms**2)
+        state, corrected = None if small else state_of(data, estimate.rows, predictor), None
+        model = error_model(data.task.outputs, *estimate.outputs, estimate.folds, state)
+        model = replace(model, widening=losses.squares / model.rms**2)
         if not data.tabular:
             replay = _Replay(data, estimate, predictor.engine.bounds)
             model = replay.tuned(model)
@@ -60,7 +69,8 @@ class Service:
     def describe(self, result: Result) -> None:
         for name, error in self.errors_if_lost.items():
             result.effects.setdefault(name, Entry())["error_if_lost"] = error
-        result.worst_error_if_lost = max(self.errors_if_lost.values(), default=None)
+        lost = [e for n, e in self.errors_if_lost.items() if n not in self.predictor.from_calendar]
+        result.worst_error_if_lost = max(lost, default=None)
         if self.corrected_error is not None:
             result.late_labels = Entry(every=EVERY, delay=DELAY, error=self.corrected_error)
 
@@ -71,7 +81,8 @@ def _with_cold_start(data: Dataset, estimate: Estimate, predictor: Predictor) ->
         return predictor
     squares = (data.task.encode(estimate.truth, estimate.present) - estimate.scores) ** 2
     errors, rows = predictor.errors, np.arange(min(len(data), _RESTARTED_ROWS))
-    usual = (errors.rms / data.task.scale) ** 2 if errors else labelled_mean(squares)
+    task = data.task
+    usual = (errors.rms[task.output_of] / task.units) ** 2 if errors else labelled_mean(squares)
     values = data.table([data.position[channel.term] for channel in predictor.channels], rows)
     cold = ColdStart.measure(predictor.engine.scores, values, data.starts[rows], np.sqrt(usual))
     ages = data.ages[estimate.rows]
@@ -88,13 +99,23 @@ def _with_cold_start(data: Dataset, estimate: Estimate, predictor: Predictor) ->
     return replace(predictor, cold_start=cold)
 
 
-def error_sizes(
-    errors: np.ndarray, folds: np.ndarray, scale: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """From errors in time order, an error model's `rms` and `quantiles`."""
-    errors = _tamed(errors, folds)
-    rms = np.fmax(np.sqrt(labelled_mean(errors**2)), _EXACT * scale)
-    return rms, np.column_stack([_quantiles(np.abs(column)) for column in (errors / rms).T])
+def error_model(
+    task: Task,
+    truth: np.ndarray,
+    predictions: np.ndarray,
+    folds: np.ndarray,
+    state: tuple[Program, np.ndarray] | None = None,
+) -> ErrorModel:
+    """From out-of-fold outputs in time order. It knows nothing yet of biases or lost inputs."""
+    errors = _tamed(-task.residuals(truth, predictions), folds)
+    rms = np.fmax(np.sqrt(labelled_mean(errors**2)), _EXACT * task.scale)
+    # Rows that rest on a floor or a cap are exactly right, and must not make up for the others.
+    errors = np.where(np.abs(errors) < _NONE * rms, np.nan, errors)
+    circular = [bool(target.circle) for target in task.targets]
+    profile, terms, sizes = learn_widths(errors, predictions, folds, circular, state)
+    quantiles = np.column_stack([_quantiles(np.abs(own)) for own in (errors / rms / sizes).T])
+    none = np.zeros(len(rms))
+    return ErrorModel(rms, none, none, _LEVELS, quantiles, np.zeros((0, 0)), profile, terms)
 
 
 def _tamed(errors: np.ndarray, folds: np.ndarray) -> np.ndarray:
@@ -134,23 +155,23 @@ class _Replay:
         most = min(_TUNING_ROWS, _TUNING_LABELS // len(data.task.targets))
         rows = in_stretches(estimate.rows, most * len(data) // len(estimate.rows))
         _, self._scored, places = np.intersect1d(rows, estimate.rows, True, return_indices=True)
-        self._task, self._bounds, self._starts = data.task, bounds, starts_among(data, rows)
-        self._truth, self._frozen = estimate.truth[places], estimate.predictions[places]
+        self._task, self._bounds, self._starts = data.task.outputs, bounds, starts_among(data, rows)
+        self._truth, self._frozen = (own[places] for own in estimate.outputs)
         self._folds = estimate.folds[places]
         self._rows, self._wait = len(rows), DELAY + data.horizon
-        self._labels = np.full((len(rows) + self._wait, len(data.task.targets)), np.nan)
+        self._labels = np.full((len(rows) + self._wait, len(self._task.targets)), np.nan)
         for k, truth in enumerate(self._truth.T):
             known = np.flatnonzero(~np.isnan(truth))
             first = known[np.diff(self._scored[known] // EVERY, prepend=-1) > 0]
-            self._labels[self._scored[first] + self._wait, k] = truth[first]
+            self._labels[self._scored[first] + DELAY + self._task.horizons[k], k] = truth[first]
 
     def _corrected(self, model: ErrorModel) -> np.ndarray:
-        answers = np.zeros((self._rows, 3, len(model.rms)))
+        answers, none = np.zeros((self._rows, 3, len(model.rms))), np.zeros((0, 0))
         answers[self._scored, 0] = self._frozen
         correct_rows(
-            model.facts(self._bounds), np.zeros((0, 0)), np.zeros((0, 0)), model.start(),
-            np.zeros((self._wait, 2, len(model.rms))), self._labels, self._wait - 1,
-            0, np.zeros((0, 0), np.uint8), self._starts, answers, 0,
+            model.facts(self._task, self._bounds), none, none, model.start(),
+            np.zeros((self._wait, 3, len(model.rms))), self._labels, self._wait - 1,
+            0, np.zeros((0, 0), np.uint8), self._starts, none, answers, 0,
         )  # fmt: skip
         return answers[self._scored, 0]
 

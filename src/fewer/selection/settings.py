@@ -5,6 +5,9 @@ from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Self
 
+import numpy as np
+
+from fewer.data.angles import checked_angles
 from fewer.data.classes import ClassWeight, Labelling
 from fewer.data.durations import Span
 from fewer.data.metrics import Function
@@ -29,7 +32,9 @@ class Settings:
     search: str = "guided"
     _: KW_ONLY
     metric: str | Function = "relative"
-    horizon: Span = 0
+    horizon: Span | Sequence[Span] = 0
+    angles: Mapping[str, float] | None = None
+    calendar: bool = False
     max_lag: Span | None = None
     tabular: bool = False
     repair: bool = True
@@ -81,6 +86,7 @@ class Settings:
         return replace(
             self,
             keep=None if self.keep is None else list(as_names(self.keep)),
+            angles=None if self.angles is None else checked_angles(self.angles),
             costs=_as_dict(self.costs, "costs"),
             sensors=sensors
             and {name: list(as_names(columns)) for name, columns in sensors.items()},
@@ -126,8 +132,8 @@ class NetworkSettings(Settings):
             raise InputError(
                 f"within is a share of each sensor's SD, above 0 and below 1, not {self.within!r}."
             )
-        for name in "horizon", "spares", "sleep", "search", "metric", "shortlist":
-            if getattr(self, name) != getattr(Settings, name):
+        for name in "horizon", "calendar", "spares", "sleep", "search", "metric", "shortlist":
+            if np.any(getattr(self, name) != getattr(Settings, name)):
                 raise InputError(f"--{name} needs a target, so it can't go with --all.")
 
 

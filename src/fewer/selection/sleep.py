@@ -71,4 +71,4 @@ def _ranked_doublings(final: Candidate) -> list[int]:
 def _may_sleep(data: Dataset, i: int) -> bool:
     """A change from row to row, of a meter or of the target, needs every row."""
     meter = any(data.channels[c].differenced for c in data.inputs[i].channels)
-    return not meter and i not in data.changing_inputs
+    return not meter and i not in data.changing_inputs | data.calendar_inputs

@@ -44,7 +44,9 @@ def with_spares(search: NestedSearch, choice: Choice, tolerance: float) -> Choic
     # A forecast of a change is added to the target's last value, which nothing can replace.
     without = search.without_each(chosen)
     harms = {i: without[i].within.estimate.error if i in without else 0 for i in chosen.subset}
-    covered = sorted(chosen.subset - problem.data.changing_inputs, key=lambda i: -harms[i])
+    covered = sorted(
+        chosen.subset - problem.data.changing_inputs - search.limits.given, key=lambda i: -harms[i]
+    )
     kept, references = chosen.subset, dict[int, _Reference]()
     for i in covered:
         rest = kept - {i}

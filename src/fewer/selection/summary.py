@@ -10,12 +10,14 @@ from fewer.data.classes import Classes
 from fewer.data.dataset import Dataset
 from fewer.data.outliers import with_error_stated
 from fewer.data.sources import Source
+from fewer.data.task import Task
 from fewer.errors import InputError, listed
-from fewer.export.footprint import footprint
+from fewer.export.footprint import Room, footprint
 from fewer.predictor.predictor import Predictor
 from fewer.search.ranking import esnigma_scores
 from fewer.selection.candidate import Candidate
 from fewer.selection.choosing import Choice
+from fewer.selection.clock_hint import on_calendar
 from fewer.selection.effects import effects
 from fewer.selection.estimate import Estimate
 from fewer.selection.nested import NestedSearch
@@ -48,7 +50,8 @@ def summarise(
     # Classes are calibrated on these very inputs, which the outer folds may not have chosen.
     task = data.task.calibrated(final.validation.scores, final.validation.truth)
     covered = {i: (final.validation, each.validation) for i, each in final.fallbacks.items()}
-    service = Service.learn(data, estimate, replace(final.predictor, task=task), covered)
+    small = Room.of(vars(settings)).limited
+    service = Service.learn(data, estimate, replace(final.predictor, task=task), covered, small)
     predictor, tolerance = service.predictor, settings.tolerance
     substitutes = {
         name: data.columns_of(new for kept, new in findings.substitutes if kept == old)
@@ -62,7 +65,7 @@ def summarise(
     }
     prices = zip(data.inputs, limits.prices.tolist(), strict=True)
     on_clock = estimate.rows if data.origins is None else data.origins[estimate.rows]
-    sample = Sample.of(data, Plotted.of(data.clock, on_clock, estimate.truth, estimate.predictions))
+    sample = Sample.of(data, Plotted.of(data.clock, on_clock, *estimate.outputs))
     mean_error = estimate.mean_error(problem, final.scoring_plans)
     has_scores = model.abilities.esnigma and final.steps[0].parts and not choice.no_change
     scores = esnigma_scores(data, final.steps[0]) if has_scores else {}
@@ -77,6 +80,7 @@ def summarise(
         expected_error=estimate.error if final.nested else None,
         expected_range=estimate.range if final.nested else None,
         naive_error=estimate.naive_error,
+        naive_target_errors=estimate.naive_target_errors,
         stability=stability if final.nested else None,
         substitutes=substitutes,
         verdicts=verdicts(data, final.subset, search.required, findings, substitutes, sample)
@@ -92,6 +96,7 @@ def summarise(
         baseline_error=mean_error,
         target_errors=estimate.target_errors,
         horizon=data.horizon,
+        horizons=sorted({*task.horizons.tolist()}) if task.several_horizons else None,
         rows=len(data.clock.starts),
         recordings=int(data.clock.starts.sum()),
         step=data.step,
@@ -101,10 +106,17 @@ def summarise(
         formula=predictor.formula(),
         esnigma_scores={data.inputs[i].name: value for i, value in scores.items()} or None,
         size=size_of(predictor),
-        notes=[*data.notes, *leak_notes(final), *_notes(choice), *_on_fallbacks(predictor)],
+        notes=[
+            *data.notes,
+            *leak_notes(final),
+            *_notes(choice),
+            *_on_fallbacks(predictor),
+            *on_calendar(data, estimate),
+            *_on_logarithms(task),
+        ],
         no_change=choice.no_change,
         spares=int(settings.spares),
-        periods={n: data.periods.get(n, 1) for n in predictor.kept} if settings.sleep else None,
+        periods={n: data.periods.get(n, 1) for n in predictor.needed} if settings.sleep else None,
         sample=sample,
     )
     if data.given is not None:
@@ -126,11 +138,11 @@ def _error_as_given(data: Dataset, estimate: Estimate, predictor: Predictor) -> 
     """Labels that were left out are in no training fold, so the final model predicts them."""
     assert data.given is not None
     predictions = predictor.engine.run(_as_given(data, predictor), data.starts).values
-    counts = ~data.known
-    predictions[estimate.rows], counts[estimate.rows] = estimate.predictions, True
-    truth = np.where(counts, data.given, np.nan)
+    counts, task = ~data.known, data.task
+    predictions[estimate.rows], counts[estimate.rows] = estimate.outputs[1], True
+    truth = task.as_outputs(np.where(counts, data.given, np.nan))
     rows = ~np.isnan(truth).all(axis=1)
-    return data.task.error(truth[rows], predictions[rows])
+    return task.outputs.error(truth[rows], predictions[rows])
 
 
 def _as_given(data: Dataset, predictor: Predictor) -> np.ndarray:
@@ -164,6 +176,11 @@ def _notes(choice: Choice) -> Iterator[str]:
         )
 
 
+def _on_logarithms(task: Task) -> Iterator[str]:
+    if names := dict.fromkeys(target.column for target in task.targets if target.reach):
+        yield f"The errors of {listed(names)} grow with the level, so the logarithm was fitted."
+
+
 def _on_fallbacks(predictor: Predictor) -> Iterator[str]:
     covered = [name for fallback in predictor.fallbacks for name in fallback.columns]
     limits = zip(predictor.channels, predictor.watch.frozen_after, strict=True)
@@ -173,7 +190,7 @@ def _on_fallbacks(predictor: Predictor) -> Iterator[str]:
             f"A stuck reading of {listed(unseen)} can't be told from a sound one, so a fallback "
             "takes over only when there is no reading."
         )
-    if covered and (bare := [name for name in predictor.kept if name not in covered]):
+    if covered and (bare := [name for name in predictor.needed if name not in covered]):
         yield f"There is no fallback for {listed(bare)}, since the forecast is a change from it."
 
 

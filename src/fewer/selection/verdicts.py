@@ -149,4 +149,4 @@ def leak_notes(final: Candidate) -> list[str]:
             "units. That may be a leak: if it won't be known in service, leave it out."
             for k in np.flatnonzero(np.abs(alike) > _COPY)
         ]
-    return notes
+    return list(dict.fromkeys(notes))

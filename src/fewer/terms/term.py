@@ -49,6 +49,11 @@ class Term:
         return Term("reading", numbers=(1,), name=column)
 
     @staticmethod
+    def wave_of(column: str, period: float, sine: bool) -> Term:
+        """The reading of one of an angle's two channels: its cosine, or its sine."""
+        return Term("reading", numbers=(float(period), bool(sine)), name=column)
+
+    @staticmethod
     def custom(name: str, function: Callable[..., Any], *columns: str) -> Term:
         """Your own function. It gets one array per column, and must treat each row alone."""
         return Term("custom", tuple(map(Term.of, columns)), name=name, function=function)
@@ -186,6 +191,8 @@ class Term:
                 f"The term {self} runs your own code, so it can't be stored as data. "
                 "Add its values as a column, or compose it from Term's methods."
             )
+        if self.op == "reading" and len(self.numbers) == 2:
+            return ["wave", self.name, *self.numbers]
         if self.op == "reading":
             return ["change", self.name] if self.numbers else [self.op, self.name, self.category]
         return [self.op, *(arg.to_data() for arg in self.args), *self.numbers]
@@ -197,6 +204,8 @@ class Term:
             return Term.of(*rest)
         if op == "change":
             return Term.change_of(*rest)
+        if op == "wave":
+            return Term.wave_of(*rest)
         if op in ("product", "difference"):
             first, second = rest
             return Term(op, (Term.from_data(first), Term.from_data(second)))
@@ -249,8 +258,11 @@ def _bound(term: Term, lag: int, least: int) -> str:
 def _text(term: Term, lag: int) -> tuple[str, int]:
     """The term as Python would write it, with lags moved onto the readings."""
     match term.op, term.args, term.numbers:
+        case "reading", _, [period, sine]:
+            angle = _text(Term.of(term.name).scaled(0, period / math.tau), lag)[0]
+            return f"{'sin' if sine else 'cos'}({angle})", _ATOM
         case "reading", _, differenced:
-            text = _quoted(term.name) + (f"[t-{lag}]" if lag else "")
+            text = _quoted(term.name) + (f"[t{-lag:+}]" if lag else "")
             text = f"diff({text})" if differenced else text
             return text if term.category is None else f"({text} == {term.category!r})", _ATOM
         case "lag", [arg], [rows]:
@@ -284,7 +296,11 @@ def _text(term: Term, lag: int) -> tuple[str, int]:
 
 
 def format_sum(
-    target: str, terms: Iterable[Term], weights: Iterable[float], intercept: float, ahead: int = 0
+    target: Term | str,
+    terms: Iterable[Term],
+    weights: Iterable[float],
+    intercept: float,
+    ahead: int = 0,
 ) -> str:
     """A linear model over terms, as an equation.
 
@@ -296,5 +312,5 @@ def format_sum(
         f" {'-' if weight < 0 else '+'} {_number(abs(weight))}{factor}"
         for weight, factor in [*pairs, (intercept, "")]
     )
-    target = _quoted(target) + (f"[t+{ahead}]" if ahead else "")
-    return f"{target} = {'-' if text[1] == '-' else ''}{text[3:]}"
+    left = _text(Term.of(target) if isinstance(target, str) else target, -ahead)[0]
+    return f"{left} = {'-' if text[1] == '-' else ''}{text[3:]}"

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from fewer.data.dataset import Dataset
 from fewer.data.folds import Plan
 from fewer.predictor.network import Network
 from fewer.predictor.parts.base import CHUNK, term_blocks, thin_product
@@ -84,6 +85,15 @@ class Features:
                     sums = thin_product(rows_of(block, rows), weights[k, :-1])
                     scores[i * CHUNK :][rows] = sums + weights[k, -1]
         return scores
+
+
+def values_at(data: Dataset, program: Program, rows: np.ndarray) -> np.ndarray:
+    """The terms on some rows, given in order."""
+    columns = [data.position[reading] for reading in program.readings]
+    ends = np.searchsorted(rows, np.arange(CHUNK, len(data), CHUNK))
+    blocks = term_blocks(program, data.values, columns, data.starts)
+    picked = zip(blocks, np.split(rows % CHUNK, ends), strict=True)
+    return np.concatenate([block[own] for (block, _), own in picked])
 
 
 def sum_moments(

@@ -107,7 +107,7 @@ class Trainer:
         for place, (members, tunes) in enumerate(zip(places, self._to_tune, strict=True)):
             if tunes:
                 tried, whole = zip(*islice(fits, len(members)), strict=True)
-                best = int(np.argmin(self._gram(tried).diagonal()))
+                best = int(np.argmin(self._grams(tried)[0].diagonal()))
                 if whole[best]:
                     self._tried[place] = tried[best]
             tuned.append((members[best], tried[best].setting) if tunes else (members[0], None))
@@ -164,27 +164,37 @@ class Trainer:
         if len(fits) == 1:
             return self._step(subset, fits[0].parts, fits[0].scores)
         examples = self._data.starts.sum() if self._task.pools else np.inf
-        weights = blend_weights(self._gram(fits), examples)
-        used = [(weight, fit) for weight, fit in zip(weights.tolist(), fits, strict=True) if weight]
-        parts = [(weight * share, part) for weight, fit in used for share, part in fit.parts]
+        if self._task.several_horizons:  # near ones need other members than far ones
+            weights = np.transpose([blend_weights(gram) for gram in self._grams(fits, apart=True)])
+            each = [(own, fit) for own, fit in zip(weights, fits, strict=True) if own.any()]
+            parts = [(share, p.mixed(np.diag(own))) for own, fit in each for share, p in fit.parts]
+        else:
+            each = [*zip(blend_weights(self._grams(fits)[0], examples).tolist(), fits, strict=True)]
+            each = [(weight, fit) for weight, fit in each if weight]
+            parts = [(weight * share, p) for weight, fit in each for share, p in fit.parts]
         scores = np.zeros(self._data.scores.shape)
-        for weight, fit in used:
+        for weight, fit in each:
             scores += weight * fit.scores
         return self._step(subset, parts, scores)
 
-    def _gram(self, fits: Sequence[Fit]) -> np.ndarray:
-        """The mean products of the fits' validation errors. The folds count about alike."""
+    def _grams(self, fits: Sequence[Fit], apart: bool = False) -> np.ndarray:
+        """The mean products of the fits' validation errors: of all scores, or of each `apart`.
+
+        The folds count about alike.
+        """
         grams, counts = [], []
         for rows, limits in self._limits[:-1]:
             rows = rows[:: 1 + len(rows) * limits.shape[1] // _MOST_ERRORS]
             scores = np.array([np.take(fit.scores, rows, axis=0) for fit in fits]).clip(*limits)
             errors = (scores - np.take(self._data.scores, rows, axis=0)) * self._task.importance
-            errors = errors.reshape(len(fits), -1)
-            errors = errors[:, ~np.isnan(errors[0])] if self._grouped else errors
-            grams.append(errors @ errors.T)
-            counts.append(errors.shape[1])
-        factors = fold_weights(np.einsum("kii->ki", grams).min(axis=1) / np.maximum(counts, 1))
-        return np.tensordot(factors / factors.max(), grams, 1) / sum(counts)
+            errors = errors.transpose(2, 0, 1) if apart else errors.reshape(1, len(fits), -1)
+            counts.append(np.sum(~np.isnan(errors[:, 0]), axis=1))
+            errors = np.nan_to_num(errors) if self._grouped else np.ascontiguousarray(errors)
+            grams.append(errors @ errors.transpose(0, 2, 1))
+        least = np.einsum("fkii->fki", grams).min(axis=2) / np.maximum(counts, 1)
+        factors = np.transpose([fold_weights(own) for own in least.T])
+        total = np.einsum("fk,fkij->kij", factors / factors.max(axis=0), grams)
+        return total / np.maximum(np.sum(counts, axis=0), 1)[:, None, None]
 
     def _baseline(self) -> Step:
         """Without inputs, each fit predicts its own training mean, or else no change."""

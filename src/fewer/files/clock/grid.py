@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from fewer.data.angles import Circle, period_of
 from fewer.data.ordering import DAY, HOUR, PAUSE
 from fewer.data.pace import LONGEST_GAP, usual_step
 from fewer.errors import InputError
@@ -33,11 +34,22 @@ class Grid(NamedTuple):
         """Of the column `name`, whose `values` are those of these readings.
 
         An input that is logged on change counts for as long as each value lasted. Categories and
-        classes have no mean, and take their last value.
+        classes have no mean, and take their last value. An angle's mean is its mean direction.
         """
         known, is_target = ~np.isnan(values), name in request.targets
-        rows, values, count = rows[known], values[known], len(self.starts)
+        rows, values = rows[known], values[known]
         is_code = is_text or (is_target and request.options.classes)
+        if is_code or not (period := _period(name, values, request)):
+            return self._plain_means(name, rows, values, is_code, request)
+        circle = Circle.of(values, period)
+        return circle.angle(
+            *(self._plain_means(name, rows, w.of(values), False, request) for w in circle.waves)
+        )
+
+    def _plain_means(
+        self, name: str, rows: np.ndarray, values: np.ndarray, is_code: bool, request: Request
+    ) -> np.ndarray:
+        is_target, count = name in request.targets, len(self.starts)
         if not is_code and not self.is_lasting(name, rows, request):
             with np.errstate(invalid="ignore"):
                 slots = self.slot[rows]
@@ -67,6 +79,14 @@ class Grid(NamedTuple):
             if _is_uneven(waits[waits > 0]):
                 request.found.lasting.append(name)
         return name in request.found.lasting
+
+
+def _period(name: str, values: np.ndarray, request: Request) -> float | None:
+    """Training settles whether a column wraps around, before any mean hides that."""
+    given, known = request.period_given(name), request.found.angles
+    if request.training and given is None and name not in known and (period := period_of(values)):
+        known[name] = period
+    return known.get(name) if given is None else given
 
 
 def _is_uneven(waits: np.ndarray) -> bool:

@@ -29,6 +29,7 @@ class LineTimes:
         self._request = request
         self.time: Time | None = None  # as the first line with a time showed it
         self.offset = 0.0  # from UTC to the last line's local time
+        self.local = math.nan  # that time
         self._header: Header | None = None
         self._tries = self._unread = 0
         self._day, self._rebased = math.nan, 0.0
@@ -36,6 +37,7 @@ class LineTimes:
 
     def seconds(self, record: Record) -> float:
         """NaN for a line without a readable time."""
+        self.local = math.nan
         if record.header is not self._header or (not self.time and self._tries < _TRIES):
             self._infer(record)
         if not self.time or not record.cells:
@@ -57,6 +59,7 @@ class LineTimes:
                 self._rebased += last - earlier
         if not math.isnan(seconds):
             self._last = record.cells, seconds
+        self.local = seconds + self.offset
         return seconds + self._rebased
 
     def _infer(self, record: Record) -> None:

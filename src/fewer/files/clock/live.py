@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from fewer.data.calendar import calendar_of, is_wall_clock
 from fewer.data.ordering import DAY, HOUR, UNIX_TIME, Kind, clock_changes
 from fewer.data.pace import OTHER_PACE, STRETCH, Pace, Pacer, find_pace
 from fewer.files.clock.line_times import LineTimes
@@ -120,7 +121,11 @@ class LineClock:
     def ticks(self, position: Position, seconds: float, record: Record) -> Iterator[Tick]:
         if record.kind != "row" and position.seconds is not None:
             return iter([Tick({}, "", "peek")])  # the next line's time tells if a row was lost
-        return self.place(position, seconds, record.readings)
+        return self.place(position, seconds, record.readings | self._calendar(self.times.local))
+
+    def _calendar(self, local: float) -> Readings:
+        time = self.times.time if self._request.calendar else None
+        return calendar_of(local) if time and is_wall_clock(time.seconds, time.kind) else {}
 
     def place(self, position: Position, seconds: float, readings: Readings) -> Iterator[Tick]:
         if position.seconds is not None and not self._known:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fewer.data.angles import Circle
 from fewer.data.pace import LONGEST_GAP, Pace
 from fewer.errors import InputError
 from fewer.files.clock.grid import grid_pause, grid_step, local_shift, tick_of, time_stamps
@@ -25,6 +26,8 @@ class GridClock(LineClock):
         self._lasting, self._targets = {*request.found.lasting}, {*request.targets}
         # In a long log, a category too is only logged when it changes.
         self._held = request.categories - self._targets if is_long else frozenset[str]()
+        self._circles = {name: Circle(p) for name, p in request.found.angles.items() if p}
+        self._lasting |= {part for n in self._lasting & {*self._circles} for part in _waves_of(n)}
         self._lines = 0
         self._stamping = 0.0, 0.0  # the shift and the offset before the latest line
 
@@ -52,7 +55,11 @@ class GridClock(LineClock):
             self._lasting |= {*record.states} - self._targets
             since = max((position.seconds or 0) - position.tick * self.pace.step, 0)
             for name, value in record.readings.items():
-                self._add(position, name, value, since)
+                if name in self._circles and not isinstance(value, str):
+                    for part, wave in zip(_waves_of(name), self._circles[name].waves, strict=True):
+                        self._add(position, part, float(wave.of(value)), since)
+                else:
+                    self._add(position, name, value, since)
             position.answered = False
 
     def open_tick(self, position: Position) -> Tick | None:
@@ -101,9 +108,19 @@ class GridClock(LineClock):
         time, step, row = self.times.time, self.pace.step, dict(position.last)
         for name, (total, divisor) in position.sums.items():
             row[name] = float(row.get(name, 0)) + total / divisor
+        for name, circle in self._circles.items():
+            if (parts := _waves_of(name))[0] in row:
+                row[name] = float(circle.angle(*map(row.pop, parts)))
         stamp = None
-        if time and position.tick is not None and not position.answered:
+        if time and position.tick is not None:
             # With the next step's beside it, a midnight is written as its neighbours are.
             begins = (position.tick + np.arange(2)) * step - shift - local_shift(offset, step)
-            stamp = as_text(time_stamps(begins, time, np.full(2, offset)))[0].as_py()
+            row |= self._calendar(float(begins[0]) + offset)
+            if not position.answered:
+                stamp = as_text(time_stamps(begins, time, np.full(2, offset)))[0].as_py()
         return Tick(row, stamp, "new" if position.fresh else "step")
+
+
+def _waves_of(name: str) -> tuple[str, str]:
+    """The names under which an angle's cosine and sine are summed."""
+    return f"cosine of {name}", f"sine of {name}"

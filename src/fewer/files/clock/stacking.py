@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from fewer.data.calendar import is_wall_clock
 from fewer.data.clock import Clock, make_clock
 from fewer.data.ordering import Ordered, concatenated, is_absolute, joined
 from fewer.data.pace import Pace
 from fewer.data.repeats import without_echoes, without_overlaps
 from fewer.errors import InputError, counted, listed, shown, suggestion
-from fewer.files.clock.grid import grid_step, local_shift, make_grid, time_stamps
+from fewer.files.clock.grid import grid_step, local_shift, make_grid, tick_of, time_stamps
 from fewer.files.formats.paths import class_of
 from fewer.files.request import Findings, Request
 from fewer.files.schema.log import Log, end_at_pauses
@@ -28,6 +29,7 @@ class Merged:
     stamps: Callable[[], Stamps]  # for the rows that are answered, in pieces
     log: np.ndarray  # for each row on the clock, a log that it comes from
     notes: list[str]
+    local: np.ndarray | None  # each row's time as a wall clock showed it; on a grid, its start
 
 
 def known_pace(found: Findings) -> Pace | None:
@@ -74,7 +76,25 @@ def stack(logs: list[Log], names: list[str], codes: set[str], request: Request) 
         stamped = next((log.stamps for log in logs if log.stamps), {})
         return [log.stamps or dict.fromkeys(stamped, pa.nulls(len(log))) for log in logs]
 
-    return Merged(columns, clock, stamps, which, notes + clock.notes)
+    local = None
+    if have_wall_clocks(logs):
+        local = clock.readings(joined([_local_times(log, request) for log in logs]))
+    return Merged(columns, clock, stamps, which, notes + clock.notes, local)
+
+
+def have_wall_clocks(logs: list[Log]) -> bool:
+    return all(
+        log.time and len(log) and is_wall_clock(log.time.seconds, log.time.kind) for log in logs
+    )
+
+
+def _local_times(log: Log, request: Request) -> np.ndarray:
+    assert log.time is not None
+    local = log.time.seconds + log.offsets
+    if not log.pivoted:
+        return local
+    step = grid_step(log.origin, log.time, request)
+    return tick_of(local, step) * step
 
 
 def _without_overlaps(
@@ -149,4 +169,5 @@ def take_means(merged: Merged, logs: list[Log], codes: set[str], request: Reques
 
     notes = [*merged.notes, f"took the means of {counted(len(grid.slot), 'row')} in each --step"]
     clock = Clock.of(Ordered(rows, grid.starts, grid.seconds, []))
-    return Merged(columns, clock, stamps, which, notes)
+    local = begins + offsets[grid.source] if have_wall_clocks(logs) else None
+    return Merged(columns, clock, stamps, which, notes, local)

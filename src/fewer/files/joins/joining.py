@@ -15,7 +15,14 @@ from fewer.data.ordering import Ordered, concatenated, joined
 from fewer.data.pace import OTHER_PACE, Pace, find_pace
 from fewer.errors import InputError, counted, shown
 from fewer.files.clock.grid import Grid, check_size, grid_step, local_shift, tick_of, time_stamps
-from fewer.files.clock.stacking import Merged, Stamps, in_seconds, known_pace, remember
+from fewer.files.clock.stacking import (
+    Merged,
+    Stamps,
+    have_wall_clocks,
+    in_seconds,
+    known_pace,
+    remember,
+)
 from fewer.files.formats.raw import as_text
 from fewer.files.joins.sessions import Series, Session, find_sessions
 from fewer.files.names import match
@@ -82,7 +89,18 @@ def join(logs: list[Log], names: list[str], codes: set[str], request: Request) -
         return [_stamps(own, leaders[own], clock.seconds) for own, clock in clocks.items()]
 
     which = np.repeat([logs.index(session.logs[0]) for session in clocks], counts)
-    return Merged(columns, Clock.of(ordered), stamps, which, notes)
+    local = _local_times(ordered.seconds, logs) if have_wall_clocks(logs) else None
+    return Merged(columns, Clock.of(ordered), stamps, which, notes, local)
+
+
+def _local_times(seconds: np.ndarray, logs: list[Log]) -> np.ndarray:
+    """By the logs that name a zone other than UTC, if any do."""
+    zoned = [(log.time.seconds, log.offsets) for log in logs if log.time and log.offsets.any()]
+    if not zoned:
+        return seconds
+    times, offsets = map(np.concatenate, zip(*zoned, strict=True))
+    order = np.argsort(times, kind="stable")
+    return seconds + offsets[order][np.maximum(latest_before(times[order], seconds), 0)]
 
 
 def _check_times(logs: list[Log]) -> None:

@@ -65,7 +65,7 @@ class Identified(Model):
     ) -> "Identified":
         if problem.data.tabular:
             raise InputError("A state-space model follows rows in time, so they can't be tabular.")
-        names = tuple(problem.data.target_names)
+        names = _names(problem)
         known = self.libraries.get(names, Library({}, {}, problem.directions))
         # Systems on more sources are adapted, and not found anew.
         wanted = {plan: _unfiltered(each) for plan, each in sources.items()}
@@ -78,7 +78,7 @@ class Identified(Model):
     def prepare(
         self, problem: Problem, sources: list[Source], spread: Spread
     ) -> list[list[Member]]:
-        names, delays = tuple(problem.data.target_names), frozenset(s.delay for s in sources)
+        names, delays = _names(problem), frozenset(s.delay for s in sources)
         ready = (
             self
             if names in self.libraries
@@ -92,6 +92,10 @@ class Identified(Model):
             states, units = min(states, self.rules.states), min(units, self.rules.units)
             rules = SEARCH._replace(states=states, units=units, screens=False, adapting=None)
             yield Identified(rules, systems=1)
+
+
+def _names(problem: Problem) -> tuple[str, ...]:
+    return tuple(target.name for target in problem.data.task.targets)
 
 
 def _unfiltered(sources: list[Source]) -> tuple[Source, ...]:

@@ -7,7 +7,8 @@ import numpy as np
 
 from fewer.data.dataset import Dataset, Subset
 from fewer.data.metrics import METRICS
-from fewer.data.task import Numbers, Target
+from fewer.data.numbers import Numbers
+from fewer.data.target import Target
 from fewer.models.neighbours import Neighbours
 from fewer.predictor.parts import Parts, TermSum
 from fewer.predictor.watch import Watch
@@ -44,7 +45,7 @@ class Estimated(NamedTuple):
     def errors(self) -> np.ndarray:
         """Each target's, in its SDs."""
         task, errors = self.candidate.problem.data.task, self.candidate.estimate.target_errors
-        return np.array([errors.get(name, 0.0) for name in task.names]) / task.sd
+        return ([errors.get(n, 0.0) for n in task.output_names] / task.outputs.sd)[task.output_of]
 
     def keeping(self, more: Subset) -> "Estimated":
         """With further sensors passed through. The others' estimates stay as they are."""
@@ -68,7 +69,7 @@ def estimate(
     """`filled` has a label for every sensor on every row, and `data` only the real ones."""
     dropped = [k for i, own in enumerate(targets_of(data)) if i not in kept for k in own]
     rows, scored = filled.rows(filled.plan.scored), replace(filled, data=data)
-    scores = np.zeros((len(rows), len(data.target_names)), np.float32 if dropped else float)
+    scores = np.zeros((len(rows), len(data.task.targets)), np.float32 if dropped else float)
     if not dropped:
         return Estimated(_with_kept(scored, kept, [], scores), {})
     problem, memory = narrowed(replace(filled, data=filled.data.for_targets(dropped)), kept)
@@ -89,7 +90,7 @@ def estimate(
         shared, patterns = _main_patterns(problem)
         ensemble = Ensemble(recipe.shared, shared, inputs, workers, memory)
         members += [_Member(fit, patterns) for fit in Trainer(ensemble, shared.plan, inputs).fits()]
-    parts, wide = Parts(), np.eye(len(data.target_names))[dropped]
+    parts, wide = Parts(), np.eye(len(data.task.targets))[dropped]
     for (fit, patterns), weights in zip(
         members, _weights(problem, members, relied_on), strict=True
     ):
@@ -117,7 +118,7 @@ def _named(data: Dataset, shares: dict[int, float]) -> list[str]:
 
 def _main_patterns(problem: Problem) -> tuple[Problem, np.ndarray]:
     data = problem.data
-    if (count := len(data.target_names)) <= _MOST_TARGETS:
+    if (count := len(data.task.targets)) <= _MOST_TARGETS:
         return problem, np.eye(count)
     scores = data.scores[data.labelled]
     variances, directions = np.linalg.eigh(scores.T @ scores / len(scores))
@@ -155,22 +156,21 @@ def _mix(gram: np.ndarray) -> np.ndarray:
 def _with_kept(problem: Problem, kept: Subset, parts: Parts, scores: np.ndarray) -> Candidate:
     """The last part gives each kept sensor's own reading, within the limits of a reading."""
     data = problem.data
-    channels = {
-        c.column: c for i in data.channels_of(kept) if (c := data.channels[i]).category is None
-    }
-    own = [k for k, name in enumerate(data.target_names) if name in channels]
+    channels = {data.channels[i].key: data.channels[i] for i in data.channels_of(kept)}
+    own = {k: channels[key] for k, key in enumerate(data.task.past_keys) if key in channels}
     targets = list(data.task.targets)
-    for k in own:
+    for k, channel in own.items():
         # With this centre and a power of two for its scale, a reading comes back to the last digit.
-        channel, scale = channels[targets[k].name], 2.0 ** round(np.log2(targets[k].sd))
-        low, high = channel.limits
-        targets[k] = replace(targets[k], mean=channel.level, scale=scale, low=low, high=high)
+        scale, (low, high) = 2.0 ** round(np.log2(targets[k].sd)), channel.limits
+        targets[k] = replace(
+            targets[k], mean=channel.level, scale=scale, low=low, high=high, floored=False
+        )
     task, scores = replace(data.task, targets=tuple(targets)), scores.copy()
-    program = Program([channels[targets[k].name].term for k in own])
-    weights = np.diag(1 / task.scale)[own]
-    through = TermSum(program, weights, -task.centre[own] @ weights)
+    program, places = Program([channel.term for channel in own.values()]), list(own)
+    weights = np.diag(1 / task.scale)[places]
+    through = TermSum(program, weights, -task.centre[places] @ weights)
     rows = problem.rows(problem.plan.scored)
     readings = data.table([data.position[term] for term in program.terms], rows)
-    scores[:, own] = (readings - task.centre[own]) / task.scale[own]
+    scores[:, places] = (readings - task.centre[places]) / task.scale[places]
     step = Step(kept, 0.0, [*parts, (1.0, through)], scores)
     return Candidate(replace(problem, data=replace(data, task=task)), [problem.plan], [step])

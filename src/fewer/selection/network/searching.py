@@ -1,6 +1,6 @@
 """The best set of each size, and the smallest from which every other sensor is estimated."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
@@ -22,8 +22,10 @@ _TIES = 1e-3  # the weight of the total error, which decides among sets that all
 
 def targets_of(data: Dataset) -> list[list[int]]:
     """Each input's."""
-    place = {name: k for k, name in enumerate(data.target_names)}
-    return [[place[name] for name in each.columns if name in place] for each in data.inputs]
+    places = defaultdict[str, list[int]](list)
+    for k, target in enumerate(data.task.targets):
+        places[target.column].append(k)
+    return [[k for name in each.columns for k in places[name]] for each in data.inputs]
 
 
 class NetworkSearch:
@@ -123,7 +125,7 @@ class NetworkSearch:
     def _validate(self, subset: Subset) -> None:
         if subset not in self.errors:
             dropped = [k for k, i in self._owner.items() if i not in subset]
-            errors = self.errors[subset] = np.zeros(len(self._data.target_names))
+            errors = self.errors[subset] = np.zeros(len(self._data.task.targets))
             channels = self._data.channels_of(subset)
             sparse = [own.error for own in self._neighbours.around(dropped, channels)]
             errors[dropped] = np.minimum(sparse, self._neighbours.errors_on_all(dropped, channels))

@@ -36,7 +36,9 @@ def select_network(
 ) -> Outcome:
     model, room, within = checked_model(settings), Room.of(vars(settings)), settings.within
     tabular, seed = settings.tabular or model.tabular, int(settings.random_state)
-    data = network_dataset(arranged, settings.sensors or {}, tabular, settings.repair)
+    data = network_dataset(
+        arranged, settings.sensors or {}, settings.angles or {}, tabular, settings.repair
+    )
     limits, filled = _constraints(data, settings), with_gaps_filled(data)
     problem = Problem(filled, make_folds(filled, settings.cv, seed, groups), seed)
     with start_workers(settings.n_jobs, settings.scheduler) as workers:

@@ -6,6 +6,7 @@ import numpy as np
 
 from fewer.data.dataset import Dataset, Subset
 from fewer.errors import listed
+from fewer.export.footprint import Room
 from fewer.search.constraints import Constraints
 from fewer.selection.network.estimating import Estimated
 from fewer.selection.result import Entry, Result
@@ -56,17 +57,19 @@ def summarise(
 ) -> Outcome:
     candidate, limits = final.candidate, sizes.limits
     problem, estimate, kept = candidate.problem, candidate.estimate, candidate.subset
-    data, names, errors = problem.data, problem.data.target_names, final.errors
-    service = Service.learn(data, estimate, candidate.predictor)
+    data, targets, errors = problem.data, problem.data.task.targets, final.errors
+    service = Service.learn(
+        data, estimate, candidate.predictor, small=Room.of(vars(settings)).limited
+    )
     predictor, mean_error = service.predictor, estimate.mean_error(problem, candidate.plans)
     by_price = {limits.price(s): (s, e) for s, e in sizes.errors(anchor).items()}
     by_price[limits.price(kept)] = kept, errors
     estimates = {
-        names[k]: Entry(error=float(errors[k]), others=others)
+        targets[k].name: Entry(error=float(errors[k]), others=others)
         for k, others in sorted(final.sources.items())
     }
     prices = zip(data.inputs, limits.prices.tolist(), strict=True)
-    plotted = Plotted.of(data.clock, estimate.rows, estimate.truth, estimate.predictions)
+    plotted = Plotted.of(data.clock, estimate.rows, *estimate.outputs)
     result = Result(
         kept=predictor.kept,
         dropped=[name for name in data.columns if name not in predictor.kept],
@@ -107,6 +110,7 @@ def summarise(
 
 
 def _size(data: Dataset, price: float, subset: Subset, errors: np.ndarray, within: float) -> Entry:
+    task, errors = data.task.outputs, errors[np.unique(data.task.output_of, return_index=True)[1]]
     error = float(np.sqrt(np.mean(errors**2)))
     return Entry(
         inputs=data.columns_of(subset),
@@ -115,7 +119,7 @@ def _size(data: Dataset, price: float, subset: Subset, errors: np.ndarray, withi
         validation_error=error,
         expected_error=error,
         fold_errors=None,
-        target_errors=dict(zip(data.target_names, (errors * data.task.sd).tolist(), strict=True)),
+        target_errors=dict(zip(task.names, (errors * task.sd).tolist(), strict=True)),
         worst_error=float(errors.max()),
         beyond=int(np.sum(errors > within)),
     )
