@@ -106,7 +106,7 @@ def test_the_footprint_bounds_a_cortex_m4_build(kind, integer, tmp_path):
     )
     assert writable == 0
     assert flash <= needs.flash <= 1.1 * flash + 700
-    assert state < needs.ram <= state + 480 + 370 * (kind == "angles")
+    assert state < needs.ram <= state + 480 + 100 * (kind == "angles")
 
 
 @pytest.mark.skipif(not shutil.which("avr-gcc"), reason="needs gcc-avr")

@@ -153,4 +153,30 @@ def test_the_commands(fewer_cli, tmp_path):
     assert "Wind: RMSE 0.1" in (out := fewer_cli("evaluate", "run", "log.csv").out)
     assert "interval held 9" in out
     assert "vane" in fewer_cli("screen", "log.csv", "--target", "Wind", *angles).out
-    assert fewer_cli("map", "log.csv", "--target", "Wind", *angles).code == 0
+    assert "cos(vane)" in fewer_cli("map", "log.csv", "--target", "Wind", *angles).out
+    assert "be an angle" in fewer_cli("screen", "log.csv", "--target", "Wind", "--angle", "no").err
+
+
+def test_a_count_that_is_set_back_is_no_angle():
+    left = [np.arange(cycles, -1.0, -1) for cycles in (357, 340, 350, 330, 356, 345)]
+    assert period_of(np.concatenate(left)) is None
+    alike = np.tile(left[0], 4)
+    assert period_of(alike, starts=alike == 357) is None
+
+
+def test_few_labels_of_an_angle_are_recognised():
+    winds = (vanes(seed, 1500)[1].to_numpy()[::8] for seed in range(20))
+    assert np.mean([period_of(wind) == 360 for wind in winds]) >= 0.9
+
+
+def test_a_loggers_code_is_no_direction(vane, tmp_path):
+    X, wind = vanes()
+    coded = X.assign(vane=X.vane.mask(X.index % 50 == 7, 999))
+    selection = Selector("linear").fit(coded, wind).selection_
+    assert selection.target_errors["wind"] < 4
+    assert "30 values of the angle 'vane'" in " ".join(selection.notes)
+    assert vane.start().step({"vane": -9999}).status == "silent: vane"
+    if shutil.which("gcc"):
+        check(vane.predictor_, tmp_path, coded[:200])
+    with pytest.raises(InputError, match="wrap it first"):
+        Selector(angles=["vane"]).fit(X.assign(vane=np.unwrap(X.vane, period=360) * 9), wind)

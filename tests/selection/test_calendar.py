@@ -1,5 +1,6 @@
 """The time of day and the day of the week, as free inputs."""
 
+import datetime
 import io
 import shutil
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from export.compiled import check
+from long_data import shrink
 from planted import drift
 from shaped import office
 
@@ -77,3 +79,20 @@ def test_rows_without_times_get_a_clear_error(clocked):
         clocked.predict(X.reset_index(drop=True))
     with pytest.raises(InputError, match="date and time"):
         clocked.start().step({"heat": 1}, time="noonish")
+
+
+def test_a_time_without_a_date_gives_no_day(clocked):
+    for time in "9:30", "13:30:05", datetime.time(13, 30):
+        assert clocked.start().step({"heat": 1}, time).status == "silent: day of week"
+
+
+def test_it_needs_no_place_on_a_shortlist():
+    selector = Selector("linear", calendar=True, shortlist=1).fit(*office())
+    assert selector.selection_.kept == ["heat", *CALENDAR]
+
+
+def test_long_data_takes_it(monkeypatch):
+    shrink(monkeypatch)
+    selection = Selector("linear", calendar=True).fit(*office(days=500)).selection_
+    assert "fitted on all rows" in " ".join(selection.notes)
+    assert selection.target_errors["load"] < 0.22

@@ -1,21 +1,33 @@
 """Columns that wrap around. Models see such an angle as its cosine and its sine."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewer.errors import InputError, listed, sentence, suggestion
+from fewer.errors import InputError, counted, listed, sentence, suggestion
 
 DEGREES = 360.0
+RECOGNISED = "for an angle, since the readings wrap around"
 _USUAL_PERIODS = DEGREES, 2 * np.pi
 _FEWEST_VALUES = 8  # the points of a simple compass
 _SEAM = 0.02  # of the period: readings come this close to both ends of a range that wraps
 # Of the squared steps, what may be left when each goes the short way round. Readings without any
 # order leave half, and a valve that jumps between its ends is ruled out by what piles up there.
 _SHORTER, _PILED = 0.4, 0.25
+# A step across the seam is an ordinary one, at most this many times the others' RMS. A count that
+# is set back lands anywhere.
+_ORDINARY = 4.0
+TURNS = (
+    2  # from zero. A number further out, such as 999 or -9999, is a logger's code for no reading
+)
+_CODES = 0.01  # of the readings: more different ones out there are an angle that isn't wrapped
 _MOST_ROWS = 50_000
+
+
+def is_angle(readings: Any, period: float) -> Any:
+    return np.abs(readings) <= TURNS * period
 
 
 class Wave(NamedTuple):
@@ -25,7 +37,10 @@ class Wave(NamedTuple):
     sine: bool
 
     def of(self, angles: Any) -> Any:
-        return (np.sin if self.sine else np.cos)(angles * (2 * np.pi / self.period))
+        radians = np.where(is_angle(angles, self.period), angles, np.nan) * (
+            2 * np.pi / self.period
+        )
+        return (np.sin if self.sine else np.cos)(radians)
 
 
 class Circle(NamedTuple):
@@ -35,7 +50,10 @@ class Circle(NamedTuple):
     @staticmethod
     def of(angles: np.ndarray, period: float) -> "Circle":
         """In the way that these angles are written: from zero up, or around it."""
-        return Circle(period, -period / 2 if np.any(angles < -_SEAM * period) else 0.0)
+        return Circle(
+            period,
+            -period / 2 if np.any(angles[is_angle(angles, period)] < -_SEAM * period) else 0.0,
+        )
 
     @property
     def waves(self) -> tuple[Wave, Wave]:
@@ -66,44 +84,80 @@ def checked_angles(given: Any) -> dict[str, float]:
     return {str(name): float(period) for name, period in given.items()}
 
 
-def period_of(values: np.ndarray) -> float | None:
+def period_of(values: np.ndarray, starts: np.ndarray | None = None) -> float | None:
     """360 or 2π, if readings in time order plainly wrap around there."""
-    known = values[:_MOST_ROWS]
-    if len(known := known[np.isfinite(known)]) < _FEWEST_VALUES:
-        return None
-    low, high = known.min(), known.max()
+    values = values[:_MOST_ROWS]
+    recordings = np.zeros(len(values)) if starts is None else np.cumsum(starts[:_MOST_ROWS])
     for period in _USUAL_PERIODS:
-        circle, seam = Circle.of(known, period), period - (high - low)
-        start, rounding = circle.start, 1e-3 * period
-        if low < start - rounding or high > start + period + rounding or seam > period / 8:
-            continue
-        distinct, counts = np.unique(known, return_counts=True)
-        if len(distinct) < _FEWEST_VALUES or counts[[0, -1]].max() > _PILED * len(known):
-            continue
-        closes = seam <= max(_SEAM * period, np.median(np.diff(distinct)) + rounding)
-        steps = np.diff(known)
-        if closes and np.sum(circle.shortest(steps) ** 2) < _SHORTER * np.sum(steps**2):
-            return period
+        known = is_angle(values, period)
+        if 2 * known.sum() > np.isfinite(values).sum() and _spans(values[known], period):
+            steps = np.diff(values[known])[np.diff(recordings[known]) == 0]
+            if _wraps(steps, Circle(period)) and not _is_unwrapped(values, period):
+                return period
     return None
 
 
+def _spans(angles: np.ndarray, period: float) -> bool:
+    """Whether they lie within one turn, and leave no wider gap at its seam than elsewhere."""
+    low, high, rounding = angles.min(), angles.max(), 1e-3 * period
+    start, seam = Circle.of(angles, period).start, period - (high - low)
+    if low < start - rounding or high > start + period + rounding or seam > period / 8 + rounding:
+        return False
+    distinct, counts = np.unique(angles, return_counts=True)
+    if len(distinct) < _FEWEST_VALUES or counts[[0, -1]].max() > _PILED * len(angles):
+        return False
+    return bool(seam <= max(_SEAM * period, np.diff(distinct).max() + rounding))
+
+
+def _wraps(steps: np.ndarray, circle: Circle) -> bool:
+    short = circle.shortest(steps)
+    across, others = np.abs(short[short != steps]), short[(short == steps) & (steps != 0)]
+    if not len(others) or not np.sum(short**2) < _SHORTER * np.sum(steps**2):
+        return False
+    return bool(np.median(across) <= _ORDINARY * np.sqrt(np.mean(others**2)))
+
+
+def _is_unwrapped(values: np.ndarray, period: float) -> bool:
+    far = values[np.abs(values) > TURNS * period]
+    return len(np.unique(far)) > max(_CODES * len(values), 2)
+
+
 def find_angles(
-    columns: Mapping[str, np.ndarray], given: Mapping[str, float]
+    columns: Mapping[str, np.ndarray], given: Mapping[str, float], starts: np.ndarray | None = None
 ) -> tuple[dict[str, float], list[str]]:
-    """The periods of the given and the recognised ones among numeric columns, and a note."""
-    for name in given.keys() - columns.keys():
+    """The periods of the given and the recognised ones among numeric columns, and notes."""
+    refuse_unknown(given, columns)
+    found = {
+        name: period
+        for name, own in columns.items()
+        if name not in given and (period := period_of(own, starts))
+    }
+    angles = {name: period for name, period in {**given, **found}.items() if period}
+    notes = [sentence(on_recognised(found))] if found else []
+    for name, period in angles.items():
+        if _is_unwrapped(own := columns[name], period):
+            raise InputError(
+                f"The angle {name!r} goes beyond {TURNS} turns of {period:g}. Pass its period, or "
+                f"wrap it first: {name} % {period:g}."
+            )
+        if len(far := own[np.abs(own) > TURNS * period]):
+            notes.append(
+                f"Took {counted(len(far), 'value')} of the angle {name!r}, such as {far[0]:g}, "
+                "for no reading."
+            )
+    return angles, notes
+
+
+def refuse_unknown(angles: Iterable[str], columns: Collection[str]) -> None:
+    for name in [name for name in angles if name not in columns][:1]:
         raise InputError(
             f"{name!r} can't be an angle: it is no input or target that holds numbers."
             + suggestion(name, columns)
         )
-    found = {n: p for n, own in columns.items() if n not in given and (p := period_of(own))}
-    angles = {name: period for name, period in {**given, **found}.items() if period}
-    return angles, [sentence(on_recognised(found))] if found else []
 
 
 def on_recognised(angles: Mapping[str, float]) -> str:
     periods = " or ".join(dict.fromkeys(f"{period:.4g}" for period in angles.values()))
     return (
-        f"took {listed(angles)} for an angle, since the readings wrap around at {periods} "
-        "(--angle COL:0 makes it a plain number)"
+        f"took {listed(angles)} {RECOGNISED} at {periods} (--angle COL:0 makes it a plain number)"
     )

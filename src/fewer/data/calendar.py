@@ -1,8 +1,10 @@
 """The time of day and the day of the week, as inputs that cost nothing."""
 
 import base64
+import datetime
 import math
 import zlib
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -55,7 +57,16 @@ def hours_and_days(local: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def local_seconds(time: Any) -> float:
-    """Of a date and time as Python or pandas holds it, or as text."""
+    """Of a date and time as Python or pandas holds it, or as text. The date may be left out."""
+    if isinstance(time, str):
+        with suppress(ValueError):
+            time = (
+                datetime.time.fromisoformat("0" * (time[1] == ":") + time)
+                if ":" in time[:3]
+                else time
+            )
+    if isinstance(time, datetime.time):
+        return float(time.hour * HOUR + time.minute * 60 + time.second)
     try:
         stamp = None if isinstance(time, int | float | np.number) else pd.Timestamp(time)
     except (TypeError, ValueError):

@@ -105,9 +105,7 @@ def expand(columns: Columns, keys: Sequence[Key]) -> np.ndarray:
             )
     for i, (_, wave) in enumerate(keys):
         if isinstance(wave, Wave):  # an infinity stays, to be refused by its name
-            np.copyto(
-                values[:, i], wave.of(np.nan_to_num(values[:, i])), where=np.isfinite(values[:, i])
-            )
+            np.copyto(values[:, i], wave.of(values[:, i]), where=np.isfinite(values[:, i]))
     return values
 
 

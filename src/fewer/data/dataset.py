@@ -222,13 +222,19 @@ class Dataset:
     def sources_of(self, subset: Iterable[int]) -> list[Source]:
         """The subset's channels as they are now and, for classes, what sums up their past."""
         channels = {i: self.channels[i] for i in self.channels_of(subset)}
-        plain = present_sources(channels, self.tabular)
+        # A clock's past tells nothing more, and its slow filters would only show a cold start.
+        clock = self.channels_of(self.calendar_inputs)
+        plain = [
+            replace(source, remembered=False) if source.position in clock else source
+            for source in present_sources(channels, self.tabular)
+        ]
         if self.task.continuous or self.tabular:
             return plain
         terms = recording_so_far if self.task.pools else recent_motion
         sums = [
             summarised(s, terms(s.channel), self.values[:, s.position], self.starts, self.labelled)
             for s in plain
+            if s.position not in clock or self.task.pools
         ]
         return [*([] if self.task.pools else plain), *chain(*sums)]
 

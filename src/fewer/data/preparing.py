@@ -134,7 +134,7 @@ def angles_in(
         if name not in table.labels
     }
     known = {name: period for name, period in arranged.timing.angles.items() if name in columns}
-    return find_angles(columns, known | dict(given))
+    return find_angles(columns, known | dict(given), arranged.clock.starts)
 
 
 def _numbers_task(

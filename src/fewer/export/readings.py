@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from fewer.data.angles import TURNS
 from fewer.errors import InputError
 from fewer.export.frames import ONE, channel_frame, decimal_step
 from fewer.export.section import (
@@ -27,7 +28,7 @@ _DECIMALS = Code(130, 150, 340, 370)
 _STAND_INS = Code(290, 320, 760, 840)
 _TWINS = Code(190, 200, 490, 520)
 _DEAD_VALUES = Code(60, 60, 150, 130)
-_WAVES = Code(60, 60, 130, 130)
+_WAVES = Code(90, 90, 190, 190)
 _SLEEP = Code(120, 140, 260, 260)
 
 
@@ -73,6 +74,7 @@ def readings_section(predictor: Predictor, integer: bool) -> Section:
             reals["leash"] = unit * watch.leashes.get(channel.column, 0) / frame.scale
         if waves:
             reals["turn"] = math.tau / channel.wave.period if channel.wave else 0
+            reals["furthest"] = TURNS * channel.wave.period if channel.wave else 0
             reals["quarter"] = math.tau / 4 if channel.wave and channel.wave.sine else 0
         if decimals:
             reals["step"] = decimal_step(channel)
@@ -97,7 +99,7 @@ def readings_section(predictor: Predictor, integer: bool) -> Section:
     return Section(
         '{% include "readings.c.jinja" %}',
         code=[piece for piece, used in pieces.items() if used],
-        stack=560 if waves else 190,  # the C library's cosine takes much
+        stack=290 if waves else 190,
         operations=(19 if decimals else 9) * len(channels),
         facts={"categories": categories, "decimals": decimals, "meters": meters}
         | {"twins": twins, "dead_values": dead_values, "sleeps": sleeps, "waves": waves}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fewer.data.angles import on_recognised
+from fewer.data.angles import on_recognised, refuse_unknown
 from fewer.data.arrange import FROM_FILES, Timing
 from fewer.data.calendar import packed
 from fewer.data.clock import Clock
@@ -132,6 +132,7 @@ def read_as(paths: Paths, asked: Request) -> Table:
 
 def _settle_angles(names: list[str], request: Request) -> list[str]:
     """The given ones join those that the grid recognised, which get a note."""
+    refuse_unknown([n for n, _ in request.options.angles if not match([n], names)], names)
     given = {name: own for name in names if (own := request.period_given(name)) is not None}
     found = {name: own for name, own in request.found.angles.items() if name not in given}
     request.found.angles |= given

@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewer.data.channels import expand, learn_channels
+from fewer.data.angles import find_angles
+from fewer.data.arrange import origin_of
+from fewer.data.channels import Channel, expand, learn_channels
 from fewer.data.columns import Columns, to_columns
 from fewer.data.labels import FEWEST_ROWS
 from fewer.errors import InputError
@@ -46,7 +48,7 @@ def read_correlations(
             f"A map needs a square correlation matrix, or at least {FEWEST_ROWS} rows of readings, "
             f"but this table has {rows} rows and {width} columns."
         )
-    return _from_readings(columns, repair)
+    return _from_readings(columns, repair, origin_of(table).get("timing", {}).get("angles", {}))
 
 
 def _without_row_names(columns: Columns) -> Columns:
@@ -84,19 +86,28 @@ def _tidy(matrix: np.ndarray) -> np.ndarray:
     return tidy
 
 
-def _from_readings(columns: Columns, repair: bool) -> Correlations:
-    learnt, _, on_spikes = learn_channels(columns, None, repair=repair)
-    for note in on_spikes:
+def _from_readings(columns: Columns, repair: bool, given: dict[str, float]) -> Correlations:
+    each = zip(columns.names, columns.numbers.T, strict=True)
+    numeric = {name: own for name, own in each if name not in columns.labels}
+    angles, on_angles = find_angles(numeric, {n: p for n, p in given.items() if n in numeric})
+    learnt, _, on_spikes = learn_channels(columns, None, repair=repair, angles=angles)
+    for note in on_angles + on_spikes:
         logging.getLogger("fewer").warning(note)
     channels = [c for c in learnt if c.low < c.high and c.sd > 0]
     if not channels:
         raise InputError("Every input is constant or empty, so there is nothing to map.")
     raw = expand(columns, [c.key for c in channels])
     mean, sd, low, high = np.array([(c.mean, c.sd, *c.limits) for c in channels]).T
-    names = [c.column if c.category is None else f"{c.column}={c.category}" for c in channels]
+    names = [*map(_name, channels)]
     sources = [c.column for c in channels]
     left_out = [name for name in columns.names if name not in sources]
     return Correlations(_pairwise((raw.clip(low, high) - mean) / sd), names, sources, left_out)
+
+
+def _name(channel: Channel) -> str:
+    if channel.wave:
+        return f"{'sin' if channel.wave.sine else 'cos'}({channel.column})"
+    return channel.column if channel.category is None else f"{channel.column}={channel.category}"
 
 
 def _pairwise(values: np.ndarray) -> np.ndarray:

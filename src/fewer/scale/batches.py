@@ -68,7 +68,8 @@ def _trial(
         )
         predictor = Predictor.of(data, step.subset, step.parts or [])
         fold_models.append(FoldModel(predictor, offset / task.scale))
-    needed = {name for each in [model, *(m.predictor for m in fold_models)] for name in each.needed}
+    models = [model, *(own.predictor for own in fold_models)]
+    needed = {name for each in models for name in each.needed + each.from_calendar}
     true_scores = task.encode(estimate.truth, estimate.present)
     memory = [s for s in problem.memory(problem.plan) if s.channel.column in model.kept]
     delay = max((source.delay for source in memory), default=0)

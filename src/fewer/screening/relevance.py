@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from fewer.data.angles import RECOGNISED
 from fewer.data.classes import Labelling
 from fewer.data.dataset import Dataset
 from fewer.data.durations import Span, to_rows
@@ -59,7 +60,7 @@ def screen(
     data = make_dataset(
         X, y, groups, tabular=tabular, classes=labelling, text_is_classes=True, repair=repair
     )
-    for note in (note for note in data.notes if UNFOLLOWED in note):
+    for note in (note for note in data.notes if UNFOLLOWED in note or RECOGNISED in note):
         logging.getLogger("fewer").warning(note)
     max_lag = None if max_lag is None else to_rows(max_lag, data.timing.step, "--max-lag")
     if max_lag is not None and max_lag > LONGEST_LAG:

@@ -68,8 +68,13 @@ class NestedSearch:
         self._searched = limits.keep | {i for i in distinct if limits.fits(limits.keep | {i})}
         self._check()
 
+    @property
+    def _unscreened(self) -> Subset:
+        """The inputs that need no place on a shortlist."""
+        return self.limits.keep | (self.limits.given & self._searched)
+
     def _check(self) -> None:
-        keep = len(self.limits.keep)
+        keep = len(self._unscreened)
         count = min(len(self._searched), keep + (self._shortlist or len(self._searched)))
         if count < self.limits.fewest:
             raise InputError(
@@ -172,9 +177,9 @@ class NestedSearch:
 
         data, count = self.problem.data, self._shortlist or 0
         rows = self.problem.folds.mask(plan.cells)
-        optional = self._searched - self.limits.keep
+        optional = self._searched - self._unscreened
         ranked = shortlist(data, rows, count + len(data.inputs) - len(optional))
-        return self.limits.keep.union([i for i in ranked if i in optional][:count])
+        return self._unscreened.union([i for i in ranked if i in optional][:count])
 
     def _prepare(self, inputs: Subset, plan: Plan) -> Ensemble:
         return Ensemble(self._ready, self.problem, inputs, self.workers, self.problem.memory(plan))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fewer.data.angles import Circle, period_of
+from fewer.data.angles import Circle, is_angle, period_of
 from fewer.data.ordering import DAY, HOUR, PAUSE
 from fewer.data.pace import LONGEST_GAP, usual_step
 from fewer.errors import InputError
@@ -41,7 +41,8 @@ class Grid(NamedTuple):
         is_code = is_text or (is_target and request.options.classes)
         if is_code or not (period := _period(name, values, request)):
             return self._plain_means(name, rows, values, is_code, request)
-        circle = Circle.of(values, period)
+        circle, known = Circle.of(values, period), is_angle(values, period)
+        rows, values = rows[known], values[known]
         return circle.angle(
             *(self._plain_means(name, rows, w.of(values), False, request) for w in circle.waves)
         )

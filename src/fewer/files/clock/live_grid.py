@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fewer.data.angles import Circle
+from fewer.data.angles import Circle, is_angle
 from fewer.data.pace import LONGEST_GAP, Pace
 from fewer.errors import InputError
 from fewer.files.clock.grid import grid_pause, grid_step, local_shift, tick_of, time_stamps
@@ -55,11 +55,11 @@ class GridClock(LineClock):
             self._lasting |= {*record.states} - self._targets
             since = max((position.seconds or 0) - position.tick * self.pace.step, 0)
             for name, value in record.readings.items():
-                if name in self._circles and not isinstance(value, str):
-                    for part, wave in zip(_waves_of(name), self._circles[name].waves, strict=True):
-                        self._add(position, part, float(wave.of(value)), since)
-                else:
+                if not (circle := self._circles.get(name)) or isinstance(value, str):
                     self._add(position, name, value, since)
+                elif is_angle(value, circle.period):
+                    for part, wave in zip(_waves_of(name), circle.waves, strict=True):
+                        self._add(position, part, float(wave.of(value)), since)
             position.answered = False
 
     def open_tick(self, position: Position) -> Tick | None:
