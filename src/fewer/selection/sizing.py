@@ -51,6 +51,9 @@ def beats(richer: Candidate, simpler: Candidate, tolerance: float) -> bool:
     """Whether some error is lower by more than the tolerance, and by more than luck."""
     lower = beyond(simpler.within.size_estimate, richer.within.size_estimate, tolerance)
     count = len(simpler.problem.data.task.targets)
+    lower &= _borne_out_by_waves(
+        simpler.within.size_estimate, richer.within.size_estimate, tolerance
+    )
     # Among several targets or classes, some always look better.
     comparisons = 1 if lower[0] else count
     target_sets = _target_sets(count)[:, lower]
@@ -66,6 +69,16 @@ def beyond(worse: Estimate, better: Estimate, tolerance: float) -> np.ndarray:
         error, best = (estimate.target_errors.get(target.name, 0) for estimate in (worse, better))
         found.append(task.exceeds(error, best, tolerance, target))
     return np.array(found)
+
+
+def _borne_out_by_waves(worse: Estimate, better: Estimate, tolerance: float) -> np.ndarray | bool:
+    """For each entry of `beyond`. A few answers that flip to the far side can rule an angle's
+    error, so a gain must also show in its cosine and sine, on which luck is tested."""
+    if (task := worse.task).outputs is task:
+        return True
+    sets = np.column_stack([np.ones(len(task.targets)), task.output_of[:, None] == task.output_of])
+    theirs, ours = (np.nansum(own.residuals**2, axis=0) @ sets for own in (worse, better))
+    return np.asarray(theirs > ours * (1 + tolerance / 100) ** 2)
 
 
 def _target_sets(targets: int) -> np.ndarray:
