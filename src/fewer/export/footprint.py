@@ -8,8 +8,7 @@ from fewer.predictor.predictor import Predictor
 from fewer.storage import Content
 
 # The ring of past predictions takes so many bytes, or a sixteenth of a limited RAM, at 8 for each
-# row and target, and half as many again for their sizes.
-# Fewer rows than `_FEWEST_AGES` would serve hardly any lab.
+# row and target. The errors' sizes add half. Fewer rows than `_FEWEST_AGES` would serve few labs.
 _RING_BYTES, _FEWEST_AGES = 512, 8
 # Below these limits, the correction by late labels would crowd out the model, and is left out.
 _TIGHT_FLASH, _TIGHT_RAM = 12 * 1024, 1000

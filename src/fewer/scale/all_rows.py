@@ -26,6 +26,7 @@ from fewer.selection.summary import Outcome
 from fewer.selection.table import on_one_scale, restated
 
 _SURPRISE = 3.0  # times a hard sampled window's squared error: windows of one kind differ by less
+_ROUNDING = 1e-6  # of a target's scale, by which a label of 0 may come back negative
 _SURPRISES = 8  # windows to add: two for each fold, and fewer than a sample has
 
 
@@ -111,28 +112,19 @@ class AllRows:
         counts, sums, squares, _ = self._totals.sum(axis=0).T
         sd = np.sqrt(np.fmax(squares / counts - (sums / counts) ** 2, 0))
         below, above = np.nan_to_num(self.sums.ends - self.trial.ends) * task.scale
-        least = np.where(
-            task.changes,
-            np.nanmin(scored.truth, axis=0),
-            task.centre + self.sums.ends[0] * task.scale,
-        )
-        floored = (least > -1e-6 * task.scale) & [target.floored for target in task.targets]
-        each = zip(
-            task.targets, *(own.tolist() for own in (sd, below, above, floored)), strict=True
-        )
-        targets = tuple(
-            t
-            if t.wave
-            else replace(
-                t,
-                sd=sd or t.sd,
-                low=t.low + min(below, 0),
-                high=t.high + max(above, 0),
-                floored=floored,
-            )
-            for t, sd, below, above, floored in each
-        )
-        return replace(task, targets=targets)
+        lowest = task.centre + self.sums.ends[0] * task.scale
+        lowest = np.where(task.changes, np.nanmin(scored.truth, axis=0), lowest)
+        targets = list(task.targets)
+        for k, target in enumerate(targets):
+            if not target.wave:
+                targets[k] = replace(
+                    target,
+                    sd=float(sd[k]) or target.sd,
+                    low=target.low + float(min(below[k], 0)),
+                    high=target.high + float(max(above[k], 0)),
+                    floored=target.floored and bool(lowest[k] > -_ROUNDING * target.scale),
+                )
+        return replace(task, targets=tuple(targets))
 
     @cached_property
     def _predictions(self) -> np.ndarray:

@@ -23,9 +23,9 @@ _LEAST = 0.1  # of the mean size, added to each: a new stretch is never quite as
 _CURVE_RIDGE, _TERM_RIDGES = 0.01, (0.03, 0.3, 3.0)
 _WORTHWHILE = 0.005  # of the log-likelihood, for each row: terms that gain less aren't kept
 _TILTED = 0.4  # of the lopsidedness that training shows. The rest is bias that a new stretch lacks
+_MOST_TILT = 0.6  # so that no side of an interval vanishes
 _FEWEST_AT_KNOT = 20  # rows, of which two lie beyond the interval
-_ROUNDS = 8  # in which that settles, though neighbouring knots share their rows
-_MOST_TILT = 0.6
+_ROUNDS = 8  # in which the knots' coverage settles, though neighbours share their rows
 _MOST_OUTPUTS, _MOST_CHANNELS = 16, 32  # beyond these, terms would take too many bytes
 _STEPS = 8  # of Fisher scoring
 
@@ -46,10 +46,8 @@ def learn_widths(
     """`state` has terms of the inputs, and their values on the errors' rows."""
     count, (program, values) = errors.shape[1], state or (Program([]), errors[:, :0])
     profile, weights = even_profile(count), np.zeros((1 + program.width, count))
-    sizes, most = (
-        np.ones(errors.shape),
-        np.clip(_MOST_IN_ALL // count, _FEWEST_ERRORS, _MOST_ERRORS),
-    )
+    most = np.clip(_MOST_IN_ALL // count, _FEWEST_ERRORS, _MOST_ERRORS)
+    sizes = np.ones(errors.shape)
     for k, (own, levels) in enumerate(zip(errors.T, predictions.T, strict=True)):
         rows = np.flatnonzero(~np.isnan(own))
         # Steps of the golden ratio thin the rows evenly, and fall in with no cycle of theirs.
