@@ -52,7 +52,7 @@ def errors_section(predictor: Predictor, instructions: Instructions, max_age: in
         code=[piece for piece, used in pieces.items() if used],
         stack=260 if max_age else 140,
         operations=targets
-        * (20 * bool(max_age) + 3 * bool(cold.size) + 50 * uneven + 2 * len(slots)),
+        * (20 * bool(max_age) + 3 * bool(cold.size) + 20 * uneven + 2 * len(slots)),
         facts={"constants": error_model, "uneven": uneven, "angles": angles, "noted": noted},
         tables=[
             Constants.of_structs("errors", "How each target's errors behave.", rows),
