@@ -111,9 +111,8 @@ def _carry_on(
     pace = asked.predictor.timing.pace if request.options.step else known_pace(request.found)
     clock, keys = LineClock(request, pace and pace.bridging(request.found.bridged)), table.keys
     answers, (written, kind) = asked.predictor.engine.blank(len(table.X)), table.written()
-    rows = asked.predictor.inputs_in(table).assign(**table.y).to_dict("records") or [{}] * len(
-        table.X
-    )
+    frame = asked.predictor.inputs_in(table).assign(**table.y)
+    rows = frame.to_dict("records") or [{}] * len(frame)
     for t in np.flatnonzero(table.clock.source >= 0).tolist():
         readings = {name: value for name, value in rows[t].items() if value == value}
         recording = feed.recording("" if keys is None else keys[t])

@@ -19,9 +19,8 @@ _SHORTER, _PILED = 0.4, 0.25
 # A step across the seam is an ordinary one, at most this many times the others' RMS. A count that
 # is set back lands anywhere.
 _ORDINARY = 4.0
-TURNS = (
-    2  # from zero. A number further out, such as 999 or -9999, is a logger's code for no reading
-)
+# From zero. A number further out, such as 999 or -9999, is a logger's code for no reading.
+TURNS = 2
 _CODES = 0.01  # of the readings: more different ones out there are an angle that isn't wrapped
 _MOST_ROWS = 50_000
 

@@ -67,7 +67,7 @@ class Numbers(Task):
                 target = replace(target, scale=float(aims.std()) or sd)
             low, high = _limits(aims, target.change)
             targets.append(replace(target, low=low, high=high))
-        for k in self._cosines:
+        for k in self.cosines:
             targets[k : k + 2] = _with_one_scale(targets[k], targets[k + 1], truth[:, k : k + 2])
         return replace(self, targets=tuple(targets))
 
@@ -77,17 +77,11 @@ class Numbers(Task):
         return np.array([(target.low, target.high) for target in self.targets]).T
 
     @cached_property
-    def _cosines(self) -> dict[int, Circle]:
-        """Each is followed by its sine."""
-        each = enumerate(self.targets[:-1])
-        return {k: t.circle for k, t in each if t.circle and t.wave and not t.wave.sine}
-
-    @cached_property
     def outputs(self) -> Self:
-        if not self._cosines:
+        if not self.cosines:
             return self
         targets = list(self.targets)
-        for k, circle in reversed(self._cosines.items()):
+        for k, circle in reversed(self.cosines.items()):
             cosine, sine = targets[k], targets.pop(k + 1)
             sd, mean = cosine.sd * circle.per_radian, float(circle.angle(cosine.mean, sine.mean))
             low, high = circle.start, circle.start + circle.period
@@ -99,12 +93,12 @@ class Numbers(Task):
         return [target.name for target in self.outputs.targets]
 
     def as_outputs(self, table: np.ndarray) -> np.ndarray:
-        if not self._cosines:
+        if not self.cosines:
             return table
         table = table.copy()
-        for k, circle in self._cosines.items():
+        for k, circle in self.cosines.items():
             table[:, k] = circle.angle(table[:, k], table[:, k + 1])
-        return np.delete(table, [k + 1 for k in self._cosines], axis=1)
+        return np.delete(table, [k + 1 for k in self.cosines], axis=1)
 
     def truth(self, labels: Columns) -> np.ndarray:
         for name, texts in labels.labels.items():
@@ -173,7 +167,7 @@ class Numbers(Task):
         )
 
     def error(self, truth: np.ndarray, predictions: np.ndarray) -> float:
-        if self._cosines:
+        if self.cosines:
             return self.outputs.error(self.as_outputs(truth), self.as_outputs(predictions))
         return super().error(*self.unwrapped(truth, predictions))
 

@@ -13,6 +13,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from fewer.data.angles import Circle
 from fewer.data.channels import Key
 from fewer.data.columns import Columns
 from fewer.data.labels import shift
@@ -62,6 +63,17 @@ class Task(ABC):
     def output_of(self) -> np.ndarray:
         """Each score's."""
         return np.cumsum([not (t.wave and t.wave.sine) for t in self.targets]) - 1
+
+    @cached_property
+    def first_scores(self) -> np.ndarray:
+        """Each output's."""
+        return np.unique(self.output_of, return_index=True)[1]
+
+    @cached_property
+    def cosines(self) -> dict[int, Circle]:
+        """The scores that are an angle's cosine. Each is followed by its sine."""
+        each = enumerate(self.targets[:-1])
+        return {k: t.circle for k, t in each if t.circle and t.wave and not t.wave.sine}
 
     @cached_property
     def units(self) -> np.ndarray:

@@ -35,8 +35,9 @@ def without_outliers(fit: PreliminaryFit) -> PreliminaryFit:
         if data.present is not None and not data.task.changes[k]:
             # A forecast from a glitch says nothing either.
             targets[np.isin(data.present[:, k], labels), k] = np.nan
-    for k in np.flatnonzero(np.diff(data.task.output_of) == 0):  # an angle goes as a whole
-        targets[np.isnan(targets[:, k : k + 2]).any(axis=1), k : k + 2] = np.nan
+    for cosine in data.task.cosines:  # an angle goes as a whole
+        waves = targets[:, cosine : cosine + 2]
+        waves[np.isnan(waves).any(axis=1)] = np.nan
     given = data.targets if data.given is None else data.given
     return fit.on(replace(data.relabelled(targets, *dict.fromkeys(notes)), given=given))
 

@@ -28,7 +28,7 @@ def errors_section(predictor: Predictor, instructions: Instructions, max_age: in
     columns |= {"floor": bounds[0], "cap": bounds[1]}
     columns |= {"share": errors.share, "fading": errors.fading} if max_age else {}
     task, uneven = predictor.task.outputs, not errors.is_even
-    if angles := task is not predictor.task:
+    if angles := bool(predictor.task.cosines):
         columns["period"], columns["start"] = np.transpose(
             [t.circle or (0, 0) for t in task.targets]
         )

@@ -74,6 +74,7 @@ def _numbers(predictor: Predictor, intercept: np.ndarray) -> list[Facts]:
     task = predictor.task
     assert isinstance(task, Numbers)
     floors = any(t.floored and (t.change or t.reach or t.low < 0) for t in task.targets)
+    logarithms = any(target.reach for target in task.targets)
 
     def row(target: Target, centre: float, intercept: float, natural: np.ndarray) -> Facts:
         """What rounding takes from the centre goes to the intercept."""
@@ -88,9 +89,9 @@ def _numbers(predictor: Predictor, intercept: np.ndarray) -> list[Facts]:
             row["input"] = predictor.kept.index(target.column) if target.change else 0
         if floors:
             row["floor"] = float(max(target.floor, -LARGEST))
-        if any(each.reach for each in task.targets):
+        if logarithms:
             row |= {"reach": float(target.reach), "lift": float(target.lift)}
-        if task.outputs is not task:
+        if task.cosines:
             row |= dict(zip(("period", "start"), map(float, target.circle or (0, 0)), strict=True))
             row["is_cosine"] = int(bool(target.wave and not target.wave.sine))
         return row

@@ -120,12 +120,14 @@ def read_as(paths: Paths, asked: Request) -> Table:
         partial(_written_times, [] if joins or request.options.step else logs, merged.clock),
         merged.local,
     )
+    # For new rows, a model takes the times from the table itself.
+    local = merged.local if request.training and not request.in_blocks else None
     X.attrs[FROM_FILES] = {
         "timing": timing.to_data(),
         "notes": table.notes,
         "reading": table.reading,
         "times": merged.clock.outline(),
-        "local": None if merged.local is None or request.in_blocks else packed(merged.local),
+        "local": None if local is None else packed(local),
     }
     return table
 

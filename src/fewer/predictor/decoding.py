@@ -32,7 +32,7 @@ def bounds_of(task: Numbers) -> np.ndarray:
     )
     bounds = np.where(natural_limits(task) & plain, limits, [[-np.inf], [np.inf]])
     bounds[0] = np.maximum(bounds[0], task.floors)
-    return bounds[:, np.unique(task.output_of, return_index=True)[1]]
+    return bounds[:, task.first_scores]
 
 
 def decoding_table(task: Numbers, channels: int) -> np.ndarray:

@@ -31,7 +31,7 @@ STEP, NARROWEST, WIDEST = 0.3, 0.5, 30.0
 ABSURD = 1e15  # times the RMS error; such a label is ignored, since its square would overflow
 TRUST_RATE = 0.02  # the correction is scaled down if it has overshot over some 50 labels
 NEVER = 30_000.0  # rows since a label, before the first; it fits a chip's 16 bits
-KNOTS = 5  # of the curves over the prediction: one for each fifth of the rows
+KNOTS = 5  # of the curves over the prediction
 MOST_LOG = 3.0  # the inputs change a size by at most a factor of twenty
 MOST_TURN = 0.499  # of the period: a wider half of an angle's interval would pass the other
 # The columns of the kernels' table that follow the first eight.

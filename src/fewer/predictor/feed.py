@@ -63,9 +63,7 @@ class Feed:
         self._wait = None if label_delay is None else predictor.label_wait(label_delay)
         # A network's kept sensors are readings, and come at once.
         at_once = predictor.kept if predictor.is_network else []
-        self._late = (
-            [] if label_delay is None else [n for n in predictor.target_names if n not in at_once]
-        )
+        self._late = set() if label_delay is None else set(predictor.target_names) - set(at_once)
         self._recordings: dict[str | None, Recording] = {}  # the latest last
         self._running: deque[Recording] = deque()
         self.latest: Recording | None = None

@@ -31,7 +31,7 @@ class Kept(NamedTuple):
 
 
 def headline(s: Result, most: int = 30) -> str:
-    kept, total = wording.sensors(s, s.kept), len(wording.sensors(s, s.verdicts))
+    kept, total = s.by_sensor(s.kept), len(s.by_sensor(s.verdicts))
     price = f", at a price of {s.price:g}" if s.prices else ""
     if not s.estimates:
         return f"Keep {len(kept)} of {total} sensors{price}, and estimate none."
@@ -59,8 +59,8 @@ def errors(s: Result) -> Iterator[str]:
 def dropped(s: Result) -> list[Dropped]:
     """The worst first."""
     estimates, found = s.estimates or {}, []
-    for name, columns in wording.sensors(s, estimates).items():
-        others = wording.sensors(s, [other for c in columns for other in estimates[c].others])
+    for name, columns in s.by_sensor(estimates).items():
+        others = s.by_sensor([other for c in columns for other in estimates[c].others])
         rmse = ", ".join(number(s.target_errors[column]) for column in columns)
         error = max(estimates[column].error for column in columns)
         found.append(Dropped(name, error, rmse, ", ".join(others) or "its mean"))
@@ -70,16 +70,16 @@ def dropped(s: Result) -> list[Dropped]:
 def kept(s: Result) -> list[Kept]:
     """Those whose loss would hurt the most come first."""
     lost, estimates, found = wording.errors_if_lost(s), s.estimates or {}, []
-    for name, columns in wording.sensors(s, lost).items():
+    for name, columns in s.by_sensor(lost).items():
         served = [other for other, own in estimates.items() if set(columns) & set(own.others)]
         verdict = s.verdicts[columns[0]].verdict
-        found.append(Kept(name, verdict, len(wording.sensors(s, served)), lost[columns[0]]))
+        found.append(Kept(name, verdict, len(s.by_sensor(served)), lost[columns[0]]))
     return found
 
 
 def _size_cells(s: Result, entry: Entry) -> list[str]:
     return [
-        str(len(wording.sensors(s, entry.inputs))),
+        str(len(s.by_sensor(entry.inputs))),
         *[f"{entry.price:g}"] * bool(s.prices),
         number(entry.expected_error),
         number(entry.worst_error),
@@ -149,7 +149,7 @@ def render(s: Result, command: str | None) -> str:
         errors=list(errors(s)),
         meaning=MEANING,
         notes=[*wording.dropped(s), *wording.notes(s)],
-        total=len(wording.sensors(s, s.verdicts)),
+        total=len(s.by_sensor(s.verdicts)),
         number=number,
         kept=own,
         dropped=dropped(s),

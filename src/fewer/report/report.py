@@ -30,7 +30,7 @@ def render(selection: Result, command: str | None) -> str:
             "stability": stability.get(columns[0]),
             "price": (s.prices or {}).get(name),
         }
-        for name, columns in wording.sensors(s, names).items()
+        for name, columns in s.by_sensor(names).items()
     ]
     given = {entry.verdict for entry in s.verdicts.values()}
     sample, test = s.sample, s.test_scored

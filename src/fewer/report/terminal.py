@@ -75,7 +75,7 @@ def _print_inputs(s: Result) -> None:
         way, wait = (effects[column].way, effects[column].wait) if column in effects else ("", "")
         return [way, *[wait] * timed]
 
-    sensors = dict(islice(wording.sensors(s, lost).items(), _INPUTS))
+    sensors = dict(islice(s.by_sensor(lost).items(), _INPUTS))
     for name, [first, *more] in sensors.items():
         error = lost[first]
         own = [wording.period(s, first)] * sleeps + [
@@ -108,7 +108,7 @@ def _print_sizes(s: Result) -> None:
             entry.get("may_be_luck")
         )
         return [
-            str(len(wording.sensors(s, entry.inputs))),
+            str(len(s.by_sensor(entry.inputs))),
             _briefly(change),
             *[f"{entry.price:g}"] * priced,
             wording.metric(s).show(error_of(entry)),
@@ -136,11 +136,9 @@ def _briefly(change: list[str]) -> str:
 
 
 def _notes(s: Result) -> Iterator[str]:
-    if len(wording.sensors(s, s.kept)) > _INPUTS:
+    if len(s.by_sensor(s.kept)) > _INPUTS:
         yield "The report has the other kept inputs."
-    shares = {
-        name: (s.stability or {}).get(own[0], 1) for name, own in wording.sensors(s, s.kept).items()
-    }
+    shares = {name: (s.stability or {}).get(own[0], 1) for name, own in s.by_sensor(s.kept).items()}
     if shaky := [f"{name} ({share:.0%})" for name, share in shares.items() if share < _AGREED]:
         yield f"Few outer folds agreed on {in_words(shaky, 8)}."
     yield from wording.notes(s)

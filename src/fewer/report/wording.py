@@ -1,6 +1,6 @@
 """The sentences on a whole selection that the terminal and the report have in common."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from fewer.data.metrics import BALANCED, Metric, stored_metric
@@ -29,17 +29,8 @@ VERDICTS = {
 }
 
 
-def sensors(s: Result, columns: Iterable[str]) -> dict[str, list[str]]:
-    """Some columns, by the sensors that they belong to. Most are a sensor by themselves."""
-    owners = {column: name for name, own in s.sensors.items() for column in own}
-    found: dict[str, list[str]] = {}
-    for column in columns:
-        found.setdefault(owners.get(column, column), []).append(column)
-    return found
-
-
 def with_verdict(s: Result, verdict: str, names: Sequence[str]) -> list[str]:
-    return list(sensors(s, (name for name in names if s.verdicts[name].verdict == verdict)))
+    return list(s.by_sensor(name for name in names if s.verdicts[name].verdict == verdict))
 
 
 def cannot_tell(s: Result) -> bool:
@@ -58,8 +49,8 @@ def _without_inputs(s: Result) -> str:
 
 
 def headline(s: Result, most: int = 30) -> str:
-    total, predicted = len(sensors(s, s.verdicts)), in_words(targets(s), 6)
-    kept, things = list(sensors(s, s.kept)), "sensors" if s.sensors else "inputs"
+    total, predicted = len(s.by_sensor(s.verdicts)), in_words(targets(s), 6)
+    kept, things = list(s.by_sensor(s.kept)), "sensors" if s.sensors else "inputs"
     simplest = _without_inputs(s)
     does = "always gives that answer" if s.classes else "predicts the mean"
     none = f"Keep none of the {total} {things}" if total > 1 else "Don't keep the one input"
@@ -215,7 +206,7 @@ def errors_if_lost(s: Result) -> dict[str, float | None]:
 
 def changes(s: Result, path: Sequence[Entry]) -> list[list[str]]:
     """What each subset adds to the one before it, and takes away."""
-    subsets: list[list[str]] = [[], *(list(sensors(s, entry.inputs)) for entry in path)]
+    subsets: list[list[str]] = [[], *(list(s.by_sensor(entry.inputs)) for entry in path)]
     return [
         [f"+{name}" for name in now if name not in before]
         + [f"-{name}" for name in before if name not in now]
@@ -226,7 +217,7 @@ def changes(s: Result, path: Sequence[Entry]) -> list[list[str]]:
 def verdict(s: Result, column: str) -> str:
     """Such as "replaceable by b or c"."""
     entry = s.verdicts[column]
-    others = list(sensors(s, entry.others))
+    others = list(s.by_sensor(entry.others))
     if entry.verdict == "replaceable":
         return "replaceable by " + in_words(others, 3, "or")
     if entry.verdict == "redundant":

@@ -111,7 +111,7 @@ def _responses(
             ]
             for k, effect in zip(moved, part.effects(table, ages == 0, changes), strict=True):
                 total[k] += weight * effect.reshape(count, length, -1) * steps[k][0][:, None, None]
-    for k in np.flatnonzero(np.diff(data.task.output_of) == 0).tolist():  # an angle's turn
+    for k in data.task.cosines:  # an angle's two scores become its turn
         cosine, sine = np.nan_to_num(data.targets[rows, k : k + 2]).T.reshape(2, count, length)
         total[..., k], total[..., k + 1] = cosine * total[..., k + 1] - sine * total[..., k], 0
     return total[:, :, before:]

@@ -1,5 +1,6 @@
 """The one result type. Its fields are the keys of result.json, and so are never renamed."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
@@ -86,9 +87,17 @@ class Result:
     @property
     def readings_saved(self) -> float:
         """The share of the kept sensors' readings that their periods save."""
-        owners = {column: name for name, columns in self.sensors.items() for column in columns}
-        periods = {owners.get(c, c): rows for c, rows in (self.periods or {}).items()}.values()
-        return 1 - sum(1 / period for period in periods) / len(periods) if periods else 0.0
+        periods = self.periods or {}
+        shares = [1 / periods[columns[0]] for columns in self.by_sensor(periods).values()]
+        return 1 - sum(shares) / len(shares) if shares else 0.0
+
+    def by_sensor(self, columns: Iterable[str]) -> dict[str, list[str]]:
+        """Some columns, by the sensors that they belong to. Most are a sensor by themselves."""
+        owners = {column: name for name, own in self.sensors.items() for column in own}
+        found: dict[str, list[str]] = {}
+        for column in columns:
+            found.setdefault(owners.get(column, column), []).append(column)
+        return found
 
     def to_dict(self) -> dict[str, Any]:
         """The content of result.json."""

@@ -74,7 +74,7 @@ def beyond(worse: Estimate, better: Estimate, tolerance: float) -> np.ndarray:
 def _borne_out_by_waves(worse: Estimate, better: Estimate, tolerance: float) -> np.ndarray | bool:
     """For each entry of `beyond`. A few answers that flip to the far side can rule an angle's
     error, so a gain must also show in its cosine and sine, on which luck is tested."""
-    if (task := worse.task).outputs is task:
+    if not (task := worse.task).cosines:
         return True
     sets = np.column_stack([np.ones(len(task.targets)), task.output_of[:, None] == task.output_of])
     theirs, ours = (np.nansum(own.residuals**2, axis=0) @ sets for own in (worse, better))

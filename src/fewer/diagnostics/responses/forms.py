@@ -57,7 +57,7 @@ def _as_closer_relay(now: Response, fitter: Fitter) -> Response | None:
 
 def _integrating(now: Response, fitter: Fitter) -> Response | None:
     """Not in a sample of long data, whose stretches don't know the total so far."""
-    if now.rows < QUICK_ROWS or fitter.record.data.clock.resumes is not None:
+    if now.rows < QUICK_ROWS or fitter.record.data.is_sample:
         return None
     return replace(now, rows=1, inertia=0, integrates=True, held=False)
 

@@ -50,7 +50,8 @@ class Estimated(NamedTuple):
     def keeping(self, more: Subset) -> "Estimated":
         """With further sensors passed through. The others' estimates stay as they are."""
         problem, [step] = self.candidate.problem, self.candidate.steps
-        added = [k for i in more for k in targets_of(problem.data)[i]]
+        targets = targets_of(problem.data)
+        added = [k for i in more for k in targets[i]]
         others = np.diag(~np.isin(np.arange(len(self.errors)), added))
         parts = [(weight, part.mixed(others)) for weight, part in (step.parts or [])[:-1]]
         sources = {k: own for k, own in self.sources.items() if k not in added}

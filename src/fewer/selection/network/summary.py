@@ -110,7 +110,7 @@ def summarise(
 
 
 def _size(data: Dataset, price: float, subset: Subset, errors: np.ndarray, within: float) -> Entry:
-    task, errors = data.task.outputs, errors[np.unique(data.task.output_of, return_index=True)[1]]
+    task, errors = data.task.outputs, errors[data.task.first_scores]
     error = float(np.sqrt(np.mean(errors**2)))
     return Entry(
         inputs=data.columns_of(subset),
