@@ -3,11 +3,13 @@
 import importlib
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
-from numba.core.caching import CacheImpl
 
-from fewer.kernel_cache import _hash_file
+from fewer.data.dataset import _gather
+from fewer.jit import _Notice
+from fewer.kernel_cache import KernelCache, _hash_file
 
 FILES = {
     "constants": "GAIN = 2",
@@ -88,6 +90,11 @@ def test_a_full_disk_only_costs_time(package, monkeypatch):
     assert [run(), run()] == [(22, False)] * 2
 
 
-def test_kernels_run_where_no_folder_can_be_written(package, monkeypatch):
-    monkeypatch.setattr(CacheImpl, "_locator_classes", [])
+def test_a_read_only_cache_is_read_and_one_that_stays_empty_is_named(package, monkeypatch, caplog):
     assert run() == (22, False)
+    monkeypatch.setattr(KernelCache, "writable_folder", None)
+    assert run() == (22, True)
+    edit(package / "constants.py", "2", "3")
+    assert [run(), run()] == [(33, False)] * 2
+    _Notice().on_start(SimpleNamespace(data={"dispatcher": _gather}))
+    assert "so will every run" in caplog.text

@@ -1,6 +1,8 @@
+import errno
 import json
 import os
 import stat
+from pathlib import Path
 
 import pytest
 
@@ -59,4 +61,23 @@ def test_a_state_has_one_user_at_a_time_under_any_name(tmp_path):
     with locked(tmp_path / "state"), pytest.raises(InputError, match="in use by another"), second:
         pass
     with locked(tmp_path / "link"):
+        pass
+
+
+def test_a_mount_point_and_anothers_lock_file_are_named(tmp_path, monkeypatch):
+    def refusing(code):
+        def refuse(*_):
+            raise OSError(code, os.strerror(code))
+
+        return refuse
+
+    monkeypatch.setattr(Path, "replace", refusing(errno.EBUSY))
+    with pytest.raises(OSError, match="mount point"):
+        write_atomically(tmp_path / "state", "text")
+    (tmp_path / ".state.lock").touch()
+    monkeypatch.setattr("filelock.FileLock.acquire", refusing(errno.EACCES))
+    with (
+        pytest.raises(InputError, match=r"Another user .*\.state\.lock"),
+        locked(tmp_path / "state"),
+    ):
         pass

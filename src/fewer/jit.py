@@ -36,7 +36,7 @@ def lean_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _compiled(function: Callable[..., Any], options: dict[str, Any]) -> Callable[..., Any]:
     compiled = numba.njit(**options)(function)
-    with suppress(RuntimeError, OSError):  # no folder can be written, or the source is in a zip
+    with suppress(OSError):  # the source is in a zip
         compiled._cache = KernelCache(function, repr(options))
     return compiled
 
@@ -72,10 +72,16 @@ class _Notice(event.Listener):
     given = False
 
     def on_start(self, started: event.Event) -> None:
-        if not self.given and str(started.data["dispatcher"].__module__).startswith("fewer."):
-            self.given = True
+        dispatcher = started.data["dispatcher"]
+        if not self.given and str(dispatcher.__module__).startswith("fewer."):
+            self.given, later = True, "later runs reuse it."
+            if not getattr(dispatcher._cache, "writable_folder", None):
+                later = (
+                    "so will every run, since no cache folder can be written. "
+                    "Set NUMBA_CACHE_DIR to one that can."
+                )
             logging.getLogger("fewer").warning(
-                "Compiling for this machine. It takes a few seconds, and later runs reuse it."
+                f"Compiling for this machine. It takes a few seconds, and {later}"
             )
 
     def on_end(self, ended: event.Event) -> None:

@@ -1,13 +1,15 @@
 """Keeps compiled kernels on disk, and loads one only if it is whole and up to date.
 
 Numba's own cache looks at the kernel's file alone, so it misses a change to what the kernel
-inlines from other files. It also raises when it can't write, and trusts damaged machine code.
+inlines from other files. It also ignores a folder that it can't write to, and trusts damaged
+machine code.
 """
 
 import hashlib
 import inspect
 import pickle
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -18,52 +20,59 @@ import llvmlite
 import numba
 import numpy as np
 from numba.core.base import BaseContext
-from numba.core.caching import FunctionCache
+from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
+from numba.misc.appdirs import AppDirs
 
 Signature = tuple[numba.types.Type, ...]
 _DIGEST_BYTES = 32
 
 
-class KernelCache(FunctionCache):
-    """A file per kernel and signature: a digest of the sources and the code, then the code.
-
-    Numba chooses the folder, and raises `RuntimeError` if it can write to none.
-    """
+class KernelCache(NullCache):
+    """A file per kernel and signature: a digest of the sources and the code, then the code."""
 
     def __init__(self, function: Callable[..., object], options: str) -> None:
-        super().__init__(function)
         self._function = function
         self._compiler = f"{numba.__version__} {llvmlite.__version__} {np.__version__} {options}"
+        self._folders = _folders(Path(inspect.getfile(function)).parent, numba.config.CACHE_DIR)
         self._sources(())  # reads the files as they were imported: they may change before a call
 
+    @property
+    def writable_folder(self) -> Path | None:
+        for folder in self._folders:
+            with suppress(OSError):
+                folder.mkdir(parents=True, exist_ok=True)
+                tempfile.TemporaryFile(dir=folder).close()
+                return folder
+        return None
+
     def load_overload(self, signature: Signature, context: BaseContext) -> CompileResult | None:
-        try:
-            stored = self._path(signature, context).read_bytes()
-        except OSError:
-            return None
-        digest, code = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
-        if digest != self._digest(signature, code):
-            return None
-        # Numba would load its whole compiler here, in a quarter of a second. The runtime is enough.
-        rtsys.initialize(context)
-        return self._impl.rebuild(context, pickle.loads(code))
+        for folder in self._folders:
+            with suppress(OSError):
+                stored = (folder / self._name(signature, context)).read_bytes()
+                digest, code = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
+                if digest == self._digest(signature, code):
+                    # Numba would load its whole compiler here, in a quarter of a second.
+                    rtsys.initialize(context)
+                    return CompileResult._rebuild(context, *pickle.loads(code))
+        return None
 
     def save_overload(self, signature: Signature, compiled: CompileResult) -> None:
-        if not self._impl.check_cachable(compiled):
+        if compiled.library.has_dynamic_globals or not (folder := self.writable_folder):
             return
-        code = dumps(self._impl.reduce(compiled))
+        code = dumps(compiled._reduce())
         # A torn file fails its digest, so neither a full disk nor a second writer does harm.
         with suppress(OSError):
-            path = self._path(signature, compiled.target_context)
+            path = folder / self._name(signature, compiled.target_context)
+            path.unlink(missing_ok=True)  # it may be another user's
             path.write_bytes(self._digest(signature, code) + code)
 
-    def _path(self, signature: Signature, context: BaseContext) -> Path:
+    def _name(self, signature: Signature, context: BaseContext) -> str:
         variant = repr((signature, context.codegen().magic_tuple(), sys.implementation.cache_tag))
         name = f"{self._function.__module__}.{self._function.__name__}"
-        return Path(self.cache_path, f"{name}.{_hash(variant.encode()).hex()[:16]}.nbc")
+        return f"{name}.{_hash(variant.encode()).hex()[:16]}.nbc"
 
     def _digest(self, signature: Signature, code: bytes) -> bytes:
         return _hash(b"".join([self._compiler.encode(), *self._sources(signature), code]))
@@ -78,6 +87,14 @@ class KernelCache(FunctionCache):
             for root in (self._function, *classes)
             for digest in _reachable(root, package, seen)
         ]
+
+
+@cache
+def _folders(source: Path, chosen: str) -> list[Path]:
+    """The user's choice, then beside the source, then the user's cache. All of them are read."""
+    own = f"{source.name}-{_hash(bytes(source)).hex()[:16]}"  # installations stay apart
+    usual = [source / "__pycache__", Path(AppDirs("numba", False).user_cache_dir, own)]
+    return [Path(chosen, own), *usual] if chosen else usual
 
 
 def _reachable(value: object, package: str, seen: set[int]) -> Iterator[bytes]:

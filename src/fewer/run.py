@@ -21,11 +21,11 @@ def select_in_memory(
 ) -> Outcome:
     arranged = arranged_for(settings, X, y, groups)
     if isinstance(settings, NetworkSettings):
-        return select_network(settings, arranged, groups, progress)
+        return select_network(settings, arranged, progress)
     long = len(arranged.clock.starts) > sampling.GROWTH * sampling.SAMPLE_ROWS
     if long and _may_sample(settings) and checked_model(settings).abilities.fits_from_sums:
         return select_long(settings, in_memory(arranged, read_targets(arranged)), y, [], progress)
-    return select(settings, arranged, y, groups, progress)
+    return select(settings, arranged, y, progress)
 
 
 def select_in_files(

@@ -1,5 +1,6 @@
 """Files that are written whole or not at all, and JSON that says what it is."""
 
+import errno
 import glob
 import json
 import os
@@ -23,15 +24,17 @@ Content = dict[str, Any]  # JSON data
 Migration = Callable[[Content], Content]
 
 ABANDONED = 600  # seconds; no write takes so long, so an older scratch file's writer was killed
+_MOUNTED = "It is a mount point, and so can't be replaced safely. Mount its folder instead"
 
 
-def write_atomically(path: StrPath, text: str) -> None:
+def write_atomically(path: StrPath, content: str | bytes) -> None:
     """Replace `path`, so that a crash at any moment leaves either the old file or the new.
 
     A symbolic link stays a link, and a file keeps its mode.
     """
+    data = content.encode() if isinstance(content, str) else content
     if os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe must stay one
-        Path(path).write_text(text, encoding="utf-8", newline="\n")
+        Path(path).write_bytes(data)
         return
     real = Path(os.path.realpath(path))
     scratch = real.with_name(f".{real.name}.{os.urandom(4).hex()}.tmp")
@@ -39,15 +42,16 @@ def write_atomically(path: StrPath, text: str) -> None:
         mode = stat.S_IMODE(real.stat().st_mode) if real.exists() else None
         # Made with that mode, so that a private file's text is never open to others.
         scratch.touch(0o666 if mode is None else mode | stat.S_IWUSR, exist_ok=False)
-        with scratch.open("w", encoding="utf-8", newline="\n") as file:
-            file.write(text)
+        with scratch.open("wb") as file:
+            file.write(data)
             file.flush()
             os.fsync(file.fileno())
         if mode is not None:
             scratch.chmod(mode)
         scratch.replace(real)
     except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
+        reason = _MOUNTED if error.errno == errno.EBUSY else error.strerror
+        raise OSError(error.errno, reason, str(path)) from None
     finally:
         with suppress(OSError):
             scratch.unlink()
@@ -70,7 +74,8 @@ def locked(path: StrPath) -> Iterator[None]:
     from filelock import FileLock, Timeout  # slow to import, and few commands need it
 
     real = Path(os.path.realpath(path))
-    lock = FileLock(real.with_name(f".{real.name}.lock"), blocking=False)
+    mark = real.with_name(f".{real.name}.lock")
+    lock = FileLock(mark, blocking=False, mode=0o666)  # the next user may be another
     try:
         real.parent.stat()  # filelock would make a mistyped folder
         lock.acquire()
@@ -79,6 +84,11 @@ def locked(path: StrPath) -> Iterator[None]:
             f"{path} is in use by another fewer process. Stop that one, or name another --state."
         ) from None
     except OSError as error:
+        if isinstance(error, PermissionError) and mark.exists():
+            raise InputError(
+                f"Another user left the lock file {mark}, which you may not open. If they no "
+                f"longer use {path}, remove the lock file."
+            ) from None
         raise OSError(error.errno, error.strerror, str(path)) from None
     try:
         _remove_scratch_files(real, age=0)

@@ -115,3 +115,22 @@ def test_recordings_are_counted_and_only_the_wrong_ones_listed(fewer_cli):
     out = fewer_cli("evaluate", "run", "on", "off").out
     assert "0% on 14 recordings" in out
     assert "most error" not in out
+
+
+def test_check_fails_unless_the_model_holds(evaluate, fewer_cli):
+    for table, code in (day(), 0), (day().assign(heat=day().heat + 8), 1), (day(rows=10), 1):
+        table.to_csv("new.csv", index=False)
+        assert fewer_cli("evaluate", ".", "new.csv", "--check", "--json").code == code
+        assert fewer_cli("evaluate", ".", "new.csv").code == 0
+
+
+def test_an_interval_that_holds_too_few_labels_fails_the_model(fewer_cli):
+    sensor().save("model.json")
+    model = fewer.load("model.json")
+    model.selection_.expected_range = [0, 10]  # so that the error alone would pass
+    model.save("model.json")
+    offset = np.mean(np.diff(model.predict_interval(day()), axis=0)) / 2
+    day().assign(purity=day().purity + 0.9 * offset).to_csv("new.csv", index=False)
+    found = json.loads(fewer_cli("evaluate", ".", "new.csv", "--json").out)
+    assert (0.4 < found["coverage"] < 0.7, found["standing"]) == (True, "fails")
+    assert f"held only {found['coverage']:.0%}" in found["verdict"]

@@ -30,7 +30,7 @@ needs_gcc = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
 def problem_of(X, y, groups=None):
     settings = Selector()
     arranged = arranged_for(settings, X, y, groups)
-    return make_problem(settings, checked_model(settings), arranged, y, groups)[0]
+    return make_problem(settings, checked_model(settings), arranged, y)[0]
 
 
 def responses_of(case):

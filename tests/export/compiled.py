@@ -1,10 +1,13 @@
 """Builds an export strictly and under sanitisers, and runs it."""
 
 import subprocess
+from pathlib import Path
 
 import numpy as np
 
-from fewer.export.source import export
+from fewer.export.footprint import NO_LIMIT
+from fewer.export.pace import Pace
+from fewer.export.source import CSource, write_files
 
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
 GCC = ["gcc", "-std=c99", *STRICT]
@@ -39,17 +42,23 @@ int main(void)
 """
 
 
+def export(predictor, folder, name="fewer_model", integer=False, room=NO_LIMIT):
+    source = CSource.of(predictor, name, integer, room, Pace.of(predictor))
+    write_files(source, Path(folder))
+    return source.needs
+
+
 def call(*command, folder, stdin=None):
     done = subprocess.run(command, cwd=folder, input=stdin, capture_output=True)
     assert done.returncode == 0, done.stderr.decode(errors="replace")
     return done.stdout
 
 
-def build(predictor, folder, integer=False):
+def build(predictor, folder, integer=False, options=SANITISERS):
     """A function from a frame of readings, and its recordings, to the C program's outputs."""
     export(predictor, folder, integer=integer)
     (folder / "main.c").write_text(MAIN)
-    call(*GCC, *SANITISERS, "main.c", "fewer_model.c", "-lm", "-o", "model", folder=folder)
+    call(*GCC, *options, "main.c", "fewer_model.c", "-lm", "-o", "model", folder=folder)
 
     def run(X, groups=None, labels=None):
         """With `labels`, it gives the intervals and the status too."""

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from export.chips import CHIPS, emulate
+from export.compiled import export
 from export.examples import TERMS, every_part, fitted, handmade, plant, signals
 from shaped import counts, vanes, vanes_ahead, with_logarithm
 
-from fewer.export.source import export
 from fewer.predictor.cold_start import ColdStart
 
 

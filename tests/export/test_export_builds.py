@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from export.compiled import GCC, SANITISERS, STRICT, call, check
+from export.compiled import GCC, SANITISERS, STRICT, build, call, check, export
 from export.examples import (
     TERMS,
     a,
@@ -31,7 +31,6 @@ import fewer
 from fewer import InputError, Term
 from fewer.data.target import Target
 from fewer.export.footprint import Room, footprint
-from fewer.export.source import export
 
 pytestmark = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
 
@@ -120,6 +119,29 @@ def test_an_avr_keeps_the_constants_out_of_ram(standard, integer, tmp_path):
     assert not re.search(r"^\.(ro)?data\S* +[1-9]", sections, re.MULTILINE)
 
 
+@pytest.mark.skipif(not shutil.which("avr-gcc"), reason="needs gcc-avr")
+def test_an_avr_refuses_constants_that_it_cannot_reach(tmp_path, monkeypatch):
+    monkeypatch.setattr("fewer.export.source._AVR_CONSTANTS", 1000)
+    export(fitted("default"), tmp_path)
+    call(*GCC, "-fsyntax-only", "fewer_model.c", folder=tmp_path)
+    with pytest.raises(AssertionError, match="only from its first 64 KB"):
+        call("avr-gcc", "-mmcu=atmega2560", "-c", "fewer_model.c", folder=tmp_path)
+
+
+@pytest.mark.skipif(not shutil.which("xtensa-lx106-elf-gcc"), reason="needs gcc-xtensa-lx106")
+@pytest.mark.parametrize("integer", [False, True])
+def test_an_esp8266_keeps_the_constants_in_flash_and_reads_them_right(integer, tmp_path):
+    model, X = fitted("default"), plant(1)[0]
+    plain, by_words = (build(model, tmp_path, integer, own)(X) for own in ([], ["-DESP8266"]))
+    np.testing.assert_array_equal(by_words, plain)
+    options = "-DESP8266", "-Os", "-std=c99", *STRICT
+    call("xtensa-lx106-elf-gcc", *options, "-c", "fewer_model.c", folder=tmp_path)
+    sections = call("xtensa-lx106-elf-size", "-A", "fewer_model.o", folder=tmp_path).decode()
+    in_ram = re.findall(r"^\.(?:ro)?data\S* +(\d+)", sections, re.MULTILINE)
+    assert ".irom.text" in sections
+    assert sum(map(int, in_ram)) < 100  # a switch's table of jumps
+
+
 NASTY = [
     "*/ #error x /*",
     "a??/",
@@ -196,7 +218,9 @@ def test_the_command(fewer_cli, model_file, tmp_path):
     assert done.code == 0
     assert re.findall(r" (\d[\d,]*) ", done.out) == [f"{n:,}" for n in vars(needs).values()]
     assert json.loads(fewer_cli("export", ".", "--name", "tank", "--json").out) == vars(needs) | {
-        "rounding": None
+        "rounding": None,
+        "period": None,
+        "means": False,
     }
     written = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*.[ch]")}
     assert written == {"new/c/fewer_model.c", "new/c/fewer_model.h", "tank.c", "tank.h"}

@@ -1,5 +1,6 @@
 import re
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -40,9 +41,17 @@ def printed(capsys):
 def test_the_answer_gives_the_range_what_can_go_and_each_effect_in_real_time(selector, printed):
     result = selector.selection_
     out, (low, high) = printed(result), result.expected_range
-    assert f"likely {low:#.3g} to {high:#.3g}" in out.splitlines()[1]
+    sd, rmse = plant(0)[1].std(ddof=0), result.target_errors["level"]
+    lead, likely = out.splitlines()[1:3]
+    assert lead.startswith(f"Expected error on new data: {rmse:#.3g}, ")
+    assert lead.endswith(f"the mean gives {result.baseline_target_errors['level']:#.3g}.")
+    assert f"likely {low * sd:#.3g} to {high * sd:#.3g}" in likely
+    assert re.search(rf"\n2 \S+ {rmse:#.3g} chosen", out)
+    assert f"on {date.today()} from 800 rows, dated 2024-03-01 to 2024-03-06." in out
     assert "Can go: noise (no sign of use); stuck (constant)." in out
-    assert f"flow needed raises level 30 min {result.effects['flow'].error_if_lost:#.3g}" in out
+    assert (
+        f"flow needed raises level 30 min {result.effects['flow'].error_if_lost * sd:#.3g}" in out
+    )
     assert "heat needed lowers level none" in out
 
 
@@ -106,22 +115,26 @@ def test_the_table_marks_a_gain_that_may_be_luck_and_states_the_rule(selector, p
     assert "The chosen set is the smallest that is within 2% of the best." in out
 
 
-def test_late_labels_are_offered_only_where_they_gain(selector, printed):
+def test_late_labels_are_offered_only_where_they_are_sparse_and_gain(selector, printed):
     result = selector.selection_
     assert "--label-delay" not in printed(result)
     late = Entry(every=12, delay=6, error=result.expected_error / 2)
-    assert "A label every 2 h, 1 h late" in printed(replace(result, late_labels=late))
+    assert "--label-delay" not in printed(replace(result, late_labels=late))
+    assert "every 2 h, arriving 1 h late" in printed(
+        replace(result, late_labels=late, labelled=0.1)
+    )
 
 
 def test_a_forecast_is_compared_with_no_change(printed):
     X, y = plant(0)
     walk = pd.Series(np.random.default_rng(6).normal(size=len(y)).cumsum(), y.index, name="meter")
     result = Selector("linear", horizon="1h").fit(X, walk).selection_
+    naive = result.naive_target_errors["meter"]
     first, second, *_ = printed(result).splitlines()
     assert first.startswith('Keep 1 of 5 inputs: meter. Nothing reliably beats "no change"')
-    assert second.endswith(f'Predicting "no change" gives {result.naive_error:#.3g}.')
+    assert second.endswith(f'Predicting "no change" gives {naive:#.3g}.')
     lines = {trace["name"]: trace["y"] for trace in charts.error_curve(result)["data"]}
-    assert lines['"no change"'] == [result.naive_error] * 2
+    assert lines['"no change"'] == pytest.approx([naive] * 2)
     assert "the mean" not in result.to_html().split("</main>")[0]
 
 
@@ -141,7 +154,7 @@ def test_classes_are_told_in_plain_words(printed):
     shares = {"empty": 0.01, "occupied": 0.04}
     told = replace(result, confusion=counts, target_errors=shares, expected_range=None)
     assert printed(replace(told, expected_error=0.02, baseline_error=0.25)).splitlines()[1] == (
-        "Expected on new data: 98% right; it misses 4% of 'occupied' and 1% of 'empty'. "
+        "Expected on new data: 98% right and 2% wrong; it misses 4% of 'occupied' and 1% of 'empty'. "
         "Always answering 'empty' is 75% right."
     )
 
@@ -149,3 +162,39 @@ def test_classes_are_told_in_plain_words(printed):
 def test_a_result_of_version_1_prints(printed):
     result = fewer.load(Path(__file__).parents[1] / "stored" / "model-1.json").selection_
     assert all(f"\n{name} " in printed(result) for name in result.kept)
+
+
+def test_several_targets_lead_in_their_own_units_and_a_long_formula_stays_out(printed):
+    X, y = plant(0)
+    result = (
+        Selector("linear").fit(X, pd.DataFrame({"level": y, "mm": 1000 * X.heat + y})).selection_
+    )
+    out, mm = printed(result), result.baseline_target_errors["mm"]
+    assert re.search(rf"data: \S+ in level and \S+ in mm.* {mm:,.0f} in mm", out)
+    assert f"{result.expected_error:#.3g} SD chosen" in out
+    assert result.formula in out
+    assert "The report has the formula" in printed(replace(result, formula="y = " + "a + " * 30))
+
+
+def test_more_data_is_advised_where_it_helps_and_only_there():
+    def advised(seed, rows, inputs):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(rows, inputs))
+        y = X.sum(axis=1) + random.normal(size=rows)
+        selector = Selector("linear", tabular=True, only=[f"x{i}" for i in range(inputs)])
+        return selector.fit(X, y).selection_.with_fewer_rows.more_would_help
+
+    assert sum(advised(seed, 60, 12) for seed in range(10)) >= 9
+    assert sum(advised(seed, 1000, 2) for seed in range(10)) <= 1
+
+
+def test_a_notebook_gets_a_frame_and_a_figure(selector):
+    result = selector.selection_
+    frame, figure = result.to_frame(), result.plot()
+    assert frame.index.tolist() == ["flow", "heat", "noise", "stuck"]
+    assert frame.index[frame.kept].tolist() == result.kept
+    assert frame.loc["flow", ["verdict", "delay", "stability"]].tolist() == ["needed", 3, 1]
+    assert figure.data[-1].y == pytest.approx([result.target_errors["level"]])
+    network = fewer.load(Path(__file__).parents[1] / "stored/model-5-network.json").selection_
+    assert network.to_frame().error.count() == len(network.estimates)
+    assert network.plot().data[-1].y == (network.error,)

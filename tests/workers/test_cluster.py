@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 
 from fewer import ClassSelector, InputError, Selector, StateSpace
 from fewer.models import state_space
+from fewer.workers.parallel import start_workers
 
 distributed = pytest.importorskip("distributed")
 
@@ -123,3 +124,20 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(InputError, match="extra 'dask'"):
         Selector(scheduler="anywhere").fit(*clear_cut())
+
+
+def test_a_cluster_may_start_empty_and_one_that_loses_its_workers_says_so(monkeypatch, caplog):
+    options = {"host": "127.0.0.1", "dashboard_address": None, "processes": False}
+    options["protocol"] = "tcp://"
+    monkeypatch.setattr("fewer.workers.cluster._QUIET_SECONDS", 0.05)
+    monkeypatch.setattr("fewer.workers.cluster._WORKER_SECONDS", 0.3)
+    with distributed.LocalCluster(n_workers=0, **options) as cluster, cluster.get_client() as own:
+        adaptive = cluster.adapt(minimum=0, maximum=1, interval="0.5s")
+        with start_workers(scheduler=own) as workers:
+            assert workers.map(abs, [(-1,)]) == [1]
+            adaptive.stop()
+            cluster._adaptive = None
+            own.retire_workers(list(own.nthreads()), close_workers=True)
+            with pytest.raises(InputError, match="has no workers"):
+                workers.map(abs, [(-2,)])
+    assert "Waiting for one" in caplog.text

@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 import fewer
+from fewer.cli.compare import compare
 from fewer.cli.demo import demo
 from fewer.cli.evaluate import evaluate
 from fewer.cli.export import export
@@ -33,6 +34,7 @@ app.command()(demo)
 app.command(cls=SelectHelp)(select)
 app.command()(predict)
 app.command()(evaluate)
+app.command()(compare)
 app.command()(screen)
 app.command("map")(draw_map)
 app.command()(stream)

@@ -8,17 +8,26 @@ from itertools import count, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Exit, Option
 
 from fewer.cli.predict import LabelDelay, ModelPath, delay_in_rows
 from fewer.cli.reading import Files, with_reading_options
 from fewer.errors import InputError
 from fewer.files.formats.paths import PARTS
-from fewer.report.console import say
+from fewer.report.console import command_line, say
 from fewer.storage import write_atomically
 
 if TYPE_CHECKING:
     from fewer.files import Table
+
+Page = Annotated[
+    Path | None, Option("--out", metavar="FILE.html", help="Also write a page that plots it.")
+]
+
+
+def check_page(out: Path | None) -> None:
+    if out is not None and out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--out is a web page, so it must end in .html, unlike {out}.")
 
 
 @with_reading_options
@@ -27,14 +36,12 @@ def evaluate(
     files: Files,
     reading: dict[str, Any],
     label_delay: LabelDelay = None,
-    out: Annotated[
-        Path | None, Option(metavar="FILE.html", help="Also write a page that plots it over time.")
-    ] = None,
+    check: Annotated[bool, Option("--check", help="Exit with 1 unless the model holds.")] = False,
+    out: Page = None,
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
     """Score a saved model on new labelled files, and say whether it still holds."""
-    if out is not None and out.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--out is a web page, so it must end in .html, unlike {out}.")
+    check_page(out)
     from fewer.files.blocks import read_in_batches
     from fewer.predictor.model_file import ModelFile
     from fewer.report import evaluation as report
@@ -53,8 +60,10 @@ def evaluate(
     else:
         report.show(found)
     if out is not None:
-        write_atomically(out, report.render(found))
+        write_atomically(out, report.render(found, command_line()))
         say(f"Wrote {out}.")
+    if check and found.standing != "holds":
+        raise Exit(1)
 
 
 def _recording_names(table: Table, numbers: Iterator[int]) -> list[str]:

@@ -3,12 +3,12 @@
 import json
 import re
 import shlex
-import sys
 from collections.abc import Callable
+from contextlib import suppress
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
@@ -16,8 +16,11 @@ from typer import Option
 from fewer.cli.reading import Files, Targets, target_names, with_reading_options
 from fewer.cli.run_folder import MODEL, REPORT, RESULT, run_folder
 from fewer.errors import InputError
-from fewer.report.console import say
+from fewer.report.console import command_line, say
 from fewer.storage import write_atomically
+
+if TYPE_CHECKING:
+    from fewer.selection.result import Result
 
 ModelName = StrEnum(
     "ModelName", ["auto", "blend", "reservoir", "dictionary", "linear", "state-space"]
@@ -74,6 +77,7 @@ def select(
     ] = False,
     max_inputs: Annotated[int | None, Option(metavar="K", help="Keep at most K inputs.")] = None,
     keep: Annotated[Many, Option(metavar="COL", help="Keep this input. Repeatable.")] = None,
+    only: Annotated[Many, Option(metavar="COL", help="Fit exactly these. Repeatable.")] = None,
     cost: Annotated[Many, Option(metavar="COL=PRICE", help="A price; 1 if left out.")] = None,
     budget: Annotated[float | None, Option(metavar="PRICE", help="The most to pay.")] = None,
     sensor: Annotated[Many, Option(metavar="NAME=A,B", help="Columns that go together.")] = None,
@@ -121,7 +125,9 @@ def select(
     if within is not None and not whole_network:
         raise InputError("--within goes with --all. With a target, use --tolerance.")
     wanted = [] if whole_network else target_names(targets, reading)
-    request = Request.to_train(wanted, keep=keep or (), classes=classes, **reading)
+    request = Request.to_train(
+        wanted, keep=[*(keep or ()), *(only or ())], classes=classes, **reading
+    )
     table = open_files(files, request, jobs, scheduler)
     say(table.summary())
     names = [] if whole_network else list(table.y.columns)
@@ -129,8 +135,6 @@ def select(
         every = table.blocks.columns if isinstance(table, Archive) else list(table.X.columns)
         for _ in read_in_batches(test, Request.like(table.reading, every * whole_network, names)):
             pass  # so that a bad file costs no search
-        if any(new.samefile(old) for new in test for old in files):
-            say("A test file is also a training file, so the test error will be too low.")
 
     from fewer.predictor.model_file import ModelFile
     from fewer.report import terminal
@@ -170,6 +174,7 @@ def select(
         nested=not quick,
         max_inputs=max_inputs,
         keep=[resolve(name) for name in keep or []],
+        only=[*map(resolve, only)] if only else None,
         costs={resolve(n): price for n, price in _pairs(cost, "--cost COL=PRICE", float)},
         budget=budget,
         sensors=sensors,
@@ -193,28 +198,41 @@ def select(
             say("Interrupted before any allowed subset was trained, so nothing was saved.")
             raise
         selection, predictor, _ = outcome
+        selection.files = [*map(str, files)]
         try:
             if test and selection.finished:
                 new = read_in_batches(test, predictor.request(table.reading, labelled=True))
                 evaluate(outcome, map(predictor.arrange_table, new))
         finally:  # neither a bad test file nor a full disk may cost the answer
             result = json.dumps(selection.to_dict(), indent=1, allow_nan=False)
-            command = shlex.join(["fewer", *sys.argv[1:]])
             try:
                 with folder.saving(selection.finished) as draft:
                     stored = settings_to_data(settings)
                     saved = ModelFile(predictor, selection.to_dict(), stored, table.reading)
                     saved.save(draft / MODEL)
                     write_atomically(draft / RESULT, result + "\n")
-                    write_atomically(draft / REPORT, render(selection, command))
+                    write_atomically(draft / REPORT, render(selection, command_line()))
             finally:
                 if as_json:
                     print(result)
                 else:
-                    terminal.show(selection)
+                    terminal.show(selection, command_line())
     say(f"Saved {MODEL}, {RESULT} and {REPORT} in {folder.path}")
+    if folder.earlier:
+        _say_what_changed(folder.earlier, folder.path, selection)
     if not selection.finished:
         raise typer.Exit(130)
+
+
+def _say_what_changed(earlier: Path, folder: Path, selection: "Result") -> None:
+    from fewer.predictor.model_file import ModelFile
+    from fewer.report.comparison import since
+    from fewer.selection.result import Result
+
+    with suppress(InputError, OSError):  # the earlier file is kept, even if it is no sound model
+        say(since(Result.from_dict(ModelFile.load(earlier).selection), selection))
+        both = shlex.join(map(str, [earlier, folder]))
+        say(f"To score both on rows that neither has seen: fewer compare {both} FILE")
 
 
 def _pairs(given: Many, usage: str, convert: Callable[[str], Any]) -> list[tuple[str, Any]]:

@@ -12,7 +12,7 @@ fewer select building.csv --all --within 0.2"""
 _PURPOSES = {
     "What to predict": "FILE... --target --target-from --classes --per-recording --balanced "
     "--all --within --horizon --metric",
-    "Which inputs": "--ignore --keep --sensor --max-inputs --cost --budget --tolerance "
+    "Which inputs": "--ignore --keep --only --sensor --max-inputs --cost --budget --tolerance "
     "--spares --sleep --calendar",
     "Fitting a chip": "--max-flash --max-ram --max-bytes",
     "Results": "--test --out --json",

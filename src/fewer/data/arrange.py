@@ -85,6 +85,7 @@ class Arranged:
     set_aside: dict[str, str] = field(default_factory=dict)  # each a "time", "counter" or "device"
     notes: list[str] = field(default_factory=list)  # sentences
     local: np.ndarray | None = None  # each row's time as a wall clock showed it, in seconds
+    groups: Any = None  # as the user gave them, but paired with the rows of X
 
     def with_calendar(self) -> "Arranged":
         timing = replace(self.timing, calendar=True, angles=self.timing.angles | ANGLES)
@@ -183,7 +184,8 @@ def arrange(
     if times is None:
         clock = clock.timed(origin.get("times"))
     local = _local_times(frame, times, origin, clock)
-    return Arranged(inputs, targets, clock, timing, flat, set_aside, [*dict.fromkeys(notes)], local)
+    notes = [*dict.fromkeys(notes)]
+    return Arranged(inputs, targets, clock, timing, flat, set_aside, notes, local, groups)
 
 
 def _local_times(

@@ -39,12 +39,17 @@ def as_frame(table: Any) -> pd.DataFrame | None:
     """A pandas, Polars or Arrow table or column as a pandas frame. None for anything else."""
     library = type(table).__module__.partition(".")[0]
     if library in ("polars", "pyarrow"):
-        table = table.collect() if hasattr(table, "collect") else table
+        table = _collected(table)
         table = table.read_all() if hasattr(table, "read_all") else table
         table = table.to_pandas()
     if isinstance(table, pd.Series):
         return table.to_frame(table.name or 0)
     return table if isinstance(table, pd.DataFrame) else None
+
+
+def _collected(table: Any) -> Any:
+    """A Polars LazyFrame as a frame. Anything else stays as it is."""
+    return table.collect() if hasattr(type(table), "collect") else table
 
 
 def is_recordings(table: Any) -> bool:
@@ -57,6 +62,8 @@ def is_recordings(table: Any) -> bool:
 def names_of(table: Any) -> list[str] | None:
     """A frame's column names. As in scikit-learn, labels that are all numbers aren't names."""
     table = table[0] if is_recordings(table) and len(table) else table
+    if hasattr(type(table), "collect_schema"):  # Polars warns if a LazyFrame is asked for columns
+        return list(table.collect_schema())
     labels = getattr(table, "columns", [getattr(table, "name", None) or 0])
     labels = list(table.column_names if hasattr(type(table), "column_names") else labels)
     return list(map(str, labels)) if any(isinstance(label, str) for label in labels) else None
@@ -106,7 +113,7 @@ def pick_columns(table: Any, columns: list[str], named: bool, support: np.ndarra
     """Some of the training `columns`, untouched: by name or label, or else by place."""
     if is_recordings(table):
         return [pick_columns(recording, columns, named, support) for recording in table]
-    table = as_frame(table) if type(table).__module__.startswith("pyarrow") else table
+    table = as_frame(table) if type(table).__module__.startswith("pyarrow") else _collected(table)
     names, wanted = names_of(table), np.array(columns, object)[support].tolist()
     table = table if hasattr(table, "columns") else as_array(table, "x")
     labels = [f"x{label}" for label in getattr(table, "columns", ())]

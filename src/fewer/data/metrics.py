@@ -1,11 +1,11 @@
 """How far predictions are from the truth. Both have a column per target, and NaN is no label."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fewer.errors import InputError, number, percent
+from fewer.errors import InputError, in_words, number, percent
 
 Function = Callable[[np.ndarray, np.ndarray], float]  # a user's: (truth, predictions) to an error
 # A fifth stretch of data falls outside the range of four folds two times in five. Widened by
@@ -22,6 +22,25 @@ class Metric:
     show: Callable[[float], str] = number  # an error as people read it
     # The same from (the targets' errors, SDs), for a metric that is no plain mean over rows.
     of_targets: Callable[[np.ndarray, np.ndarray], float] | None = None
+    factor: float = 1.0  # from an error to the number that `show` gives
+
+    def for_readers(self, targets: Sequence[str], sd: float) -> "Metric":
+        """The same, but shown in the targets' own units where it can be. `sd` is the first one's.
+
+        >>> relative = METRICS["relative"]
+        >>> relative.for_readers(["butane"], 0.2).show(0.5), relative.for_readers("xy", 2).show(0.5)
+        ('0.100', '0.500 SD')
+        """
+        units = f"in the units of {in_words(targets, 3)}"
+        if self.name != "relative":
+            return (
+                replace(self, meaning=f"{self.meaning}, {units}") if self.name in METRICS else self
+            )
+        if len(targets) > 1:
+            meaning = "the typical miss (RMSE), as a share of each target's standard deviation (SD)"
+            return replace(self, meaning=meaning, show=lambda error: f"{number(error)} SD")
+        meaning = f"the typical miss (RMSE), {units}"
+        return replace(self, meaning=meaning, show=lambda error: number(error * sd), factor=sd)
 
 
 def labelled_mean(values: np.ndarray) -> np.ndarray:
@@ -87,8 +106,8 @@ METRICS = {
     metric.name: metric
     for metric in (
         Metric("relative", "RMSE over the target's SD", _relative, False, of_targets=_relative_of),
-        Metric("euclidean", "mean distance, in the targets' units", _euclidean),
-        Metric("mae", "mean absolute error, in the target's units", _mae),
+        Metric("euclidean", "the mean distance", _euclidean),
+        Metric("mae", "the mean absolute error", _mae),
     )
 }
 

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from fewer.data.classes import Classes
-from fewer.data.columns import pick_columns
+from fewer.data.columns import as_frame, pick_columns
 from fewer.data.metrics import find_metric
 from fewer.errors import InputError
 from fewer.estimators.alignment import refuse_misaligned
@@ -21,7 +22,7 @@ from fewer.estimators.base import Classifier, Predicting, Regressor
 from fewer.estimators.models import stored_model
 from fewer.estimators.past import Past
 from fewer.estimators.selection import Selection
-from fewer.export.source import Export, export_saved
+from fewer.export.saved import Export, export_saved
 from fewer.files.blocks import read_in_batches
 from fewer.files.formats.paths import Paths, as_paths
 from fewer.files.request import Request
@@ -68,7 +69,7 @@ class _Selecting(Settings, TransformerMixin, Predicting):
         """`fit` on files or folders, which need not fit in memory. `options` are `fewer.read`'s."""
         settings = self._settings()
         tabular = checked_model(settings).tabular or settings.tabular
-        own = {"tabular": tabular, "keep": settings.keep, "classes": bool(settings.labelling())}
+        own = {"tabular": tabular, "keep": settings.required, "classes": bool(settings.labelling())}
         if targets and isinstance(settings, NetworkSettings):
             raise InputError("A network has no target. For one, use fewer.Selector.")
         request = Request.to_train(
@@ -174,21 +175,29 @@ class _Selecting(Settings, TransformerMixin, Predicting):
         kept = pick_columns(X, predictor.columns[: len(support)], predictor.named, support)
         asked = getattr(self, "_sklearn_output_config", {})
         output = asked.get("transform", get_config()["transform_output"])
-        return kept if type(kept).__module__.startswith(output) else np.asarray(kept)
+        if output == "default" or not hasattr(kept, "columns"):
+            return np.asarray(kept)
+        # Through an array, numbers beside text would become objects.
+        if output == "pandas":
+            return as_frame(kept)
+        return import_module(output).DataFrame(kept)
 
     def save(self, path: StrPath) -> None:
         """Write the fitted model as versioned JSON, for `fewer.load` and the command line."""
         check_is_fitted(self)
         self._as_file().save(path)
 
-    def export(self, folder: StrPath, name: str = "fewer_model", integer: bool = False) -> Export:
+    def export(
+        self, folder: StrPath, name: str = "fewer_model", integer: bool = False, kind: str = "c"
+    ) -> Export:
         """Write the fitted model as C99, and return the flash and RAM that it needs.
 
         `integer` is for chips without a floating-point unit. The result's `rounding` says what
-        that costs, and a model that it would spoil is refused.
+        that costs, and a model that it would spoil is refused. `kind` may also be "arduino", for
+        a library folder, or "fmu", for an FMI co-simulation unit.
         """
         check_is_fitted(self)
-        return export_saved(self._as_file(), folder, name, integer)
+        return export_saved(self._as_file(), folder, name, integer, kind)
 
     def _as_file(self) -> ModelFile:
         return ModelFile(self.predictor_, self.selection_.to_dict(), self._stored, self.reading_)
@@ -228,6 +237,7 @@ class Selector(_Selecting, Regressor):
     nested : whether to repeat the search inside outer folds, which gives the expected error.
     min_inputs, max_inputs : limits on the number of inputs. A `Pipeline` may need at least 1.
     keep : inputs that must be kept.
+    only : the inputs to keep, and no others.
     costs, budget : prices by name, 1 where left out, and the most that the inputs may cost.
     sensors : by name, columns that are kept, dropped and priced together.
     spares : 1 adds the sensors that keep the set working when any one of it fails.

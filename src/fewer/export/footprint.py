@@ -32,8 +32,7 @@ class Footprint:
 
     @staticmethod
     def of(layout: Layout) -> "Footprint":
-        sections = layout.sections
-        constants = sum(table.size for section in sections for table in section.tables)
+        sections, constants = layout.sections, layout.constants
         code = {piece for section in sections for piece in section.code}
         avr = sum(piece.avr_integer if layout.integer else piece.avr for piece in code)
         stack = (

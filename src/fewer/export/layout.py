@@ -49,6 +49,11 @@ class Layout:
         fields = [field for section in self.sections for field in section.state if field.size]
         return sorted(fields, key=lambda field: field.size)
 
+    @property
+    def constants(self) -> int:
+        """In bytes."""
+        return sum(table.size for section in self.sections for table in section.tables)
+
     def rounded(self, readings: np.ndarray, starts: np.ndarray) -> np.ndarray:
         """The scores that integer arithmetic gives, from a column for each channel."""
         terms = [channel.term for channel in self._channels]

@@ -23,6 +23,7 @@ class Rounding:
     rows: int  # that it was measured on
     real: bool  # whether they were readings, rather than made up from the training ranges
     rms: dict[str, float]  # of the difference from `predict`, for each output, in its units
+    largest: float  # of those differences on a single row, in any output
     growth: float  # as a share of a target's error, or with classes, of all answers
     classes: bool
     states: bool = False  # whether the model has states, in which rounding errors may add up
@@ -38,7 +39,8 @@ class Rounding:
         rows = _repeated(rows) if slow else rows
         exact = task.decode(predictor.engine.scores(rows.values, rows.starts))
         rounded = task.decode(layout.rounded(rows.values, rows.starts))
-        rms = np.sqrt(np.mean(task.output_residuals(exact, rounded) ** 2, axis=0))
+        differences = task.output_residuals(exact, rounded)
+        rms, largest = np.sqrt(np.mean(differences**2, axis=0)), float(np.abs(differences).max())
         by_output = {t.name: own for t, own in zip(task.outputs.targets, rms.tolist(), strict=True)}
         if task.continuous:
             # Rounding is unrelated to the model's own errors, so their squares add up.
@@ -50,16 +52,17 @@ class Rounding:
             answered = exact[np.arange(len(exact)), rounded.argmax(axis=1)]
             growth = np.mean(exact.max(axis=1) - answered)
         return Rounding(
-            count, real is not None, by_output, float(growth), not task.continuous, slow
+            count, real is not None, by_output, largest, float(growth), not task.continuous, slow
         )
 
     def describe(self) -> str:
         rows = counted(self.rows, "real row" if self.real else "made-up row")
+        largest = f"the largest difference is {self.largest:.2g}, on {rows}"
         if self.classes:
             moved = f"probabilities move by an RMS of up to {max(self.rms.values()):.2g}"
-            return f"adds {100 * self.growth:.2f} points of wrong answers ({moved}, on {rows})"
+            return f"adds {100 * self.growth:.2f} points of wrong answers ({moved}; {largest})"
         sizes = in_words((f"{rms:.2g} in {name!r}" for name, rms in self.rms.items()), 4)
-        return f"adds {self.growth:.2%} to the error (an RMS of {sizes}, on {rows})"
+        return f"adds {self.growth:.2%} to the error (an RMS of {sizes}; {largest})"
 
     def check(self) -> None:
         if not self.growth <= (_MOST_WRONG if self.classes else _MOST_GROWTH):

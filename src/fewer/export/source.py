@@ -8,85 +8,76 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import groupby, zip_longest
 from pathlib import Path
+from typing import ClassVar
 
 import jinja2
 import numpy as np
 
 from fewer.errors import InputError
 from fewer.export.fallbacks import renamed
-from fewer.export.footprint import NO_LIMIT, Footprint, Room
-from fewer.export.rounding import Rounding
+from fewer.export.footprint import Footprint, Room
+from fewer.export.pace import Pace
 from fewer.export.section import FLOAT, Constants, Section, c_type
 from fewer.predictor.decoding import CLIPPED
 from fewer.predictor.engine import WARMING_UP
-from fewer.predictor.excerpt import Excerpt
-from fewer.predictor.model_file import ModelFile
 from fewer.predictor.predictor import Predictor
 from fewer.predictor.watch import FROZEN, OUT_OF_RANGE, SILENT
-from fewer.storage import StrPath, write_atomically
+from fewer.storage import write_atomically
 
 _FLAGS = {"SILENT": SILENT, "FROZEN": FROZEN, "OUT_OF_RANGE": OUT_OF_RANGE, "CLIPPED": CLIPPED}
 _FLAGS |= {"WARMING_UP": WARMING_UP}
-_INCLUDED = (
-    "math",
-    "stddef",
-    "stdint",
-    "inttypes",
-    "features",
-)  # the GNU C library includes the last
+# The C library's headers that an export includes. The GNU one includes the last by itself.
+_INCLUDED = "math", "stddef", "stdint", "stdlib", "string", "inttypes", "features"
+
+
+# Of an AVR's first 64 KB, its vectors and the tables of the C library and of Arduino take the rest.
+_AVR_CONSTANTS = 62 * 1024
 
 
 @dataclass(frozen=True)
-class Export(Footprint):
-    rounding: Rounding | None  # None for floats
+class CSource:
+    predictor: Predictor
+    name: str
+    pace: Pace
+    needs: Footprint
+    files: dict[str, str]  # each one's text, by its name
+    flags: ClassVar[dict[str, int]] = _FLAGS
+
+    @staticmethod
+    def of(predictor: Predictor, name: str, integer: bool, room: Room, pace: Pace) -> "CSource":
+        _check(name)
+        layout = room.layout(predictor, integer)
+        source = CSource(predictor, name, pace, Footprint.of(layout), {})
+        context = source._context | {"layout": layout, "max_age": layout.max_age}
+        context |= {"integer": integer, "calls": [s for s in layout.sections if s.call]}
+        context |= {"too_large_for_avr": layout.constants > _AVR_CONSTANTS}
+        bodies = []
+        for fallback, alike in groupby(layout.sections, lambda section: section.fallback):
+            sections = [section for section in alike if section.text]
+            text = "\n\n".join(_body(section, context) for section in sections)
+            shares_names = predictor.fallbacks and fallback is not None
+            bodies.append(renamed(sections, text, fallback or 0) if shares_names else text)
+
+        def render(suffix: str, stamp: int) -> str:
+            return source.render(f"model.{suffix}", **context, bodies=bodies, stamp=stamp)
+
+        # The stamp stops a compiler that is given one model's header and another's source.
+        stamp = zlib.crc32((render("h", 0) + render("c", 0)).encode())
+        return replace(source, files={f"{name}.{own}": render(own, stamp) for own in "hc"})
+
+    @property
+    def _context(self) -> dict[str, object]:
+        names = {"name": self.name, "NAME": self.name.upper(), "flags": self.flags}
+        return {"model": self.predictor, "pace": self.pace, "needs": self.needs, **names}
+
+    def render(self, template: str, /, **more: object) -> str:
+        return _templates().get_template(f"{template}.jinja").render(self._context | more)
 
 
-def export_saved(
-    saved: ModelFile, folder: StrPath, name: str, integer: bool, rows: Excerpt | None = None
-) -> Export:
-    """Export within the selection's limits, and only if rounding to integers does no harm."""
-    room, rounding = Room.of(saved.settings), None
-    if integer:
-        whole, errors = saved.predictor, saved.selection["target_errors"]
-        each = [whole.parts, *(fallback.parts for fallback in whole.fallbacks)]
-        models = [replace(whole, parts=parts, fallbacks=()) for parts in each]
-        roundings = [Rounding.measure(m, room.layout(m, integer), errors, rows) for m in models]
-        rounding = max(roundings, key=lambda own: own.growth)
-        rounding.check()
-    return Export(**vars(export(saved.predictor, folder, name, integer, room)), rounding=rounding)
-
-
-def export(
-    predictor: Predictor,
-    folder: StrPath,
-    name: str = "fewer_model",
-    integer: bool = False,
-    room: Room = NO_LIMIT,
-) -> Footprint:
-    """Write `name`.h and `name`.c in `folder`, and return what they need of a microcontroller."""
-    _check(name)
-    layout = room.layout(predictor, integer)
-    needs = Footprint.of(layout)
-    context = {"model": predictor, "layout": layout, "needs": needs, "name": name}
-    context |= {"NAME": name.upper(), "max_age": layout.max_age, "flags": _FLAGS}
-    context |= {"integer": integer, "calls": [s for s in layout.sections if s.call]}
-    bodies = []
-    for fallback, alike in groupby(layout.sections, lambda section: section.fallback):
-        sections = [section for section in alike if section.text]
-        text = "\n\n".join(_body(section, context) for section in sections)
-        shares_names = predictor.fallbacks and fallback is not None
-        bodies.append(renamed(sections, text, fallback or 0) if shares_names else text)
-
-    def render(suffix: str, stamp: int) -> str:
-        template = _templates().get_template(f"model.{suffix}.jinja")
-        return template.render(context, bodies=bodies, stamp=stamp)
-
-    # The stamp stops a compiler that is given one model's header and another's source.
-    stamp = zlib.crc32((render("h", 0) + render("c", 0)).encode())
-    Path(folder).mkdir(parents=True, exist_ok=True)
-    for suffix in "hc":
-        write_atomically(Path(folder, f"{name}.{suffix}"), render(suffix, stamp))
-    return needs
+def write_files(source: CSource, folder: Path) -> None:
+    for name, text in source.files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(folder / name, text)
 
 
 def _body(section: Section, context: dict[str, object]) -> str:
@@ -128,8 +119,11 @@ def comment(text: object) -> str:
     >>> print(comment("°C */ ??/\n"))
     °C *\/ ?\?/\n
     """
-    line = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
-    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", r"\\", line)
+    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", r"\\", printable(str(text)))
+
+
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def literals(values: Iterable[float]) -> str:

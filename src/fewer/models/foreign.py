@@ -94,6 +94,14 @@ class _ForeignMember(Member):
             labels = task.answers(aims)
             # Many classifiers refuse a fold that has only one class.
             own = clone(self.estimator) if (labels != labels[0]).any() else DummyClassifier()
-            return [own.fit(given, labels)], task.values
+            try:
+                return [own.fit(given, labels)], task.values
+            except ValueError:
+                # XGBoost takes only 0, 1, 2, with none left out. Names come first, since an
+                # estimator's settings, such as its class weights, may refer to them.
+                present, codes = np.unique(aims.argmax(axis=1), return_inverse=True)
+                by_class = np.full(len(task.values), -1)
+                by_class[present] = np.arange(len(present))
+                return [clone(own).fit(given, codes)], by_class
         together = len(task.targets) > 1 and get_tags(self.estimator).target_tags.multi_output
         return [clone(self.estimator).fit(given, y) for y in ([aims] if together else aims.T)], None

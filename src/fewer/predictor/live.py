@@ -148,9 +148,9 @@ class Live:
             readings = (
                 readings if time is None else {**readings, **calendar_of(local_seconds(time))}
             )
-        cells = [*map(readings.get, self._columns)]
+        cells: list[Any] = [*map(readings.get, self._columns)]
         try:
-            plain = self._plain and not (math.inf in cells or -math.inf in cells)
+            plain = self._plain and math.isfinite(sum(cells))  # text and None can't be summed
             self._raw[:] = cells if plain else self._numbers(cells)
         except (TypeError, ValueError):
             self._raw[:] = self._numbers(cells)

@@ -148,4 +148,9 @@ def _from_4(content: Content) -> Content:
     }
 
 
-MIGRATIONS: list[Migration] = [_from_1, _from_2, _from_3, _from_4]
+def _from_5(content: Content) -> Content:
+    """Version 6 has a fingerprint of the training rows, and its result says more of them."""
+    return content | {"predictor": content["predictor"] | {"fingerprint": None}}
+
+
+MIGRATIONS: list[Migration] = [_from_1, _from_2, _from_3, _from_4, _from_5]

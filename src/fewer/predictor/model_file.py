@@ -16,6 +16,7 @@ from fewer.predictor.cold_start import ColdStart
 from fewer.predictor.error_model import ErrorModel
 from fewer.predictor.excerpt import Excerpt
 from fewer.predictor.fallback import Fallback
+from fewer.predictor.fingerprint import Fingerprint
 from fewer.predictor.memory import guess_cold_start
 from fewer.predictor.migrations import MIGRATIONS
 from fewer.predictor.parts import KINDS, Parts
@@ -70,6 +71,7 @@ def _write(predictor: Predictor) -> Content:
         "errors": predictor.errors.to_data() if predictor.errors else None,
         "excerpt": predictor.excerpt.to_data() if predictor.excerpt else None,
         "cold_start": predictor.cold_start.to_data() if predictor.cold_start else None,
+        "fingerprint": predictor.fingerprint.to_data() if predictor.fingerprint else None,
         "parts": _write_parts(predictor.parts),
         "fallbacks": [
             {"columns": list(fallback.columns), "parts": _write_parts(fallback.parts)}
@@ -116,6 +118,7 @@ def _read(data: Content) -> Predictor:
             for own in data["fallbacks"]
         ],
         excerpt=data["excerpt"] and Excerpt.from_data(data["excerpt"], len(channels)),
+        fingerprint=data["fingerprint"] and Fingerprint.from_data(data["fingerprint"]),
         watch=Watch.from_data(data["watch"], channels),
         errors=errors and ErrorModel.from_data(errors, len(channels), len(task.outputs.targets)),
     )

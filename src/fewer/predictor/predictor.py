@@ -25,6 +25,7 @@ from fewer.predictor.engine import LOST, Answers, Engine
 from fewer.predictor.error_model import LEVEL, ErrorModel
 from fewer.predictor.excerpt import Excerpt
 from fewer.predictor.fallback import Fallback
+from fewer.predictor.fingerprint import Fingerprint, Sketch
 from fewer.predictor.memory import memory_of
 from fewer.predictor.parts import Parts, TermSum
 from fewer.predictor.status import NOTICEABLE, Tally
@@ -56,6 +57,7 @@ class Predictor:
     excerpt: Excerpt | None = None  # None in a file of version 1
     cold_start: ColdStart | None = None  # None without memory, and until its errors are known
     fallbacks: Sequence[Fallback] = ()
+    fingerprint: Fingerprint | None = None  # of the training rows; None in a file before version 6
 
     @staticmethod
     def of(
@@ -262,6 +264,26 @@ class Predictor:
         if self.horizon:
             return self.task.as_outputs(clock.by_steps(self.task.aimed, labels))
         return self.task.as_outputs(self.task.aimed(labels, clock.starts))
+
+    def telling_rows(self, inputs: Columns, targets: Columns | None) -> np.ndarray:
+        """The kept readings and the labels of each labelled row, which its fingerprint is of."""
+        derived = {*self.from_calendar, *(self.target_names if self.horizon else ())}
+        readings = expand(inputs, [c.key for c in self.channels if c.column not in derived])
+        if targets is None or self.is_network:
+            return readings
+        labels = self.task.truth(targets)
+        return np.hstack([readings, labels])[~np.isnan(labels).all(axis=1)]
+
+    def trained_on(self, arranged: Arranged) -> "Predictor":
+        """With the fingerprint of these rows."""
+        sketch = Sketch.of(self.telling_rows(arranged.inputs, arranged.targets))
+        return replace(self, fingerprint=sketch.fingerprint())
+
+    def training_matches(self, arranged: Arranged) -> np.ndarray:
+        """Of a sample of these rows, how many it was trained on, and the sample's size."""
+        if self.fingerprint is None:
+            return np.zeros(2, int)
+        return self.fingerprint.matches(self.telling_rows(arranged.inputs, arranged.targets))
 
     def _targets(self, arranged: Arranged) -> Columns:
         targets, names = read_targets(arranged), self.target_names

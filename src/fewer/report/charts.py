@@ -1,6 +1,7 @@
 """The report's charts, as the plain data that Plotly draws."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from fewer.selection.result import Result
 from fewer.selection.samples import Plotted
 
 _MAPPED = 300
+_MOST_SWINGS = 100  # across the mean: more would fill a chart's width with one colour
 PLOTTED_TARGETS = 4
 # Pairs of targets that are a position, such as x and y, or pos_x_m and pos_y_m.
 _AXES = [
@@ -40,30 +42,36 @@ _AXES = [
 
 def error_curve(s: Result) -> Figure:
     path, nested = s.path, s.expected_error is not None
-    sizes, errors, traces = [entry.price for entry in path], [*map(error_of, path)], []
+    metric, sizes, traces = wording.metric(s), [entry.price for entry in path], []
+    errors, chosen = [metric.factor * error_of(entry) for entry in path], metric.factor * s.error
     if nested:
-        low, high = ([pick(entry.fold_errors) for entry in path] for pick in (min, max))
+        low, high = (
+            [metric.factor * pick(entry.fold_errors) for entry in path] for pick in (min, max)
+        )
         band = {"fill": "toself", "fillcolor": "rgba(31,111,178,0.12)", "hoverinfo": "skip"}
         outline = sizes + sizes[::-1], low + high[::-1]
-        traces.append(trace(*outline, "range of the folds", BLUE, 0, **band))
+        traces.append(trace(*outline, "range over stretches of data", BLUE, 0, **band))
     hints = [
-        f"<b>{wording.metric(s).show(error)}</b> with {as_text(in_words(entry.inputs, 4))}"
-        for entry, error in zip(path, errors, strict=True)
+        f"<b>{metric.show(error_of(entry))}</b> with {as_text(in_words(entry.inputs, 4))}"
+        for entry in path
     ]
     shown = {"mode": "lines+markers", "hovertext": hints, "hoverinfo": "text"}
     traces.append(trace(sizes, errors, "best set of each size", BLUE, 2.5, **shown))
     simplest, baseline = wording.baseline(s)
-    reach = [0, max(sizes)]
+    baseline, reach = metric.factor * baseline, [0, max(sizes, default=1)]
     traces.append(
         trace(reach, [baseline] * 2, as_text(simplest), GREY, 1.5, dash="dash", hoverinfo="skip")
     )
     marker = {"size": 15, "color": ORANGE, "line": {"color": "white", "width": 2}}
-    final = {"name": "the final model", "mode": "markers", "marker": marker, "hoverinfo": "y"}
-    traces.append({"x": [s.price], "y": [error_of(s)]} | final)
-    ticks = {"dtick": 1} if max(sizes) <= 12 and not s.prices else {}
+    final = {"name": "chosen", "mode": "markers", "marker": marker, "hoverinfo": "y"}
+    traces.append({"x": [s.price], "y": [chosen]} | final)
+    ticks = {"dtick": 1} if reach[1] <= 12 and not s.prices else {}
     x = titled("price of the inputs" if s.prices else "number of inputs", **ticks)
-    top = 1.15 * max(baseline, error_of(s), min(max(errors), 2 * baseline))
-    y = titled(f"{'expected' if nested else 'validation'} error", range=[0, top])
+    top = 1.15 * max(baseline, chosen, min(max(errors, default=0), 2 * baseline))
+    what = "wrong answers" if s.classes else f"error in {in_words(wording.targets(s), 2)}"
+    if s.metric == "relative" and len(s.target_errors) > 1:
+        what = "error overall, in SDs"
+    y = titled(f"{'expected' if nested else 'validation'} {what}", range=[0, top])
     return plot(traces, 360, x, y | ({"tickformat": ".1~%"} if s.classes else {}))
 
 
@@ -103,7 +111,9 @@ def predictions(s: Result, scored: Plotted, tabular: bool) -> dict[str, Figure]:
 
 
 def one_target(scored: Plotted, k: int, name: str, step: float | None, tabular: bool) -> Figure:
-    return _against(scored, k, name) if tabular else _over_time(scored, k, name, step)
+    if tabular:
+        return _against(scored, k, name)
+    return over_time(scored, k, name, step, [("predicted", ORANGE, scored.predictions[:, k])])
 
 
 def _classes(s: Result, scored: Plotted) -> Figure:
@@ -117,9 +127,9 @@ def _track(scored: Plotted, names: list[str], axes: list[int]) -> Figure:
         [_broken(scored, values[:, k]) for k in axes]
         for values in (scored.truth, scored.predictions)
     )
-    dots = {"mode": "markers", "marker": {"size": 3.5, "color": BLUE, "opacity": 0.45}}
+    dots = {"mode": "markers", "marker": {"size": 3.5, "color": ORANGE, "opacity": 0.5}}
     traces = [
-        trace(predicted[0], predicted[1], "predicted", BLUE, 1, **dots),
+        trace(predicted[0], predicted[1], "predicted", ORANGE, 1, **dots),
         trace(truth[0], truth[1], "true track", INK, 1.2),
     ]
     return plot(traces, 400, titled(names[axes[0]]), titled(names[axes[1]], scaleanchor="x"))
@@ -137,15 +147,29 @@ def _against(scored: Plotted, k: int, name: str) -> Figure:
     return plot(traces, 380, titled(f"true {name}"), titled("predicted"))
 
 
-def _over_time(scored: Plotted, k: int, name: str, step: float | None) -> Figure:
+def over_time(
+    scored: Plotted,
+    k: int,
+    name: str,
+    step: float | None,
+    lines: Iterable[tuple[str, str, np.ndarray]],
+) -> Figure:
+    """One target's truth, and over it some predictions, each with its name and colour."""
     axis = TimeAxis.of(scored.rows, scored.seconds, step)
     each = np.arange(len(scored.rows))
     each = np.sort(np.r_[each, each[scored.starts][1:]])  # a place for each gap, too
     times, truth = axis.places(scored.rows[each], scored.seconds[each]), scored.truth[:, k]
     # Where other targets have labels more often, this one's would be lines of no length.
     dots = {"mode": "lines+markers", "marker": {"size": 4}} if np.isnan(truth).any() else {}
-    traces = [
-        trace(times, _broken(scored, truth), "true", GREY, 2, **dots),
-        trace(times, _broken(scored, scored.predictions[:, k]), "predicted", BLUE, 1),
+    traces = [trace(times, _broken(scored, truth), "true", INK, 2, **dots)]
+    traces += [
+        trace(times, _broken(scored, values), as_text(label), colour, 1.3)
+        for label, colour, values in lines
     ]
-    return plot(traces, 250, axis.layout, titled(name))
+    known, x = truth[~np.isnan(truth)], axis.layout
+    swings = np.count_nonzero(np.diff(known > known.mean())) if len(known) else 0
+    if swings > _MOST_SWINGS:
+        last = times[len(times) * _MOST_SWINGS // swings]
+        title = x.get("title", {}).get("text", "time")
+        x = x | titled(f"{title}: the first part (double-click for all)", range=[times[0], last])
+    return plot(traces, 250, x, titled(name))

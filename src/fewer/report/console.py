@@ -1,6 +1,7 @@
 """The terminal, set up so that users' text stays text."""
 
 import os
+import shlex
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -13,6 +14,11 @@ def plain(text: str) -> str:
     Temp °C\x1b[2J
     """
     return "".join(ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cf") else c for c in text)
+
+
+def command_line() -> str:
+    """The command that is running, as it could be typed again."""
+    return shlex.join(["fewer", *sys.argv[1:]])
 
 
 def say(message: str) -> None:

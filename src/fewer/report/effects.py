@@ -105,6 +105,10 @@ class Effect:
         return f"{wait}, and a time constant of {duration(round(rows), self.step)}{ringing}"
 
     @property
+    def course(self) -> str:
+        return f"In the data, its effect has {self.dynamics}."
+
+    @property
     def static_curve(self) -> Figure | None:
         """Where the target settles at each reading or, if it adds up, how fast it moves."""
         if not (points := self.identified.get("curve")):

@@ -11,14 +11,15 @@ from fewer.predictor.status import NOTICEABLE, WORDS
 from fewer.report import classes
 from fewer.report.console import plain, print_table
 from fewer.report.page import render_page
-from fewer.report.style import BLUE, GREY, INK, Figure, plot, rounded, titled, trace
+from fewer.report.style import BLUE, GREY, INK, ORANGE, Figure, plot, rounded, titled, trace
 from fewer.report.timeline import Places, TimeAxis
-from fewer.selection.evaluation import FEWEST_LABELS, Evaluation, Piece, Shift
+from fewer.selection.evaluation import FEWEST_LABELS, Evaluation, Piece, Shift, on_training_rows
 from fewer.storage import Content
 
 _LISTED = 12  # recordings in the terminal; beyond that, those with the most error
 _POINTS, _BLOCKS, _PLOTTED_TARGETS = 3000, 60, 4
 _BAND = {"fill": "tonexty", "fillcolor": "rgba(31,111,178,0.15)", "hoverinfo": "skip"}
+_INTERVAL = {"fillcolor": "rgba(217,115,13,0.18)"}
 
 
 def to_data(e: Evaluation) -> Content:
@@ -36,6 +37,7 @@ def to_data(e: Evaluation) -> Content:
         "target_errors": e.target_errors,
         "bias": e.whole.bias,
         "coverage": e.coverage,
+        "training_rows": e.trained_share,
         "rows": e.whole.rows,
         "labels": e.whole.labels,
         "recordings": [*map(recording, e.recordings)],
@@ -59,12 +61,15 @@ def _described(e: Evaluation) -> list[str]:
 
 
 def findings(e: Evaluation) -> Iterator[str]:
-    show = e.task.metric.show
+    show = e.metric.show
     expected = show(e.expected_error)
     if e.expected_range:
         expected += ", likely between {} and {}".format(*map(show, e.expected_range))
     scored = counted(e.whole.labels, "recording" if e.task.pools else "labelled row")
-    yield f"Error: {show(e.error)} on {scored} ({e.task.metric.meaning}). Expected: {expected}."
+    yield f"Error: {show(e.error)} on {scored}. That is {e.metric.meaning}."
+    yield f"Expected: {expected}."
+    if e.trained_share:
+        yield on_training_rows(e.trained_share)
     if e.frozen_error is not None:
         yield f"Without the late labels, it would be {show(e.frozen_error)}."
     if isinstance(e.task, Classes):
@@ -88,6 +93,8 @@ def findings(e: Evaluation) -> Iterator[str]:
 
 
 def verdict(e: Evaluation) -> str:
+    if e.standing == "undecided" and e.whole.labels >= FEWEST_LABELS:
+        return "Training rows can't show whether the model still holds. Score it on new ones."
     if e.standing == "undecided":
         return (
             f"Too few labels to say whether the model still holds: it takes {FEWEST_LABELS}, "
@@ -97,7 +104,10 @@ def verdict(e: Evaluation) -> str:
         thanks = e.frozen_error is not None and e.frozen_error > e.limit
         return f"The model still holds{', thanks to the late labels' * thanks}."
     times = f"{e.error / e.expected_error:,.1f} times" if e.expected_error else "more than"
-    worse = f"its error is {times} what was expected. {_advice(e)}"
+    faults = [f"its error is {times} what was expected"] * e.errs_too_much
+    if e.covers_too_few:
+        faults.append(f"its 90% interval held only {e.coverage:.0%} of the labels")
+    worse = f"{', and '.join(faults)}. {_advice(e)}"
     if e.standing == "doubtful":
         return f"The model is in doubt: {worse}"
     return f"The model no longer holds: {worse}"
@@ -120,7 +130,7 @@ def _recording_rows(e: Evaluation, pieces: list[Piece]) -> tuple[list[str], list
     heads = [f"bias of {name}" if len(e.whole.bias) > 1 else "bias" for name in targets]
 
     def row(piece: Piece) -> list[str]:
-        error = "" if piece.error is None else e.task.metric.show(piece.error)
+        error = "" if piece.error is None else e.metric.show(piece.error)
         biases = [number(piece.bias[name]) if name in piece.bias else "" for name in targets]
         return [piece.name, f"{piece.labels:,}", error, *biases]
 
@@ -139,7 +149,7 @@ def show(e: Evaluation) -> None:
     print(plain(verdict(e)))
 
 
-def render(e: Evaluation) -> str:
+def render(e: Evaluation, command: str) -> str:
     """One page that works offline."""
     heads, rows = _recording_rows(e, e.recordings)
     names = _described(e)[:_PLOTTED_TARGETS]
@@ -154,6 +164,7 @@ def render(e: Evaluation) -> str:
         series=series,
         heads=heads,
         rows=rows,
+        command=command,
     )
 
 
@@ -169,12 +180,13 @@ def _error_chart(e: Evaluation) -> Figure:
     truth, predictions = e.trace.truth, e.trace.answers[:, 0]
     labelled = np.flatnonzero(~np.isnan(truth).all(axis=1))
     blocks = np.array_split(labelled, np.clip(len(labelled) // FEWEST_LABELS, 1, _BLOCKS))
-    errors = [e.task.error(truth[own], predictions[own]) for own in blocks]
+    factor = e.metric.factor
+    errors = [factor * e.task.error(truth[own], predictions[own]) for own in blocks]
     x, axis = _times(e, np.array([own[len(own) // 2] for own in blocks]))
     ends, _ = _times(e, labelled[[0, -1]])
-    traces = [trace(ends, [e.expected_error] * 2, "expected", GREY, 1.5, dash="dash")]
+    traces = [trace(ends, [factor * e.expected_error] * 2, "expected", GREY, 1.5, dash="dash")]
     if e.expected_range:
-        low, high = ([end] * 2 for end in e.expected_range)
+        low, high = ([factor * end] * 2 for end in e.expected_range)
         traces.append(trace(ends, low, "", BLUE, 0, showlegend=False, hoverinfo="skip"))
         traces.append(trace(ends, high, "expected range, for a long stretch", BLUE, 0, **_BAND))
     traces.append(trace(x, errors, "error", BLUE, 2, mode="lines+markers"))
@@ -209,8 +221,8 @@ def _series(e: Evaluation, k: int) -> Figure:
         traces.append(
             trace(x, rounded(low), "", BLUE, 0, showlegend=False, hoverinfo="skip", **band)
         )
-        traces.append(trace(x, rounded(high), "90% interval", BLUE, 0, **_BAND, **band))
+        traces.append(trace(x, rounded(high), "90% interval", BLUE, 0, **_BAND | band | _INTERVAL))
     dots = {"mode": "markers", "marker": {"size": 3 if len(labelled) > 300 else 6, "color": INK}}
     traces.append(trace(_times(e, labelled)[0], rounded(truth[labelled]), "true", INK, 1, **dots))
-    traces.append(trace(x, rounded(value), "predicted", BLUE, 1.2))
+    traces.append(trace(x, rounded(value), "predicted", ORANGE, 1.4))
     return plot(traces, 300, axis, titled(e.task.output_names[k]))

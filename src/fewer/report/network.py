@@ -6,6 +6,7 @@ from typing import NamedTuple
 from fewer.errors import counted, in_words, number
 from fewer.report import charts, wording
 from fewer.report.console import print_line, print_table
+from fewer.report.errors import on_more_data
 from fewer.report.page import render_page
 from fewer.report.style import BLUE, GREY, ORANGE, Figure, plot, titled, trace
 from fewer.selection.result import Entry, Result
@@ -13,13 +14,17 @@ from fewer.selection.result import Entry, Result
 _LISTED, _SIZES = 12, 8  # rows of the terminal's tables; the report has the rest
 _UNFOLDED = 40  # rows of the report's tables that show without a click
 _PLOTTED = 3  # of the dropped sensors: the best, the middle and the worst estimate
-MEANING = "Error is the RMSE over a sensor's SD. Overall, each kept sensor counts as 0."
+MEANING = (
+    "An error is the typical miss (RMSE). To compare sensors, it is divided by each one's standard "
+    "deviation (SD). Overall, a kept sensor counts as 0."
+)
 
 
 class Dropped(NamedTuple):
     name: str
     error: float  # of its worst column, in that column's SDs
     rmse: str  # in each column's units
+    baseline: str  # the same, of its mean
     others: str
 
 
@@ -43,17 +48,24 @@ def errors(s: Result) -> Iterator[str]:
         return
     low, high = s.expected_range or (s.error, s.error)
     beyond = sum(own.error > (s.within or 0) for own in each)
+    worst = each[0]
     yield (
-        f"Expected error on new data: {number(s.error)} overall, likely {number(low)} to "
-        f"{number(high)}. Predicting each sensor's mean gives {number(s.baseline_error)}."
+        f"Expected error on new data: the worst estimate is that of {worst.name}, typically off by "
+        f"{worst.rmse} in its own units, or {number(worst.error)} SD."
+        + f" Predicting its mean is off by {worst.baseline}."
+        * bool(worst.baseline)
     )
     yield (
         f"Estimated within {s.within:g} SD: {len(each) - beyond} of the "
-        f"{counted(len(each), 'dropped sensor')}. The worst is {each[0].name}, at "
-        f"{number(each[0].error)}."
+        f"{counted(len(each), 'dropped sensor')}."
+    )
+    yield (
+        f"Overall that is {number(s.error)} SD, likely {number(low)} to {number(high)} from one "
+        f"stretch of data to another. Predicting the means gives {number(s.baseline_error)} SD."
     )
     if s.test_error is not None:
-        yield f"Test error: {number(s.test_error)} overall."
+        yield f"Test error: {number(s.test_error)} SD overall."
+    yield from on_more_data(s)
 
 
 def dropped(s: Result) -> list[Dropped]:
@@ -61,9 +73,12 @@ def dropped(s: Result) -> list[Dropped]:
     estimates, found = s.estimates or {}, []
     for name, columns in s.by_sensor(estimates).items():
         others = s.by_sensor([other for c in columns for other in estimates[c].others])
-        rmse = ", ".join(number(s.target_errors[column]) for column in columns)
+        rmse, baseline = (
+            ", ".join(number(own[column]) for column in columns) if own else ""
+            for own in (s.target_errors, s.baseline_target_errors)
+        )
         error = max(estimates[column].error for column in columns)
-        found.append(Dropped(name, error, rmse, ", ".join(others) or "its mean"))
+        found.append(Dropped(name, error, rmse, baseline, ", ".join(others) or "its mean"))
     return sorted(found, key=lambda own: -own.error)
 
 
@@ -89,7 +104,14 @@ def _size_cells(s: Result, entry: Entry) -> list[str]:
 
 
 def _size_heads(s: Result) -> list[str]:
-    return ["sensors", *["price"] * bool(s.prices), "error", "worst", f"beyond {s.within:g}", ""]
+    return [
+        "sensors",
+        *["price"] * bool(s.prices),
+        "overall (SD)",
+        "worst (SD)",
+        f"sensors over {s.within:g} SD",
+        "",
+    ]
 
 
 def show(s: Result) -> None:
@@ -100,8 +122,11 @@ def show(s: Result) -> None:
         print_line(" ".join(s.test_notes), "yellow")
     print()
     if each := dropped(s):
-        rows = ([own.name, own.others, number(own.error), own.rmse] for own in each[:_LISTED])
-        print_table(["dropped", "estimated from"], ["error", "RMSE"], rows)
+        rows = (
+            [own.name, own.others, own.rmse, own.baseline, number(own.error)]
+            for own in each[:_LISTED]
+        )
+        print_table(["dropped", "estimated from"], ["error", "error of its mean", "in SDs"], rows)
     at = next(k for k, entry in enumerate(s.path) if entry.inputs == s.kept)
     spread = {round(k * (len(s.path) - 1) / (_SIZES - 3)) for k in range(_SIZES - 2)}
     shown = sorted(spread | {max(at - 1, 0), at})
@@ -114,7 +139,7 @@ def show(s: Result) -> None:
         print_line(line)
 
 
-def _curve(s: Result) -> Figure:
+def error_curve(s: Result) -> Figure:
     sizes, dots = [entry.price for entry in s.path], {"mode": "lines+markers"}
     marker = {"size": 15, "color": ORANGE, "line": {"color": "white", "width": 2}}
     traces = [
@@ -144,8 +169,10 @@ def render(s: Result, command: str | None) -> str:
     return render_page(
         "network.html",
         s=s,
+        wording=wording,
+        things="sensors",
         command=command,
-        headline=headline(s, 12),
+        headline=headline(s, 20),
         errors=list(errors(s)),
         meaning=MEANING,
         notes=[*wording.dropped(s), *wording.notes(s)],
@@ -155,7 +182,7 @@ def render(s: Result, command: str | None) -> str:
         dropped=dropped(s),
         unfolded=_UNFOLDED,
         meanings={each.verdict: wording.VERDICTS[each.verdict] for each in own},
-        curve=_curve(s),
+        curve=error_curve(s),
         size_heads=_size_heads(s),
         sizes=[_size_cells(s, entry) for entry in s.path],
         examples=_examples(s),

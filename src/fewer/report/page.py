@@ -1,5 +1,6 @@
 """One HTML page that works offline, with Plotly and its charts inside it."""
 
+from datetime import date
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -33,7 +34,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals["plotly_source"] = _plotly_source
+    templates.globals.update(plotly_source=_plotly_source, today=date.today)
     templates.policies["json.dumps_kwargs"] = {"default": _plain_data, "separators": (",", ":")}
     templates.filters.update(counted=counted, in_words=in_words, percent=percent)
     return templates

@@ -2,7 +2,7 @@
 
 from html import escape
 
-from fewer.report import charts, classes, network, wording
+from fewer.report import charts, classes, errors, network, wording
 from fewer.report.effects import Effect
 from fewer.report.page import render_page
 from fewer.report.timeline import duration
@@ -38,6 +38,8 @@ def render(selection: Result, command: str | None) -> str:
         "report.html",
         s=s,
         wording=wording,
+        errors=errors,
+        things="inputs",
         command=command,
         classes=classes,
         show=wording.metric(s).show,

@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 
-from fewer.errors import in_words, number, shown
-from fewer.report import network, wording
+from fewer.errors import in_words, number
+from fewer.report import errors, network, wording
 from fewer.report.console import print_line, print_table, say
 from fewer.report.effects import Effect
 from fewer.report.wording import error_of
 from fewer.selection.result import Entry, Result
 
-_SIZES, _INPUTS, _TARGETS = 8, 16, 3  # the most rows and columns; the report has the rest
+_SIZES, _INPUTS = 8, 16  # the most rows; the report has the rest
+_EQUATIONS, _EQUATION_LENGTH = 4, 100  # the most that can be taken in at a glance
 _AGREED = 0.6  # of the outer folds: three of the usual four
 
 
@@ -43,19 +44,27 @@ def progress_bar() -> Iterator[Callable[[float, int], None]]:
     yield log
 
 
-def show(s: Result) -> None:
-    if s.estimates is not None:
+def show(s: Result, command: str | None = None) -> None:
+    if s.estimates is None:
+        _print_answer(s)
+    else:
         network.show(s)
-        return
+    print_line(f"{wording.origin(s)} {wording.method(s)}")
+    _print_lines([f"Command: {command}"] if command else [])
+
+
+def _print_answer(s: Result) -> None:
     print_line(wording.headline(s), "green" if s.finished else "yellow", bold=True)
-    _print_lines(wording.errors(s))
+    _print_lines(errors.sentences(s))
     _print_lines(wording.warnings(s), "yellow")
+    _print_lines(errors.on_more_data(s))
     _print_lines(wording.dropped(s))
     print()
     if s.kept and not s.no_change:
         _print_inputs(s)
     if equations := wording.formula(s):
-        _print_lines([*equations, ""], "cyan")
+        short = len(equations) <= _EQUATIONS and max(map(len, equations)) <= _EQUATION_LENGTH
+        _print_lines([*(equations if short else ["The report has the formula."]), ""], "cyan")
     if s.kept and not s.no_change and len(s.path) > 1:
         _print_sizes(s)
     _print_lines(_notes(s))
@@ -83,20 +92,23 @@ def _print_inputs(s: Result) -> None:
         ]
         rows.append([name, wording.verdict(s, first), *acts("" if more else first), *own])
         rows += [[f"  {column}", "", *acts(column)] for column in [first, *more] if more]
-    numbers = [*["delay"] * timed, *["read every"] * sleeps, "error if lost"]
+    numbers = [*["half of it after"] * timed, *["read every"] * sleeps, "error if lost"]
     print_table(["kept", "verdict", "effect of a rise"], numbers, rows)
     listed = [effects[name] for own in sensors.values() for name in own if name in effects]
-    _print_lines(
-        f"{shown(each.name)} acts with {each.dynamics}." for each in listed if each.dynamics
-    )
+    for verdict in dict.fromkeys(s.verdicts[own[0]].verdict for own in sensors.values()):
+        print_line(f"{verdict.capitalize()}: {wording.VERDICTS[verdict]}")
+    print_line(f"Error if lost: {wording.IF_LOST}")
+    _print_lines(f"{each.name}: {each.course}" for each in listed if each.dynamics)
+    print()
 
 
 def _print_sizes(s: Result) -> None:
-    path, targets = s.path, [] if s.classes else wording.targets(s)[:_TARGETS]
+    path, targets = s.path, wording.tabled_targets(s)
     at = next((k for k, entry in enumerate(path) if entry.inputs == s.kept), None)
-    # The smallest, and those nearest the chosen one.
+    # The smallest, the best, and those nearest the chosen one.
+    best = min(range(len(path)), key=lambda k: error_of(path[k]))
     near = sorted(range(1, len(path)), key=lambda k: abs(k - (at or 0) + 1))[: _SIZES - 1]
-    shown, priced = [path[k] for k in sorted({0, *near})], bool(s.prices)
+    shown, priced = [path[k] for k in sorted({0, best, *near})], bool(s.prices)
     floor = 1e-6 * (s.baseline_error or 1)  # below this, errors differ only by rounding
     chosen = max(error_of(s if at is None else path[at]), floor)
 
@@ -104,19 +116,23 @@ def _print_sizes(s: Result) -> None:
         times = max(error_of(entry), floor) / chosen
         # Beside errors that are percentages themselves, another percentage would read as points.
         beside = f"{times:.2f}x" if s.classes else f"{round(times - 1, 2) + 0:+.0%}"
-        beside = (beside if times < 10 else ">10x") + ", may be luck" * bool(
-            entry.get("may_be_luck")
-        )
+        remark = wording.remark(s, entry)
+        beside = (beside if times < 10 else ">10x") + f", {remark}" * bool(remark)
         return [
             str(len(s.by_sensor(entry.inputs))),
             _briefly(change),
             *[f"{entry.price:g}"] * priced,
             wording.metric(s).show(error_of(entry)),
             "chosen" if entry.inputs == s.kept else beside,
-            *(number(entry.target_errors[name]) for name in targets),
+            *(wording.target_cell(s, entry, name) for name in targets),
         ]
 
-    heads = [*["price"] * priced, "error", "vs chosen", *(f"RMSE {name}" for name in targets)]
+    heads = [
+        *["price"] * priced,
+        "wrong" if s.classes else "error",
+        "vs chosen",
+        *(wording.target_head(s, name) for name in targets),
+    ]
     print_table(
         ["inputs", "change from the row above"], heads, map(row, shown, wording.changes(s, shown))
     )
@@ -139,7 +155,10 @@ def _notes(s: Result) -> Iterator[str]:
     if len(s.by_sensor(s.kept)) > _INPUTS:
         yield "The report has the other kept inputs."
     shares = {name: (s.stability or {}).get(own[0], 1) for name, own in s.by_sensor(s.kept).items()}
-    if shaky := [f"{name} ({share:.0%})" for name, share in shares.items() if share < _AGREED]:
-        yield f"Few outer folds agreed on {in_words(shaky, 8)}."
+    if shaky := [
+        f"{name} ({share:.0%} of the time)" for name, share in shares.items() if share < _AGREED
+    ]:
+        yield f"Repeated on parts of the data, the search didn't always keep {in_words(shaky, 8)}."
     yield from wording.notes(s)
-    yield f"Error is {wording.metric(s).meaning}. {wording.method(s)}"
+    if wording.metric(s).factor != 1:
+        yield f"As a share of the target's standard deviation, the error is {number(s.error)}."

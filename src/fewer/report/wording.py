@@ -3,26 +3,28 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from fewer.data.metrics import BALANCED, Metric, stored_metric
-from fewer.errors import counted, in_words, number, percent, sentence
+from fewer.data.metrics import Metric, stored_metric
+from fewer.errors import counted, in_words, listed, number, percent, shown
 from fewer.report import classes
 from fewer.report.timeline import duration
 from fewer.selection.result import NO_CHANGE, Entry, Result
 
 _WORTH_SAYING = 0.95  # of the error: a smaller gain from late labels is not worth their trouble
-_HORIZONS = 24  # that are listed, of all targets together
+_SPARSE = 0.5  # of the rows: where more have a label, the target is measured all along
+_TABLED = 3  # targets, which still fit a terminal's line
 _NAMED = 8  # dropped inputs of each kind
 _CAN_GO = ["redundant", "no sign of use", "constant", "empty", "set aside", "not estimated"]
+IF_LOST = "The error if that sensor fails in service, and the model runs on as it is."
 VERDICTS = {
     "required": "You asked to keep it.",
-    "needed": "Every fold kept it, and leaving it out costs more than the tolerance and luck.",
-    "replaceable": "It was swapped for a dropped input, and the retrained model did as well.",
+    "needed": "Retrained without it, the model does clearly worse, for some target or class.",
+    "replaceable": "With the other input in its place, the model does as well.",
     "spare": "It keeps the error low while another kept input is lost.",
     "unique": "Even all the other sensors together can't estimate it well enough.",
     "representative": "Dropped sensors are estimated from it, or the kept ones can't estimate it.",
-    "undecided": "The evidence falls short: kept, it may not be needed; dropped, it may help.",
+    "undecided": "It may help, but the data can't prove that it is needed, or that it can go.",
     "redundant": "It mostly repeats a kept input.",
-    "no sign of use": "It added nothing, and shows no relation to the targets, on this data.",
+    "no sign of use": "It shows no relation to the targets, on this data.",
     "constant": "It never changes.",
     "empty": "It has no readings.",
     "set aside": "A counter or a clock, which was not tried. --keep makes it an input.",
@@ -42,6 +44,28 @@ def cannot_tell(s: Result) -> bool:
 def targets(s: Result) -> list[str]:
     """The user's target columns."""
     return [s.class_column] if s.class_column else list(s.target_errors)
+
+
+def tabled_targets(s: Result) -> list[str]:
+    """Those whose errors get a column of their own in the table of sizes."""
+    names = [name for entry in reversed(s.path) for name in entry.get("worse_for", [])]
+    names += [] if s.classes or len(s.target_errors) == 1 else targets(s)
+    return list(dict.fromkeys(names))[:_TABLED]
+
+
+def target_head(s: Result, name: str) -> str:
+    return f"{shown(name)} missed" if s.classes else f"error in {name}"
+
+
+def target_cell(s: Result, entry: Entry, name: str) -> str:
+    return (percent if s.classes else number)(entry.target_errors.get(name, 0))
+
+
+def remark(s: Result, entry: Entry) -> str:
+    """Why a set in the table of sizes wasn't chosen, where its overall error doesn't say."""
+    if worse := entry.get("worse_for"):
+        return f"worse for {listed(worse, 2)}"
+    return "may be luck" * bool(entry.get("may_be_luck"))
 
 
 def _without_inputs(s: Result) -> str:
@@ -85,51 +109,10 @@ def baseline(s: Result) -> tuple[str, float]:
 
 
 def metric(s: Result) -> Metric:
-    return stored_metric(s.metric)
-
-
-def _score(s: Result, error: float, each: dict[str, float], ends: list[float] | None) -> str:
-    """An error with its range, and what it is made of."""
-    if ends and ends[0] == ends[1]:
-        ends = None
-    if s.classes:
-        likely = (
-            f", likely {classes.right(min(ends[1], 1))} to {classes.right(ends[0])}" if ends else ""
-        )
-        unit = " of recordings" if s.per_recording else ""
-        alike = " with each class counting alike" if metric(s) is BALANCED else ""
-        return f"{classes.right(error)}{unit} right{alike}{likely}; {classes.misses(each)}"
-    likely = f", likely {number(ends[0])} to {number(ends[1])}" if ends else ""
-    own = in_words([f"{number(own)} in {name}" for name, own in each.items()], 4)
-    return f"{number(error)}{likely} (RMSE {own})"
-
-
-def errors(s: Result) -> Iterator[str]:
-    """How good the model is, a sentence or two each."""
-    simplest, its_error = baseline(s)
-    score = _score(s, error_of(s), s.target_errors, s.expected_range)
-    error, beside = " error", f"Predicting {simplest} gives {number(its_error)}."
-    if s.classes:
-        answering = simplest if s.naive_error is None else f"answering {simplest}"
-        error, beside = "", sentence(f"{answering} is {classes.right(its_error)} right")
-    if s.expected_error is None:
-        caveat = "This error guided the search, so new data will likely show more."
-        yield f"Validation{error}: {score}. {beside} {caveat}"
-    else:
-        yield f"Expected{error} on new data: {score}. {beside}"
-    if s.horizons and (naive := s.naive_target_errors):
-        pairs = [
-            f"{name} {number(e)} ({number(naive[name])})" for name, e in s.target_errors.items()
-        ]
-        yield f'RMSE by rows ahead, with that of "no change": {in_words(pairs, _HORIZONS)}.'
-    if s.test_error is not None and s.test_target_errors:
-        yield f"Test{error}: {_score(s, s.test_error, s.test_target_errors, None)}."
-    if s.worst_error_if_lost is not None and s.spares:
-        worst = metric(s).show(s.worst_error_if_lost)
-        none = "" if with_verdict(s, "spare", s.kept) else " No spare was found that helps."
-        yield f"With any one kept sensor lost, expect an error of up to {worst}.{none}"
-    if s.periods:
-        yield f"Sensors that sleep save {percent(s.readings_saved)} of the readings."
+    """As people read it. Where one target's error is relative, its RMSE gives away its SD."""
+    pairs = (s.baseline_target_errors, s.baseline_error), (s.target_errors, s.error)
+    sds = [next(iter(each.values())) / error for each, error in pairs if each and error]
+    return stored_metric(s.metric).for_readers(targets(s), [*sds, 1.0][0])
 
 
 def period(s: Result, column: str) -> str:
@@ -167,17 +150,19 @@ def dropped(s: Result) -> Iterator[str]:
     if kinds:
         yield f"Can go: {'; '.join(kinds)}."
     if names := with_verdict(s, "undecided", s.dropped):
-        yield f"Dropped but undecided (may help, or couldn't be judged): {in_words(names, _NAMED)}."
+        yield f"Dropped but undecided (may help, but not clearly): {in_words(names, _NAMED)}."
 
 
 def notes(s: Result) -> Iterator[str]:
     """The result's own notes, but for those that the headline and the warnings give."""
     if s.size and "unlimited_error" in s.size:
         yield _made_to_fit(s.size, metric(s))
-    if (late := s.late_labels) and late.error < _WORTH_SAYING * error_of(s):
+    sparse = s.labelled is not None and s.labelled <= _SPARSE
+    if sparse and (late := s.late_labels) and late.error < _WORTH_SAYING * error_of(s):
         yield (
-            f"A label every {duration(late.every, s.step)}, {duration(late.delay, s.step)} late, "
-            f"would cut the error to {number(late.error)}: see --label-delay in fewer predict."
+            f"In service, a true value every {duration(late.every, s.step)}, arriving "
+            f"{duration(late.delay, s.step)} late, would cut the error to "
+            f"{metric(s).show(late.error)}: see --label-delay in fewer predict."
         )
     yield from (note for note in s.notes if note not in (NO_CHANGE, *s.test_notes))
 
@@ -234,5 +219,13 @@ def formula(s: Result) -> list[str]:
     ]
 
 
+def origin(s: Result) -> str:
+    """When it was selected, and from what. A loaded result knows neither its day nor its files."""
+    day, files = f" on {s.day}" * bool(s.day), f" of {in_words(s.files, 3)}" * bool(s.files)
+    recordings = f", in {counted(s.recordings, 'recording')}" * (s.recordings > 1)
+    dates = f", dated {' to '.join(dict.fromkeys(s.dates or ()))}" * bool(s.dates)
+    return f"Selected{day} from {counted(s.rows, 'row')}{files}{recordings}{dates}."
+
+
 def method(s: Result) -> str:
-    return f"Model: {s.model}. Search: {s.search}, {counted(s.trainings, 'training')}."
+    return f"Model: {s.model}. Search: {s.search}."

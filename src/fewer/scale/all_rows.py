@@ -22,7 +22,7 @@ from fewer.selection.result import Entry
 from fewer.selection.samples import Plotted
 from fewer.selection.scoring import Score, by_name
 from fewer.selection.service import error_model
-from fewer.selection.summary import Outcome
+from fewer.selection.summary import Outcome, dates_of
 from fewer.selection.table import on_one_scale, restated
 
 _SURPRISE = 3.0  # times a hard sampled window's squared error: windows of one kind differ by less
@@ -168,6 +168,7 @@ class AllRows:
             widening = errors.widening * (errors.rms / new.rms) ** 2
             errors = replace(new, share=errors.share, fading=errors.fading, widening=widening)
         parts = self._refitted_parts()
+        model = replace(model, fingerprint=self.sums.sketch.fingerprint())
         return replace(model, channels=channels, task=task, parts=parts, watch=watch, errors=errors)
 
     def outcome(self, room: Room) -> Outcome:
@@ -181,10 +182,14 @@ class AllRows:
         # With classes, the baseline is one answer for all rows, as in `Estimate.mean_error`.
         means = self._means[scored.fold if task.continuous else np.full(len(scored.fold), -1)]
         naive = self._score(scored.truth, scored.present) if task.horizon else None
+        baseline = self._score(scored.truth, means)
         result = replace(
             old,
             target_errors=by_name(task, whole.errors),
-            baseline_error=self._score(scored.truth, means).error or 0.0,
+            baseline_error=baseline.error or 0.0,
+            baseline_target_errors=by_name(task, baseline.errors),
+            dates=dates_of(scored.seconds),
+            with_fewer_rows=None,
             naive_error=naive and naive.error,
             naive_target_errors=naive and by_name(task, naive.errors),
             formula=model.formula(),

@@ -92,7 +92,7 @@ class _LongData:
             return False
         rows = read_sample(self.blocks, self.survey.windows.take(long), self.workers)
         model = checked_model(self.settings)
-        problem, _ = make_problem(self.settings, model, rows, self.y, None)
+        problem, _ = make_problem(self.settings, model, rows, self.y)
         problem = diagnose(problem, model, self.workers, self.settings.max_lag, as_changes=True)
         memory = problem.memory(problem.plan)
         return any(source.delay + 2 * source.slowness > sampler.stretch / 2 for source in memory)
@@ -101,7 +101,7 @@ class _LongData:
         sample = self.survey.windows.take(chosen)
         arranged = read_sample(self.blocks, sample, self.workers)
         try:
-            outcome = select(self.settings, arranged, self.y, None, self._report)
+            outcome = select(self.settings, arranged, self.y, self._report)
         except Interrupted as interrupted:
             self.latest = self.latest or self._counted(interrupted.outcome, sample, fitted=False)
             raise

@@ -9,6 +9,7 @@ import numpy as np
 from fewer.data.columns import Columns
 from fewer.data.metrics import labelled_mean
 from fewer.diagnostics.outliers import outlying
+from fewer.predictor.fingerprint import Sketch
 from fewer.predictor.predictor import Predictor
 from fewer.predictor.watch import SILENT, rest_limit
 from fewer.scale.rows import Block, texts_in
@@ -83,6 +84,7 @@ class Sums:
     # For each window: its position, its sound labels, their squared errors, and whether it has
     # a category that the model doesn't know.
     windows: list[np.ndarray]
+    sketch: Sketch
 
     def __add__(self, other: "Sums") -> "Sums":
         both = self.moments.keys() & other.moments.keys()
@@ -99,6 +101,7 @@ class Sums:
             {name: {*sorted(own | other.idle[name])[:2]} for name, own in self.idle.items()},
             self.scored + other.scored,
             self.windows + other.windows,
+            self.sketch + other.sketch,
         )
 
 
@@ -166,6 +169,7 @@ def sum_up(trial: Trial, blocks: Mapping[int, Block], windows: Windows, folds: n
         {name: _some_values(rows.inputs, name) for name in trial.idle},
         [Thinned(*(own[at] for own in facts))],
         [np.column_stack([windows.position, *each])],
+        Sketch.of(model.telling_rows(rows.inputs, rows.targets)),
     )
 
 

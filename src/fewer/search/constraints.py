@@ -43,6 +43,13 @@ class Constraints:
             self.prices, keep, 0, len(self.prices), np.inf, frozenset([lost]), self.given
         )
 
+    def exactly_those_kept(self) -> "Constraints":
+        """But for what a clock gives."""
+        if self.fewest > len(self.keep):
+            raise InputError(f"{len(self.keep)} inputs are named, but {self.fewest} must be kept.")
+        others = frozenset(range(len(self.prices))) - self.keep - self.given
+        return replace(self, most=len(self.keep | self.given), barred=others)
+
     def allows(self, subset: Subset) -> bool:
         return self.keep <= subset and len(subset) >= self.fewest and self.fits(subset)
 

@@ -147,16 +147,15 @@ class Estimate:
     def naive_target_errors(self) -> dict[str, float] | None:
         return None if self.present is None else self.task.target_errors(self.truth, self.present)
 
-    def mean_error(self, problem: Problem, plans: Sequence[Plan]) -> float:
-        """The error of predicting, in each fold, the mean of its training rows.
+    def means(self, problem: Problem, plans: Sequence[Plan]) -> np.ndarray:
+        """The predictions without inputs: in each fold, the mean of its training rows.
 
-        For classes, it is that of always giving one answer. A fold of whole recordings that has
+        For classes, it is always one answer. A fold of whole recordings that has
         more of a class leaves less of it to the others, which then favour the wrong one.
         """
         if not self.task.continuous:
-            shares = labelled_mean(self.truth)
-            return self.task.error(self.truth, np.broadcast_to(shares, self.truth.shape))
+            return np.broadcast_to(labelled_mean(self.truth), self.truth.shape)
         targets, fits = problem.data.targets, [fit for plan in plans for fit in plan.scored_fits]
         means = np.array([labelled_mean(targets[problem.rows(train)]) for train, _ in fits])
         means = np.where(np.isnan(means), labelled_mean(targets), means)
-        return self.task.error(self.truth, means[self.folds])
+        return means[self.folds]

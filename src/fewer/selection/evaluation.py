@@ -10,7 +10,7 @@ import numpy as np
 from fewer.data.arrange import Arranged
 from fewer.data.channels import expand
 from fewer.data.classes import Classes
-from fewer.data.metrics import BUILT_IN, METRICS
+from fewer.data.metrics import BUILT_IN, METRICS, Metric
 from fewer.data.task import Task
 from fewer.errors import InputError
 from fewer.predictor.error_model import LEVEL
@@ -26,8 +26,24 @@ FEWEST_LABELS = 20  # an RMS error from fewer is off by a sixth, even if they ar
 # The range comes from four folds, so a sound model may pass its top, but seldom by this much.
 _CLEARLY_WORSE = 1.25
 _UNKNOWN_RANGE = 1.4  # times the expected error; the usual top of the range, where none is stored
+# Of the labels, in a 90% interval. Errors must be 1.6 times as large as foreseen for so few to lie
+# in it, which a sound model's weren't on any public task.
+FEWEST_COVERED = 0.7
+# Rows that match those of training. A fiftieth may do so by chance, as may two of a small sample.
+_TRAINED_SHARE, _TRAINED_MATCHES = 0.05, 3
 _TRACED = 3000  # rows of each batch
 _SHIFT, _OUTSIDE = 1.0, 0.05  # SDs by which a mean has moved, or a share of rows out of range
+
+
+def on_training_rows(share: float, model: str = "The model") -> str:
+    rows = "these rows" if share > 0.95 else f"about {round(share, 1) or share:.0%} of these rows"
+    return f"{model} was trained on {rows}, so its error on them is too low."
+
+
+def trained_share(matches: Sequence[np.ndarray]) -> float:
+    """Of some rows, those that were in training, from each batch's `training_matches`."""
+    found, sampled = np.sum(matches, axis=0).tolist()
+    return found / sampled if found >= max(_TRAINED_SHARE * sampled, _TRAINED_MATCHES) else 0.0
 
 
 class Piece(NamedTuple):
@@ -71,6 +87,7 @@ class _Batch:
     confusion: np.ndarray  # empty for numbers
     covered: np.ndarray  # for each target, the labels within their interval
     readings: np.ndarray  # for each channel, their count and their sum
+    matches: np.ndarray  # with the training rows
     trace: Trace
 
     def thinned(self) -> "_Batch":
@@ -102,8 +119,7 @@ class Evaluation:
     ) -> Self:
         """Each batch comes with the names of its recordings, if they are to be listed."""
         task, limits = predictor.task.outputs, selection.expected_range
-        expected = selection.expected_error
-        expected = selection.validation_error if expected is None else expected
+        expected = selection.error
         if task.metric.name not in BUILT_IN and not own_metric:  # no file holds a function
             task, limits = replace(task, metric=METRICS["relative"]), None
             expected = float(np.sqrt(np.mean(([*selection.target_errors.values()] / task.sd) ** 2)))
@@ -154,6 +170,7 @@ class Evaluation:
             task.confusion(truth, answers.values) if isinstance(task, Classes) else np.zeros(0),
             task.holds(truth, answers.table[:, 1], answers.table[:, 2]).sum(axis=0),
             np.array([np.sum(~np.isnan(raw), axis=0), np.nansum(raw, axis=0)]),
+            predictor.training_matches(arranged),
             Trace(
                 before + np.arange(len(truth)),
                 recordings,
@@ -250,12 +267,32 @@ class Evaluation:
         return known[1] if known else _UNKNOWN_RANGE * self.expected_error
 
     @property
+    def metric(self) -> Metric:
+        """As people read it."""
+        return self.task.metric.for_readers(self.task.output_names, self.task.sd[0])
+
+    @property
+    def trained_share(self) -> float:
+        return trained_share([batch.matches for batch in self.batches])
+
+    @property
+    def errs_too_much(self) -> bool:
+        return self.error > self.limit + 1e-6  # a perfect model's errors are all rounding
+
+    @property
+    def covers_too_few(self) -> bool:
+        exact = self.error < 1e-6 * (self.task.sd.mean() if self.task.metric.in_units else 1)
+        return self.coverage is not None and self.coverage < FEWEST_COVERED and not exact
+
+    @property
     def standing(self) -> Standing:
         if self.whole.labels < FEWEST_LABELS:
             return "undecided"
-        if self.error <= self.limit + 1e-6:  # a perfect model's errors are all rounding
-            return "holds"
-        return "doubtful" if self.error <= _CLEARLY_WORSE * self.limit else "fails"
+        if self.covers_too_few or (self.errs_too_much and self.error > _CLEARLY_WORSE * self.limit):
+            return "fails"
+        if self.errs_too_much:
+            return "doubtful"
+        return "undecided" if self.trained_share > 0.5 else "holds"
 
     def _biases(self, share: float) -> dict[str, float]:
         """Those that make up more than this share of their target's squared error."""

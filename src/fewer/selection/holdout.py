@@ -8,7 +8,7 @@ from fewer.data.arrange import Arranged
 from fewer.errors import in_words, number
 from fewer.predictor.engine import LOST
 from fewer.predictor.status import NOTICEABLE
-from fewer.selection.evaluation import FEWEST_LABELS, Evaluation
+from fewer.selection.evaluation import FEWEST_LABELS, Evaluation, on_training_rows
 from fewer.selection.samples import Plotted
 from fewer.selection.summary import Outcome
 
@@ -34,12 +34,14 @@ def evaluate(outcome: Outcome, batches: Iterable[Arranged]) -> float:
 
 
 def _surprises(found: Evaluation, error: float, expected: list[float] | None) -> Iterator[str]:
-    if expected is None:
+    if share := found.trained_share:
+        yield f"The test data isn't new. {on_training_rows(share)}"
+    if expected is None or (share and error < expected[1]):
         return
     low, high = expected
     if low <= error <= high or max(error, high) < 1e-6:  # a perfect model's errors are rounding
         return
-    show = found.predictor.task.metric.show
+    show = found.metric.show
     outside = f"outside the expected range of {show(low)} to {show(high)}"
     if error < low:
         yield f"The test error is {outside}, and lower: these rows are easier than most."

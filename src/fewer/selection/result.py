@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
+from datetime import date
 from typing import Any, Self
 
 from fewer.data.classes import Class
@@ -75,7 +76,13 @@ class Result:
     periods: dict[str, int] | None = None  # if sensors sleep
     within: float | None = None  # for a network, as are the next
     estimates: dict[str, Entry] | None = None
-    # These two are for the report's pictures, and aren't saved.
+    baseline_target_errors: dict[str, float] | None = None
+    with_fewer_rows: Entry | None = None
+    labelled: float | None = None  # the share of the rows, for the target with the fewest labels
+    dates: list[str] | None = None  # of the first row and the last
+    # These are only shown. They aren't saved, so that the same data always gives the same files.
+    day: date | None = field(default=None, compare=False)  # of the selection
+    files: list[str] = field(default_factory=list, compare=False)
     sample: Sample | None = field(default=None, compare=False)
     test_scored: Plotted | None = field(default=None, compare=False)
 
@@ -113,8 +120,8 @@ class Result:
             entries[key] = {name: Entry(entry) for name, entry in content.get(key, {}).items()}
         if (estimates := content.get("estimates")) is not None:
             entries["estimates"] = {name: Entry(entry) for name, entry in estimates.items()}
-        entries["size"] = content["size"] and Entry(content["size"])
-        entries["late_labels"] = (late := content.get("late_labels")) and Entry(late)
+        for key in "size", "late_labels", "with_fewer_rows":
+            entries[key] = content.get(key) and Entry(content[key])
         return cls(**content | entries)
 
     def __repr__(self) -> str:

@@ -11,7 +11,7 @@ from fewer.diagnostics.diagnose import diagnose
 from fewer.errors import InputError
 from fewer.export.footprint import Room
 from fewer.models import find_model
-from fewer.search.constraints import Constraints, make_constraints
+from fewer.search.constraints import Constraints
 from fewer.search.searches import find_search
 from fewer.selection.choosing import Choice, choose_so_far
 from fewer.selection.nested import NestedSearch, Progress
@@ -39,13 +39,11 @@ class Interrupted(KeyboardInterrupt):
         self.outcome = outcome
 
 
-def select(
-    settings: Settings, arranged: Arranged, y: Any, groups: Any, progress: Progress | None
-) -> Outcome:
-    """`y` and `groups` are as the user gave them, for the type of classes and for a splitter."""
+def select(settings: Settings, arranged: Arranged, y: Any, progress: Progress | None) -> Outcome:
+    """`y` is as the user gave it, for the type of its classes."""
     model, room = checked_model(settings), Room.of(vars(settings))
     tolerance = settings.tolerance
-    problem, limits = make_problem(settings, model, arranged, y, groups)
+    problem, limits = make_problem(settings, model, arranged, y)
     targets_may_be_inputs = limits.fits(limits.keep | problem.data.past_inputs)
     with start_workers(settings.n_jobs, settings.scheduler) as workers:
         problem = diagnose(problem, model, workers, settings.max_lag, targets_may_be_inputs)
@@ -78,7 +76,7 @@ def select(
             raise Interrupted(so_far) from None
     if room.limited:
         outcome.selection.size = size_under(room, outcome.predictor, unlimited)
-    return outcome
+    return outcome._replace(predictor=outcome.predictor.trained_on(arranged))
 
 
 def checked_model(settings: Settings) -> Model:
@@ -95,13 +93,13 @@ def checked_model(settings: Settings) -> Model:
 
 def arranged_for(settings: Settings, X: Any, y: Any, groups: Any) -> Arranged:
     tabular, classes = checked_model(settings).tabular or settings.tabular, settings.labelling()
-    keep, repair = settings.keep or (), settings.repair
+    keep, repair = settings.required, settings.repair
     rows = arrange(X, y, groups, tabular=tabular, classes=bool(classes), keep=keep, repair=repair)
     return rows.with_calendar() if settings.calendar else rows
 
 
 def make_problem(
-    s: Settings, model: Model, arranged: Arranged, y: Any, groups: Any
+    s: Settings, model: Model, arranged: Arranged, y: Any
 ) -> tuple[Problem, Constraints]:
     """The data with its folds, and what a set of inputs must obey."""
     data = dataset_of(
@@ -115,8 +113,8 @@ def make_problem(
         classes=s.labelling(),
         repair=s.repair,
     )
-    limits = make_constraints(data, s.keep, s.costs, s.budget, s.min_inputs or 0, s.max_inputs)
+    limits = s.constraints(data)
     if s.spares and limits.most < 2:
         raise InputError("A spare takes two inputs or more, but the data or the limits allow one.")
     seed = int(s.random_state)
-    return Problem(data, make_folds(data, s.cv, seed, groups), seed), limits
+    return Problem(data, make_folds(data, s.cv, seed, arranged.groups), seed), limits

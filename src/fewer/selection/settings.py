@@ -9,10 +9,12 @@ import numpy as np
 
 from fewer.data.angles import checked_angles
 from fewer.data.classes import ClassWeight, Labelling
+from fewer.data.dataset import Dataset
 from fewer.data.durations import Span
 from fewer.data.metrics import Function
 from fewer.errors import InputError
 from fewer.files.request import as_names
+from fewer.search.constraints import Constraints, make_constraints
 from fewer.workers.parallel import Scheduler
 
 _COUNTS = {
@@ -43,6 +45,7 @@ class Settings:
     min_inputs: int = 0
     max_inputs: int | None = None
     keep: Sequence[str] | None = None
+    only: Sequence[str] | None = None
     costs: Mapping[str, float] | None = None
     budget: float | None = None
     sensors: Mapping[str, Sequence[str]] | None = None
@@ -57,6 +60,16 @@ class Settings:
     n_jobs: int | None = None
     scheduler: Scheduler = None
     random_state: Any = 0
+
+    @property
+    def required(self) -> list[str]:
+        """The inputs that must be kept."""
+        return [*(self.keep or ()), *(self.only or ())]
+
+    def constraints(self, data: Dataset) -> Constraints:
+        sizes = self.min_inputs or 0, self.max_inputs
+        limits = make_constraints(data, self.required, self.costs, self.budget, *sizes)
+        return limits.exactly_those_kept() if self.only else limits
 
     def labelling(self) -> Labelling | None:
         """None where the targets are numbers."""
@@ -73,6 +86,8 @@ class Settings:
                 f"A set can be made to survive one failure at a time, so spares must be 0 or 1, "
                 f"not {self.spares!r}."
             )
+        if self.only is not None and (self.spares or not self.only):
+            raise InputError("--only takes one input or more, and leaves no room for spares.")
         for name, (label, least) in _COUNTS.items():
             count: Any = getattr(self, name)
             if count is not None and (not isinstance(count, Integral) or count < least):
@@ -86,6 +101,7 @@ class Settings:
         return replace(
             self,
             keep=None if self.keep is None else list(as_names(self.keep)),
+            only=None if self.only is None else list(as_names(self.only)),
             angles=None if self.angles is None else checked_angles(self.angles),
             costs=_as_dict(self.costs, "costs"),
             sensors=sensors
@@ -124,7 +140,7 @@ class NetworkSettings(Settings):
     @property
     def limited(self) -> bool:
         """Whether a limit decides how many sensors stay, and `within` doesn't."""
-        return self.max_inputs is not None or self.budget is not None
+        return self.max_inputs is not None or self.budget is not None or bool(self.only)
 
     def check(self) -> None:
         super().check()

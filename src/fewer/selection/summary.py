@@ -2,24 +2,28 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, replace
+from datetime import date
 from typing import NamedTuple
 
 import numpy as np
 
 from fewer.data.classes import Classes
 from fewer.data.dataset import Dataset
+from fewer.data.ordering import DAY, UNIX_TIME
 from fewer.data.outliers import with_error_stated
 from fewer.data.sources import Source
 from fewer.data.task import Task
 from fewer.errors import InputError, listed
 from fewer.export.footprint import Room, footprint
 from fewer.predictor.predictor import Predictor
+from fewer.search.constraints import Constraints
 from fewer.search.ranking import esnigma_scores
 from fewer.selection.candidate import Candidate
 from fewer.selection.choosing import Choice
 from fewer.selection.clock_hint import on_calendar
 from fewer.selection.effects import effects
 from fewer.selection.estimate import Estimate
+from fewer.selection.more_rows import with_fewer_rows
 from fewer.selection.nested import NestedSearch
 from fewer.selection.result import NO_CHANGE, Entry, Result
 from fewer.selection.samples import Plotted, Sample
@@ -63,49 +67,27 @@ def summarise(
         name: float(np.mean([name in kept for kept in kept_by_fold or [set()]]))
         for name in data.columns
     }
-    prices = zip(data.inputs, limits.prices.tolist(), strict=True)
-    on_clock = estimate.rows if data.origins is None else data.origins[estimate.rows]
-    sample = Sample.of(data, Plotted.of(data.clock, on_clock, *estimate.outputs))
-    mean_error = estimate.mean_error(problem, final.scoring_plans)
+    result = plain_result(final, service, limits, model, settings)
+    assert result.sample is not None
     has_scores = model.abilities.esnigma and final.steps[0].parts and not choice.no_change
     scores = esnigma_scores(data, final.steps[0]) if has_scores else {}
-    result = Result(
-        kept=predictor.kept,
-        dropped=[name for name in data.columns if name not in predictor.kept],
-        model=model.name,
-        search=settings.search,
+    table = table_of_sizes(search, choice, final, tolerance)
+    result = replace(
+        result,
         trainings=search.main.trainings,
-        path=table_of_sizes(search, choice, final, tolerance),
-        size_reason=size_reason(search, choice, tolerance),
-        expected_error=estimate.error if final.nested else None,
-        expected_range=estimate.range if final.nested else None,
-        naive_error=estimate.naive_error,
-        naive_target_errors=estimate.naive_target_errors,
+        path=table,
+        size_reason=size_reason(search, choice, table, tolerance),
         stability=stability if final.nested else None,
         substitutes=substitutes,
-        verdicts=verdicts(data, final.subset, search.required, findings, substitutes, sample)
+        verdicts=verdicts(data, final.subset, search.required, findings, substitutes, result.sample)
         | _spares(data, choice),
         effects=effects(problem, final.subset, predictor.parts),
         memory=_memory(memory, predictor.kept),
-        finished=True,
-        beats_mean=(choice.predictive or choice.no_change or bool(data.changing_inputs))
-        and estimate.error < mean_error,
-        metric=data.task.metric.name,
-        tolerance=float(settings.tolerance),
-        validation_error=final.validation.error,
-        baseline_error=mean_error,
-        target_errors=estimate.target_errors,
-        horizon=data.horizon,
-        horizons=sorted({*task.horizons.tolist()}) if task.several_horizons else None,
-        rows=len(data.clock.starts),
-        recordings=int(data.clock.starts.sum()),
-        step=data.step,
-        price=limits.price(final.subset),
-        prices={each.name: price for each, price in prices} if limits.priced else None,
-        sensors={i.name: list(i.columns) for i in data.inputs if i.columns != (i.name,)},
+        beats_mean=result.beats_mean
+        and (choice.predictive or choice.no_change or bool(data.changing_inputs)),
+        with_fewer_rows=with_fewer_rows(final),
         formula=predictor.formula(),
         esnigma_scores={data.inputs[i].name: value for i, value in scores.items()} or None,
-        size=size_of(predictor),
         notes=[
             *data.notes,
             *leak_notes(final),
@@ -117,13 +99,69 @@ def summarise(
         no_change=choice.no_change,
         spares=int(settings.spares),
         periods={n: data.periods.get(n, 1) for n in predictor.needed} if settings.sleep else None,
-        sample=sample,
     )
     if data.given is not None:
         result.error_with_outliers = _error_as_given(data, estimate, predictor)
         result.notes = with_error_stated(result.notes, result.error_with_outliers)
     service.describe(result)
     return Outcome(_with_classes(result, choice, final, findings), predictor, final)
+
+
+def plain_result(
+    final: Candidate, service: Service, limits: Constraints, model: Model, settings: Settings
+) -> Result:
+    """What a result says of the data and of the final model. What a search found is yet to come."""
+    data, estimate, predictor = final.problem.data, final.estimate, service.predictor
+    task, means = data.task, estimate.means(final.problem, final.scoring_plans)
+    prices = zip(data.inputs, limits.prices.tolist(), strict=True)
+    on_clock = estimate.rows if data.origins is None else data.origins[estimate.rows]
+    mean_error = task.error(estimate.truth, means)
+    return Result(
+        kept=predictor.kept,
+        dropped=[name for name in data.columns if name not in predictor.kept],
+        model=model.name,
+        search=settings.search,
+        trainings=0,
+        path=[],
+        expected_error=estimate.error if final.nested else None,
+        expected_range=estimate.range if final.nested else None,
+        naive_error=estimate.naive_error,
+        naive_target_errors=estimate.naive_target_errors,
+        stability=None,
+        substitutes={},
+        verdicts={},
+        finished=True,
+        beats_mean=estimate.error < mean_error,
+        metric=task.metric.name,
+        tolerance=float(settings.tolerance),
+        validation_error=final.validation.error,
+        baseline_error=mean_error,
+        baseline_target_errors=task.target_errors(estimate.truth, means),
+        target_errors=estimate.target_errors,
+        horizon=data.horizon,
+        horizons=sorted({*task.horizons.tolist()}) if task.several_horizons else None,
+        rows=len(data.clock.starts),
+        recordings=int(data.clock.starts.sum()),
+        labelled=float(data.known.mean(axis=0).min()),
+        dates=dates_of(data.clock.seconds if data.local is None else data.local),
+        day=date.today(),
+        step=data.step,
+        price=limits.price(final.subset),
+        prices={each.name: price for each, price in prices} if limits.priced else None,
+        sensors={i.name: list(i.columns) for i in data.inputs if i.columns != (i.name,)},
+        formula=None,
+        esnigma_scores=None,
+        size=_size_of(predictor),
+        sample=Sample.of(data, Plotted.of(data.clock, on_clock, *estimate.outputs)),
+    )
+
+
+def dates_of(seconds: np.ndarray) -> list[str] | None:
+    """The first day and the last, if these are dates."""
+    first, last = np.fmin.reduce(seconds), np.fmax.reduce(seconds)
+    if not UNIX_TIME[0] < first <= last < UNIX_TIME[1]:
+        return None
+    return [str(np.datetime64(int(end // DAY), "D")) for end in (first, last)]
 
 
 def _spares(data: Dataset, choice: Choice) -> dict[str, Entry]:
@@ -231,7 +269,7 @@ def _memory(memory: tuple[Source, ...], kept: list[str]) -> dict[str, Entry]:
     }
 
 
-def size_of(predictor: Predictor) -> Entry | None:
+def _size_of(predictor: Predictor) -> Entry | None:
     try:
         return Entry(asdict(footprint(predictor)))
     except InputError:  # it runs the user's own code, which can't be exported

@@ -63,8 +63,18 @@ def table_of_sizes(
         real = choice.predictive and (choice.shrunk or beats(candidate, chosen, tolerance))
         lucky = bool(looks_better and not real)
         entry = Entry(inputs=data.columns_of(candidate.subset), price=cost, may_be_luck=lucky)
+        if worse := _worse_targets(candidate, chosen, tolerance) * (cost < price(chosen.subset)):
+            entry["worse_for"] = worse
         entries.append(Entry(entry | _errors(candidate, candidate.size_estimate)))
     return restated(entries, data.columns_of(chosen.subset), _errors(final, final.estimate))
+
+
+def _worse_targets(other: Candidate, chosen: Candidate, tolerance: float) -> list[str]:
+    """The targets or classes for which a set falls behind, though it comes close overall."""
+    theirs, ours = other.within.size_estimate, chosen.within.size_estimate
+    overall, *each = beyond(theirs, ours, tolerance)
+    names = [ours.task.targets[k].name for k in np.flatnonzero(each)]
+    return [] if overall else list(dict.fromkeys(names))
 
 
 def _errors(candidate: Candidate, estimate: Estimate) -> Entry:
@@ -76,11 +86,15 @@ def _errors(candidate: Candidate, estimate: Estimate) -> Entry:
     )
 
 
-def size_reason(search: NestedSearch, choice: Choice, tolerance: float) -> str | None:
+def size_reason(
+    search: NestedSearch, choice: Choice, table: list[Entry], tolerance: float
+) -> str | None:
     """How the chosen set follows from the table."""
     if not choice.predictive:
         return None
     data = search.problem.data
+    if search.limits.barred:
+        return "You named the inputs, so no other set was tried."
     if choice.spares:
         return (
             "The chosen set has spares: with any one sensor lost, it stays within the tolerance "
@@ -93,8 +107,10 @@ def size_reason(search: NestedSearch, choice: Choice, tolerance: float) -> str |
         return f"The search drops inputs while that helps or a constraint demands it{priced}."
     reason = (
         f"The chosen set is the {'cheapest' if search.limits.priced else 'smallest'} that is "
-        f"{data.task.tolerance_in_words(tolerance)}. A gain that may be luck doesn't count."
+        f"{data.task.tolerance_in_words(tolerance)}."
     )
+    if any(entry.may_be_luck and "worse_for" not in entry for entry in table):
+        reason += ' Sets marked "may be luck" don\'t count: their gain is too unsteady to trust.'
     if data.offsets is not None:
         reason += " The sets are compared within recordings, without the offsets that they share."
     return " ".join([reason, *dict.fromkeys(_against_cheaper_sets(search, choice, tolerance))])
@@ -111,7 +127,7 @@ def _against_cheaper_sets(search: NestedSearch, choice: Choice, tolerance: float
         theirs = other.within.size_estimate
         if task.exceeds(theirs.error, best, tolerance):
             continue
-        worse = [task.targets[k].name for k in np.flatnonzero(beyond(theirs, ours, tolerance)[1:])]
+        worse = _worse_targets(other, chosen, tolerance)
         if other not in choice.informative:
             yield "A smaller set that comes close predicts no more than it could by luck."
         elif worse:

@@ -1,7 +1,11 @@
 """The workers of a Dask cluster, behind the same `map` as threads."""
 
+import logging
+import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -20,7 +24,8 @@ except ImportError:
 
 T = TypeVar("T")
 _CONNECT_SECONDS = 4
-_WORKER_SECONDS = 20
+_WORKER_SECONDS = 20  # without a worker, before a cluster that doesn't grow is given up
+_QUIET_SECONDS = 2  # between two looks for workers, while tasks wait
 
 
 @dataclass(frozen=True)
@@ -81,18 +86,35 @@ class Cluster:
         self._shared: dict[int, tuple[object, distributed.Future]] = {}
         self._own, self._closed = self._client is not scheduler, False
         self._installed = _inspector()()
+        self._told = threading.Lock()  # is taken by the one thread that says that workers lack
         try:
-            self._client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+            # An adaptive cluster starts workers only once a task waits.
+            self._wait_for([self._client.submit(int, pure=False)])
             self._check_installations()
-        except TimeoutError:
-            self.close()
-            raise InputError(
-                f"The Dask scheduler at {scheduler} has no workers. Start some with 'dask worker'."
-            ) from None
         except InputError:
             self.close()
             raise
         self.count = max(sum(self._client.nthreads().values()), 1)
+
+    def _wait_for(self, futures: list[distributed.Future]) -> None:
+        """Dask itself would wait for a worker in silence, and for ever."""
+        last_seen = time.monotonic()
+        for future in futures:
+            while not (future.done() or self._closed):
+                with suppress(TimeoutError):
+                    future.exception(_QUIET_SECONDS)
+                if future.done() or self._client.nthreads():
+                    last_seen = time.monotonic()
+                else:
+                    self._without_workers(time.monotonic() - last_seen)
+
+    def _without_workers(self, seconds: float) -> None:
+        lack = f"The Dask scheduler at {self._client.scheduler.address} has no workers."
+        # A batch queue may take long to start one.
+        if seconds > _WORKER_SECONDS and not getattr(self._client.cluster, "_adaptive", None):
+            raise InputError(f"{lack} Start some with 'dask worker'.")
+        if self._told.acquire(blocking=False):
+            logging.getLogger("fewer").warning(f"{lack} Waiting for one.")
 
     def _check_installations(self) -> None:
         """The scheduler needs fewer too, since it unpickles the tasks."""
@@ -118,7 +140,10 @@ class Cluster:
         if self._closed:
             raise Stopped
         try:
-            return self._client.gather([self._submit(function, task) for task in tasks])
+            self._wait_for(futures := [self._submit(function, task) for task in tasks])
+            if self._closed:
+                raise Stopped
+            return self._client.gather(futures)
         except (CancelledError, OSError, distributed.KilledWorker) as error:
             if self._closed:
                 raise Stopped from None

@@ -24,7 +24,7 @@ class Foreign(Part):
 
     estimators: list[Any]
     names: list[str] | None  # of the terms, if the estimators take a data frame
-    classes: np.ndarray | None = None  # all the task's, if the one estimator is a classifier
+    classes: np.ndarray | None = None  # for a classifier, what it calls each of the task's
 
     @property
     def name(self) -> str:

@@ -13,8 +13,10 @@ from fewer.models.neighbours import Neighbours
 from fewer.predictor.parts import Parts, TermSum
 from fewer.predictor.watch import Watch
 from fewer.selection.candidate import Candidate
+from fewer.selection.more_rows import for_a_network
 from fewer.selection.network.searching import targets_of
 from fewer.selection.refit import narrowed
+from fewer.selection.result import Entry
 from fewer.terms import Program
 from fewer.training.blending import NEGLIGIBLE, blend_weights
 from fewer.training.model import Fit, Model
@@ -40,6 +42,7 @@ class Recipe(NamedTuple):
 class Estimated(NamedTuple):
     candidate: Candidate  # scored on the readings as they are, with their gaps
     sources: dict[int, list[str]]  # for each dropped target, the columns that tell it most
+    with_fewer_rows: Entry | None = None  # its error is a factor
 
     @property
     def errors(self) -> np.ndarray:
@@ -56,7 +59,8 @@ class Estimated(NamedTuple):
         parts = [(weight, part.mixed(others)) for weight, part in (step.parts or [])[:-1]]
         sources = {k: own for k, own in self.sources.items() if k not in added}
         assert step.scores is not None
-        return Estimated(_with_kept(problem, step.subset | more, parts, step.scores), sources)
+        candidate = _with_kept(problem, step.subset | more, parts, step.scores)
+        return self._replace(candidate=candidate, sources=sources)
 
 
 class _Member(NamedTuple):
@@ -85,7 +89,7 @@ def estimate(
     }
     same = np.eye(len(dropped))
     members = [_Member(fit, same) for fit in neighbours.fits(each)] if recipe.neighbours else []
-    relied_on = len(members)
+    relied_on, with_fewer_rows = len(members), for_a_network(neighbours)
     del neighbours
     if recipe.shared and (len(channels) <= _MOST_SHARED or not members):
         shared, patterns = _main_patterns(problem)
@@ -99,7 +103,7 @@ def estimate(
             shares = patterns * weights @ wide
             parts += [(weight, part.mixed(shares)) for weight, part in fit.parts]
             scores += fit.scores[rows] @ shares
-    return Estimated(_with_kept(scored, kept, parts, scores), sources)
+    return Estimated(_with_kept(scored, kept, parts, scores), sources, with_fewer_rows)
 
 
 def _as_in_service(data: Dataset) -> Dataset:

@@ -12,7 +12,7 @@ from fewer.diagnostics.travel_times import travel_times
 from fewer.errors import InputError
 from fewer.export.footprint import Room
 from fewer.models.blend import Blend
-from fewer.search.constraints import Constraints, make_constraints
+from fewer.search.constraints import Constraints
 from fewer.selection.nested import Progress
 from fewer.selection.network.estimating import Estimated, Recipe, estimate
 from fewer.selection.network.searching import NetworkSearch
@@ -32,7 +32,7 @@ _SMALLER_TRIED = 3  # sets that the search found wanting, but that the whole mod
 
 
 def select_network(
-    settings: NetworkSettings, arranged: Arranged, groups: object, progress: Progress | None
+    settings: NetworkSettings, arranged: Arranged, progress: Progress | None
 ) -> Outcome:
     model, room, within = checked_model(settings), Room.of(vars(settings)), settings.within
     tabular, seed = settings.tabular or model.tabular, int(settings.random_state)
@@ -40,7 +40,7 @@ def select_network(
         arranged, settings.sensors or {}, settings.angles or {}, tabular, settings.repair
     )
     limits, filled = _constraints(data, settings), with_gaps_filled(data)
-    problem = Problem(filled, make_folds(filled, settings.cv, seed, groups), seed)
+    problem = Problem(filled, make_folds(filled, settings.cv, seed, arranged.groups), seed)
     with start_workers(settings.n_jobs, settings.scheduler) as workers:
         late = travel_times(data, reach_of(data, settings.max_lag))
         problem = replace(problem, memories={problem.plan: late})
@@ -78,7 +78,7 @@ def select_network(
         outcome = summarise(final, sizes, kept, unexplained, model, settings)
     if room.limited:
         outcome.selection.size = size_under(room, outcome.predictor, unlimited)
-    return outcome
+    return outcome._replace(predictor=outcome.predictor.trained_on(arranged))
 
 
 def _price(estimated: Estimated, limits: Constraints) -> float:
@@ -87,7 +87,7 @@ def _price(estimated: Estimated, limits: Constraints) -> float:
 
 def _constraints(data: Dataset, s: NetworkSettings) -> Constraints:
     """Text can't be estimated, so it stays unless a limit decides what does."""
-    limits = make_constraints(data, s.keep, s.costs, s.budget, s.min_inputs or 0, s.max_inputs)
+    limits = s.constraints(data)
     text = data.inputs_of(c.column for c in data.channels if c.category is not None)
     return limits if s.limited else replace(limits, keep=limits.keep | text)
 

@@ -1,6 +1,6 @@
 """Puts a network's selection into the user's names and units."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,11 +9,10 @@ from fewer.errors import listed
 from fewer.export.footprint import Room
 from fewer.search.constraints import Constraints
 from fewer.selection.network.estimating import Estimated
-from fewer.selection.result import Entry, Result
-from fewer.selection.samples import Plotted, Sample
+from fewer.selection.result import Entry
 from fewer.selection.service import Service
 from fewer.selection.settings import NetworkSettings
-from fewer.selection.summary import Outcome, size_of
+from fewer.selection.summary import Outcome, plain_result
 from fewer.selection.table import on_one_scale
 from fewer.training.model import Model
 
@@ -61,52 +60,29 @@ def summarise(
     service = Service.learn(
         data, estimate, candidate.predictor, small=Room.of(vars(settings)).limited
     )
-    predictor, mean_error = service.predictor, estimate.mean_error(problem, candidate.plans)
     by_price = {limits.price(s): (s, e) for s, e in sizes.errors(anchor).items()}
     by_price[limits.price(kept)] = kept, errors
     estimates = {
         targets[k].name: Entry(error=float(errors[k]), others=others)
         for k, others in sorted(final.sources.items())
     }
-    prices = zip(data.inputs, limits.prices.tolist(), strict=True)
-    plotted = Plotted.of(data.clock, estimate.rows, *estimate.outputs)
-    result = Result(
-        kept=predictor.kept,
-        dropped=[name for name in data.columns if name not in predictor.kept],
-        model=model.name,
+    result = replace(
+        plain_result(candidate, service, limits, model, settings),
         search="forward",
         trainings=len(sizes.searched),
         path=[_size(data, price, *own, sizes.within) for price, own in sorted(by_price.items())],
         size_reason=_reason(settings, limits),
         expected_error=estimate.error,
         expected_range=estimate.range,
-        stability=None,
-        substitutes={},
         verdicts=_verdicts(data, kept, limits.keep, unexplained, estimates),
-        finished=True,
-        beats_mean=estimate.error < mean_error,
-        metric=data.task.metric.name,
-        tolerance=float(settings.tolerance),
-        validation_error=estimate.error,
-        baseline_error=mean_error,
-        target_errors=estimate.target_errors,
-        horizon=0,
-        rows=len(data),
-        recordings=int(data.starts.sum()),
-        step=data.step,
-        price=limits.price(kept),
-        prices={each.name: price for each, price in prices} if limits.priced else None,
-        sensors={i.name: list(i.columns) for i in data.inputs if i.columns != (i.name,)},
-        formula=None,
-        esnigma_scores=None,
-        size=size_of(predictor),
         notes=[*data.notes, *_on_text(data)],
         within=float(sizes.within),
         estimates=estimates,
-        sample=Sample.of(data, plotted),
     )
+    if fewer := final.with_fewer_rows:
+        result.with_fewer_rows = Entry(fewer | {"error": fewer.error * estimate.error})
     service.describe(result)
-    return Outcome(result, predictor)
+    return Outcome(result, service.predictor)
 
 
 def _size(data: Dataset, price: float, subset: Subset, errors: np.ndarray, within: float) -> Entry:
@@ -126,6 +102,8 @@ def _size(data: Dataset, price: float, subset: Subset, errors: np.ndarray, withi
 
 
 def _reason(settings: NetworkSettings, limits: Constraints) -> str:
+    if settings.only:
+        return "You named the sensors to keep."
     if settings.limited:
         return "The chosen set has the least total error that was found within the limits."
     return (

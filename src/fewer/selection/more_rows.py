@@ -1,0 +1,62 @@
+"""Whether more data would help, from the error with fewer rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fewer.data.folds import Plan
+from fewer.models.neighbours import Neighbours
+from fewer.selection.candidate import Candidate
+from fewer.selection.estimate import Estimate
+from fewer.selection.result import Entry
+from fewer.training.problem import Problem
+
+_WORTHWHILE = 2.0  # percent of the error, as the usual tolerance
+_MOST_FOLDS = 0.75  # must agree, so that one stretch that is unlike the others doesn't decide
+_MOST_TARGETS = 16  # of a network: their mean squared error then stands for all
+
+
+def with_fewer_rows(final: Candidate) -> Entry | None:
+    """The `error` that is expected from a `share` of the rows, and whether more would help.
+
+    The outer folds have validated their models on fewer rows already, so this takes no fit.
+    """
+    problem, whole = final.problem, final.validation
+    if not final.nested or any(s.validation is None for s in final.steps):
+        return None
+    errors = []
+    for plan, step in zip(final.plans[1:], final.steps[1:], strict=True):
+        inner, validated = replace(plan, held_out=()), replace(step, scores=step.validation)
+        fewer = Estimate.of(problem, [inner], [validated])
+        same = np.isin(whole.rows, fewer.rows)
+        errors.append((fewer.error, whole.task.error(whole.truth[same], whole.predictions[same])))
+    fewer_error, more_error = np.mean(errors, axis=0).tolist()
+    agreed = np.mean(np.greater(*np.transpose(errors))) >= _MOST_FOLDS
+    return Entry(
+        share=_share(problem, final.plans[1:]),
+        error=final.estimate.error * fewer_error / more_error if more_error else fewer_error,
+        more_would_help=bool(agreed and whole.task.exceeds(fewer_error, more_error, _WORTHWHILE)),
+    )
+
+
+def _share(problem: Problem, smaller: Sequence[Plan]) -> float:
+    fewer, usual = (
+        np.mean([len(problem.rows(train)) for plan in plans for train, _ in plan.splits])
+        for plans in (smaller, [problem.plan])
+    )
+    return float(fewer / usual)
+
+
+def for_a_network(neighbours: Neighbours) -> Entry:
+    """The same from some targets' fits on their neighbours, with `error` as a factor."""
+    problem, smaller = neighbours.problem, neighbours.problem.plan.outer()
+    count, channels = len(problem.data.task.targets), range(len(problem.data.channels))
+    errors = []
+    for plan in problem.plan, *smaller:
+        own = replace(neighbours, problem=replace(problem, folds=replace(problem.folds, plan=plan)))
+        each = own.around(range(0, count, 1 + count // _MOST_TARGETS), channels)
+        errors.append(np.mean([fit.error**2 for fit in each]))
+    times = float(np.sqrt(np.mean(errors[1:]) / errors[0])) if errors[0] else 1.0
+    helps = times > 1 + _WORTHWHILE / 100
+    return Entry(share=_share(problem, smaller), error=times, more_would_help=helps)
