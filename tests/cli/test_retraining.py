@@ -118,7 +118,7 @@ def test_coarse_or_sticky_readings_are_not_taken_for_training_rows(values, held)
         draws = np.random.default_rng(seed).integers(values, size=(2, 2000 // held, 2))
         old, new = np.repeat(draws, held, axis=1).astype(float)
         found = Sketch.of(old).fingerprint()
-        assert found or held > 1
+        assert found or (held, values) == (40, 2)
         if found:
             assert trained_share([found.matches(new)]) == 0
             assert trained_share([found.matches(old[500:1500])]) > 0.5

@@ -154,8 +154,8 @@ def test_classes_are_told_in_plain_words(printed):
     shares = {"empty": 0.01, "occupied": 0.04}
     told = replace(result, confusion=counts, target_errors=shares, expected_range=None)
     assert printed(replace(told, expected_error=0.02, baseline_error=0.25)).splitlines()[1] == (
-        "Expected on new data: 98% right and 2% wrong; it misses 4% of 'occupied' and 1% of 'empty'. "
-        "Always answering 'empty' is 75% right."
+        "Expected on new data: 98% right and 2% wrong; it misses 4% of 'occupied' and 1% of "
+        "'empty'. Always answering 'empty' is 75% right."
     )
 
 

@@ -137,7 +137,7 @@ def test_a_cluster_may_start_empty_and_one_that_loses_its_workers_says_so(monkey
             assert workers.map(abs, [(-1,)]) == [1]
             adaptive.stop()
             cluster._adaptive = None
-            own.retire_workers(list(own.nthreads()), close_workers=True)
+            cluster.sync(cluster.workers[0].close)
             with pytest.raises(InputError, match="has no workers"):
                 workers.map(abs, [(-2,)])
     assert "Waiting for one" in caplog.text

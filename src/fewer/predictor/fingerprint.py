@@ -30,6 +30,7 @@ def _runs(rows: np.ndarray) -> Iterator[np.ndarray]:
     with np.errstate(over="ignore"):
         bits = np.where(np.isnan(rows), np.nan, rows + 0.0).astype(np.float32).view(np.uint32)
     hashes, width = reduce(_mixed, bits.T, np.ones(len(rows), np.uint64)), 1
+    hashes = hashes[np.diff(hashes, prepend=~hashes[:1]) != 0]  # a rest says nothing by its length
     for wanted in _WIDTHS:
         while width < wanted:
             hashes, width = _mixed(hashes[:-width], hashes[width:]), 2 * width

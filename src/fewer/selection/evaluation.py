@@ -29,8 +29,8 @@ _UNKNOWN_RANGE = 1.4  # times the expected error; the usual top of the range, wh
 # Of the labels, in a 90% interval. Errors must be 1.6 times as large as foreseen for so few to lie
 # in it, which a sound model's weren't on any public task.
 FEWEST_COVERED = 0.7
-# Rows that match those of training. A fiftieth may do so by chance, as may two of a small sample.
-_TRAINED_SHARE, _TRAINED_MATCHES = 0.05, 3
+# Rows that match those of training. Of coarse readings, fewer may do so by luck.
+_TRAINED_SHARE, _TRAINED_MATCHES = 0.1, 3
 _TRACED = 3000  # rows of each batch
 _SHIFT, _OUTSIDE = 1.0, 0.05  # SDs by which a mean has moved, or a share of rows out of range
 

@@ -145,6 +145,15 @@ class NestedSearch:
         """Without inputs."""
         return self.candidate([run.baseline for run in self.runs])
 
+    def with_validation(self, chosen: Candidate) -> Candidate:
+        """The outer folds don't keep their validation scores for every size, to spare memory."""
+        steps = dict(zip(self.runs, chosen.steps, strict=True))
+
+        def restored(run: SearchRun) -> Step:
+            return replace(steps[run], validation=run.objective.whole(steps[run]).validation)
+
+        return replace(chosen, steps=self.in_each_run(restored)) if chosen.nested else chosen
+
     def trained_on_all_rows(self, subset: Subset) -> Candidate:
         objective = self.main.objective
         return self.candidate([objective.whole(objective.step(subset))])
