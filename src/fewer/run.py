@@ -1,4 +1,7 @@
-"""The way into every selection: short data is searched whole, and long data through a sample."""
+"""The way into every selection: short data is searched whole, and long data through a sample.
+
+What only networks or long data need is imported when they come, since that takes time.
+"""
 
 from numbers import Integral
 from typing import Any
@@ -8,9 +11,7 @@ from fewer.files.table import Table
 from fewer.scale import sampling
 from fewer.scale.archive import Archive
 from fewer.scale.rows import in_memory
-from fewer.scale.select import select_long
 from fewer.selection.nested import Progress
-from fewer.selection.network.select import select_network
 from fewer.selection.select import arranged_for, checked_model, select
 from fewer.selection.settings import NetworkSettings, Settings
 from fewer.selection.summary import Outcome
@@ -21,9 +22,13 @@ def select_in_memory(
 ) -> Outcome:
     arranged = arranged_for(settings, X, y, groups)
     if isinstance(settings, NetworkSettings):
+        from fewer.selection.network.select import select_network
+
         return select_network(settings, arranged, progress)
     long = len(arranged.clock.starts) > sampling.GROWTH * sampling.SAMPLE_ROWS
     if long and _may_sample(settings) and checked_model(settings).abilities.fits_from_sums:
+        from fewer.scale.select import select_long
+
         return select_long(settings, in_memory(arranged, read_targets(arranged)), y, [], progress)
     return select(settings, arranged, y, progress)
 
@@ -33,6 +38,8 @@ def select_in_files(
 ) -> Outcome:
     """On what `open_files` gave."""
     if isinstance(files, Archive) and _may_sample(settings) and not settings.calendar:
+        from fewer.scale.select import select_long
+
         return select_long(settings, files.blocks, files.y, files.remarks, progress)
     table = files.whole() if isinstance(files, Archive) else files
     y = table.y.squeeze(axis=1) if table.y.shape[1] else None

@@ -11,7 +11,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import fdtrc
 
 from fewer.data.class_folds import stretches_of
 from fewer.data.dataset import Dataset, Subset
@@ -140,7 +139,7 @@ class _Stretches:
             return np.ones(self.values.shape[1])
         jumps = self._means(at, rows) - self._means(at - rows, rows)
         apart = len(np.unique(at // (2 * rows)))  # steps that share their rows count once
-        return fdtrc(apart, count, (jumps**2).mean(axis=0) / usual)
+        return _f_tail(apart, count, (jumps**2).mean(axis=0) / usual)
 
     def levels(self) -> np.ndarray:
         """The p-value of the classes' means lying further apart than the stretches' means would."""
@@ -165,4 +164,10 @@ class _Stretches:
         repeats = max(len(means) - len(member), 1)
         within = np.maximum(within / repeats, 1)
         free = np.where(within > _UNLIKE, repeats, count // 2 + 1)
-        return fdtrc(len(member) - 1, free, between / within)
+        return _f_tail(len(member) - 1, free, between / within)
+
+
+def _f_tail(above: int, below: int | np.ndarray, ratios: np.ndarray) -> np.ndarray:
+    from scipy.special import fdtrc  # it is slow to load, and most selections never need it
+
+    return np.asarray(fdtrc(above, below, ratios))

@@ -1,11 +1,12 @@
 """Finds the sensors of a network that see what another saw earlier, as gauges along a river do."""
 
 import numpy as np
-from scipy import fft
+from numpy import fft
 
 from fewer.data.dataset import Dataset
 from fewer.data.sources import Source
 from fewer.diagnostics.responses.offering import SHORTEST
+from fewer.linalg.fourier import fast_length
 from fewer.significance.sign_flips import critical_score
 
 _MOST_ROWS = 16_384  # in which a correlation of 0.05 shows
@@ -22,7 +23,7 @@ def travel_times(data: Dataset, reach: int) -> tuple[Source, ...]:
         return ()
     rows = np.arange(min(len(data), _MOST_ROWS))
     levels = data.standardised([source.position for source in sources], rows).astype(np.float32)
-    size = fft.next_fast_len(len(rows) + reach, real=True)
+    size = fast_length(len(rows) + reach)
     spectra = fft.rfft(_surprises(levels, data.starts[rows]).T, size)
     count = int(np.clip(_MOST_WORK // (len(sources) * size), 2, len(sources)))
     partners = np.argsort(-np.abs(levels.T @ levels), axis=1)[:, :count]

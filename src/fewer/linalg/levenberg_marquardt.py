@@ -5,7 +5,6 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dposv, dpotrs
 
 # The sum of the squared residuals r = truth - model. Infinite where the weights aren't allowed.
 Loss = Callable[[np.ndarray], float]
@@ -67,8 +66,8 @@ def descend(
         curvature = np.maximum(curvature, gram.diagonal() + ridge)
         metric = np.where(curvature > 0, curvature, 1) if scale is None else scale**-2.0
         for refusals in range(1, _MOST_REFUSALS + 1):
-            factor, step, singular = dposv(gram + np.diag(ridge + damping * metric), slope)
-            if not singular and (foreseen := step @ (slope + damping * metric * step)) > 0:
+            step = _solved(damped := gram + np.diag(ridge + damping * metric), slope)
+            if (foreseen := step @ (slope + damping * metric * step)) > 0:
                 trial, trial_error, gained = weights, np.inf, -np.inf
                 for left in reversed(range(1 + _CORRECTIONS * bool(old_slope))):
                     new_error = loss(new := weights + step)
@@ -81,7 +80,7 @@ def descend(
                     if not (old_slope and left) or gained > _FORESEEN * foreseen:
                         break
                     rest = old_slope() - ridge * (trial - prior.centre) - damping * metric * step
-                    step = step + dpotrs(factor, rest)[0]
+                    step = step + _solved(damped, rest)
                 if gained > 0:
                     break
             damping *= 2.0**refusals
@@ -91,6 +90,14 @@ def descend(
         damping *= max(1 / 3, 1 - (2 * min(gained / foreseen, 1) - 1) ** 3)
         weights, error = trial, trial_error
         yield Iterate(weights, error, gained / before, damping)
+
+
+def _solved(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """No step, if the matrix is singular."""
+    try:
+        return np.linalg.solve(matrix, right)
+    except np.linalg.LinAlgError:
+        return np.zeros(len(right))
 
 
 def minimise(

@@ -69,7 +69,7 @@ class Blend(Model):
 
     @property
     def abilities(self) -> Abilities:
-        return Abilities(bends=True)
+        return Abilities(bends=True, takes_lessons=True)
 
     @property
     def for_search(self) -> Model:

@@ -7,7 +7,6 @@ places up to three thresholds exactly. It only joins a blend where the labels ha
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import xlogy
 
 from fewer.data.folds import Plan
 from fewer.data.outliers import label_bounds
@@ -124,7 +123,11 @@ def _best_side(x: np.ndarray, events: np.ndarray, expected: np.ndarray) -> tuple
     ordered = np.take_along_axis(signed, order, axis=1)
     below = np.column_stack([ordered[:, 1:], ordered[:, -1] - 1])
     counts = events[order].cumsum(axis=1)
-    merits = xlogy(counts, counts / expected[order].cumsum(axis=1)) * (ordered > below)
+    merits = (
+        counts
+        * np.log(np.fmax(counts, 1e-300) / expected[order].cumsum(axis=1))
+        * (ordered > below)
+    )
     i, last = np.unravel_index(merits.argmax(), merits.shape)
     sign = 1.0 if i < x.shape[1] else -1.0
     return merits[i, last], (int(i % x.shape[1]), sign, (ordered[i, last] + below[i, last]) / 2)

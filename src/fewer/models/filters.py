@@ -56,6 +56,6 @@ class FilterMember(Member):
         if len(own) > self.active:
             own = own[self.ranks[own] < max(np.sort(self.ranks[own])[self.active], 1)]
         scales = self.variances[own]
-        tried = settings_near(len(RIDGES), near)
+        tried = settings_near(len(RIDGES), near, plan)
         weights, best = ridge_fits(self.sums.picked(own), plan, np.outer(RIDGES[tried], scales))
         return self.sums.fit(problem, plan, own, weights, tried[best])

@@ -7,7 +7,8 @@ import numpy as np
 
 from fewer.data.folds import Plan
 from fewer.data.sources import Source, term_bank
-from fewer.jit import as_argument, kernel
+from fewer.jit import as_argument, kernel, lean_kernel
+from fewer.linalg.lanes import LANES, greatest, least, load, store, total, zeros
 from fewer.predictor.parts import Layer
 from fewer.predictor.parts.base import CHUNK
 from fewer.terms import Program, Term
@@ -83,7 +84,10 @@ class LayerMember(Member):
         steps = int(min(self.steps * min(share, 1), 60 + len(rows))) + 2
         batches = random.choice(rows, (steps, _BATCH))
         jitter = self.noise * _normal(problem.seed)
-        return _train(z, truth, batches, jitter, inward, outward, np.float32(self.decay))
+        columns = inward.shape[1] + -inward.shape[1] % LANES
+        padded = (np.pad(own, [(0, 0), (0, columns - own.shape[1])]) for own in (inward, outward))
+        first, second = _train(z, truth, batches, jitter, *padded, self.units, self.decay)
+        return first[:, : self.units + scores], second[:, : self.units]
 
     def _part(
         self,
@@ -116,52 +120,71 @@ def _train(
     jitter: np.ndarray,
     inward: np.ndarray,
     outward: np.ndarray,
+    units: int,
     decay: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The means of both sets of weights over the later half of the steps."""
-    (steps, batch), width, (scores, units) = batches.shape, z.shape[1], outward.shape
-    x, sums = np.ones((batch, width + 1), np.float32), np.empty((batch, units + scores), np.float32)
+    """The means of both sets of weights over the later half of the steps. Their rows are filled
+    up with zeros to whole lanes."""
+    (steps, batch), width, (scores, columns) = batches.shape, z.shape[1], outward.shape
+    x, sums = np.ones((batch, width + 1), np.float32), np.empty((batch, columns), np.float32)
     # For each set of weights: the gradient, Adam's two moments, and the running mean.
     first, second = (
         np.zeros((4, *inward.shape), np.float32),
-        np.zeros((4, scores, units), np.float32),
+        np.zeros((4, scores, columns), np.float32),
     )
-    pull, zero, limit, at = np.zeros(units, np.float32), np.float32(0), np.float32(_HUBER), 0
+    errors, limit, at = np.zeros(scores, np.float32), np.float32(_HUBER), 0
+    is_unit = np.zeros(columns, np.float32)
+    for j in range(units):
+        is_unit[j] = 1
     for step in range(steps):
         for b in range(batch):
             at = (at + 1009) % (len(jitter) - width)
             row, noise, noisy = z[batches[step, b]], jitter[at : at + width], x[b]
             for i in range(width):
                 noisy[i] = row[i] + noise[i]
-        np.dot(x, inward, sums)
+        _multiply(x.ravel(), width + 1, 1, inward, sums)
         for b in range(batch):
-            own = sums[b]  # becomes the loss's gradient with respect to itself
-            for j in range(units):
-                own[j], pull[j] = max(own[j], zero), zero
+            own = b * columns  # this row of `sums` becomes the loss's gradient by itself
             for k in range(scores):
-                weights, gradient = outward[k], second[0, k]
-                error = own[units + k] + _dot(own, weights) - truth[batches[step, b], k]
-                own[units + k] = error = min(max(error, -limit), limit)
-                for j in range(units):
-                    gradient[j] += error * own[j]
-                    pull[j] += error * weights[j]
-            for j in range(units):
-                own[j] = pull[j] if own[j] > 0 else zero
-        np.dot(x.T, sums, first[0])
-        _adamw(inward.ravel(), first.reshape(4, -1), step, steps, decay, inward.size - len(sums[0]))
+                lanes = zeros(sums)
+                for j in range(0, units, LANES):
+                    lanes = lanes + greatest(load(sums, own + j), 0) * load(
+                        outward, k * columns + j
+                    )
+                error = sums[b, units + k] + total(lanes) - truth[batches[step, b], k]
+                errors[k] = min(max(error, -limit), limit)
+            for j in range(0, units, LANES):
+                active, pull = greatest(load(sums, own + j), 0) * load(is_unit, j), zeros(sums)
+                for k in range(scores):
+                    place = k * columns + j
+                    store(second, place, load(second, place) + errors[k] * active)
+                    pull = pull + errors[k] * load(outward, place)
+                store(sums, own + j, pull * least(active * 1e30, 1))
+            for k in range(scores):
+                sums[b, units + k] = errors[k]
+        _multiply(x.ravel(), 1, width + 1, sums, first[0])
+        _adamw(inward.ravel(), first.reshape(4, -1), step, steps, decay, inward.size - columns)
         _adamw(outward.ravel(), second.reshape(4, -1), step, steps, decay, outward.size)
     return first[3], second[3]
 
 
-@kernel
-def _dot(left: np.ndarray, right: np.ndarray) -> np.float32:
-    a = b = c = d = np.float32(0)
-    for j in range(0, len(right) - 3, 4):
-        a, b = a + left[j] * right[j], b + left[j + 1] * right[j + 1]
-        c, d = c + left[j + 2] * right[j + 2], d + left[j + 3] * right[j + 3]
-    for j in range(len(right) & -4, len(right)):
-        a += left[j] * right[j]
-    return a + b + c + d
+@lean_kernel
+def _multiply(left: np.ndarray, down: int, across: int, right: np.ndarray, out: np.ndarray) -> None:
+    """out = left @ right, where `left` has these strides. BLAS would take longer to pack them."""
+    (inner, columns), last = right.shape, len(out) - 1
+    for top in range(0, len(out), 4):
+        p, q, r, s = top, min(top + 1, last), min(top + 2, last), min(top + 3, last)
+        pa, qa, ra, sa = left[p * down :], left[q * down :], left[r * down :], left[s * down :]
+        for j in range(0, columns, LANES):
+            a = b = c = d = zeros(out)
+            for i in range(inner):
+                lanes, at = load(right, i * columns + j), np.uint64(i * across)
+                a, b = a + pa[at] * lanes, b + qa[at] * lanes
+                c, d = c + ra[at] * lanes, d + sa[at] * lanes
+            store(out, p * columns + j, a)
+            store(out, q * columns + j, b)
+            store(out, r * columns + j, c)
+            store(out, s * columns + j, d)
 
 
 @kernel

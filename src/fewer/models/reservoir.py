@@ -175,7 +175,7 @@ class NetworkMember(Member):
         variance = max(variances(moments, network.units).mean(), 1e-12)
         given = len(self.ridges) > 0
         ridges = self.ridges if given else RIDGES * variance
-        tried = settings_near(len(ridges), near)
+        tried = settings_near(len(ridges), near, plan)
         ridges = ridges[tried]
         squares = variance * moments[:, network.units, network.units].sum()
         if given and ridges[0] < _FLOAT32_RIDGE * squares:

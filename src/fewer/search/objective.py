@@ -12,6 +12,7 @@ from fewer.data.folds import Plan
 from fewer.search.constraints import Constraints
 from fewer.search.linear_fit import LinearFit
 from fewer.search.ranking import Occlusion, esnigma_scores
+from fewer.training.lessons import Lessons
 from fewer.training.trainer import Ensemble, Step, Trainer
 
 _REMOVALS_TRIED = 3  # the ranking is rough, but the best removal is seldom lower in it
@@ -26,13 +27,14 @@ class Objective:
         inputs: Subset,
         limits: Constraints,
         on_training: Callable[[], None] = lambda: None,
+        lessons: Lessons | None = None,
     ) -> None:
         self.plan, self.everything, self.limits = plan, inputs, limits
         self.data, self.abilities = ensemble.problem.data, ensemble.abilities
         self.spread = ensemble.spread
         self.known = ensemble.inputs  # those that can be trained; more than `everything`, maybe
         self.mask = ensemble.problem.folds.mask(plan.cells)  # the rows that it learns from
-        self._trainer = Trainer(ensemble, plan, inputs)
+        self._trainer = Trainer(ensemble, plan, inputs, lessons)
         self.memo: dict[Subset, Step] = {}
         self._occlusion = Occlusion(self.data, self.mask, ensemble.delay, self.spread)
         self._on_training = on_training
@@ -60,6 +62,10 @@ class Objective:
     def whole(self, step: Step) -> Step:
         """The step with its model."""
         return step if step.parts is not None else next(self._trainer.train([step.subset]))
+
+    def validated(self, step: Step) -> Step:
+        """The step with its validation scores."""
+        return step if step.validation is not None else self._trainer.validated(step.subset)
 
     def swapped(self, step: Step, swaps: Sequence[tuple[int, int]]) -> Iterator[Step]:
         """The step with each (old, new) swap of inputs. These aren't remembered or counted."""

@@ -21,6 +21,7 @@ class Search:
     model: str = "blend"  # what the model "auto" means with it
     stops_itself: bool = False  # its last step is its answer
     is_final: bool = False  # its subsets are the paper's, or proven, and so are never changed
+    needs_losses: bool = True  # it compares subsets by their validation, even without prices
     needs_esnigma: bool = False
     # Refuses too large a job: (inputs, limits, least squares or not, more rows than columns or not)
     check_size: Callable[[int, Constraints, bool, bool], None] | None = None
@@ -37,7 +38,7 @@ class Search:
 SEARCHES = {
     search.name: search
     for search in (
-        Search("guided", spending(guided)),
+        Search("guided", spending(guided), needs_losses=False),
         Search(
             "esnigma", esnigma, "reservoir", stops_itself=True, is_final=True, needs_esnigma=True
         ),

@@ -9,6 +9,7 @@ from fewer.data.folds import Plan
 from fewer.models.neighbours import Neighbours
 from fewer.selection.candidate import Candidate
 from fewer.selection.estimate import Estimate
+from fewer.selection.nested import NestedSearch
 from fewer.selection.result import Entry
 from fewer.training.problem import Problem
 
@@ -17,16 +18,20 @@ _MOST_FOLDS = 0.75  # must agree, so that one stretch that is unlike the others 
 _MOST_TARGETS = 16  # of a network: their mean squared error then stands for all
 
 
-def with_fewer_rows(final: Candidate) -> Entry | None:
-    """The `error` that is expected from a `share` of the rows, and whether more would help.
+def with_fewer_rows(search: NestedSearch, chosen: Candidate, error: float) -> Entry | None:
+    """What an `error` would be from a `share` of the rows, and whether more would help.
 
-    The outer folds have validated their models on fewer rows already, so this takes no fit.
+    Validation within an outer fold trains on fewer rows than validation on all does.
     """
-    problem, whole = final.problem, final.validation
-    if not final.nested or any(s.validation is None for s in final.steps):
+    if (
+        not (chosen.nested and all(step.subset for step in chosen.steps))
+        or chosen.steps[0].parts == []
+    ):
         return None
+    chosen = search.with_validation(replace(chosen, problem=search.problem))
+    problem, whole = chosen.problem, chosen.validation
     errors = []
-    for plan, step in zip(final.plans[1:], final.steps[1:], strict=True):
+    for plan, step in zip(chosen.plans[1:], chosen.steps[1:], strict=True):
         inner, validated = replace(plan, held_out=()), replace(step, scores=step.validation)
         fewer = Estimate.of(problem, [inner], [validated])
         same = np.isin(whole.rows, fewer.rows)
@@ -34,8 +39,8 @@ def with_fewer_rows(final: Candidate) -> Entry | None:
     fewer_error, more_error = np.mean(errors, axis=0).tolist()
     agreed = np.mean(np.greater(*np.transpose(errors))) >= _MOST_FOLDS
     return Entry(
-        share=_share(problem, final.plans[1:]),
-        error=final.estimate.error * fewer_error / more_error if more_error else fewer_error,
+        share=_share(problem, chosen.plans[1:]),
+        error=error * fewer_error / more_error if more_error else fewer_error,
         more_would_help=bool(agreed and whole.task.exceeds(fewer_error, more_error, _WORTHWHILE)),
     )
 

@@ -19,6 +19,7 @@ from fewer.selection import swaps
 from fewer.selection.candidate import Candidate
 from fewer.selection.settings import Settings
 from fewer.training.label_groups import ahead_by_group
+from fewer.training.lessons import Lessons
 from fewer.training.model import Model
 from fewer.training.problem import Problem
 from fewer.training.trainer import Ensemble, Step
@@ -92,6 +93,7 @@ class NestedSearch:
             for plan in self._plans
         }
         self._ready = ahead_by_group(self._ready, problem, searched, self.workers)
+        lessons = self._lessons()
         for plan, inputs in searched.items():
             # Substitutes come from all inputs, unless there are too many to prepare.
             trainable = inputs
@@ -99,12 +101,23 @@ class NestedSearch:
                 trainable |= problem.data.everything - problem.confounded
             if (key := (trainable, problem.memory(plan))) not in prepared:
                 prepared[key] = self._prepare(trainable, plan)
-            objective = Objective(prepared[key], plan, inputs, self.limits, self._report)
+            objective = Objective(prepared[key], plan, inputs, self.limits, self._report, lessons)
             runs.append(SearchRun(objective, self.method))
         self.runs = runs
-        self.in_each_run(SearchRun.run)
+
+        def search(run: SearchRun) -> None:
+            run.run()
+            if lessons and run is self.main:
+                lessons.close()
+
+        self.in_each_run(search)
         if not self.main.best and not self.limits.allows(frozenset()):
             raise InputError("No subset meets the constraints. Lengthen the shortlist.")
+
+    def _lessons(self) -> Lessons | None:
+        """None where the outer folds must compare subsets by a validation of their own."""
+        compares = self.method.needs_losses or self.limits.priced or self.limits.given
+        return None if compares else Lessons.among(self._plans)
 
     def again(self, problem: Problem, limits: Constraints) -> "NestedSearch":
         """Another search on the same data, which starts from all that this one has prepared."""
@@ -146,13 +159,9 @@ class NestedSearch:
         return self.candidate([run.baseline for run in self.runs])
 
     def with_validation(self, chosen: Candidate) -> Candidate:
-        """The outer folds don't keep their validation scores for every size, to spare memory."""
+        """With the scores of each outer fold's own validation, which the search doesn't keep."""
         steps = dict(zip(self.runs, chosen.steps, strict=True))
-
-        def restored(run: SearchRun) -> Step:
-            return replace(steps[run], validation=run.objective.whole(steps[run]).validation)
-
-        return replace(chosen, steps=self.in_each_run(restored)) if chosen.nested else chosen
+        return replace(chosen, steps=self.in_each_run(lambda r: r.objective.validated(steps[r])))
 
     def trained_on_all_rows(self, subset: Subset) -> Candidate:
         objective = self.main.objective

@@ -9,6 +9,7 @@ from fewer.data.sources import Source
 from fewer.selection.candidate import Candidate
 from fewer.selection.nested import side_by_side
 from fewer.training.label_groups import ahead_by_group
+from fewer.training.lessons import Lessons
 from fewer.training.model import Model
 from fewer.training.problem import Problem
 from fewer.training.trainer import Ensemble, Step, Trainer
@@ -25,7 +26,15 @@ def ahead_of(candidate: Candidate, model: Model, workers: Workers) -> Model:
 def refit(candidate: Candidate, model: Model, workers: Workers) -> Candidate:
     model = ahead_of(candidate, model, workers)
     pairs = zip(candidate.plans, candidate.steps, strict=True)
-    tasks = [partial(_refit_step, model, candidate.problem, *pair, workers) for pair in pairs]
+    lessons = Lessons.among(candidate.plans)
+
+    def refit_step(plan: Plan, step: Step) -> Step:
+        step = _refit_step(model, candidate.problem, plan, step, workers, lessons)
+        if lessons and not plan.held_out:
+            lessons.close()
+        return step
+
+    tasks = [partial(refit_step, *pair) for pair in pairs]
     tasks += [partial(_fallback_step, model, candidate, i, workers) for i in candidate.cover]
     steps, count = side_by_side(candidate.problem, workers, tasks), len(candidate.plans)
     fallbacks = {
@@ -40,8 +49,15 @@ def _fallback_step(model: Model, candidate: Candidate, lost: int, workers: Worke
     return _refit_step(model, problem, problem.plan, Step(candidate.subset - {lost}, 0), workers)
 
 
-def _refit_step(model: Model, problem: Problem, plan: Plan, step: Step, workers: Workers) -> Step:
-    """The model is prepared and tuned anew, on just these inputs and the plan's own rows.
+def _refit_step(
+    model: Model,
+    problem: Problem,
+    plan: Plan,
+    step: Step,
+    workers: Workers,
+    lessons: Lessons | None = None,
+) -> Step:
+    """The model is prepared anew, on just these inputs and the plan's own rows.
 
     So in an outer fold, not even a mean or a range of the held-out rows reaches it.
     """
@@ -49,9 +65,8 @@ def _refit_step(model: Model, problem: Problem, plan: Plan, step: Step, workers:
         return step
     narrow, memory = narrowed(problem, step.subset, plan)
     inputs = narrow.data.everything
-    [fitted] = Trainer(Ensemble(model, narrow, inputs, workers, memory), plan, inputs).train(
-        [inputs]
-    )
+    ensemble = Ensemble(model, narrow, inputs, workers, memory)
+    [fitted] = Trainer(ensemble, plan, inputs, lessons).train([inputs])
     return replace(fitted, subset=step.subset)
 
 

@@ -32,7 +32,7 @@ def solve(search: NestedSearch, model: Model, tolerance: float, workers: Workers
 
 def _fitted(search: NestedSearch, choice: Choice, model: Model, workers: Workers) -> Solution:
     if search.model is model:
-        return Solution(search, choice, search.with_validation(choice.chosen), model)
+        return Solution(search, choice, choice.chosen, model)
     model = ahead_of(choice.chosen, model, workers)
     return Solution(search, choice, refit(choice.chosen, model, workers), model)
 

@@ -85,7 +85,9 @@ def summarise(
         memory=_memory(memory, predictor.kept),
         beats_mean=result.beats_mean
         and (choice.predictive or choice.no_change or bool(data.changing_inputs)),
-        with_fewer_rows=with_fewer_rows(final),
+        with_fewer_rows=None
+        if choice.no_change
+        else with_fewer_rows(search, choice.chosen, result.error),
         formula=predictor.formula(),
         esnigma_scores={data.inputs[i].name: value for i, value in scores.items()} or None,
         notes=[

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
+from fewer.jit import as_argument, kernel
 from fewer.significance.sign_flips import block_sums
 from fewer.significance.whitening import filtered, whiten
 
@@ -35,12 +35,8 @@ class Scale(NamedTuple):
     def means(self, table: np.ndarray) -> np.ndarray:
         if len(self.firsts) == len(self.rows):
             return table[self.rows]
-        # A sparse product reads the table once, where indexing and `reduceat` would copy it.
-        weights, ends = (
-            np.repeat(1 / self.lengths, self.lengths),
-            np.r_[self.firsts, len(self.rows)],
-        )
-        return csr_array((weights, self.rows, ends), (len(self.firsts), len(table))) @ table
+        ends = np.append(self.firsts, len(self.rows))
+        return _step_means(as_argument(table, np.float64), self.rows, ends)
 
     def _whitened(self, means: np.ndarray) -> np.ndarray:
         """Through the filter that whitens the first column."""
@@ -78,6 +74,17 @@ class Scale(NamedTuple):
         totals -= totals[np.arange(len(table)) - before]
         factors = 1 / np.sqrt(np.maximum(before * (before + 1), 1))
         return (before[:, None] * table - totals) * factors[:, None]
+
+
+@kernel
+def _step_means(table: np.ndarray, rows: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    means = np.zeros((len(ends) - 1, table.shape[1]))
+    for step in range(len(means)):
+        own, share = means[step], 1 / (ends[step + 1] - ends[step])
+        for row in rows[ends[step] : ends[step + 1]]:
+            for k in range(len(own)):
+                own[k] += share * table[row, k]
+    return means
 
 
 def time_scales(

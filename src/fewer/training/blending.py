@@ -1,7 +1,13 @@
 """The weights of an ensemble's members."""
 
+from collections.abc import Sequence
+from functools import cache
+from itertools import product
+from typing import NamedTuple
+
 import numpy as np
-from scipy.optimize import nnls
+
+from fewer.training.typical import fold_weights
 
 # Among six members, 1/MSE gives the weak ones too much say. With this power, one whose RMSE is
 # a tenth above the best's gets two fifths of its weight.
@@ -11,6 +17,21 @@ _EVEN = 100  # examples: with so few, a mean squared error is uncertain by a fif
 # others then only copy it within the training range, and would hold back a trend beyond it.
 _WORTH_MIXING = 0.02
 NEGLIGIBLE = 0.03  # a member with less weight doesn't earn its place on a chip
+
+
+class FoldErrors(NamedTuple):
+    """By fold and group of scores: the sums of products of the members' errors, and their count."""
+
+    grams: np.ndarray
+    counts: np.ndarray
+
+    def pooled(self, folds: Sequence[bool] | slice = slice(None)) -> np.ndarray:
+        """For each group, the mean products. The folds count about alike."""
+        grams, counts = self.grams[folds], self.counts[folds]
+        least = np.einsum("fkii->fki", grams).min(axis=2) / np.maximum(counts, 1)
+        factors = np.transpose([fold_weights(own) for own in least.T])
+        total = np.einsum("fk,fkij->kij", factors / factors.max(axis=0), grams)
+        return np.asarray(total / np.maximum(counts.sum(axis=0), 1)[:, None, None])
 
 
 def blend_weights(gram: np.ndarray, examples: float = np.inf) -> np.ndarray:
@@ -35,8 +56,21 @@ def blend_weights(gram: np.ndarray, examples: float = np.inf) -> np.ndarray:
 def least_error_weights(gram: np.ndarray) -> np.ndarray:
     """The non-negative w that sums to one and has the least w'Gw.
 
-    Least squares on G's root, with a further row that asks for a sum of one, finds a multiple of w.
+    It is the best of the plain solutions on each set of members. They are few, and importing
+    SciPy's solver would take a twentieth of a whole selection.
+
+    >>> least_error_weights(np.diag([1.0, 3.0]))
+    array([0.75, 0.25])
+    >>> least_error_weights(np.array([[1, 1.5], [1.5, 4]]))
+    array([1., 0.])
     """
-    root = np.linalg.cholesky(gram / gram.diagonal().min()).T
-    weights, _ = nnls(np.vstack([root, np.ones(len(gram))]), np.r_[np.zeros(len(gram)), 1])
-    return weights / weights.sum()
+    used = _sets_of(len(gram))
+    grams = np.where(used[:, None] & used[..., None], gram / gram.trace(), np.eye(len(gram)))
+    weights = np.linalg.solve(grams, used[..., None])[..., 0]
+    precisions = np.where((weights >= 0).all(axis=1), weights.sum(axis=1), 0)
+    return weights[precisions.argmax()] / precisions.max()
+
+
+@cache
+def _sets_of(members: int) -> np.ndarray:
+    return np.array([*product([False, True], repeat=members)][1:])

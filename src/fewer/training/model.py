@@ -51,6 +51,7 @@ class Abilities:
     remembers: bool = True  # it looks at earlier rows, and so can use delayed and slow sources
     fits_from_sums: bool = True  # a fit on a sample can be carried on to all rows
     ignores_inputs: bool = False  # a fit may leave out some of those that it is offered
+    takes_lessons: bool = False  # its members can fit a plan without splits, at a given setting
     bends: bool = False  # it has no formula to keep plain, and so may fit a target's logarithm
 
 

@@ -15,9 +15,11 @@ _NEARLY = 0.03
 _NEIGHBOURS = 4  # ridge values tried after tuning: a subset's best is seldom further away
 
 
-def settings_near(count: int, near: int | None) -> range:
+def settings_near(count: int, near: int | None, plan: Plan) -> range:
     if near is None:
         return range(count)
+    if not plan.splits:
+        return range(near, near + 1)
     first = max(min(near - _NEIGHBOURS // 2, count - _NEIGHBOURS), 0)
     return range(first, min(first + _NEIGHBOURS, count))
 
@@ -35,6 +37,8 @@ def ridge_fits(
         ids = np.array(cells)
         return solve_ridges(moments, ids, own * rows[ids].sum() if per_row else own)
 
+    if not plan.splits:
+        return solve(plan.cells, penalties[:1]), 0
     tried = [solve(train, penalties) for train, _ in plan.splits]
     errors = [
         squared_errors(moments, test, weights)

@@ -13,11 +13,11 @@ from fewer.data.folds import Plan
 from fewer.data.metrics import labelled_mean
 from fewer.data.sources import Source
 from fewer.predictor.parts import Parts
-from fewer.training.blending import blend_weights
+from fewer.training.blending import FoldErrors, blend_weights
 from fewer.training.label_groups import prepare_by_group
+from fewer.training.lessons import Lesson, Lessons
 from fewer.training.model import Fit, Lenders, Member, Model
 from fewer.training.problem import Problem
-from fewer.training.typical import fold_weights
 from fewer.workers.parallel import Workers
 
 _BATCH_BYTES = 50_000_000  # of scores in flight
@@ -77,19 +77,21 @@ def _try(problem: Problem, member: Member, plan: Plan, channels: list[int]) -> t
 
 
 class Trainer:
-    """Tunes on `inputs`, once, when first asked to train."""
+    """Tunes on `inputs`, once, when first asked to train.
 
-    def __init__(self, ensemble: Ensemble, plan: Plan, inputs: Subset) -> None:
+    On all rows it adds to the `lessons`, and in an outer fold it takes them in place of validating.
+    """
+
+    def __init__(
+        self, ensemble: Ensemble, plan: Plan, inputs: Subset, lessons: Lessons | None = None
+    ) -> None:
         self.problem, self.plan, self.inputs = ensemble.problem, plan, inputs
-        self._places, self._to_tune, self._spread = (
-            ensemble.places,
-            ensemble.to_tune,
-            ensemble.spread,
-        )
-        self._workers, self._data = ensemble.workers, ensemble.problem.data
+        self._ensemble, self._data = ensemble, ensemble.problem.data
         data, rows = self._data, self.problem.rows
         self._tried: dict[int, Fit] = {}  # by place: what tuning has already fitted on all inputs
         self._grouped = len(data.label_groups) > 1
+        able = ensemble.abilities.takes_lessons and not self._grouped
+        self._lessons = lessons if able else None
         self._task, self._validated = data.task, rows(plan.validated)
         self._aims, self._present = data.aims[self._validated], data.present_at(self._validated)
         # A fit is held to the range of its own training rows, as a saved model is.
@@ -99,18 +101,19 @@ class Trainer:
         ]
 
     @cached_property
-    def _tuned(self) -> list[tuple[Shared, int | None]]:
+    def _tuned(self) -> list[tuple[int, int | None]]:
         """The best member for each place, and its setting."""
-        channels, places = self._data.channels_of(self.inputs), self._places
-        tasks = [(m, self.plan, channels) for own in compress(places, self._to_tune) for m in own]
-        fits, tuned = iter(self._spread(_try, tasks)), list[tuple[Shared, int | None]]()
-        for place, (members, tunes) in enumerate(zip(places, self._to_tune, strict=True)):
+        channels, places = self._data.channels_of(self.inputs), self._ensemble.places
+        to_tune = self._ensemble.to_tune
+        tasks = [(m, self.plan, channels) for own in compress(places, to_tune) for m in own]
+        fits, tuned = iter(self._ensemble.spread(_try, tasks)), list[tuple[int, int | None]]()
+        for place, (members, tunes) in enumerate(zip(places, to_tune, strict=True)):
             if tunes:
                 tried, whole = zip(*islice(fits, len(members)), strict=True)
-                best = int(np.argmin(self._grams(tried)[0].diagonal()))
+                best = int(np.argmin(self._errors(tried).pooled()[0].diagonal()))
                 if whole[best]:
                     self._tried[place] = tried[best]
-            tuned.append((members[best], tried[best].setting) if tunes else (members[0], None))
+            tuned.append((best, tried[best].setting) if tunes else (0, None))
         return tuned
 
     def train(self, subsets: Sequence[Subset]) -> Iterator[Step]:
@@ -135,53 +138,78 @@ class Trainer:
 
     def fits(self) -> list[Fit]:
         """Each member's on all inputs, for those who blend them in another way."""
-        return next(self._fits([(self.inputs, {})]))
+        return next(self._fits([(self.inputs, {})], self.plan, [None]))
+
+    def validated(self, subset: Subset) -> Step:
+        """A training with its own validation, even where it could take a lesson."""
+        lesson = self._lesson(subset)
+        return self._blend(subset, next(self._fits([(subset, {})], self.plan, [lesson])))
+
+    def _lesson(self, subset: Subset) -> Lesson | None:
+        return self._lessons.for_size(len(subset)) if self._lessons and self.plan.held_out else None
 
     def _train(self, orders: list[tuple[Subset, Lenders]]) -> Iterator[Step]:
-        for (subset, lenders), fits in zip(orders, self._fits(orders), strict=True):
-            yield replace(self._blend(subset, fits), lenders=lenders)
+        lessons = [self._lesson(subset) for subset, _ in orders]
+        plan = replace(self.plan, splits=()) if any(lessons) else self.plan
+        each = zip(orders, lessons, self._fits(orders, plan, lessons), strict=True)
+        for (subset, lenders), lesson, fits in each:
+            yield replace(self._blend(subset, fits, lesson), lenders=lenders)
 
-    def _fits(self, orders: list[tuple[Subset, Lenders]]) -> Iterator[list[Fit]]:
+    def _fits(
+        self, orders: list[tuple[Subset, Lenders]], plan: Plan, lessons: list[Lesson | None]
+    ) -> Iterator[list[Fit]]:
         """All members of several subsets run in parallel."""
-        members = self._tuned if orders else []
-        room = _BATCH_BYTES // max(len(members) * self._data.scores.nbytes, 1)
-        size = max(min(room, 4 * self._workers), 1)
+        places = self._ensemble.places
+        tuned = [lesson.tuned if lesson else self._tuned for lesson in lessons]
+        room = _BATCH_BYTES // max(len(places) * self._data.scores.nbytes, 1)
+        size = max(min(room, 4 * self._ensemble.workers), 1)
         # Tuning's fits serve a first training on all inputs. Being large, they aren't kept.
         ready = self._tried if orders == [(self.inputs, {})] else {}
         self._tried = {}
-        for batch in (orders[i : i + size] for i in range(0, len(orders), size)):
+        for first in range(0, len(orders), size):
+            batch = [*zip(orders, tuned, strict=True)][first : first + size]
             tasks = [
-                (member, lenders, self.plan, self._data.channels_of(subset), near)
-                for subset, lenders in batch
+                (places[place][member], lenders, plan, self._data.channels_of(subset), near)
+                for (subset, lenders), members in batch
                 for place, (member, near) in enumerate(members)
                 if place not in ready
             ]
-            fits = iter(self._spread(_fit, tasks))
+            fits = iter(self._ensemble.spread(_fit, tasks))
             for _ in batch:
-                yield [ready.get(place) or next(fits) for place in range(len(members))]
+                yield [ready.get(place) or next(fits) for place in range(len(places))]
 
-    def _blend(self, subset: Subset, fits: list[Fit]) -> Step:
-        if len(fits) == 1:
+    def _blend(self, subset: Subset, fits: list[Fit], lesson: Lesson | None = None) -> Step:
+        if lesson:
+            parts, scores = self._mixed(fits, lesson.grams(without=self.plan.held_out))
+            return self._step(subset, parts, scores, lesson.loss)
+        if len(fits) == 1 and not self._lessons:
             return self._step(subset, fits[0].parts, fits[0].scores)
+        # Near horizons need other members than far ones.
+        errors = self._errors(fits, apart=self._task.several_horizons)
+        step = self._step(subset, *self._mixed(fits, errors.pooled()))
+        if self._lessons and not self.plan.held_out:
+            tuned = [(k, fit.setting) for (k, _), fit in zip(self._tuned, fits, strict=True)]
+            folds = [test for _, test in self.plan.splits]
+            self._lessons.add(Lesson(len(subset), step.loss, tuned, errors, folds))
+        return step
+
+    def _mixed(self, fits: list[Fit], grams: np.ndarray) -> tuple[Parts, np.ndarray]:
         examples = self._data.starts.sum() if self._task.pools else np.inf
-        if self._task.several_horizons:  # near ones need other members than far ones
-            weights = np.transpose([blend_weights(gram) for gram in self._grams(fits, apart=True)])
-            each = [(own, fit) for own, fit in zip(weights, fits, strict=True) if own.any()]
-            parts = [(share, p.mixed(np.diag(own))) for own, fit in each for share, p in fit.parts]
-        else:
-            each = [*zip(blend_weights(self._grams(fits)[0], examples).tolist(), fits, strict=True)]
-            each = [(weight, fit) for weight, fit in each if weight]
-            parts = [(weight * share, p) for weight, fit in each for share, p in fit.parts]
-        scores = np.zeros(self._data.scores.shape)
-        for weight, fit in each:
-            scores += weight * fit.scores
-        return self._step(subset, parts, scores)
+        weights = np.transpose([blend_weights(gram, examples) for gram in grams])
+        parts, scores = Parts(), np.zeros(self._data.scores.shape)
+        for own, fit in zip(weights, fits, strict=True):
+            if own.any():
+                scores += own * fit.scores
+                parts += [
+                    (share, part.mixed(np.diag(own)))
+                    if own[1:].size
+                    else (own.item() * share, part)
+                    for share, part in fit.parts
+                ]
+        return parts, scores
 
-    def _grams(self, fits: Sequence[Fit], apart: bool = False) -> np.ndarray:
-        """The mean products of the fits' validation errors: of all scores, or of each `apart`.
-
-        The folds count about alike.
-        """
+    def _errors(self, fits: Sequence[Fit], apart: bool = False) -> FoldErrors:
+        """In validation: of all scores together, or of each `apart`."""
         grams, counts = [], []
         for rows, limits in self._limits[:-1]:
             rows = rows[:: 1 + len(rows) * limits.shape[1] // _MOST_ERRORS]
@@ -191,10 +219,7 @@ class Trainer:
             counts.append(np.sum(~np.isnan(errors[:, 0]), axis=1))
             errors = np.nan_to_num(errors) if self._grouped else np.ascontiguousarray(errors)
             grams.append(errors @ errors.transpose(0, 2, 1))
-        least = np.einsum("fkii->fki", grams).min(axis=2) / np.maximum(counts, 1)
-        factors = np.transpose([fold_weights(own) for own in least.T])
-        total = np.einsum("fk,fkij->kij", factors / factors.max(axis=0), grams)
-        return total / np.maximum(np.sum(counts, axis=0), 1)[:, None, None]
+        return FoldErrors(np.array(grams), np.array(counts))
 
     def _baseline(self) -> Step:
         """Without inputs, each fit predicts its own training mean, or else no change."""
@@ -204,12 +229,17 @@ class Trainer:
             scores[rows(test)] = np.where(self._task.changes, 0, means)
         return self._step(frozenset(), [], scores)
 
-    def _step(self, subset: Subset, parts: Parts, scores: np.ndarray) -> Step:
-        for rows, limits in self._limits:
+    def _step(
+        self, subset: Subset, parts: Parts, scores: np.ndarray, loss: float | None = None
+    ) -> Step:
+        """With a lesson's `loss`, there are only the held-out rows' scores."""
+        for rows, limits in self._limits if loss is None else self._limits[-1:]:
             scores[rows] = np.take(scores, rows, axis=0).clip(*limits)
-        validation = np.take(scores, self._validated, axis=0)
-        loss = self._task.loss(self._aims, self._task.decode(validation, self._present))
-        scored = validation = validation.astype(np.float32)
+        scored = validation = None
+        if loss is None:
+            validation = np.take(scores, self._validated, axis=0)
+            loss = self._task.loss(self._aims, self._task.decode(validation, self._present))
+            scored = validation = validation.astype(np.float32)
         if self.plan.held_out:
             scored = scores[self.problem.rows(self.plan.held_out)].astype(np.float32)
         return Step(subset, loss, parts, scored, validation)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 
-import scipy.linalg  # noqa: F401 (Numba's kernels use SciPy's BLAS, so the controller must see it)
+import numpy  # noqa: F401 (it loads the BLAS that the controller must see)
 from threadpoolctl import ThreadpoolController
 
 

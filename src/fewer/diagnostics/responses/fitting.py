@@ -5,7 +5,6 @@ from functools import cached_property
 from itertools import combinations, product
 
 import numpy as np
-from scipy.linalg.lapack import dposv
 
 from fewer.data.responses import Response
 from fewer.diagnostics.responses.record import Record
@@ -86,7 +85,7 @@ def _regressed(
 
 def _solve(gram: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Dependent columns share a weight."""
-    return np.asarray(dposv(gram + np.diag(1e-9 * gram.diagonal() + 1e-30), right)[1])
+    return np.linalg.solve(gram + np.diag(1e-9 * gram.diagonal() + 1e-30), right)
 
 
 class Fitter:

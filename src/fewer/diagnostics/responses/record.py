@@ -212,7 +212,9 @@ def _past(series: np.ndarray, runs: np.ndarray, order: int) -> np.ndarray:
             for t in range(len(own)):
                 own[t] = earlier[t]
         for k in range(len(_DRIFTS)):
-            average, own = series[runs[r] : first].mean(), past[order + 1 + k]
+            average, own = 0.0, past[order + 1 + k]
+            for t in range(runs[r], first):
+                average += series[t] / order
             for t in range(first, last):
                 own[t] = average
                 average = average * (1 - 1 / _DRIFTS[k]) + series[t] / _DRIFTS[k]

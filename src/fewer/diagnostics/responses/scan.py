@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import fft
+from numpy import fft
 
 from fewer.data.responses import Response
 from fewer.diagnostics.responses.record import Record
 from fewer.jit import kernel
+from fewer.linalg.fourier import fast_length
 
 _TIME_CONSTANTS = (1.5, 5, 15, 45, 135, 400, 1200, 3600)  # each matches its neighbours' by 0.85
 _PERIODS = (6, 9, 14, 20, 30, 45, 68, 100)  # of ringing that fades within about a period
@@ -26,7 +27,7 @@ class Scanner:
             *(Response.ringing(period, decay=period) for period in _PERIODS),
         ]
         self._lags = min(reach + 3 * int(max(slow[-1], _PERIODS[-1])), rows)
-        self._size = fft.next_fast_len(rows + self._lags, real=True)
+        self._size = fast_length(rows + self._lags)
         self._gains, self._momenta = np.array([f.coefficients for f in self._filters]).T.copy()
         # Bands are narrow at low frequencies, where the slow filters differ.
         count = self._size // 2 + 1

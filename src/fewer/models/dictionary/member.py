@@ -88,6 +88,8 @@ class TermMember(Member):
 
     def fit(self, problem: Problem, plan: Plan, channels: list[int], near: int | None) -> Fit:
         allowed = np.asarray(np.isin(self.pool.owners, channels).all(axis=1))
+        if not plan.splits:
+            return self._unvalidated(problem, plan, allowed, near or 0)
         settings = range(len(RIDGES)) if near is None else [near]
         tried = {s: [self._formulas(c, allowed, s) for c, _ in plan.splits] for s in settings}
         errors = np.array([self._errors(plan, paths) for paths in tried.values()])
@@ -95,14 +97,10 @@ class TermMember(Member):
         setting, errors = settings[row], errors[row]
         paths = [*tried[setting], self._formulas(plan.cells, allowed, setting)]
 
-        # Curves are held to the values that they had in training, unless they make an exact law.
-        total = problem.score_moments[list(plan.validated), 1:, 1:].sum(axis=0).trace()
-        held = None if errors.sum(axis=0).min() < _LAWFUL * total else self.pool.curved
+        lawful = _is_lawful(problem, plan.validated, errors.sum(axis=0).min())
 
         def assemble(length: int) -> Fit:
-            stack = _stack([path[length] for path in paths])
-            fit = self.pool.sums.fit(problem, plan, *stack, setting, held)
-            return fit._replace(parts=self._carrying_on(fit.parts)) if held is None else fit
+            return self._assembled(problem, plan, [path[length] for path in paths], setting, lawful)
 
         length = _first_good(errors.sum(axis=0), _SLACK)
         fit = assemble(length)
@@ -115,6 +113,19 @@ class TermMember(Member):
         sound[sure] = True
         final = _first_good(np.where(sound, errors.sum(axis=0), np.inf), _SLACK)
         return fit if final == length else assemble(final)
+
+    def _unvalidated(self, problem: Problem, plan: Plan, allowed: np.ndarray, setting: int) -> Fit:
+        longest = self._formulas(plan.cells, allowed, setting)[-1]
+        lawful = _is_lawful(problem, plan.cells, longest.rss)
+        return self._assembled(problem, plan, [longest], setting, lawful)
+
+    def _assembled(
+        self, problem: Problem, plan: Plan, formulas: list[Formula], setting: int, lawful: bool
+    ) -> Fit:
+        """Curves are held to the values that they had in training, unless they make a law."""
+        held = None if lawful else self.pool.curved
+        fit = self.pool.sums.fit(problem, plan, *_stack(formulas), setting, held)
+        return fit._replace(parts=self._carrying_on(fit.parts)) if lawful else fit
 
     def _carrying_on(self, parts: Parts) -> Parts:
         [(weight, part)] = parts
@@ -143,6 +154,10 @@ class TermMember(Member):
             squared_errors(sums.picked(terms), test, weights) + rounding
             for (_, test), (terms, weights) in zip(plan.splits, map(_stack, paths), strict=True)
         ]
+
+
+def _is_lawful(problem: Problem, cells: Cells, squares: float) -> bool:
+    return bool(squares < _LAWFUL * problem.score_moments[list(cells), 1:, 1:].sum(axis=0).trace())
 
 
 def _first_good(errors: np.ndarray, slack: float) -> int:

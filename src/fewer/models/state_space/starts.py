@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from fewer.jit import as_argument, kernel
 from fewer.models.state_space.efforts import MOST_INPUTS
@@ -119,15 +118,14 @@ class Starts:
         return self._with_readout(self._side_by_side(inputs, chosen))
 
     def _side_by_side(self, inputs: tuple[int, ...], modes: list[Mode]) -> System:
-        blocks, drives = [], []
+        moves, drives = np.zeros((_order(modes),) * 2), list[np.ndarray]()
         for source, pole, *_ in modes:
             order = 1 + bool(pole.imag)
-            blocks.append(
-                np.array([[pole.real, -pole.imag], [pole.imag, pole.real]])[:order, :order]
-            )
+            first, block = sum(map(len, drives)), [[pole.real, -pole.imag], [pole.imag, pole.real]]
+            moves[first : first + order, first : first + order] = np.array(block)[:order, :order]
             drives.append(np.outer([max(1 - abs(pole), 1e-3), 0][:order], np.equal(inputs, source)))
         scores = self._few.truth.shape[1]
-        system = System.linear(inputs, block_diag(*blocks), np.vstack(drives), scores)
+        system = System.linear(inputs, moves, np.vstack(drives), scores)
         for k, mode in enumerate(modes):
             if mode.rectified:
                 system = self._rectified(system, _order(modes[:k]), mode.source)

@@ -83,11 +83,14 @@ def _round(
     residuals: np.ndarray, real: np.ndarray, dice: np.ndarray, die: float, levels: np.ndarray
 ) -> None:
     """A tree's splits serve one score, drawn by its squared error. Rounding is unbiased."""
-    squares = np.zeros(len(residuals))
+    squares, left = np.zeros(len(residuals)), 0.0
     for k in range(len(residuals)):
+        total = 0.0
         for t in range(0, len(real), 4):
-            squares[k] += residuals[k, t] ** 2 * real[t]
-    k, left = 0, die * squares.sum()
+            total += residuals[k, t] ** 2 * real[t]
+        squares[k] = total
+        left += die * squares[k]
+    k = 0
     while k < len(squares) - 1 and left > squares[k]:
         k, left = k + 1, left - squares[k]
     own = residuals[k]

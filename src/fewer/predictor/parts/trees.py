@@ -48,23 +48,18 @@ class Trees(Part):
     def _effects(
         self, values: np.ndarray, starts: np.ndarray, changes: Iterator[Change]
     ) -> Iterator[np.ndarray]:
-        """Where a change reaches few trees, only those are run, with it and without."""
-        table, everything = np.array(values.T, order="C"), np.arange(len(self.parents))
-        whole = self._some(table, everything)
+        """Only the trees that a change reaches are run again, and without their ramps."""
+        table, trees = np.array(values.T, order="C"), np.arange(len(self.parents))
+        *splits, _, leaves = self._arrays
+        before = _leaves_of(table, *splits, trees)
+        leaves = as_argument(leaves.T.reshape(-1, len(trees), len(leaves) // len(trees)), float)
         for which, added in changes:
             changed = np.zeros(len(table), bool)
             changed[which] = True
             trees = np.flatnonzero(changed[self.columns].any(axis=1))
-            few = 2 * len(trees) < len(everything)
-            before = self._some(table, trees) if few else whole
             table[which] += added.T
-            yield (self._some(table, trees if few else everything) - before).T
+            yield _moves(before, _leaves_of(table, *splits, trees), trees, leaves).T
             table[which] = values.T[which]
-
-    def _some(self, table: np.ndarray, trees: np.ndarray) -> np.ndarray:
-        parents, columns, thresholds, slopes, leaves = self._arrays
-        own = leaves.reshape(len(parents), -1, leaves.shape[1])[trees].reshape(-1, leaves.shape[1])
-        return _run(table, parents[trees], columns[trees], thresholds[trees], slopes, own)
 
     def stepper(self, row: StepArrays, weight: float) -> list[Stage]:
         """One row is quicker walked down each tree than put through every split."""
@@ -142,6 +137,41 @@ def _run(
                     for t in range(n):
                         own[t] += value * share[t]
     return scores
+
+
+@kernel
+def _leaves_of(
+    values: np.ndarray,
+    parents: np.ndarray,
+    columns: np.ndarray,
+    thresholds: np.ndarray,
+    trees: np.ndarray,
+) -> np.ndarray:
+    """In each of these trees, the leaf that has the most of each row."""
+    leaves = np.zeros((len(trees), values.shape[1]), np.uint8)
+    for i, tree in enumerate(trees):
+        own = leaves[i]
+        for s in range(parents.shape[1]):
+            x, threshold = values[columns[tree, s]], thresholds[tree, s]
+            parent, new = np.uint8(parents[tree, s]), np.uint8(s + 1)
+            for t in range(len(own)):
+                own[t] = new if (own[t] == parent) & (x[t] > threshold) else own[t]
+    return leaves
+
+
+@kernel
+def _moves(
+    before: np.ndarray, after: np.ndarray, trees: np.ndarray, leaves: np.ndarray
+) -> np.ndarray:
+    """How each score moves, where the rows change their leaves in these trees."""
+    moves = np.zeros((len(leaves), before.shape[1]))
+    for i, tree in enumerate(trees):
+        old, new = before[tree], after[i]
+        for k in range(len(moves)):
+            own, values = moves[k], leaves[k, tree]
+            for t in range(len(own)):
+                own[t] += values[new[t]] - values[old[t]]
+    return moves
 
 
 @lean_kernel
