@@ -25,7 +25,7 @@ _CODES = 0.01  # of the readings: more different ones out there are an angle tha
 _MOST_ROWS = 50_000
 
 
-def is_angle(readings: Any, period: float) -> Any:
+def is_angle(readings: Any, period: Any) -> Any:
     return np.abs(readings) <= TURNS * period
 
 
@@ -94,6 +94,17 @@ def period_of(values: np.ndarray, starts: np.ndarray | None = None) -> float | N
             if _wraps(steps, Circle(period)) and not _is_unwrapped(values, period):
                 return period
     return None
+
+
+def may_wrap(table: np.ndarray) -> np.ndarray:
+    """For each column, false if its ends alone rule that out. Most needn't be looked at again."""
+    low, high = (
+        end.reduce(table[:_MOST_ROWS], axis=0, initial=np.nan) for end in (np.fmin, np.fmax)
+    )
+    periods = np.array(_USUAL_PERIODS)[:, None]
+    turns = (high - low) / periods  # `_spans` wants seven eighths of a turn to a whole one
+    has_codes = ~is_angle(low, periods) | ~is_angle(high, periods)
+    return np.asarray((has_codes | ((turns > 0.87) & (turns < 1.01))).any(axis=0))
 
 
 def _spans(angles: np.ndarray, period: float) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fewer.data.angles import find_angles
+from fewer.data.angles import find_angles, may_wrap
 from fewer.data.arrange import Arranged, arrange
 from fewer.data.calendar import CALENDAR
 from fewer.data.channels import Channel, last_known, learn_channels, refuse_infinity
@@ -130,8 +130,10 @@ def angles_in(
     columns = {
         name: column
         for table in tables
-        for name, column in zip(table.names, table.numbers.T, strict=True)
-        if name not in table.labels
+        for name, column, may in zip(
+            table.names, table.numbers.T, may_wrap(table.numbers), strict=True
+        )
+        if name not in table.labels and (may or name in given or name in arranged.timing.angles)
     }
     known = {name: period for name, period in arranged.timing.angles.items() if name in columns}
     return find_angles(columns, known | dict(given), arranged.clock.starts)

@@ -37,7 +37,7 @@ def diagnose(
         problem = diagnose_classes(problem, model)
         # Spliced pieces have no long past, and a class for each recording has no time.
         in_time = not (data.tabular or data.task.pools) and problem.data.origins is None
-        if not (data.inputs and in_time and model.abilities.remembers):
+        if not (data.inputs and in_time and model.abilities.remembers and reach):
             return problem
         responses = find_responses(problem, problem.plan, reach)
         fit = with_responses(PreliminaryFit(problem, workers), responses)
@@ -50,7 +50,7 @@ def diagnose(
     if data.horizon and as_changes:
         fit = as_levels_or_changes(fit)
     responses = ()
-    if model.abilities.remembers:
+    if model.abilities.remembers and reach:
         fit, responses = _with_memory(fit, reach)
         # What a dead sensor does to a late response only shows once the fit remembers it.
         if fit.memory and (mended := without_outages(fit)) is not fit:

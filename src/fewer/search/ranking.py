@@ -48,17 +48,20 @@ class Occlusion:
         harms = self._harms(step, channels, groups, table @ precision, precision)
         slight = _SLIGHT * max(harms.max() * 1e-6, self._squared_error(step))
         first = np.array([group[0] for group in groups])
-        before, left = (
-            precision.diagonal()[first],
-            [k for k, i in enumerate(inputs) if i in removable],
-        )
-        costs = np.maximum(prices[inputs], 1e-9)
-        while left:
-            now = harms[left] * before[left] / precision.diagonal()[first[left]]
-            k = left.pop(int(np.argmin((now + slight) / costs[left])))
+        diagonal, costs = precision.diagonal().copy(), np.maximum(prices[inputs], 1e-9)
+        left, gone = np.flatnonzero(np.isin(inputs, list(removable))), 0
+        # The precision without some channels is the whole less the products of these rows.
+        factor = np.empty_like(precision)
+        while len(left):
+            now = harms[left] * precision.diagonal()[first[left]] / diagonal[first[left]]
+            k = left[np.argmin((now + slight) / costs[left])]
             yield inputs[k]
+            left = left[left != k]
             for c in groups[k]:
-                precision = precision - np.outer(precision[c], precision[c] / precision[c, c])
+                factor[gone] = (precision[c] - factor[:gone, c] @ factor[:gone]) / diagonal[
+                    c
+                ] ** 0.5
+                diagonal, gone = diagonal - factor[gone] ** 2, gone + 1
 
     def _squared_error(self, step: Step) -> float:
         """In the unit of the harms."""

@@ -1,14 +1,16 @@
 """The three questions that a selection puts to the test of significance."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
 
 from fewer.data.labels import main_directions
+from fewer.data.sources import Source
 from fewer.selection.candidate import Candidate
 from fewer.selection.estimate import Estimate
 from fewer.significance.sign_flips import block_sums, significant
-from fewer.significance.time_scales import COARSER
+from fewer.significance.time_scales import COARSER, Scale
 from fewer.terms import Program
 from fewer.training.problem import Problem
 from fewer.training.sums import Features
@@ -21,7 +23,6 @@ FOLDS_AGREE = 3
 # Of very many rows and readings, the finest scales are left out. The next still has a quarter of
 # the ample steps, in which a correlation of 0.15 shows.
 _MOST_CELLS, _AMPLE_STEPS = 2_000_000, 4000
-_AT_ONCE = 32  # readings: the test makes several copies of them
 
 
 def follow_targets(
@@ -91,18 +92,43 @@ def related_inputs(
     memory = [source for source in problem.memory(problem.plan) if source.position in owner]
     if not (sources := [*data.sources_of(inputs), *memory]):
         return set()
-    readings = Features(problem, Program([source.base for source in sources])).at(model.rows)
-    lags = 1 if data.tabular else COARSER
-    most_steps = max(_MOST_CELLS // len(sources), _AMPLE_STEPS)
-    batches = np.array_split(readings, -(-len(sources) // _AT_ONCE), axis=1)
+    lags, most_steps = (
+        1 if data.tabular else COARSER,
+        max(_MOST_CELLS // len(sources), _AMPLE_STEPS),
+    )
     scales = [(targets, scale) for targets, scale in model.scales if scale.width <= longest]
     # Each target keeps its coarsest scale, however many steps that has.
     coarsest = {targets[0]: scale.width for targets, scale in scales}
-    tests = (
-        np.concatenate([scale.products(signal, batch, lags) for batch in batches], axis=1)
+    scales = [
+        (targets, scale)
         for targets, scale in scales
         if len(scale.firsts) <= most_steps or scale.width == coarsest[targets[0]]
+    ]
+    sources.sort(key=lambda source: not _is_plain(source))
+    tests = (
+        scale.products_of_means(scale.means(signal[:, None]), means, lags)
+        for targets, scale, means in _step_means(problem, sources, model.rows, scales)
         for signal in main_directions(model.residuals[:, targets]).T
     )
     related = significant(tests, two_sided=True, comparisons=comparisons)
     return {owner[source.position] for source, found in zip(sources, related, strict=True) if found}
+
+
+def _is_plain(source: Source) -> bool:
+    return not (source.summary or source.delay)
+
+
+def _step_means(
+    problem: Problem, sources: list[Source], rows: np.ndarray, scales: list[tuple[list[int], Scale]]
+) -> Iterator[tuple[list[int], Scale, np.ndarray]]:
+    """Of the sources, with the plain ones first. Each group of targets reads the data once."""
+    columns = np.array([source.position for source in sources if _is_plain(source)], int)
+    terms = [source.base for source in sources[len(columns) :]]
+    others = Features(problem, Program(terms)).at(rows) if terms else np.zeros((len(rows), 0))
+    for targets, own in groupby(scales, key=lambda pair: pair[0]):
+        finer, *coarser = (scale for _, scale in own)
+        means = finer.means_within(problem.data.values, rows, columns)
+        yield targets, finer, (means := np.hstack([means, finer.means(others)]))
+        for scale in coarser:
+            means, finer = scale.from_finer(finer, means), scale
+            yield targets, scale, means

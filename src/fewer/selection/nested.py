@@ -15,7 +15,7 @@ from fewer.search.constraints import Constraints
 from fewer.search.objective import Objective
 from fewer.search.run import SearchRun, run_all
 from fewer.search.searches import find_search
-from fewer.selection import swaps
+from fewer.selection import shortlist, swaps
 from fewer.selection.candidate import Candidate
 from fewer.selection.settings import Settings
 from fewer.training.label_groups import ahead_by_group
@@ -61,35 +61,38 @@ class NestedSearch:
         self._settings, self.max_lag = settings, settings.max_lag
         self._prepared: dict[tuple[Subset, tuple[Source, ...]], Ensemble] = {}
         self._ready = model  # with the work done that its plans share
-        self._shortlist = settings.shortlist
         self._without_each: dict[Subset, dict[int, Candidate]] = {}
         distinct = swaps.without_twins(problem.data, limits)
         if len(distinct - problem.confounded) >= limits.fewest:
             distinct -= problem.confounded
-        self._searched = limits.keep | {i for i in distinct if limits.fits(limits.keep | {i})}
+        self.offered = limits.keep | {i for i in distinct if limits.fits(limits.keep | {i})}
+        self._shortlist = settings.shortlist
+        too_many = len(self.offered) > max(shortlist.TOO_MANY, 2 * limits.fewest)
+        if too_many and not (self._shortlist or model.abilities.least_squares):
+            self._shortlist = max(shortlist.ENOUGH, 2 * limits.fewest)
         self._check()
 
     @property
     def _unscreened(self) -> Subset:
         """The inputs that need no place on a shortlist."""
-        return self.limits.keep | (self.limits.given & self._searched)
+        return self.limits.keep | (self.limits.given & self.offered)
 
     def _check(self) -> None:
         keep = len(self._unscreened)
-        count = min(len(self._searched), keep + (self._shortlist or len(self._searched)))
+        count = min(len(self.offered), keep + (self._shortlist or len(self.offered)))
         if count < self.limits.fewest:
             raise InputError(
                 f"A shortlist of {count - keep} can't give {self.limits.fewest} inputs."
             )
         if check_size := self.method.check_size:
             rows = min(len(self.problem.rows(plan.cells)) for plan in self._plans)
-            width = count if self._shortlist else len(self.problem.data.channels_of(self._searched))
+            width = count if self._shortlist else len(self.problem.data.channels_of(self.offered))
             check_size(count, self.limits, self.model.abilities.least_squares, width < rows)
 
     def run(self) -> None:
         runs, problem, prepared = [], self.problem, self._prepared
         searched = {
-            plan: self._shortlisted(plan) if self._shortlist else self._searched
+            plan: self._shortlisted(plan) if self._shortlist else self.offered
             for plan in self._plans
         }
         self._ready = ahead_by_group(self._ready, problem, searched, self.workers)
@@ -191,13 +194,10 @@ class NestedSearch:
         return swaps.substitutes(objective, step, self.main.worst_loss(step, margin))
 
     def _shortlisted(self, plan: Plan) -> Subset:
-        from fewer.screening import shortlist  # it imports much that a selection doesn't need
-
-        data, count = self.problem.data, self._shortlist or 0
-        rows = self.problem.folds.mask(plan.cells)
-        optional = self._searched - self._unscreened
-        ranked = shortlist(data, rows, count + len(data.inputs) - len(optional))
-        return self._unscreened.union([i for i in ranked if i in optional][:count])
+        given = self.problem, plan, self.offered - self._unscreened, self._shortlist or 0
+        if self._settings.shortlist:
+            return self._unscreened.union(shortlist.screened(*given))
+        return self._unscreened | shortlist.of_very_many(*given, self.workers)
 
     def _prepare(self, inputs: Subset, plan: Plan) -> Ensemble:
         return Ensemble(self._ready, self.problem, inputs, self.workers, self.problem.memory(plan))

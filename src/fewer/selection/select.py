@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from fewer.data.arrange import Arranged, arrange
+from fewer.data.durations import Span
 from fewer.data.folds import make_folds
 from fewer.data.metrics import find_metric
 from fewer.data.preparing import dataset_of
@@ -46,7 +47,9 @@ def select(settings: Settings, arranged: Arranged, y: Any, progress: Progress | 
     problem, limits = make_problem(settings, model, arranged, y)
     targets_may_be_inputs = limits.fits(limits.keep | problem.data.past_inputs)
     with start_workers(settings.n_jobs, settings.scheduler) as workers:
-        problem = diagnose(problem, model, workers, settings.max_lag, targets_may_be_inputs)
+        problem = diagnose(
+            problem, model, workers, _max_lag(settings, model), targets_may_be_inputs
+        )
         new_search = partial(NestedSearch, limits=limits, settings=settings, workers=workers)
         search = new_search(problem, model.for_search, progress=progress)
         try:
@@ -77,6 +80,12 @@ def select(settings: Settings, arranged: Arranged, y: Any, progress: Progress | 
     if room.limited:
         outcome.selection.size = size_under(room, outcome.predictor, unlimited)
     return outcome._replace(predictor=outcome.predictor.trained_on(arranged))
+
+
+def _max_lag(settings: Settings, model: Model) -> Span | None:
+    """The paper's model and searches work on the readings as they are, unless the user asks."""
+    as_published = model.abilities.esnigma and find_search(settings.search).stops_itself
+    return 0 if as_published and settings.max_lag is None else settings.max_lag
 
 
 def checked_model(settings: Settings) -> Model:

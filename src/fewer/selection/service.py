@@ -1,7 +1,6 @@
 """What a model needs in service, from its out-of-fold errors: intervals and a correction."""
 
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Self
 
 import numpy as np
@@ -177,16 +176,24 @@ class _Replay:
 
     def tuned(self, plain: ErrorModel) -> ErrorModel:
         """With the share and the fading of each target's bias that would have served best."""
-        grid = np.array([(0, 0), *product(_SHARES, np.exp(-1 / np.array(_LASTING)))])
-        ones = np.ones(len(plain.rms))
-        models = (replace(plain, share=s * ones, fading=f * ones) for s, f in grid)
-        # Each fold has an equal say, or the one with the largest bias would decide alone.
-        residuals = (self._task.residuals(self._truth, self._corrected(m)) for m in models)
-        squares = [_by_fold(errors**2, self._folds) for errors in residuals]
-        losses = np.array([labelled_mean(np.log(by_fold + 1e-300)) for by_fold in squares])
-        losses[0] += np.log(_WORTHWHILE)
-        share, fading = grid[np.nan_to_num(losses).argmin(axis=0)].T
-        return replace(plain, share=share, fading=fading)
+        ones, fadings = np.ones(len(plain.rms)), np.exp(-1 / np.array(_LASTING))
+
+        def best(models: list[ErrorModel], first_favoured: float = 1) -> ErrorModel:
+            losses = np.array([*map(self._loss, models)])
+            losses[0] += np.log(first_favoured)
+            chosen = [models[k] for k in np.nan_to_num(losses).argmin(axis=0)]
+            share, fading = np.transpose([(m.share[k], m.fading[k]) for k, m in enumerate(chosen)])
+            return replace(plain, share=share.copy(), fading=fading.copy())
+
+        # The loss is smooth in both, so one setting at a time finds what the whole grid would.
+        model = best([replace(plain, share=0.5 * ones, fading=own * ones) for own in fadings])
+        model = best([replace(model, share=own * ones) for own in _SHARES])
+        return best([plain, model], _WORTHWHILE)
+
+    def _loss(self, model: ErrorModel) -> np.ndarray:
+        """Each fold has an equal say, or the one with the largest bias would decide alone."""
+        errors = self._task.residuals(self._truth, self._corrected(model))
+        return labelled_mean(np.log(_by_fold(errors**2, self._folds) + 1e-300))
 
     def gain(self, model: ErrorModel) -> float:
         """The corrected error over the frozen one."""

@@ -37,7 +37,7 @@ class Findings:
 def examine(search: NestedSearch, choice: Choice, tolerance: float) -> Findings:
     chosen, problem = choice.chosen, search.problem
     model, baseline = chosen.within.validation, search.baseline.within.validation
-    dropped = search.main.objective.everything - chosen.subset - choice.spurious
+    dropped = search.offered - chosen.subset - choice.spurious
     # Responses are found on whitened labels, and so are a second view beside the model's errors.
     dropped -= problem.responding
     if choice.predictive:

@@ -29,9 +29,10 @@ class SignFlips:
         shares = sums / np.where(norms > 0, norms, 1)
         flipped = _signs(self._seed, len(sums)) @ shares.reshape(len(sums), -1).astype(np.float32)
         scores = shares.sum(axis=0)
-        if two_sided:
-            flipped, scores = np.abs(flipped), np.abs(scores)
         self._greatest = np.maximum(self._greatest, flipped.max(axis=1, initial=-np.inf))
+        if two_sided:
+            scores = np.abs(scores)
+            self._greatest = np.maximum(self._greatest, -flipped.min(axis=1, initial=np.inf))
         return scores
 
     def p_values(self, scores: np.ndarray) -> np.ndarray:

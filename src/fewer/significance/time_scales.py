@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewer.jit import as_argument, kernel
-from fewer.significance.sign_flips import block_sums
+from fewer.jit import frozen, kernel
+from fewer.significance.sign_flips import BLOCKS, block_sums
 from fewer.significance.whitening import filtered, whiten
 
 COARSER = 4  # each scale averages this many steps of the one before; closer ones would repeat it
@@ -35,8 +35,17 @@ class Scale(NamedTuple):
     def means(self, table: np.ndarray) -> np.ndarray:
         if len(self.firsts) == len(self.rows):
             return table[self.rows]
-        ends = np.append(self.firsts, len(self.rows))
-        return _step_means(as_argument(table, np.float64), self.rows, ends)
+        return self.means_within(table, np.arange(len(table)), np.arange(table.shape[1]))
+
+    def means_within(self, table: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """`means` of a part of a table, which isn't copied."""
+        ends, table = np.append(self.firsts, len(self.rows)), frozen(np.asarray(table, float))
+        return np.asarray(_step_means(table, rows[self.rows], columns, ends))
+
+    def from_finer(self, finer: "Scale", means: np.ndarray) -> np.ndarray:
+        """`means`, from those of a finer scale of the same rows."""
+        firsts = np.searchsorted(finer.firsts, self.firsts)
+        return np.add.reduceat(means * finer.lengths[:, None], firsts) / self.lengths[:, None]
 
     def _whitened(self, means: np.ndarray) -> np.ndarray:
         """Through the filter that whitens the first column."""
@@ -53,37 +62,53 @@ class Scale(NamedTuple):
 
     def products(self, signal: np.ndarray, others: np.ndarray, lags: int = 1) -> np.ndarray:
         """Of one signal with each of the other columns, by block, column and lag in steps."""
-        table = np.hstack([self.means(signal[:, None]), self.means(others)], dtype=float)
-        table = self._whitened(table - self.lengths @ table / len(self.rows))
-        table = self._without_local_means(table) if self.history.any() else table
-        signal, others, steps = table[:, 0] * self.lengths, table[:, 1:], np.arange(len(table))
-        sums = [
-            block_sums(
-                others[np.maximum(steps - lag, 0)] * (signal * (self.history >= lag))[:, None]
-            )
-            for lag in range(lags)
-        ]
-        return np.stack(sums, axis=2)
+        return self.products_of_means(self.means(signal[:, None]), self.means(others), lags)
 
-    def _without_local_means(self, table: np.ndarray) -> np.ndarray:
-        """A filter that suits the quick changes leaves a trace of a slower drift, or of an offset.
-        Local means take that out, and leave it to the coarser scales. Each step loses the mean of
-        the steps before it in its run (Helmert's contrasts), which keeps the steps independent."""
-        before = np.maximum(self.history - 1, 0) % LOCAL  # a first step is still unfiltered
-        totals = np.cumsum(table, axis=0) - table
-        totals -= totals[np.arange(len(table)) - before]
-        factors = 1 / np.sqrt(np.maximum(before * (before + 1), 1))
-        return (before[:, None] * table - totals) * factors[:, None]
+    def products_of_means(self, signal: np.ndarray, others: np.ndarray, lags: int) -> np.ndarray:
+        table = np.hstack([signal, others], dtype=float)
+        table = self._whitened(table - self.lengths @ table / len(self.rows))
+        sums = np.zeros((min(BLOCKS, len(table)), lags, others.shape[1]))
+        _sum_products(table, self.history, self.lengths, bool(self.history.any()), sums)
+        return sums.transpose(0, 2, 1)
 
 
 @kernel
-def _step_means(table: np.ndarray, rows: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    means = np.zeros((len(ends) - 1, table.shape[1]))
+def _sum_products(
+    table: np.ndarray, history: np.ndarray, lengths: np.ndarray, in_time: bool, sums: np.ndarray
+) -> None:
+    """Adds the products of the first column with the others' lags, and uses up the table.
+
+    A filter that suits the quick changes leaves a trace of a slower drift, or of an offset.
+    Local means take that out, and leave it to the coarser scales. Each step loses the mean of
+    the steps before it in its run (Helmert's contrasts), which keeps the steps independent.
+    """
+    totals, block = np.zeros(table.shape[1]), 0
+    for step in range(len(table)):
+        row = table[step]
+        before = max(history[step] - 1, 0) % LOCAL  # a first step is still unfiltered
+        factor, kept = 1 / np.sqrt(max(before * (before + 1), 1)), 1.0 * (before > 0)
+        for k in range(len(row) if in_time else 0):
+            total = kept * totals[k]
+            row[k], totals[k] = (before * row[k] - total) * factor, total + row[k]
+        if step >= (block + 1) * len(table) // len(sums):
+            block += 1
+        signal = row[0] * lengths[step]
+        for lag in range(min(sums.shape[1], history[step] + 1)):
+            own, earlier = sums[block, lag], table[step - lag, 1:]
+            for k in range(len(own)):
+                own[k] += signal * earlier[k]
+
+
+@kernel
+def _step_means(
+    table: np.ndarray, rows: np.ndarray, columns: np.ndarray, ends: np.ndarray
+) -> np.ndarray:
+    means = np.zeros((len(ends) - 1, len(columns)))
     for step in range(len(means)):
         own, share = means[step], 1 / (ends[step + 1] - ends[step])
         for row in rows[ends[step] : ends[step + 1]]:
             for k in range(len(own)):
-                own[k] += share * table[row, k]
+                own[k] += share * table[row, np.uint64(columns[k])]
     return means
 
 
