@@ -14,12 +14,13 @@ import numpy as np
 import pandas as pd
 
 import fewer
-from fewer.selection.comparison import Comparison
+from fewer.selection.comparison import Comparison, luck_of_training
 
 
 def compared(first: fewer.Selector, second: fewer.Selector, test: tuple) -> Comparison:
     models, (X, y, run) = (first.predictor_, second.predictor_), test
-    return Comparison.of(models, ([model.arrange(X, run, y)] for model in models))
+    luck = luck_of_training([first.selection_, second.selection_])
+    return Comparison.of(models, ([model.arrange(X, run, y)] for model in models), luck)
 
 
 def measure(folder: Path) -> dict:
@@ -58,5 +59,7 @@ if __name__ == "__main__":
     each = pd.DataFrame({f.name: measure(f) for f in folders[options.first :][: options.count]}).T
     for column, title in ("seed wins", "another seed"), ("whole wins", "a needed input removed"):
         print(f"With {title}, a winner in {each[column].sum()} of {each[column].count()}.")
+    costly = each["whole wins"][each.without > 1.25]
+    print(f"Where that costs over 25% on the test rows, in {costly.sum()} of {len(costly)}.")
     print("The error after doubling the rows, by whether more data was said to help:")
     print(each.groupby("promised").doubled.agg(["count", "median"]))

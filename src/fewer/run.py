@@ -26,6 +26,7 @@ def select_in_memory(
 
         return select_network(settings, arranged, progress)
     long = len(arranged.clock.starts) > sampling.GROWTH * sampling.SAMPLE_ROWS
+    long &= not settings.pools  # its sample is as large as memory allows, and so can't be smaller
     if long and _may_sample(settings) and checked_model(settings).abilities.fits_from_sums:
         from fewer.scale.select import select_long
 
@@ -47,7 +48,5 @@ def select_in_files(
 
 
 def _may_sample(settings: Settings) -> bool:
-    """The user's own splits name every row, and a class per recording or a network needs all."""
-    labelling, own_splits = settings.labelling(), not isinstance(settings.cv, Integral | None)
-    whole = isinstance(settings, NetworkSettings) or (labelling and labelling.per_recording)
-    return not own_splits and not whole
+    """The user's own splits name every row, and a network needs all."""
+    return isinstance(settings.cv, Integral | None) and not isinstance(settings, NetworkSettings)

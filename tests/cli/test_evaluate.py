@@ -134,3 +134,13 @@ def test_an_interval_that_holds_too_few_labels_fails_the_model(fewer_cli):
     found = json.loads(fewer_cli("evaluate", ".", "new.csv", "--json").out)
     assert (0.4 < found["coverage"] < 0.7, found["standing"]) == (True, "fails")
     assert f"held only {found['coverage']:.0%}" in found["verdict"]
+
+
+def test_a_model_that_runs_without_a_sensor_is_in_doubt_whatever_its_error(fewer_cli):
+    sensor().save("model.json")
+    model = fewer.load("model.json")
+    model.selection_.expected_range = [0, 10]
+    model.save("model.json")
+    day().assign(heat=day().heat.where(day().index < 20)).to_csv("new.csv", index=False)
+    found = json.loads(fewer_cli("evaluate", ".", "new.csv", "--json").out)
+    assert (found["standing"], "'heat' was silent" in found["verdict"]) == ("doubtful", True)

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from long_data import long_table, shrink, write
+from planted import small_blend
 
 import fewer
 from fewer.predictor.fingerprint import Sketch
-from fewer.selection.comparison import Comparison
+from fewer.selection.comparison import Comparison, luck_of_training
 from fewer.selection.evaluation import trained_share
 
 
@@ -36,9 +37,12 @@ def select(fewer_cli):
 
 def test_only_keeps_exactly_those_and_the_folder_says_what_changed(select):
     select("run")
+    Path("run/fewer_model.h").touch()
     done = select("run", "--only", "a", "--only", "C")
     assert fewer.load("run").selection_.kept == ["a", "c"]
     assert fewer.load("run/earlier-1").selection_.kept == ["a", "b"]
+    assert "Left out, as you asked: b and d." in done.out
+    assert "run/fewer_model.h may be from the earlier model" in done.err
     assert "this one adds c, and drops b." in done.err
     assert select("run", "--only", "e").code == select("run", "--only=a", "--spares=1").code == 2
 
@@ -69,7 +73,7 @@ def test_rows_that_one_model_has_seen_give_it_no_win(select, fewer_cli, open_pag
     found = json.loads(fewer_cli("compare", "one", name, "new.csv", "--json", "--out=a.html").out)
     assert (found["better"], found["training_rows"]) == (None, [0, 1])
     page = open_page("a.html", 390)
-    assert page.locator("h1").inner_text() == found["verdict"]
+    assert page.locator(".verdict").inner_text() == found["verdict"]
     assert page.locator(".chart.drawn").count() == 2
 
 
@@ -85,14 +89,19 @@ def test_another_seed_seldom_wins_and_a_needed_input_nearly_always():
     for seed in range(10):
         (X, y), (new, labels) = plant(seed), plant(100 + seed)
         first, *others = (
-            fewer.Reservoir(units=30, random_state=state).fit(X[columns], y).predictor_
+            fewer.Selector(
+                small_blend(), only=columns, random_state=state, nested=False, max_lag=0
+            ).fit(X, y)
             for state, columns in [(0, ["a", "b"]), (1, ["a", "b"]), (0, ["a"])]
         )
-        pairs = [(first, other) for other in others]
-        each = (
-            Comparison.of(pair, ([m.arrange(new, None, labels)] for m in pair)) for pair in pairs
-        )
-        winners.append([own.better for own in each])
+        winners.append([])
+        for pair in ((first, other) for other in others):
+            models, luck = (
+                [s.predictor_ for s in pair],
+                luck_of_training(s.selection_ for s in pair),
+            )
+            batches = ([model.arrange(new, None, labels)] for model in models)
+            winners[-1].append(Comparison.of(models, batches, luck).better)
     by_seed, without = zip(*winners, strict=True)
     assert by_seed.count(None) >= 9
     assert without == (0,) * 10
@@ -119,7 +128,7 @@ def test_coarse_or_sticky_readings_are_not_taken_for_training_rows(values, held)
         old, new = np.repeat(draws, held, axis=1).astype(float)
         found = Sketch.of(old).fingerprint()
         assert found or values == 2
-        if found and len(found.hashes) > 16:  # fewer are too few to tell by
+        if found and (held, values) != (40, 2):  # which changes too seldom to be known by a part
             assert trained_share([found.matches(new)]) == 0
             assert trained_share([found.matches(old[500:1500])]) > 0.5
 

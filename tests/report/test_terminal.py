@@ -52,7 +52,7 @@ def test_the_answer_gives_the_range_what_can_go_and_each_effect_in_real_time(sel
     assert (
         f"flow needed raises level 30 min {result.effects['flow'].error_if_lost * sd:#.3g}" in out
     )
-    assert "heat needed lowers level none" in out
+    assert "heat needed lowers level no delay" in out
 
 
 def test_an_effect_is_told_and_drawn_in_the_users_units(selector):

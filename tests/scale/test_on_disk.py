@@ -1,6 +1,7 @@
 """Files that are read in blocks, against the same files read whole."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -74,15 +75,90 @@ def test_a_message_names_the_line_of_the_whole_file(tmp_path):
         fewer.Selector("linear").fit_files(path, "y")
 
 
-def test_files_that_need_each_other_or_a_sort_are_read_whole(tmp_path):
+def test_a_file_that_needs_a_sort_is_read_whole(tmp_path):
     table = timed(long_table(12_000))
-    joined = write(table.drop(columns="y"), tmp_path / "joined", 6)
-    table[["time", "y"]][::10].to_parquet(joined / "lab.parquet")
-    shuffled = write(table.sample(frac=1, random_state=0), tmp_path / "shuffled", 1)
-    for folder in joined, shuffled:
-        found = opened(folder)
-        assert not isinstance(found, Archive)
-        np.testing.assert_array_equal(found.X.a, table.a)
+    found = opened(write(table.sample(frac=1, random_state=0), tmp_path / "shuffled", 1))
+    assert not isinstance(found, Archive)
+    np.testing.assert_array_equal(found.X.a, table.a)
+
+
+def daily_files_and_a_lab(table, folder):
+    write(table.drop(columns="y"), folder, 6)
+    table[["time", "y"]][3000::10].to_parquet(folder / "lab.parquet")
+    return {}
+
+
+def a_file_for_each_sensor(table, folder, **options):
+    folder.mkdir()
+    for k, name in enumerate("abcdy"):
+        own = table[["time", name]].drop(index=range(5000, 5100))[:: 1 + k % 3]
+        own.to_csv(folder / f"{name}.csv", index=False, date_format="%d/%m/%Y %H:%M:%S")
+    return options
+
+
+def a_folder_for_each_run(table, folder):
+    for run, rows in table.assign(time=table.index % 1000 / 10).groupby(table.index // 1000):
+        (own := folder / str(run)).mkdir(parents=True)
+        rows[["time", "a", "b"]].to_csv(own / "motion.csv", index=False)
+        rows[["time", "c", "d", "y"]][::2].to_csv(own / "heat.csv", index=False)
+    return {}
+
+
+def a_long_log(table, folder, suffix="csv"):
+    late = table.assign(d=table.d.where(table.index > 11_000), y=table.y.where(table.index > 2000))
+    write(late.melt("time").dropna().sort_values("time", kind="stable"), folder, 1, suffix)
+    return {"long": "variable:value", "step": "2s"}
+
+
+def one_file_on_a_grid(table, folder):
+    write(two_devices(table.drop(columns="time")), folder, 1, "csv")
+    return {"step": "6s"}
+
+
+@pytest.mark.parametrize(
+    "lay_out",
+    [
+        daily_files_and_a_lab,
+        a_file_for_each_sensor,
+        partial(a_file_for_each_sensor, step="5s"),
+        a_folder_for_each_run,
+        a_long_log,
+        partial(a_long_log, suffix="parquet"),
+        one_file_on_a_grid,
+    ],
+)
+def test_periods_hold_what_the_whole_files_do(tmp_path, lay_out):
+    options = lay_out(timed(long_table(12_000)), folder := tmp_path / "logs")
+    whole, archive = fewer.read(folder, "y", **options), opened(folder, **options)
+    with start_workers(1) as workers:
+        windows = survey(archive.blocks, 256, False, workers).windows
+        rows = read_sample(archive.blocks, windows, workers)
+    assert len(archive.blocks.each) > 3
+    np.testing.assert_array_equal(rows.clock.seconds, whole.seconds)
+    np.testing.assert_array_equal(rows.clock.starts, whole.clock.starts)
+    np.testing.assert_allclose(rows.targets.numbers, whole.y)
+    found = pd.DataFrame(rows.inputs.numbers, columns=rows.inputs.names)
+    np.testing.assert_allclose(found[[*"abcd"]], whole.X[[*"abcd"]])
+
+
+def test_a_selection_on_periods_gives_a_model_for_such_files(tmp_path):
+    options = a_long_log(timed(long_table()), tmp_path / "logs")
+    selector = fewer.Selector("linear").fit_files(tmp_path / "logs", "y", **options)
+    assert (selector.selection_.kept, selector.selection_.rows) == (["a", "b"], 12_000)
+    assert selector.evaluate_files(tmp_path / "logs") < 1.1 * selector.selection_.expected_error
+
+
+def test_recordings_with_one_class_each_are_sampled_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr("fewer.scale.sampling._MOST_CELLS", 60_000)
+    table = long_table().drop(columns="y").assign(run=lambda t: t.index // 120)
+    kinds = np.where(table.run % 50 == 0, "rare", np.where(table.run % 2, "up", "down"))
+    shift = pd.Series(kinds).map({"rare": 6, "up": 3, "down": 0})
+    write(table.assign(c=table.c + shift, kind=kinds), tmp_path / "logs", 7)
+    selector = fewer.ClassSelector("linear", per_recording=True)
+    result = selector.fit_files(tmp_path / "logs", "kind", recording="run").selection_
+    assert (result.kept, result.rows, len(result.classes)) == (["c"], 24_000, 3)
+    assert "of 24,000 rows" in result.notes[0]
+    assert 60 < np.sum(result.confusion) < 100
 
 
 def test_a_file_with_another_column_is_named(tmp_path):

@@ -26,7 +26,7 @@ def compare(
     from fewer.files.blocks import read_in_batches
     from fewer.predictor.model_file import ModelFile
     from fewer.report.comparison import Compared
-    from fewer.selection.comparison import Comparison, check_comparable
+    from fewer.selection.comparison import Comparison, check_comparable, luck_of_training
     from fewer.selection.result import Result
 
     saved = ModelFile.load(first), ModelFile.load(second)
@@ -39,7 +39,8 @@ def compare(
         for model, own in zip(models, saved, strict=True)
     )
     results = [Result.from_dict(own.selection) for own in saved]
-    compared = Compared(Comparison.of(models, batches), results, [str(first), str(second)])
+    found = Comparison.of(models, batches, luck_of_training(results))
+    compared = Compared(found, results, [str(first), str(second)])
     if as_json:
         print(json.dumps(compared.to_data(), allow_nan=False))
     else:

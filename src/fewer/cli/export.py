@@ -64,6 +64,8 @@ def export(
         if done.rounding:
             print(f"Rounding {done.rounding.describe()}")
         print(Pace.of(saved.predictor, saved.reading).describe())
+    if kind is Kind.fmu:
+        say("Its binary is for this kind of machine. Elsewhere, build it from the sources inside.")
     if kind is Kind.arduino and (done.program > _UNO_FLASH or done.ram > _UNO_RAM):
         say("This may not fit an Uno. For one, select with --max-flash 24KB --max-ram 1.5KB.")
     if done.rounding and not done.rounding.real:

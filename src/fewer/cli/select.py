@@ -15,7 +15,7 @@ from typer import Option
 
 from fewer.cli.reading import Files, Targets, target_names, with_reading_options
 from fewer.cli.run_folder import MODEL, REPORT, RESULT, run_folder
-from fewer.errors import InputError
+from fewer.errors import InputError, in_words
 from fewer.report.console import command_line, say
 from fewer.storage import write_atomically
 
@@ -233,6 +233,9 @@ def _say_what_changed(earlier: Path, folder: Path, selection: "Result") -> None:
         say(since(Result.from_dict(ModelFile.load(earlier).selection), selection))
         both = shlex.join(map(str, [earlier, folder]))
         say(f"To score both on rows that neither has seen: fewer compare {both} FILE")
+    exports = [path for kind in ("*.h", "*.fmu", "*/src/*.h") for path in folder.glob(kind)]
+    if exports:
+        say(f"{in_words(map(str, exports), 3)} may be from the earlier model. Export again.")
 
 
 def _pairs(given: Many, usage: str, convert: Callable[[str], Any]) -> list[tuple[str, Any]]:

@@ -16,7 +16,10 @@ class Selection(Result):
         return report.render(self, command)
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each input, with its verdict and what else is known of it."""
+        """A row for each input, with its verdict and what else is known of it.
+
+        `error_if_lost` is in the selection's metric, as `expected_error` is.
+        """
         sensors = {column: name for name, own in self.sensors.items() for column in own}
         effects = "error_if_lost", "direction", "delay", "dead_time", "time_constant"
         rows = {

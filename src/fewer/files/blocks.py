@@ -38,6 +38,10 @@ class Contents:
     stands_alone: bool  # whether it is one table with every target, and so needs no join
     extents: list[Extent]  # in which it can be read; none if only as a whole
 
+    @property
+    def cells(self) -> int:
+        return self.rows * len(self.names)
+
 
 def bytes_in(files: list[Path]) -> int:
     """In bytes. Pipes and missing files count for nothing."""
@@ -66,17 +70,18 @@ def _first_bytes(path: Path) -> bytes:
         return file.read(_FIRST_BYTES)
 
 
-def glance(path: Path, request: Request) -> Contents:
+def glance(path: Path, request: Request, pieces: int = 1) -> Contents:
+    """Its extents are so many `pieces` of a block."""
     if not can_be_cut(path):
         raw, *others = open_file(path, request)
         rows, extents = len(raw), list[Extent]()
         if others:
             return Contents(path, frozenset(), rows + sum(map(len, others)), False, [])
     elif _first_bytes(path).startswith(b"PAR1"):
-        raw, rows, extents = _part_parquet(path, request)
+        raw, rows, extents = _part_parquet(path, request, pieces)
     else:
         with path.open("rb") as file:
-            raw, rows, extents = _part_text(path, file, request)
+            raw, rows, extents = _part_text(path, file, request, pieces)
     raw = named_after_file(raw, path, request)
     targets = () if request.options.target_from else request.targets
     whole = len(match(targets, raw.names)) == len(targets) and len(split_pairs(raw, request)) == 1
@@ -88,19 +93,21 @@ def _open_start(path: Path, stop: int, request: Request) -> RawTable:
     return open_file(path, replace(request, extents={path: Extent(0, stop)}))[0]
 
 
-def _part_parquet(path: Path, request: Request) -> tuple[RawTable, int, list[Extent]]:
+def _part_parquet(path: Path, request: Request, pieces: int) -> tuple[RawTable, int, list[Extent]]:
     raw = _open_start(path, _FIRST_ROWS, request)  # first, since it reports a damaged file
     with damage(raw.origin):
-        extents = stretches(path, request, block_rows(len(raw.names)))
+        extents = stretches(path, request, block_rows(len(raw.names)) // pieces or 1)
     return raw, extents[-1].stop, extents
 
 
-def _part_text(path: Path, file: BinaryIO, request: Request) -> tuple[RawTable, int, list[Extent]]:
+def _part_text(
+    path: Path, file: BinaryIO, request: Request, pieces: int
+) -> tuple[RawTable, int, list[Extent]]:
     file.seek(0)
     first, size = _whole_rows(file, _FIRST_BYTES), path.stat().st_size
     raw = _open_start(path, len(first), request)
     rows = len(raw) * size // len(first)
-    count = -(-rows // block_rows(len(raw.names)))
+    count = -(-rows * pieces // block_rows(len(raw.names)))
     if count < 2 or not raw.separator:  # messages need not have the same names throughout
         return raw, rows, []
     header = len(first) - len(first.split(b"\n", int(raw.lines[0]) - 1)[-1])

@@ -107,9 +107,9 @@ def _check_names(logs: list[Log], request: Request) -> None:
     for name in filter(None, [given.recording, given.time, *given.long]):
         if not any(match([name], log.raw.names) for log in logs):
             raise no_column(first.raw, name, request)
-    for name in [
-        name for name in (request.targets if pivoted else request.needed) if name not in held
-    ]:
+    # A sensor need not be heard, and in one block of many, neither need a target.
+    needed = (() if request.in_blocks else request.targets) if pivoted else request.needed
+    for name in [name for name in needed if name not in held]:
         if not pivoted:
             raise no_column(first.raw, name, request)
         hint = suggestion(name, [*held, *first.raw.names])

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields, replace
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from zoneinfo import available_timezones
 
 from fewer.data import durations
@@ -165,6 +165,10 @@ class Extent:
     stop: int
     header: int = 0  # the bytes above a text's first row, which go with every part
     lines: int = 0  # between those and `start`
+
+    def until(self, later: Self) -> Self:
+        """This part and the next, as one."""
+        return replace(self, stop=later.stop)
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ def error_curve(s: Result) -> Figure:
         )
         band = {"fill": "toself", "fillcolor": "rgba(31,111,178,0.12)", "hoverinfo": "skip"}
         outline = sizes + sizes[::-1], low + high[::-1]
-        traces.append(trace(*outline, "range over stretches of data", BLUE, 0, **band))
+        traces.append(trace(*outline, "best to worst stretch of data", BLUE, 0, **band))
     hints = [
         f"<b>{metric.show(error_of(entry))}</b> with {as_text(in_words(entry.inputs, 4))}"
         for entry in path
@@ -171,5 +171,5 @@ def over_time(
     if swings > _MOST_SWINGS:
         last = times[len(times) * _MOST_SWINGS // swings]
         title = x.get("title", {}).get("text", "time")
-        x = x | titled(f"{title}: the first part (double-click for all)", range=[times[0], last])
+        x = x | titled(f"{title}, first part", range=[times[0], last])
     return plot(traces, 250, x, titled(name))

@@ -10,7 +10,7 @@ from fewer.report import charts, wording
 from fewer.report.console import print_line, print_table
 from fewer.report.page import render_page
 from fewer.report.style import BLUE, ORANGE, Figure, as_text, plot, titled, trace
-from fewer.selection.comparison import LUCK_OF_TRAINING, Comparison
+from fewer.selection.comparison import Comparison
 from fewer.selection.evaluation import FEWEST_LABELS, on_training_rows
 from fewer.selection.result import Result
 from fewer.selection.samples import Plotted
@@ -73,21 +73,25 @@ class Compared:
         leader, (ours, theirs) = found.leader, sorted(found.errors)
         model = f"The {_ORDINALS[leader]} model, {self.paths[leader]},"
         lower = f"its error is {1 - ours / (theirs or 1):.0%} lower"
-        wins = np.less(*found.stretch_errors[[leader, 1 - leader]])
-        stretches = f"it errs less in {wins.sum()} of {len(wins)} stretches of the data"
+        gains = np.subtract(*found.stretch_errors[[1 - leader, leader]])
+        stretches = (
+            f"of {len(gains)} stretches of the data, it errs less in {np.sum(gains > 0)} and more "
+            f"in {np.sum(gains < 0)}"
+        )
         if found.better is not None:
             return f"{model} is better by more than luck: {lower}, and {stretches}."
         if not found.has_enough_labels:
             return f"There is no winner: it takes {FEWEST_LABELS} labels to tell."
         if found.is_small:
             return (
-                f"There is no winner: the errors are within {LUCK_OF_TRAINING:g}% of each other, "
+                f"There is no winner: the errors are within {found.luck:.0%} of each other, "
                 "which the luck of training may explain."
             )
         if found.is_unfair:
             return f"There is no winner. {model} errs less, but was trained on more of these rows."
         doubt = f"{model} looks better, but luck may explain it: {lower}, and {stretches}."
-        return f"There is no winner. {doubt}"
+        seeds = f"The luck of training alone can change an error by {found.luck:.0%}."
+        return f"There is no winner. {doubt} {seeds}"
 
     def findings(self) -> Iterator[str]:
         yield f"The second model {_changes(*self.results)}."

@@ -65,7 +65,7 @@ class Effect:
 
     @property
     def wait(self) -> str:
-        return duration(self.delay, self.step) if self.delay else "none"
+        return duration(self.delay, self.step) if self.delay else "no delay"
 
     @property
     def sentence(self) -> str:
@@ -84,6 +84,10 @@ class Effect:
             effect += " on average, but it can go either way"
         if len(self.rows) == 1:
             return f"{cause} {effect}."
+        halfway = self.rows[np.argmax(self.response / amount >= 0.5)]
+        if halfway > max(2 * self.delay, self.delay + 2):  # single stretches move sooner, both ways
+            wait = duration(int(halfway), self.step)
+            return f"{cause} {effect}. The average takes {wait} to get halfway."
         if not self.delay:
             return f"{cause} {effect}. Most of that comes at once."
         if np.abs(self.response[self.rows < self.delay]).max() < _NOTHING_YET * abs(self._peak):
@@ -101,12 +105,16 @@ class Effect:
             return f"{wait}, and it adds up over time"
         if rows < 1:
             return wait
-        ringing = f", ringing every {duration(round(period), self.step)}" if period else ""
+        ringing = (
+            f", and it overshoots in swings of {duration(round(period), self.step)}"
+            if period
+            else ""
+        )
         return f"{wait}, and a time constant of {duration(round(rows), self.step)}{ringing}"
 
     @property
     def course(self) -> str:
-        return f"In the data, its effect has {self.dynamics}."
+        return f"Fitted by itself, its effect has {self.dynamics}."
 
     @property
     def static_curve(self) -> Figure | None:

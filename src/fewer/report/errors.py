@@ -21,7 +21,7 @@ class Tile(NamedTuple):
 def sentences(s: Result) -> Iterator[str]:
     yield from _on_classes(s) if s.classes else _on_numbers(s)
     if s.expected_error is None:
-        yield "This error guided the search, so new data will likely show more."
+        yield "This error guided the choices, so new data will likely show more."
     if s.worst_error_if_lost is not None and s.spares:
         worst = metric(s).show(s.worst_error_if_lost)
         none = "" if with_verdict(s, "spare", s.kept) else " No spare was found that helps."
@@ -38,8 +38,6 @@ def on_more_data(s: Result) -> Iterator[str]:
         )
         if fewer.more_would_help:
             yield f"More data would likely help: {learnt}."
-        elif fewer.error <= s.error:
-            yield f"More data like this would help little: {fewer.share:.0%} of it does as well."
         else:
             yield f"There is no clear sign that more data like this would help: {learnt}."
 
@@ -63,7 +61,9 @@ def _likely(s: Result) -> str:
     ends = [metric(s).show(end) for end in s.expected_range or ()]
     if len({*ends}) < 2:
         return ""
-    return " From one stretch of data to another, it is likely {} to {}.".format(*ends)
+    return " From one stretch of data to another, the model's error is likely {} to {}.".format(
+        *ends
+    )
 
 
 def _on_numbers(s: Result) -> Iterator[str]:
@@ -85,8 +85,8 @@ def _on_numbers(s: Result) -> Iterator[str]:
             "own units." + f" Predicting {simplest} gives {_each(theirs, most)}." * bool(theirs)
         )
         yield (
-            f"Overall that is {own.show(s.error)}, against {own.show(its_error)}, where each "
-            f"target counts by its standard deviation (SD).{_likely(s)}"
+            f"Overall that is {own.show(s.error)}, and {own.show(its_error)} for {simplest}, with "
+            f"each target's error divided by its standard deviation (SD).{_likely(s)}"
         )
     if s.test_error is not None and (tested := s.test_target_errors):
         each = f" ({_each(tested)})" * (len(s.target_errors) > 1)
@@ -108,7 +108,7 @@ def _on_classes(s: Result) -> Iterator[str]:
         f"{answering[0].upper()}{answering[1:]} is {classes.right(its_error)} right."
     )
     if likely := _likely(s):
-        yield likely.strip().replace("it is likely", "the wrong answers are likely")
+        yield likely.strip().replace("model's error is", "wrong answers are")
     if s.test_error is not None and s.test_target_errors:
         yield f"Test: {score(s.test_error, s.test_target_errors)}"
 

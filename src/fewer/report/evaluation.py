@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fewer.data.classes import Classes
-from fewer.errors import counted, in_words, number
+from fewer.errors import counted, in_words, listed, number
 from fewer.predictor.engine import LOST
 from fewer.predictor.status import NOTICEABLE, WORDS
 from fewer.report import classes
@@ -66,7 +66,7 @@ def findings(e: Evaluation) -> Iterator[str]:
     if e.expected_range:
         expected += ", likely between {} and {}".format(*map(show, e.expected_range))
     scored = counted(e.whole.labels, "recording" if e.task.pools else "labelled row")
-    yield f"Error: {show(e.error)} on {scored}. That is {e.metric.meaning}."
+    yield f"Measured error: {show(e.error)} on {scored}. That is {e.metric.meaning}."
     yield f"Expected: {expected}."
     if e.trained_share:
         yield on_training_rows(e.trained_share)
@@ -74,6 +74,8 @@ def findings(e: Evaluation) -> Iterator[str]:
         yield f"Without the late labels, it would be {show(e.frozen_error)}."
     if isinstance(e.task, Classes):
         yield f"It is {classes.right(e.error)} right; {classes.misses(e.target_errors)}."
+        if absent := [name for name in e.task.class_names if name not in e.target_errors]:
+            yield f"No label is {listed(absent)}, so nothing shows whether it would catch that."
     for name in _described(e)[:_LISTED]:
         bias = e.whole.bias[name]
         yield (
@@ -107,7 +109,9 @@ def verdict(e: Evaluation) -> str:
     faults = [f"its error is {times} what was expected"] * e.errs_too_much
     if e.covers_too_few:
         faults.append(f"its 90% interval held only {e.coverage:.0%} of the labels")
-    worse = f"{', and '.join(faults)}. {_advice(e)}"
+    if names := e.broken_promises:
+        faults.append(f"it estimates {in_words(names, 4)} clearly worse than it was selected to")
+    worse = f"{', and '.join(faults or ['it runs without a sensor'])}. {_advice(e)}"
     if e.standing == "doubtful":
         return f"The model is in doubt: {worse}"
     return f"The model no longer holds: {worse}"

@@ -16,7 +16,7 @@ _UNFOLDED = 40  # rows of the report's tables that show without a click
 _PLOTTED = 3  # of the dropped sensors: the best, the middle and the worst estimate
 MEANING = (
     "An error is the typical miss (RMSE). To compare sensors, it is divided by each one's standard "
-    "deviation (SD). Overall, a kept sensor counts as 0."
+    "deviation (SD)."
 )
 
 
@@ -60,7 +60,8 @@ def errors(s: Result) -> Iterator[str]:
         f"{counted(len(each), 'dropped sensor')}."
     )
     yield (
-        f"Overall that is {number(s.error)} SD, likely {number(low)} to {number(high)} from one "
+        f"Over all sensors, with the kept ones as 0, it is {number(s.error)} SD, "
+        f"likely {number(low)} to {number(high)} from one "
         f"stretch of data to another. Predicting the means gives {number(s.baseline_error)} SD."
     )
     if s.test_error is not None:

@@ -136,7 +136,7 @@ def _print_sizes(s: Result) -> None:
     print_table(
         ["inputs", "change from the row above"], heads, map(row, shown, wording.changes(s, shown))
     )
-    _print_lines([s.size_reason] if s.size_reason else [])
+    _print_lines(filter(None, [s.size_reason, wording.on_sizes(s)]))
 
 
 def _briefly(change: list[str]) -> str:
@@ -160,5 +160,5 @@ def _notes(s: Result) -> Iterator[str]:
     ]:
         yield f"Repeated on parts of the data, the search didn't always keep {in_words(shaky, 8)}."
     yield from wording.notes(s)
-    if wording.metric(s).factor != 1:
-        yield f"As a share of the target's standard deviation, the error is {number(s.error)}."
+    if (sd := wording.metric(s).factor) != 1:
+        yield f"The error is {number(s.error)} of the target's standard deviation, {number(sd)}."

@@ -21,10 +21,11 @@ VERDICTS = {
     "replaceable": "With the other input in its place, the model does as well.",
     "spare": "It keeps the error low while another kept input is lost.",
     "unique": "Even all the other sensors together can't estimate it well enough.",
-    "representative": "Dropped sensors are estimated from it, or the kept ones can't estimate it.",
+    "representative": "The other kept sensors can't estimate it well enough, or need its help.",
     "undecided": "It may help, but the data can't prove that it is needed, or that it can go.",
     "redundant": "It mostly repeats a kept input.",
     "no sign of use": "It shows no relation to the targets, on this data.",
+    "left out": "You named other inputs, so it wasn't tried.",
     "constant": "It never changes.",
     "empty": "It has no readings.",
     "set aside": "A counter or a clock, which was not tried. --keep makes it an input.",
@@ -59,6 +60,16 @@ def target_head(s: Result, name: str) -> str:
 
 def target_cell(s: Result, entry: Entry, name: str) -> str:
     return (percent if s.classes else number)(entry.target_errors.get(name, 0))
+
+
+def on_sizes(s: Result) -> str:
+    """What the errors in the table of sizes are."""
+    if s.expected_error is None:
+        return "These errors guided the search, so they are too low for the small sets."
+    return (
+        "Each error is from rows that the search for that many inputs never saw. Without those "
+        "rows it may pick other inputs than are named here; --only measures a set that you name."
+    )
 
 
 def remark(s: Result, entry: Entry) -> str:
@@ -149,6 +160,8 @@ def dropped(s: Result) -> Iterator[str]:
     ]
     if kinds:
         yield f"Can go: {'; '.join(kinds)}."
+    if names := with_verdict(s, "left out", s.dropped):
+        yield f"Left out, as you asked: {in_words(names, _NAMED)}."
     if names := with_verdict(s, "undecided", s.dropped):
         yield f"Dropped but undecided (may help, but not clearly): {in_words(names, _NAMED)}."
 

@@ -4,16 +4,18 @@ import copy
 import os
 import threading
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from fewer.data.arrange import Timing, origin_of
 from fewer.data.columns import to_columns
-from fewer.errors import InputError, counted, sentence
+from fewer.errors import InputError, counted, sentence, shown
 from fewer.files.blocks import Contents, block_rows, can_be_cut, fit_in_a_block, glance
 from fewer.files.clock.stacking import known_pace
 from fewer.files.formats.dataset import spares_steps
@@ -22,14 +24,17 @@ from fewer.files.names import match
 from fewer.files.reader import read_as
 from fewer.files.request import Ambiguous, Extent, Request
 from fewer.files.table import Table
-from fewer.scale.rows import BlockRows, Blocks, Rows
+from fewer.scale.rows import READERS, Block, BlockRows, Blocks, Rows
 from fewer.storage import Content
 from fewer.workers import stopping
 from fewer.workers.parallel import Scheduler, Workers, start_workers
 
+if TYPE_CHECKING:
+    from fewer.scale.periods import PeriodBlock
+
+_WORTH_PERIODS = 4  # blocks: fewer take under a gigabyte when they are read whole
 # One file can't show that a column restarts with each recording, or that a date's day passes 12.
 _SETTLING_BLOCKS, _TRIES = 3, 4
-_READERS = threading.Semaphore(4)  # in one process, so that many cores don't take more memory
 _LARGE = threading.Lock()  # for files that can only be read whole
 _SHUFFLED = 0.05  # of the rows go against the others' order; a few late ones are far fewer
 
@@ -53,7 +58,7 @@ class _FileBlock:
     def read(self, columns: Sequence[str]) -> BlockRows:
         request = replace(self.request, inputs=tuple(columns), extents=self.extents, in_blocks=True)
         large = self.rows > 2 * block_rows(len(columns) + 1)
-        with _LARGE if large else nullcontext(), _READERS:
+        with _LARGE if large else nullcontext(), READERS:
             stopping.check()
             table = read_as(self.files, copy.deepcopy(request))
             inputs, targets = to_columns(table.X, "x"), to_columns(table.y, "y")
@@ -98,7 +103,7 @@ def open_files(
 ) -> Table | Archive:
     """As a table, unless the files are large and can be read block by block."""
     files, remarks = find_files(paths)
-    if fit_in_a_block(files) or request.options.long:
+    if fit_in_a_block(files):
         return read_as(paths, request)
     files = [file.expanduser().absolute() for file in files]  # workers have folders of their own
     on_disk = all(f.name == PARTS or (f.is_file() and os.access(f, os.R_OK)) for f in files)
@@ -109,20 +114,55 @@ def open_files(
     with start_workers(jobs, scheduler) as workers:
         contents = workers.map(_glance, [(file, request) for file in files])
         alone = [own.stands_alone for own in contents]
-        if any(alone) and not all(alone):
-            return read_as(paths, request)
-        # A grid's steps must not be cut, nor a file whose rows are only in order once sorted.
-        for cut in True, False:
-            blocks = _blocks(contents, request, cut and not request.options.step)
-            if len(blocks) <= _SETTLING_BLOCKS:
-                break
-            if settled := _settle(_blocks(contents, request, cut), _unlike(contents), workers):
-                return _archive(files, blocks, request, settled, remarks)
-    return read_as(paths, request)
+        found = None
+        if not request.options.long and (all(alone) or not any(alone)):
+            found = _file_by_file(contents, request, workers)
+        # Periods are read several times over, so they only pay where memory would run short.
+        large = sum(own.cells for own in contents) > _WORTH_PERIODS * block_rows(1)
+        if not found and large and (request.options.step or not all(alone)):
+            found = _period_by_period(contents, request, workers)
+    return _archive(files, request, *found, remarks) if found else read_as(paths, request)
+
+
+def _file_by_file(contents: list[Contents], request: Request, workers: Workers) -> "_Found | None":
+    # A grid's steps must not be cut, nor a file whose rows are only in order once sorted.
+    for cut in True, False:
+        blocks = _blocks(contents, request, cut and not request.options.step)
+        if len(blocks) <= _SETTLING_BLOCKS:
+            break
+        if settled := _settle(_blocks(contents, request, cut), _unlike(contents), workers):
+            return [replace(block, request=settled.request) for block in blocks], settled
+    return None
+
+
+def _period_by_period(
+    contents: list[Contents], request: Request, workers: Workers
+) -> "_Found | None":
+    """None where that can't be done. Reading the files whole then says if they are at fault."""
+    from fewer.scale import periods
+
+    blocks, sensors = periods.by_folder(contents, request), dict[Path, list[str]]()
+    if len(blocks) <= _SETTLING_BLOCKS or request.options.long:
+        blocks, sensors = periods.by_time(contents, request, workers) or ([], {})
+    for block in blocks[len(blocks) // 2 :][:_TRIES] if len(blocks) > _SETTLING_BLOCKS else []:
+        with suppress(InputError):
+            [settled] = workers.map(_settle_period, [(block, {*chain(*sensors.values())})])
+            return [replace(block, request=settled.request) for block in blocks], settled
+    return None
+
+
+def _settle_period(block: "PeriodBlock", sensors: set[str]) -> "_Settled":
+    """A long log's other periods may have `sensors` that this one lacks, and didn't set aside."""
+    table, asked = block.table(), block.request
+    known = match([*table.X, *table.y, *asked.options.ignore], sensors).values()
+    others = {name for name in sensors - {*known} if shown(name) not in " ".join(table.remarks)}
+    table = replace(table, X=table.X.reindex(columns=[*table.X, *sorted(others)]))
+    settled = _settled(table, asked)
+    return replace(settled, request=replace(settled.request, in_blocks=True))
 
 
 def _glance(file: Path, request: Request) -> Contents:
-    with _READERS:
+    with READERS:
         try:
             return glance(file, request)
         except OSError as error:
@@ -165,6 +205,9 @@ class _Settled:
     remarks: list[str]
 
 
+_Found = tuple[Sequence[Block], _Settled]
+
+
 def _settle(blocks: list[_FileBlock], unlike: Path | None, workers: Workers) -> _Settled | None:
     """From the starts of a few files, spread over all. None if blocks can't be read apart."""
     firsts = [block for block in blocks if not block.follows]
@@ -189,6 +232,11 @@ def _read_together(blocks: list[_FileBlock]) -> _Settled | None:
     given, found = request.given, request.found
     if found.leaders or (extents and _is_shuffled(table) and not given.tabular):
         return None
+    return _settled(table, request)
+
+
+def _settled(table: Table, request: Request) -> _Settled:
+    given = request.given
     names = {name: column for name, column in table.X.items() if isinstance(name, str)}
     empty = frozenset(name for name, column in names.items() if column.isna().all())
     texts = frozenset(name for name, column in names.items() if column.dtype.kind != "f") - empty
@@ -212,14 +260,14 @@ def _is_shuffled(table: Table) -> bool:
 
 def _archive(
     files: list[Path],
-    blocks: list[_FileBlock],
     asked: Request,
+    blocks: Sequence[Block],
     settled: _Settled,
     remarks: list[str],
 ) -> Archive:
     request, pace = settled.request, known_pace(settled.request.found)
     everything = Blocks(
-        [replace(block, request=request) for block in blocks],
+        blocks,
         list(request.inputs or ()),
         settled.timing,
         pace.pause if pace and not request.options.recording else np.inf,

@@ -1,5 +1,6 @@
 """Some rows on their clock, and the blocks that they are read from."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -10,6 +11,7 @@ from fewer.data.arrange import Arranged, Timing
 from fewer.data.columns import Columns, label_text
 
 _BLOCK_ROWS = 2**17
+READERS = threading.Semaphore(4)  # in one process, so that many cores don't take more memory
 
 
 @dataclass(frozen=True, eq=False)

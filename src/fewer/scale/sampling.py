@@ -75,6 +75,13 @@ class Sampler:
         firsts = np.searchsorted(np.cumsum(shares), at * shares.sum())
         return self.around(firsts, span)
 
+    def whole_recordings(self) -> np.ndarray:
+        """As many as memory allows, evenly from each class, and several of a rare one."""
+        recording, share = self.survey.windows.recording, self.most_rows / self.survey.rows
+        holders = [np.unique(recording[own > 0]) for own in self.survey.labels.T]
+        some = [spread_over(own, max(int(share * len(own)), _RARE_WINDOWS)) for own in holders]
+        return np.flatnonzero(np.isin(recording, np.concatenate(some)) | (share >= 1))
+
     def around(self, which: np.ndarray, span: int) -> np.ndarray:
         """For each of these windows, `span` of its recording that end with it, or begin there."""
         recording = self.survey.windows.recording

@@ -48,7 +48,7 @@ def select_long(
         if model.abilities.remembers and not (tabular or classes) and data.remembers_long(sampler):
             sampler = sampler.lengthened()
         try:
-            return data.select(sampler)
+            return data.select_recordings(sampler) if settings.pools else data.select(sampler)
         except KeyboardInterrupt:
             if data.latest is None:
                 raise
@@ -85,6 +85,12 @@ class _LongData:
         better = second.loss * (1 + dearer * tolerance / 100) <= first.loss
         knows_more = len(second.with_new_categories) < len(first.with_new_categories)
         return self._refitted(second, chosen) if better or knows_more else outcome
+
+    def select_recordings(self, sampler: Sampler) -> Outcome:
+        """A class for each recording has no sums over rows, so the sample's model is the last."""
+        self._search(sampler.whole_recordings())
+        assert self.latest is not None
+        return self.latest
 
     def remembers_long(self, sampler: Sampler) -> bool:
         """Whether half a stretch would go by before an input's past has filled the model."""

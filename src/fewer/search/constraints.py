@@ -7,7 +7,7 @@ from numbers import Real
 import numpy as np
 
 from fewer.data.dataset import Dataset, Subset
-from fewer.errors import InputError, suggestion
+from fewer.errors import InputError, counted, suggestion
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,8 +80,8 @@ def make_constraints(
         kept.add(i)
     if max_inputs is not None and max_inputs < max(min_inputs, len(kept), 1):
         raise InputError(
-            f"At most {max_inputs} inputs are allowed, "
-            f"but at least {max(min_inputs, len(kept), 1)} must be."
+            f"The limit is {counted(max_inputs, 'input')}, "
+            f"but at least {max(min_inputs, len(kept), 1)} must be kept."
         )
     if min_inputs > len(prices):
         raise InputError(f"At least {min_inputs} inputs must be kept, but {len(prices)} vary.")
@@ -115,4 +115,6 @@ def _find(data: Dataset, name: str, verb: str) -> int | None:
     if name in data.unusable:
         return None
     names = [*data.columns, *(known.name for known in data.inputs)]
-    raise InputError(f"{name!r} can't be {verb}: it is not an input.{suggestion(str(name), names)}")
+    several = "," in str(name) and {*str(name).split(",")} <= {*names}
+    hint = " Repeat the option for each." if several else suggestion(str(name), names)
+    raise InputError(f"{name!r} can't be {verb}: it is not an input.{hint}")

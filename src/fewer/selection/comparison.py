@@ -13,13 +13,15 @@ from fewer.data.task import Task
 from fewer.errors import InputError, listed
 from fewer.predictor.predictor import NO_LABELS, Predictor
 from fewer.selection.evaluation import FEWEST_LABELS, trained_share
+from fewer.selection.result import Result
 from fewer.significance.sign_flips import significant
 
 # Errors of neighbouring rows go together, so few, long stretches are compared. With this many, a
 # model that wins thirteen of them clearly is a winner.
 STRETCHES = 16
-# Percent. Another seed changes a model's error by about this much, however many rows score it.
-LUCK_OF_TRAINING = 5.0
+# Of the error, the least and the most that the luck of training is taken to change it by. On the
+# public tasks, another seed mostly changes it by under the first, but now and then by the second.
+_LUCK = 0.03, 0.1
 _UNFAIR = 0.1  # of the rows: a model that was trained on so many more of them has a head start
 
 
@@ -47,6 +49,17 @@ def _answered(model: Predictor, batches: Iterable[Arranged]) -> tuple[Answered, 
     return Answered(*map(np.concatenate, zip(*pieces, strict=True))), trained_share(matches)
 
 
+def luck_of_training(results: Iterable[Result]) -> float:
+    """The share by which two equally good selections may differ, however many rows score them.
+
+    A model whose error depends much on how many rows it got depends on its luck too.
+    """
+    gains = [
+        s.with_fewer_rows.error / s.error - 1 for s in results if s.with_fewer_rows and s.error
+    ]
+    return round(float(np.clip(max(gains, default=np.mean(_LUCK)), *_LUCK)), 2)
+
+
 def check_comparable(first: Predictor, second: Predictor) -> None:
     ours, theirs = ({*model.task.output_names} for model in (first, second))
     if ours != theirs:
@@ -56,7 +69,7 @@ def check_comparable(first: Predictor, second: Predictor) -> None:
         )
     if len({(own.task.kind, own.task.pools, own.horizon) for own in (first, second)}) > 1:
         raise InputError(
-            "The models answer different questions. To be compared, they need the same horizon, "
+            "The models answer different questions. They need the same horizon in rows, "
             "and both must predict numbers, a class for each row, or one for each recording."
         )
 
@@ -70,10 +83,11 @@ class Comparison:
     rows: Answered  # the first model's
     predictions: tuple[np.ndarray, np.ndarray]
     trained_on: tuple[float, float]  # the share of the rows that each has seen
+    luck: float  # of training, as a share of the error
 
     @staticmethod
     def of(
-        models: tuple[Predictor, Predictor], batches: Iterable[Iterable[Arranged]]
+        models: tuple[Predictor, Predictor], batches: Iterable[Iterable[Arranged]], luck: float
     ) -> "Comparison":
         """Each model has its own reading of the same files."""
         (first, first_seen), (second, second_seen) = map(_answered, models, batches)
@@ -93,7 +107,7 @@ class Comparison:
                 "selected with different steps. Score each with fewer evaluate."
             )
         predictions = first.predictions, second.predictions
-        return Comparison(models, names, first, predictions, (first_seen, second_seen))
+        return Comparison(models, names, first, predictions, (first_seen, second_seen), luck)
 
     @property
     def task(self) -> Task:
@@ -145,7 +159,7 @@ class Comparison:
     def is_small(self) -> bool:
         """Whether the difference is no more than another seed would make."""
         worse, best = max(self.errors), min(self.errors)
-        return worse <= best * (1 + LUCK_OF_TRAINING / 100) + 1e-6 * self._unit
+        return worse <= best * (1 + self.luck) + 1e-6 * self._unit
 
     @property
     def _unit(self) -> float:
@@ -154,9 +168,9 @@ class Comparison:
 
     @property
     def is_steady(self) -> bool:
-        """Whether the leader's gain shows in more stretches than luck explains."""
+        """Whether the leader gains more than a seed could, in more stretches than luck explains."""
         ours, theirs = self.stretch_errors[[self.leader, 1 - self.leader]]
-        return bool(significant([(theirs - ours)[:, None]], two_sided=True)[0])
+        return bool(significant([(theirs - (1 + self.luck) * ours)[:, None]], comparisons=2)[0])
 
     @property
     def is_unfair(self) -> bool:

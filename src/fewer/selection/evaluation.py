@@ -13,6 +13,7 @@ from fewer.data.classes import Classes
 from fewer.data.metrics import BUILT_IN, METRICS, Metric
 from fewer.data.task import Task
 from fewer.errors import InputError
+from fewer.predictor.engine import LOST
 from fewer.predictor.error_model import LEVEL
 from fewer.predictor.predictor import NO_LABELS, Predictor
 from fewer.predictor.status import Tally
@@ -107,6 +108,7 @@ class Evaluation:
     expected_error: float
     expected_range: list[float] | None
     label_delay: int | None
+    promised: dict[str, float]  # of a network: the most error for each sensor, in its units
 
     @classmethod
     def of(
@@ -123,7 +125,12 @@ class Evaluation:
         if task.metric.name not in BUILT_IN and not own_metric:  # no file holds a function
             task, limits = replace(task, metric=METRICS["relative"]), None
             expected = float(np.sqrt(np.mean(([*selection.target_errors.values()] / task.sd) ** 2)))
-        found = cls(predictor, task, [], Tally(predictor.channels), expected, limits, label_delay)
+        sds, within = dict(zip(task.output_names, task.sd, strict=False)), selection.within or 0
+        promised = {
+            n: max(e.error, within) * sds[n] for n, e in (selection.estimates or {}).items()
+        }
+        tally = Tally(predictor.channels)
+        found = cls(predictor, task, [], tally, expected, limits, label_delay, promised)
         for arranged, names in batches:
             found.batches[-1:] = [batch.thinned() for batch in found.batches[-1:]]
             found.batches.append(found._scored(arranged, names))
@@ -285,12 +292,23 @@ class Evaluation:
         return self.coverage is not None and self.coverage < FEWEST_COVERED and not exact
 
     @property
+    def broken_promises(self) -> list[str]:
+        """A network's sensors whose estimates are clearly worse than they were to be."""
+        errors, limits = self.target_errors, self.promised
+        return [n for n in limits if errors.get(n, 0) > _CLEARLY_WORSE * limits[n]]
+
+    @property
+    def lost_sensors(self) -> list[str]:
+        """Words on those that were lost on most rows, though the error may not show it yet."""
+        return list(self.tally.faults(LOST, 0.5))
+
+    @property
     def standing(self) -> Standing:
         if self.whole.labels < FEWEST_LABELS:
             return "undecided"
         if self.covers_too_few or (self.errs_too_much and self.error > _CLEARLY_WORSE * self.limit):
             return "fails"
-        if self.errs_too_much:
+        if self.errs_too_much or self.broken_promises or self.lost_sensors:
             return "doubtful"
         return "undecided" if self.trained_share > 0.5 else "holds"
 

@@ -62,6 +62,11 @@ class Settings:
     random_state: Any = 0
 
     @property
+    def pools(self) -> bool:
+        """Whether each whole recording has one class."""
+        return bool((labelling := self.labelling()) and labelling.per_recording)
+
+    @property
     def required(self) -> list[str]:
         """The inputs that must be kept."""
         return [*(self.keep or ()), *(self.only or ())]

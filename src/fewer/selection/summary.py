@@ -80,7 +80,8 @@ def summarise(
         stability=stability if final.nested else None,
         substitutes=substitutes,
         verdicts=verdicts(data, final.subset, search.required, findings, substitutes, result.sample)
-        | _spares(data, choice),
+        | _spares(data, choice)
+        | {name: Entry(verdict="left out", others=[]) for name in data.columns_of(limits.barred)},
         effects=effects(problem, final.subset, predictor.parts),
         memory=_memory(memory, predictor.kept),
         beats_mean=result.beats_mean

@@ -129,7 +129,7 @@ def _against_cheaper_sets(search: NestedSearch, choice: Choice, tolerance: float
             continue
         worse = _worse_targets(other, chosen, tolerance)
         if other not in choice.informative:
-            yield "A smaller set that comes close predicts no more than it could by luck."
+            yield "Some smaller sets come close, but even their gain on the mean may be luck."
         elif worse:
             yield f"A smaller set that comes close overall does worse for {listed(worse)}."
         else:

@@ -2,11 +2,11 @@
 
 import re
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -34,6 +34,9 @@ class _Period(Extent):
 
     condition: Any = None
     on_steps: bool = False
+
+    def until(self, later: Self) -> Self:
+        return replace(self, stop=later.stop, condition=self.condition | later.condition)
 
 
 def spares_steps(extent: Extent) -> bool:
@@ -104,7 +107,8 @@ def stretches(path: Path, request: Request, size: int) -> list[Extent]:
     rows = dataset.count_rows() if dataset else read_metadata(path).num_rows
     count = max(-(-rows // size), 1)
     if not dataset or count == 1 or not (keys := _time_columns(dataset, request)):
-        return [Extent(rows * i // count, rows * (i + 1) // count) for i in range(count)]
+        ends = [rows * i // count for i in range(count + 1)]
+        return [Extent(start, stop, lines=start) for start, stop in pairwise(ends)]
     first = dataset.head(1, fragment_readahead=1).to_pydict().get(keys[0])
     kind = first and dataset.schema.field(keys[0]).type
     if (
@@ -129,7 +133,7 @@ def stretches(path: Path, request: Request, size: int) -> list[Extent]:
     before = [~everything, *((time < cut) & time.is_valid() for cut in cuts), everything]
     ends = np.linspace(0, rows, len(before)).astype(int).tolist()
     return [
-        _Period(start, stop, condition=~earlier & own, on_steps=on_steps)
+        _Period(start, stop, lines=start, condition=~earlier & own, on_steps=on_steps)
         for (start, stop), (earlier, own) in zip(pairwise(ends), pairwise(before), strict=True)
     ]
 

@@ -76,7 +76,7 @@ def join(logs: list[Log], names: list[str], codes: set[str], request: Request) -
         )
         for name in names
     }
-    notes = _check_overlap(logs, sessions, columns, step, request)
+    notes = [] if request.in_blocks else _check_overlap(logs, sessions, columns, step, request)
     ordered = concatenated(
         [Ordered(np.arange(len(c.starts)), c.starts, c.seconds, c.notes) for c in clocks.values()]
     )
