@@ -84,6 +84,8 @@ def shapes(data: Path, out: Path) -> None:
 def sizes(data: Path, out: Path) -> None:
     base = planted(40_000, 30)
     print(f"ten times the inputs: {planted(40_000, 300) / base:.1f}x")
+    base = planted(3000, 200)
+    print(f"2,000 inputs over 200: {planted(3000, 2000) / base:.1f}x")
 
 
 def start(data: Path, out: Path) -> None:

@@ -84,7 +84,7 @@ def test_of_identical_columns_the_cheaper_is_kept():
     [
         ({"keep": ["aa"]}, "Did you mean 'a'"),
         ({"keep": ["flat"]}, "constant or empty"),
-        ({"keep": ["a", "b"], "max_inputs": 1}, "At most 1"),
+        ({"keep": ["a", "b"], "max_inputs": 1}, "The limit is 1 input"),
         ({"keep": ["a"], "costs": {"a": 5}, "budget": 4}, "cost 5, over the budget of 4"),
         ({"budget": 0.5}, "cheapest costs 1"),
         ({"costs": {"a": -1}}, "0 or more"),

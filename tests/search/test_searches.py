@@ -79,7 +79,7 @@ def test_backward_can_rank_by_the_papers_score(trained):
 def test_guided_walks_one_ladder_with_one_training_for_each_size():
     X = np.random.default_rng(0).normal(size=(300, 33))
     selection = Selector("linear").fit(X, X[:, 3] - X[:, 20]).selection_
-    assert [len(entry.inputs) for entry in selection.path] == [*range(1, 13), 15, 18, 22, 27, 33]
+    assert [len(entry.inputs) for entry in selection.path] == [*range(1, 14), 16, 20, 24, 33]
     assert (selection.trainings, selection.kept) == (17, ["x3", "x20"])
 
 

@@ -4,6 +4,7 @@ from planted import clear_cut, four_among_twenty, unrelated
 
 from benchmarks import cases
 from fewer import Reservoir, Selector
+from fewer.training.lessons import Lessons
 
 pytestmark = pytest.mark.usefixtures("small_models")
 
@@ -40,6 +41,18 @@ def test_a_held_out_fold_has_no_say_in_its_own_search():
         return selection.sample.scored.predictions[held]
 
     np.testing.assert_allclose(predictions(mirrored), predictions(y), atol=1e-4)
+
+
+def test_lessons_from_all_rows_leave_the_expected_error_as_it_is(monkeypatch):
+    def expected(seed):
+        X, y, _ = cases.plain(seed, rows=1000)
+        return Selector().fit(X, y + np.random.default_rng(seed).normal(size=1000)).selection_.error
+
+    taught = [expected(seed) for seed in range(5)]
+    monkeypatch.setattr(Lessons, "among", lambda *given: None)
+    untaught = [expected(seed) for seed in range(5)]
+    assert taught != untaught
+    assert np.mean(taught) == pytest.approx(np.mean(untaught), rel=0.01)
 
 
 def test_without_outer_folds_nothing_is_called_expected():

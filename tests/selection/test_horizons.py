@@ -47,7 +47,7 @@ def test_the_commands_name_each_horizon(fewer_cli, tmp_path):
     X, y = soon_and_late(rows=600)
     X.assign(y=y).to_csv(path := tmp_path / "log.csv", index=False)
     options = "--target", "y", "--horizon", 1, "--horizon", 12, "--model", "linear"
-    assert '"no change": y+1 ' in fewer_cli("select", path, *options, "--out", "run").out
+    assert 'Predicting "no change" gives' in fewer_cli("select", path, *options, "--out", "run").out
     late = "--interval", 90, "--label-delay", 2
     whole = fewer_cli("predict", "run", path, *late).out
     fed = fewer_cli("predict", "run", "-", *late, stdin=path.read_text()).out

@@ -35,7 +35,11 @@ def with_fewer_rows(search: NestedSearch, chosen: Candidate, error: float) -> En
         inner, validated = replace(plan, held_out=()), replace(step, scores=step.validation)
         fewer = Estimate.of(problem, [inner], [validated])
         same = np.isin(whole.rows, fewer.rows)
-        errors.append((fewer.error, whole.task.error(whole.truth[same], whole.predictions[same])))
+        if same.any():  # the user's own folds may test other rows than those within a fold
+            more = whole.task.error(whole.truth[same], whole.predictions[same])
+            errors.append((fewer.error, more))
+    if not errors:
+        return None
     fewer_error, more_error = np.mean(errors, axis=0).tolist()
     agreed = np.mean(np.greater(*np.transpose(errors))) >= _MOST_FOLDS
     return Entry(

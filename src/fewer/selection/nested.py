@@ -120,7 +120,7 @@ class NestedSearch:
     def _lessons(self) -> Lessons | None:
         """None where the outer folds must compare subsets by a validation of their own."""
         compares = self.method.needs_losses or self.limits.priced or self.limits.given
-        return None if compares else Lessons.among(self._plans)
+        return None if compares else Lessons.among(self._plans, self.problem.data)
 
     def again(self, problem: Problem, limits: Constraints) -> "NestedSearch":
         """Another search on the same data, which starts from all that this one has prepared."""

@@ -26,7 +26,7 @@ def ahead_of(candidate: Candidate, model: Model, workers: Workers) -> Model:
 def refit(candidate: Candidate, model: Model, workers: Workers) -> Candidate:
     model = ahead_of(candidate, model, workers)
     pairs = zip(candidate.plans, candidate.steps, strict=True)
-    lessons = Lessons.among(candidate.plans)
+    lessons = Lessons.among(candidate.plans, candidate.problem.data)
 
     def refit_step(plan: Plan, step: Step) -> Step:
         step = _refit_step(model, candidate.problem, plan, step, workers, lessons)

@@ -2,6 +2,7 @@
 
 Inner validation would take three of an outer fold's four fits, and all that it decides is a
 handful of settings and weights. The weights come from the errors on the other folds' rows alone.
+The held-out fold still has a faint say in them, since it trained the models that made those errors.
 """
 
 import threading
@@ -10,9 +11,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fewer.data.dataset import Dataset
 from fewer.data.folds import Cells, Plan
 from fewer.training.blending import FoldErrors
 from fewer.workers import stopping
+
+# That say lowers the expected error by 3% on 60 rows and 2% on 200, and by under 1% from here on.
+_FEWEST_LABELS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +43,10 @@ class Lessons:
         self._closed, self._changed = False, threading.Condition()
 
     @staticmethod
-    def among(plans: Sequence[Plan]) -> "Lessons | None":
-        """None unless each outer plan leaves another to learn from."""
-        return Lessons() if len(plans) > 2 else None
+    def among(plans: Sequence[Plan], data: Dataset) -> "Lessons | None":
+        """None unless labels are many, and each outer plan leaves another to learn from."""
+        labels = data.starts.sum() if data.task.pools else data.labelled.sum()
+        return Lessons() if len(plans) > 2 and labels >= _FEWEST_LABELS else None
 
     def add(self, lesson: Lesson) -> None:
         with self._changed:

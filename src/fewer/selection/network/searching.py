@@ -88,15 +88,8 @@ class NetworkSearch:
         return frozenset(self._owner[k] for k in np.flatnonzero(targets).tolist())
 
     def release(self) -> None:
-        """Frees the sums of a large network, which has hundreds of megabytes of them."""
-        if len(self._data.inputs) > _FEW_INPUTS:
-            del self._neighbours
-
-    def pruned_again(self, subset: Subset, added: Subset, within: float) -> Subset:
-        """Inputs that had to be `added` may make others needless, unless the sums are gone."""
-        if len(self._data.inputs) > _FEW_INPUTS or not added:
-            return subset
-        return self._pruned(subset, within, fixed=added)
+        """Frees the sums, of which a large network has hundreds of megabytes."""
+        del self._neighbours
 
     def _search(self, loss: Loss) -> Representatives:
         if self._limits.keep:
@@ -155,16 +148,14 @@ class NetworkSearch:
     def _inputs_in(self, fit: Neighbourhood) -> set[int]:
         return set(self._inputs[self._neighbours.owners[fit.used]].tolist())
 
-    def _pruned(self, subset: Subset, within: float, fixed: Subset = frozenset()) -> Subset:
+    def _pruned(self, subset: Subset, within: float) -> Subset:
         """Drops each input that can go: the dearest first, and then those that few lean on."""
         limits = self._limits
         dropped = [k for k, i in self._owner.items() if i not in subset]
         leaning = {k: set(subset) for k in dropped} | self._estimates(dropped, subset, within)
         each = self._neighbours.around(dropped, self._data.channels_of(subset))
         load = Counter(i for own in each for i in self._inputs_in(own))
-        for i in sorted(
-            subset - limits.keep - fixed, key=lambda i: (-limits.prices[i], load[i], -i)
-        ):
+        for i in sorted(subset - limits.keep, key=lambda i: (-limits.prices[i], load[i], -i)):
             affected = self._targets[i] + [k for k, own in leaning.items() if i in own]
             room = len(subset) > max(limits.fewest, 1)
             if room and (found := self._estimates(affected, subset - {i}, within)):

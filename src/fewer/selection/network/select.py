@@ -63,9 +63,6 @@ def select_network(
 
         recipe = next(recipes)
         final = fitted(kept, recipe)
-        whole = final.candidate.subset
-        if (pruned := search.pruned_again(whole, whole - kept, within)) != whole:
-            final = min(final, fitted(pruned, recipe), key=lambda each: _price(each, limits))
         for _ in range(0 if settings.limited else _SMALLER_TRIED):
             if (smaller := sizes.promising(kept, final.candidate.subset)) is None:
                 break
