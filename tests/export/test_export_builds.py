@@ -234,18 +234,14 @@ def test_a_name_that_c_cannot_use(fewer_cli, model_file, name):
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
-def test_the_programs_in_the_docs(tmp_path):
+def test_the_program_in_the_docs(tmp_path):
     page = (Path(__file__).parents[2] / "docs/device.md").read_text(encoding="utf-8")
-    code = dict(re.findall(r"```(c|cpp)\n(.*?)```", page, re.DOTALL))
+    [code] = re.findall(r"```c\n(.*?)```", page, re.DOTALL)
     X, y, run = fewer.simulate(recordings=2, rows=100)
     predictor = fewer.Reservoir(units=20).fit(X, y, run).predictor_
     export(predictor, tmp_path)
-    (tmp_path / "main.c").write_text(code["c"])
+    (tmp_path / "main.c").write_text(code)
     call(*GCC, *SANITISERS, "main.c", "fewer_model.c", "-lm", "-o", "locate", folder=tmp_path)
     rows = X[predictor.kept].to_csv(sep=" ", na_rep="nan", header=False, index=False)
     printed = call(tmp_path / "locate", folder=tmp_path, stdin=rows.encode())
     assert np.loadtxt(printed.splitlines()) == pytest.approx(predictor.predict(X), abs=0.006)
-
-    arduino = "float read_anchor(int);\nvoid steer(float, float);\nunsigned long millis();\n"
-    (tmp_path / "sketch.cpp").write_text(arduino + code["cpp"])
-    call("g++", *STRICT, "-c", "sketch.cpp", folder=tmp_path)

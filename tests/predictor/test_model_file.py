@@ -75,6 +75,15 @@ def test_format_version_5_still_predicts_the_same(kind, fewer_cli):
     pd.testing.assert_frame_equal(pd.read_csv("out.csv"), expected, atol=1e-4)
 
 
+def test_format_version_6_still_predicts_the_same_and_knows_its_training_rows(fewer_cli):
+    files = STORED / "model-6.json", STORED / "model-6-input.csv"
+    Path("out.csv").write_text(fewer_cli("predict", *files, "--status", "--interval", 90).out)
+    expected = pd.read_csv(STORED / "model-6-output.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("out.csv"), expected, atol=1e-4)
+    scored = fewer_cli("evaluate", *files, "--json")
+    assert json.loads(scored.out)["training_rows"] == 1
+
+
 def test_a_stored_table_of_a_lighter_model_stays_as_it_was_and_says_so():
     saved = json.loads((STORED / "model-2-numbers.json").read_text())["selection"]
     loaded = fewer.load(STORED / "model-2-numbers.json").selection_

@@ -141,6 +141,47 @@ def test_periods_hold_what_the_whole_files_do(tmp_path, lay_out):
     np.testing.assert_allclose(found[[*"abcd"]], whole.X[[*"abcd"]])
 
 
+@pytest.mark.parametrize(
+    ("start", "zone"), [("2024-10-23", None), ("2024-03-27", None), ("2024-10-23", "Europe/Rome")]
+)
+def test_periods_neither_lose_nor_repeat_the_hour_of_a_clock_change(tmp_path, start, zone):
+    times = pd.date_range(start, periods=12_000, freq="min", tz="Europe/Rome").tz_localize(None)
+    folder = write(long_table(12_000).assign(time=times), tmp_path / "logs", 1, "csv")
+    options = {"step": "6min", "zone": zone}
+    whole, archive = fewer.read(folder, "y", **options), opened(folder, **options)
+    with start_workers(1) as workers:
+        windows = survey(archive.blocks, 256, False, workers).windows
+        rows = read_sample(archive.blocks, windows, workers)
+    np.testing.assert_allclose(rows.targets.numbers, whole.y)
+    np.testing.assert_array_equal(rows.clock.starts, whole.clock.starts)
+
+
+def a_sensor_that_ends_early(table, folder):
+    write(table[["time", "a", "b", "y"]], folder, 1, "csv")
+    for name, rows in ("c", 12_000), ("d", 3000):
+        own = table[["time", name]][:rows].rename(columns={name: "value"})
+        own.to_csv(folder / f"{name}.csv", index=False)
+    return {}
+
+
+def a_setpoint_logged_on_change(table, folder, changes=12):
+    changed = np.random.default_rng(0).random(len(table)) < changes / len(table)
+    return a_long_log(table.assign(c=table.c.where(changed)), folder)
+
+
+@pytest.mark.parametrize(
+    "lay_out",
+    [
+        a_sensor_that_ends_early,
+        a_setpoint_logged_on_change,
+        partial(a_setpoint_logged_on_change, changes=400),
+    ],
+)
+def test_files_whose_periods_cannot_stand_alone_are_read_whole(tmp_path, lay_out):
+    options = lay_out(timed(long_table(12_000)), tmp_path / "logs")
+    assert not isinstance(opened(tmp_path / "logs", **options), Archive)
+
+
 def test_a_selection_on_periods_gives_a_model_for_such_files(tmp_path):
     options = a_long_log(timed(long_table()), tmp_path / "logs")
     selector = fewer.Selector("linear").fit_files(tmp_path / "logs", "y", **options)

@@ -103,6 +103,17 @@ def test_a_short_series_never_calls_its_true_input_spurious():
         assert not any("no relation" in note for note in selection.notes)
 
 
+def test_of_very_many_inputs_a_late_one_and_a_products_factors_are_searched(monkeypatch):
+    monkeypatch.setattr("fewer.selection.shortlist.TOO_MANY", 30)
+    monkeypatch.setattr("fewer.selection.shortlist.ENOUGH", 12)
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(1200, 120))).add_prefix("x")
+    y = X.x7.shift(3, fill_value=0) + X.x50 * X.x90 + 0.2 * random.normal(size=len(X))
+    selection = Selector(nested=False).fit(X, y).selection_
+    assert selection.kept == ["x7", "x50", "x90"]
+    assert len(selection.path[-1].inputs) == 12
+
+
 @pytest.mark.parametrize("search", ["guided", "exact"])
 def test_a_shortlist_has_its_places_beside_the_required_inputs(search):
     X, y, _ = cases.plain(0, rows=400)

@@ -1,5 +1,6 @@
 """The C source as an Arduino library, with an example sketch that keeps the pace."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +18,10 @@ def write_library(source: CSource, folder: Path) -> None:
     wraps = [_wrap(model, column) for column in model.kept]
     files = {f"src/{file}": text for file, text in source.files.items()}
     files["library.properties"] = source.render("library.properties", version=fewer.__version__)
-    sketch = source.render("sketch.ino", samples=samples if wraps else 1, wraps=wraps)
+    # The decimals show a thousandth of the smallest target's SD.
+    decimals = max(4, 3 - math.floor(math.log10(model.task.outputs.sd.min())))
+    samples = samples if wraps else 1
+    sketch = source.render("sketch.ino", samples=samples, wraps=wraps, decimals=decimals)
     files["examples/Predict/Predict.ino"] = sketch
     write_files(replace(source, files=files), folder / name)
 

@@ -82,7 +82,9 @@ class Sketch:
         """With the shortest runs that tell rows apart. None if the data repeats itself too much."""
         for width, (hashes, counts) in zip(_WIDTHS, self.each, strict=True):
             once = counts == 1
-            if 2 * once.sum() > len(once) and np.sum(counts == 2) <= _COINCIDENCES * once.sum():
+            # Where even the longest runs come twice, a stretch was logged twice, which is no luck.
+            lucky = np.sum(counts == 2) if width < _WIDTHS[-1] else 0
+            if 2 * once.sum() > len(once) and lucky <= _COINCIDENCES * once.sum():
                 limit = int(hashes[-1]) if len(hashes) == _KEPT else 2**48
                 return Fingerprint(width, hashes[once], limit)
         return None

@@ -98,6 +98,12 @@ class Compared:
         for ordinal, share in zip(_ORDINALS, self.found.trained_on, strict=True):
             if share:
                 yield on_training_rows(share, f"The {ordinal} model")
+        for ordinal, model in zip(_ORDINALS, self.found.models, strict=True):
+            if model.fingerprint is None:
+                yield (
+                    f"The {ordinal} model can't tell its training rows from new ones, "
+                    "so make sure that these are new to it."
+                )
         scored = "recording" if self.found.task.pools else "labelled row"
         yield (
             f"Both were scored on the same {counted(len(self.found.rows.truth), scored)}. "

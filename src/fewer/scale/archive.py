@@ -147,17 +147,25 @@ def _period_by_period(
     for block in blocks[len(blocks) // 2 :][:_TRIES] if len(blocks) > _SETTLING_BLOCKS else []:
         with suppress(InputError):
             [settled] = workers.map(_settle_period, [(block, {*chain(*sensors.values())})])
+            if not settled:
+                break
             return [replace(block, request=settled.request) for block in blocks], settled
     return None
 
 
-def _settle_period(block: "PeriodBlock", sensors: set[str]) -> "_Settled":
-    """A long log's other periods may have `sensors` that this one lacks, and didn't set aside."""
+def _settle_period(block: "PeriodBlock", sensors: set[str]) -> "_Settled | None":
+    """None if some input holds its value until it changes, which may be many periods later.
+
+    A long log's other periods may have `sensors` that this one lacks, and didn't set aside.
+    """
     table, asked = block.table(), block.request
     known = match([*table.X, *table.y, *asked.options.ignore], sensors).values()
     others = {name for name in sensors - {*known} if shown(name) not in " ".join(table.remarks)}
     table = replace(table, X=table.X.reindex(columns=[*table.X, *sorted(others)]))
     settled = _settled(table, asked)
+    has_text = any(dtype.kind != "f" for dtype in table.X.dtypes)
+    if settled.request.found.lasting or (asked.options.long and has_text):
+        return None
     return replace(settled, request=replace(settled.request, in_blocks=True))
 
 

@@ -5,8 +5,8 @@ into the period, and the rows outside it are dropped.
 """
 
 import copy
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import pairwise
@@ -14,12 +14,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from fewer.data.columns import to_columns
 from fewer.files import blocks
 from fewer.files.blocks import Contents, glance
 from fewer.files.clock.grid import grid_step
 from fewer.files.formats.opening import open_file
+from fewer.files.names import match
 from fewer.files.reader import read_as
 from fewer.files.request import Ambiguous, Extent, Findings, Request
 from fewer.files.schema.header import named_after_file
@@ -50,6 +52,7 @@ class PeriodBlock:
     rows: int
     request: Request
     period: tuple[float, float] = -np.inf, np.inf
+    zoned: bool = False  # if not, the period is on the wall clock, which daylight saving moves
 
     @property
     def name(self) -> str:
@@ -67,11 +70,12 @@ class PeriodBlock:
     def read(self, columns: Sequence[str]) -> BlockRows:
         """Every column is read, since which rows there are may depend on any."""
         table, (first, end) = self.table(), self.period
-        own = np.flatnonzero((first <= table.seconds) & (table.seconds < end))
+        times = table.seconds
+        if not (self.zoned or table.local is None):
+            times = times - pd.Series(times - table.local).ffill().fillna(0).round().to_numpy()
+        own = np.flatnonzero((first <= times) & (times < end))
         inputs, targets = to_columns(table.X[list(columns)], "x"), to_columns(table.y, "y")
-        rows = Rows(inputs, targets, table.clock.starts, table.clock.source, table.seconds).take(
-            own
-        )
+        rows = Rows(inputs, targets, table.clock.starts, table.clock.source, times).take(own)
         starts = np.diff(table.groups[own], prepend=-1) > 0
         keys = None if columns else table.keys
         names = (
@@ -83,9 +87,10 @@ class PeriodBlock:
 
 class _Timed(NamedTuple):
     pieces: list[Piece]
-    sensors: list[str]  # of a long log
+    sensors: dict[str, int]  # of a long log, with their numbers of readings
     step: float  # of --step, in the times' unit
     found: Findings
+    zoned: bool
 
 
 class Periods(NamedTuple):
@@ -115,7 +120,7 @@ def by_folder(contents: list[Contents], request: Request) -> list[PeriodBlock]:
 
 
 def by_time(contents: list[Contents], request: Request, workers: Workers) -> Periods | None:
-    """None if some file has no times, or isn't in their order."""
+    """None if some file has no times or isn't in their order, or a period can't stand alone."""
     kinds = len({own.names for own in contents})
     fine = workers.map(glance, [(own.path, request, _PIECES * kinds) for own in contents])
     runs = [
@@ -137,10 +142,15 @@ def by_time(contents: list[Contents], request: Request, workers: Workers) -> Per
         sensors[file.path] += own.sensors
     for (file, _), own in zip(runs, filter(None, timed), strict=True):
         by_kind[file.names, frozenset(sensors[file.path])] += own.pieces
+    readings = sum((Counter(own.sensors) for own in timed if own), Counter[str]())
+    pieces = max(map(len, by_kind.values()))
+    inputs = readings.keys() - match(request.targets, readings).values()
+    if any(readings[name] < pieces for name in inputs):
+        return None  # so rare a reading may be logged on change, and last through many periods
     columns = len(frozenset().union(*(own.names for own in contents), *sensors.values()))
-    found = list(_blocks(list(by_kind.values()), settled.step, columns, request))
-    fits = all(cells <= _OVERSIZE * blocks.BLOCK_CELLS for _, cells in found)
-    return Periods([block for block, _ in found], sensors) if fits else None
+    zoned = bool(request.options.zone) or any(own and own.zoned for own in timed)
+    found = _blocks([*by_kind.values()], settled.step, columns, request)
+    return Periods([replace(own, zoned=zoned) for own in found], sensors) if found else None
 
 
 def _timed(file: Contents, extents: list[Extent], request: Request) -> _Timed | None:
@@ -157,7 +167,10 @@ def _timed(file: Contents, extents: list[Extent], request: Request) -> _Timed | 
             return None
         if others or log.time is None:
             return None
-        sensors = read_keys(log.raw, roles.long[0], True, "sensor").names if roles.long else []
+        sensors = {}
+        if roles.long:
+            keys = read_keys(log.raw, roles.long[0], True, "sensor")
+            sensors = dict(zip(keys.names, np.bincount(keys.codes).tolist(), strict=True))
     lines = np.asarray(log.raw.lines) - raw.lines[0]
     cuts = np.searchsorted(lines, [own.lines - extents[0].lines for own in extents[1:]])
     parts: Sequence[Extent | None] = [*extents] or [None]
@@ -168,17 +181,24 @@ def _timed(file: Contents, extents: list[Extent], request: Request) -> _Timed | 
         if len(times)
     ]
     step = grid_step(raw.origin, log.time, request) if request.options.step else 0.0
-    return _Timed(pieces, sensors, step, request.found)
+    return _Timed(pieces, sensors, step, request.found, log.time.offsets is not None)
 
 
 def _blocks(
     kinds: list[list[Piece]], step: float, columns: int, request: Request
-) -> Iterator[tuple[PeriodBlock, float]]:
-    """With the cells that each reads. Each of `kinds` is from files that follow each other."""
-    cuts = _cuts(kinds, step, columns)
-    for first, end in pairwise([-np.inf, *cuts, np.inf]):
+) -> list[PeriodBlock]:
+    """Each of `kinds` is from files with the same columns. Empty if some block won't do."""
+    found = []
+    clashing = [set() if request.options.recording else _overlapping(own) for own in kinds]
+    for first, end in pairwise([-np.inf, *_cuts(kinds, step, columns), np.inf]):
         # A step's mean needs the readings of a whole step to either side.
         each = [_reaching(own, first - step, end + step) for own in kinds]
+        if sum(piece.cells for own in each for piece in own) > _OVERSIZE * blocks.BLOCK_CELLS:
+            return []
+        # Columns such as "value" take their files' names only where the files are seen to overlap.
+        for own, paths in zip(each, clashing, strict=True):
+            if paths & {piece.path for piece in own} - _overlapping(own):
+                return []
         by_file = defaultdict[Path, list[Piece]](list)
         for piece in (piece for own in each for piece in own):
             by_file[piece.path].append(piece)
@@ -187,12 +207,23 @@ def _blocks(
             for path, own in by_file.items()
             if (parts := [piece.extent for piece in own if piece.extent])
         }
-        cells = sum(piece.cells for own in each for piece in own)
         inside = [[piece for piece in own if first <= piece.first < end] for own in each]
         rows = max(sum(piece.rows for piece in own) for own in inside)
         if step:
             rows = int(max(sum(piece.last - piece.first for piece in own) for own in inside) / step)
-        yield PeriodBlock([*by_file], extents, rows + 1, request, (first, end)), cells
+        found.append(PeriodBlock([*by_file], extents, rows + 1, request, (first, end)))
+    return found
+
+
+def _overlapping(pieces: list[Piece]) -> set[Path]:
+    """The files that share most of their time, or most of another file's, with that file."""
+    spans = pd.DataFrame(pieces, columns=Piece._fields).astype({"path": str}).groupby("path")
+    firsts, lasts = spans["first"].min(), spans["last"].max().to_numpy()
+    paths, firsts = firsts.index, firsts.to_numpy()
+    shared = np.minimum.outer(lasts, lasts) - np.maximum.outer(firsts, firsts)
+    overlap = shared > np.minimum.outer(lasts - firsts, lasts - firsts) / 2
+    np.fill_diagonal(overlap, False)
+    return {*map(Path, paths[overlap.any(axis=1)])}
 
 
 def _cuts(kinds: list[list[Piece]], step: float, columns: int) -> list[float]:

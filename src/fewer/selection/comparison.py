@@ -158,13 +158,7 @@ class Comparison:
     @property
     def is_small(self) -> bool:
         """Whether the difference is no more than another seed would make."""
-        worse, best = max(self.errors), min(self.errors)
-        return worse <= best * (1 + self.luck) + 1e-6 * self._unit
-
-    @property
-    def _unit(self) -> float:
-        """A perfect model's errors are all rounding, which is small beside this."""
-        return float(self.task.sd.mean()) if self.metric_name in ("mae", "euclidean") else 1.0
+        return not self.task.exceeds(max(self.errors), min(self.errors), 100 * self.luck)
 
     @property
     def is_steady(self) -> bool:

@@ -284,11 +284,11 @@ class Evaluation:
 
     @property
     def errs_too_much(self) -> bool:
-        return self.error > self.limit + 1e-6  # a perfect model's errors are all rounding
+        return self.task.exceeds(self.error, self.limit, 0)
 
     @property
     def covers_too_few(self) -> bool:
-        exact = self.error < 1e-6 * (self.task.sd.mean() if self.task.metric.in_units else 1)
+        exact = not self.task.exceeds(self.error, 0, 0)
         return self.coverage is not None and self.coverage < FEWEST_COVERED and not exact
 
     @property

@@ -39,7 +39,7 @@ def _surprises(found: Evaluation, error: float, expected: list[float] | None) ->
     if expected is None or (share and error < expected[1]):
         return
     low, high = expected
-    if low <= error <= high or max(error, high) < 1e-6:  # a perfect model's errors are rounding
+    if low <= error <= high or not found.task.exceeds(max(error, high), 0, 0):
         return
     show = found.metric.show
     outside = f"outside the expected range of {show(low)} to {show(high)}"

@@ -76,7 +76,8 @@ def select(settings: Settings, arranged: Arranged, y: Any, progress: Progress | 
             if best is None or (room.limited and not room.holds(best.chosen.predictor)):
                 raise
             so_far = summarise(search, best, best.chosen, Findings(), model, settings)
-            raise Interrupted(so_far) from None
+            trained = so_far.predictor.trained_on(arranged)
+            raise Interrupted(so_far._replace(predictor=trained)) from None
     if room.limited:
         outcome.selection.size = size_under(room, outcome.predictor, unlimited)
     return outcome._replace(predictor=outcome.predictor.trained_on(arranged))
