@@ -56,6 +56,15 @@ def test_the_verdict_names_the_likely_cause(evaluate):
     assert "Check the sensors first: 'flow' was silent" in found["verdict"]
 
 
+def test_a_wrong_unit_or_a_slower_log_is_named_before_retraining(evaluate, fewer_cli):
+    assert "their units first: 'heat'" in evaluate(day().assign(heat=day().heat + 500))["verdict"]
+    timed = day(rows=1500).assign(time=pd.date_range("2026-01-01", periods=1500, freq="min"))
+    timed.to_csv("log.csv", index=False)
+    timed[::3].assign(purity=timed.purity + 5).to_csv("slow.csv", index=False)
+    fewer_cli("select", "log.csv", "--target", "purity", "--model", "linear", "--out", "run")
+    assert "it lacks 67% of the rows" in fewer_cli("evaluate", "run", "slow.csv").out
+
+
 def test_a_few_labels_decide_nothing(evaluate):
     found = evaluate(day().assign(purity=day().purity[::100]), day().assign(purity=np.nan))
     assert (found["standing"], found["recordings"][1]["error"]) == ("undecided", None)

@@ -55,7 +55,7 @@ def test_c_warms_up_and_replaces_dead_and_stuck_readings_as_python_does(integer,
     X["twin"] = X.flow + 0.2 * X.idle
     keep = ["flow", "heat", "twin"]
     model = fewer.Selector("linear", keep=keep, max_inputs=3, nested=False).fit(X, y, run)
-    cold = ColdStart(np.array([3, 20, 300]), np.array([[0.5, 1], [0.2, 0.4], [0.1, 0]]), True)
+    cold = ColdStart(np.array([3, 20, 300]), np.array([[0.5, 1], [0.2, 0.4], [0.1, 0]]), True, True)
     watch = replace(model.predictor_.watch, dead_values={"heat": -1.1})
     predictor = replace(model.predictor_, cold_start=cold, watch=watch)
     X = X[:600].copy()

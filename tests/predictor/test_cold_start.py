@@ -76,6 +76,15 @@ def test_the_status_says_so_for_as_long_as_the_memory_and_across_a_restart(tmp_p
     assert tally.summary() == "Not ok on 120 of 200 rows: the model was warming up on 120 rows."
 
 
+def test_the_interval_holds_after_a_brief_start_too():
+    X = pd.DataFrame(drift(np.random.default_rng(0), 8000, 2, 0.8), columns=["a", "b"])
+    y = X.a.shift(5) + 0.5 * X.b + 0.1 * np.random.default_rng(1).normal(size=8000)
+    model, X, y = fit(X[5:2000], y[5:2000]), X[2000:], y[2000:].to_numpy()
+    low, high = model.predict_interval(X, np.arange(6000) // 20)
+    held = ((low <= y) & (y <= high)).reshape(-1, 4, 5).mean(axis=(0, 2))
+    assert held == pytest.approx(0.9, abs=0.05)
+
+
 def test_a_brief_start_is_not_flagged():
     assert sensor().predictor_.memory == 2
     assert sensor().start().step(column(1)[0].iloc[0]).status == ""

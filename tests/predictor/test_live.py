@@ -20,7 +20,7 @@ from fewer.predictor.parts import NetworkReadout
 from fewer.terms import Program
 
 STORED = Path(__file__).parents[1] / "stored"
-COLD_START = ColdStart(np.array([10, 30]), np.array([[4.0], [1.0]]), True)
+COLD_START = ColdStart(np.array([10, 30]), np.array([[4.0], [1.0]]), True, True)
 SO_FAR = Term.of("a").mean_so_far().lag(1)
 
 

@@ -88,7 +88,7 @@ def test_a_dead_sensor_costs_what_the_selection_said_and_widens_the_interval(cap
     assert error < 0.5 * rmse(holding.predict(dead)[:, 0], y)
     assert error / y.std() == pytest.approx(selection.effects["heat"].error_if_lost, rel=0.25)
     low, high = model.predict_interval(dead)
-    assert (high - low)[-1] > 3 * (high - low)[0]
+    assert (high - low)[-1] > 3 * (high - low)[10]
     assert 0.82 < y.between(low, high).mean() < 0.97
 
 

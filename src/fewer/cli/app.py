@@ -57,8 +57,14 @@ def _options(
 
 
 class _Messages(logging.Handler):
+    """A command may pass over the same rows several times, but says each thing once in a row."""
+
+    last = ""
+
     def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage())
+        if (message := record.getMessage()) != self.last:
+            say(message)
+        self.last = message
 
 
 def main() -> None:

@@ -47,6 +47,8 @@ def export(
 
     if files and not integer:
         raise InputError("Files serve only to measure the rounding of --integer. Leave them out.")
+    if kind is Kind.fmu and out.suffix == ".fmu":
+        raise InputError(f"--out names a folder. For {out.name}, pass --name {out.stem} instead.")
     saved, rows = ModelFile.load(model), None
     if files:
         predictor = saved.predictor

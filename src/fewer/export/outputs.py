@@ -34,14 +34,15 @@ Facts = dict[str, float]
 
 
 def outputs_section(predictor: Predictor, intercept: np.ndarray) -> Section:
-    task, warm_up = predictor.task, predictor.engine.warm_up
+    task, engine = predictor.task, predictor.engine
+    counted = engine.cold_rows if predictor.errors else engine.warm_up  # rows after a reset
     changes, classes = bool(task.changes.any()), isinstance(task, Classes)
     rows = (
         _classes(task, intercept) if isinstance(task, Classes) else _numbers(predictor, intercept)
     )
     pieces = {_OUTPUTS: True, _SEVERAL: len(rows) > 1, _CHANGES: changes}
     floors, logarithms, angles = (key in rows[0] for key in ("floor", "reach", "period"))
-    pieces |= {_SOFTMAX: classes, EXPF: classes or logarithms, _WARM_UP: warm_up > 0}
+    pieces |= {_SOFTMAX: classes, EXPF: classes or logarithms, _WARM_UP: counted > 0}
     pieces |= {_FLOORS: floors, _LOGARITHMS: logarithms}
     pieces |= dict.fromkeys([_ANGLES, ATAN2F, FLOORF], angles)
     return Section(
@@ -49,11 +50,12 @@ def outputs_section(predictor: Predictor, intercept: np.ndarray) -> Section:
         code=[piece for piece, used in pieces.items() if used],
         stack=200 if angles else 130,
         operations=5 * len(rows),
-        facts={"changes": changes, "floors": floors, "logarithms": logarithms, "angles": angles},
+        facts={"changes": changes, "floors": floors, "logarithms": logarithms, "angles": angles}
+        | {"counted": counted},
         tables=[Constants.of_structs("targets", "", rows)],
         state=[
             Field("present", FLOAT, changes * len(rows)),
-            *[Field("age", unsigned(warm_up))] * bool(warm_up),
+            *[Field("age", unsigned(counted))] * bool(counted),
             Field("started", np.dtype("u1")),
             Field("status", np.dtype("u1")),
         ],

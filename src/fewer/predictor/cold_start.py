@@ -25,12 +25,13 @@ class ColdStart:
 
     ends: np.ndarray  # the first age beyond each band
     squares: np.ndarray  # for each band and score, what the unseen past adds to the squared error
-    flagged: bool  # whether the status and the intervals tell of it
+    widens: bool  # whether the intervals allow for it
+    flagged: bool  # whether the status tells of it too, which it doesn't of a brief one
 
     @classmethod
     def blank(cls, scores: int) -> Self:
         """The largest, for a model whose size counts before its errors are known."""
-        return cls(np.full(_BANDS, _SPANS[-1]), np.ones((_BANDS, scores)), True)
+        return cls(np.full(_BANDS, _SPANS[-1]), np.ones((_BANDS, scores)), True, True)
 
     @classmethod
     def measure(
@@ -60,7 +61,8 @@ class ColdStart:
         squares = _means(added[young], np.searchsorted(ends, ages[young], "right"))
         # Few independent pasts understate a new one, as a few samples do by Student's t.
         squares *= 1 + 3 * max(length / len(values), span / _RESTARTED_ROWS)
-        return cls(ends, squares, bool((by_age[BRIEF:] > HARMFUL * usual).any()))
+        harmful = by_age > HARMFUL * usual
+        return cls(ends, squares, bool(harmful.any()), bool(harmful[BRIEF:].any()))
 
     @property
     def rows(self) -> int:
@@ -75,20 +77,20 @@ class ColdStart:
     @property
     def renewal(self) -> float:
         """The share by which each row renews the memory, for an error that a lost input left."""
-        if not self.flagged:
+        if not self.widens:
             return 0.0
         total = self.squares.sum(axis=1)
         return float(total.max() / (total @ np.diff(self.ends, prepend=0)))
 
     def to_data(self) -> Content:
-        squares = self.squares.tolist()
-        return {"ends": self.ends.tolist(), "squares": squares, "flagged": self.flagged}
+        bands = {"ends": self.ends.tolist(), "squares": self.squares.tolist()}
+        return bands | {"widens": self.widens, "flagged": self.flagged}
 
     @classmethod
     def from_data(cls, data: Content, scores: int) -> Self:
         ends = np.array(data["ends"], int).reshape(-1)
         squares = np.array(data["squares"], float).reshape(len(ends), scores)
-        return cls(ends, squares, bool(data["flagged"] and len(ends)))
+        return cls(ends, squares, *(bool(data[key] and len(ends)) for key in ("widens", "flagged")))
 
 
 def _restarts(starts: np.ndarray, span: int) -> tuple[np.ndarray, np.ndarray]:

@@ -143,9 +143,14 @@ class Engine:
         return self.cold_start.warm_up if self.cold_start else 0
 
     @cached_property
+    def cold_rows(self) -> int:
+        """The rows of a recording whose intervals are wider."""
+        return self.cold_start.rows * self.cold_start.widens if self.cold_start else 0
+
+    @cached_property
     def cold_widening(self) -> np.ndarray:
-        """For each flagged band of ages: its end, and its share of each target's squared error."""
-        if not (self.cold_start and self.warm_up and self.errors):
+        """For each band of ages: its end, and its share of each target's squared error."""
+        if not (self.cold_start and self.cold_rows and self.errors):
             return np.zeros((0, 0))
         # What the past adds is about normal, however heavy the tails of the usual errors are.
         rms = self.errors.rms * np.minimum(self.errors.half_widths() / NORMAL_HALF_WIDTH, 1)

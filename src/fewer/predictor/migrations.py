@@ -149,8 +149,10 @@ def _from_4(content: Content) -> Content:
 
 
 def _from_5(content: Content) -> Content:
-    """Version 6 has a fingerprint of the training rows, and its result says more of them."""
-    return content | {"predictor": content["predictor"] | {"fingerprint": None}}
+    """Version 6 has a fingerprint of the training rows, and wider intervals after a brief start."""
+    old = content["predictor"]
+    cold = old["cold_start"] and old["cold_start"] | {"widens": old["cold_start"]["flagged"]}
+    return content | {"predictor": old | {"fingerprint": None, "cold_start": cold}}
 
 
 MIGRATIONS: list[Migration] = [_from_1, _from_2, _from_3, _from_4, _from_5]

@@ -125,5 +125,7 @@ def _read(data: Content) -> Predictor:
     if predictor.errors and predictor.errors.terms:
         _check_readings([(1.0, predictor.errors.terms)], channels)
     if data["cold_start"] is None:
-        return replace(predictor, cold_start=guess_cold_start(predictor.engine, predictor.excerpt))
+        # A guess can't tell a brief start from one at rest, where the stored intervals are right.
+        guess = guess_cold_start(predictor.engine, predictor.excerpt)
+        return replace(predictor, cold_start=guess and replace(guess, widens=guess.flagged))
     return replace(predictor, cold_start=ColdStart.from_data(data["cold_start"], len(task.targets)))

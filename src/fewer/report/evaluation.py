@@ -8,6 +8,7 @@ from fewer.data.classes import Classes
 from fewer.errors import counted, in_words, listed, number
 from fewer.predictor.engine import LOST
 from fewer.predictor.status import NOTICEABLE, WORDS
+from fewer.predictor.watch import OUT_OF_RANGE
 from fewer.report import classes
 from fewer.report.console import plain, print_table
 from fewer.report.page import render_page
@@ -17,6 +18,9 @@ from fewer.selection.evaluation import FEWEST_LABELS, Evaluation, Piece, Shift, 
 from fewer.storage import Content
 
 _LISTED = 12  # recordings in the terminal; beyond that, those with the most error
+# Shares of the rows. A new season seldom takes a sensor out of its range on most, and a log at half
+# the pace lacks far more than the few that any log drops.
+_MOST, _MUCH = 0.9, 0.25
 _POINTS, _BLOCKS, _PLOTTED_TARGETS = 3000, 60, 4
 _BAND = {"fill": "tonexty", "fillcolor": "rgba(31,111,178,0.15)", "hoverinfo": "skip"}
 _INTERVAL = {"fillcolor": "rgba(217,115,13,0.18)"}
@@ -67,6 +71,8 @@ def findings(e: Evaluation) -> Iterator[str]:
         expected += ", likely between {} and {}".format(*map(show, e.expected_range))
     scored = counted(e.whole.labels, "recording" if e.task.pools else "labelled row")
     yield f"Measured error: {show(e.error)} on {scored}. That is {e.metric.meaning}."
+    if e.predictor.is_network:
+        yield "That is over all sensors, with the kept ones as 0."
     yield f"Expected: {expected}."
     if e.trained_share:
         yield on_training_rows(e.trained_share)
@@ -120,6 +126,12 @@ def verdict(e: Evaluation) -> str:
 def _advice(e: Evaluation) -> str:
     if lost := e.tally.faults(LOST, NOTICEABLE):
         return f"Check the sensors first: {in_words(lost, 3)}."
+    if outside := e.tally.faults(OUT_OF_RANGE, _MOST):
+        return f"Check the sensors and their units first: {in_words(outside, 3)}."
+    if e.lost_share > _MUCH:
+        return (
+            f"Check the logging first: it lacks {e.lost_share:.0%} of the rows at training's pace."
+        )
     if e.is_mostly_bias and e.label_delay is None and e.predictor.errors:
         return (
             "Most of it is a steady offset, which late labels correct: try --label-delay, "

@@ -241,4 +241,5 @@ def origin(s: Result) -> str:
 
 
 def method(s: Result) -> str:
-    return f"Model: {s.model}. Search: {s.search}."
+    named = with_verdict(s, "left out", s.dropped)
+    return f"Model: {s.model}. Search: {'none' if named else s.search}."

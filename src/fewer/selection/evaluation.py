@@ -89,6 +89,7 @@ class _Batch:
     covered: np.ndarray  # for each target, the labels within their interval
     readings: np.ndarray  # for each channel, their count and their sum
     matches: np.ndarray  # with the training rows
+    lost_rows: int  # that the files lack, at the pace of training
     trace: Trace
 
     def thinned(self) -> "_Batch":
@@ -178,6 +179,7 @@ class Evaluation:
             task.holds(truth, answers.table[:, 1], answers.table[:, 2]).sum(axis=0),
             np.array([np.sum(~np.isnan(raw), axis=0), np.nansum(raw, axis=0)]),
             predictor.training_matches(arranged),
+            int(np.sum(clock.source < 0)),
             Trace(
                 before + np.arange(len(truth)),
                 recordings,
@@ -281,6 +283,11 @@ class Evaluation:
     @property
     def trained_share(self) -> float:
         return trained_share([batch.matches for batch in self.batches])
+
+    @property
+    def lost_share(self) -> float:
+        lost = sum(batch.lost_rows for batch in self.batches)
+        return lost / (lost + self.tally.rows)
 
     @property
     def errs_too_much(self) -> bool:

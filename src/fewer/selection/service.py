@@ -75,7 +75,7 @@ class Service:
 
 
 def _with_cold_start(data: Dataset, estimate: Estimate, predictor: Predictor) -> Predictor:
-    """It isn't flagged if the recordings of training began cold too, and erred no more there."""
+    """It is harmless if the recordings of training began cold too, and erred no more there."""
     if not predictor.engine.starts_cold:
         return predictor
     squares = (data.task.encode(estimate.truth, estimate.present) - estimate.scores) ** 2
@@ -85,16 +85,17 @@ def _with_cold_start(data: Dataset, estimate: Estimate, predictor: Predictor) ->
     values = data.table([data.position[channel.term] for channel in predictor.channels], rows)
     cold = ColdStart.measure(predictor.engine.scores, values, data.starts[rows], np.sqrt(usual))
     ages = data.ages[estimate.rows]
-    young = (ages >= BRIEF) & (ages < cold.warm_up)
+    first = BRIEF * cold.flagged
+    young = (ages >= first) & (ages < cold.rows)
     bands = np.searchsorted(cold.ends, ages[young], "right")
     # A row counts by how much a cold start would show in it. Rows without a label show nothing,
     # and those that were left out for their unseen past must not pass for sound.
     weights = cold.squares[bands] * ~np.isnan(squares[young])
     allowed = (1 + HARMFUL) * usual + _AT_REST * cold.squares[bands]
     excess = np.nansum(weights * (squares[young] - allowed), axis=0)
-    seen = np.unique(estimate.recordings[young & (ages < (BRIEF + cold.warm_up) / 2)])
+    seen = np.unique(estimate.recordings[young & (ages < (first + cold.rows) / 2)])
     if len(seen) >= _ALIKE_STARTS and (excess <= 0).all():
-        cold = replace(cold, flagged=False)
+        cold = replace(cold, widens=False, flagged=False)
     return replace(predictor, cold_start=cold)
 
 

@@ -78,7 +78,10 @@ def no_column(raw: RawTable, name: str, request: Request) -> InputError:
     headless = not match(request.named, raw.names) and not any(map(TIME_NAME.fullmatch, known))
     return InputError(
         f"{lack}."
-        + (suggestion(name, known) or f" Its columns are {listed(known, 12)}.")
+        + (
+            suggestion(name, {*known} - {*request.needed})
+            or f" Its columns are {listed(known, 12)}."
+        )
         + (" If it has no header, name its columns with --columns a,b,c." if headless else "")
     )
 
