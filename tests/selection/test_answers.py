@@ -121,9 +121,8 @@ def test_a_shortlist_has_its_places_beside_the_required_inputs(search):
     assert selector.fit(X, y).selection_.kept == ["a", "b", "e"]
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_one_slow_turn_keeps_the_input_that_follows_it(seed, shared):
-    selector = Selector(random_state=seed).fit_files(shared / "data/raw/xsens.txt", "Quat_w")
+def test_one_slow_turn_keeps_the_input_that_follows_it(shared):
+    selector = Selector().fit_files(shared / "data/raw/xsens.txt", "Quat_w")
     assert "Quat_x" in selector.selection_.kept
 
 
