@@ -6,7 +6,7 @@ from planted import drift
 from scipy.signal import lfilter
 
 from fewer.significance.sign_flips import SignFlips, critical_score, significant
-from fewer.significance.time_scales import time_scales
+from fewer.significance.time_scales import means_at, time_scales
 from fewer.significance.whitening import filtered, whiten
 
 ROWS = 2000
@@ -26,8 +26,13 @@ def scales():
     return time_scales(np.ones(ROWS, bool), np.zeros(ROWS, int), np.arange(ROWS) // 500, False)
 
 
+def with_means(*series):
+    return zip(each := list(scales()), means_at(each, np.column_stack(series)), strict=True)
+
+
 def related(first, second):
-    return significant((s.products(first, second[:, None], 4) for s in scales()), True)[0]
+    each = with_means(first, second)
+    return significant((s.products(means[:, 0], means[:, 1:], 4) for s, means in each), True)[0]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -38,6 +43,26 @@ def test_p_values_are_those_of_trying_every_flip(seed):
     exact = [np.mean(greatest >= score - 1e-9) for score in shares.sum(axis=0)]
     family = SignFlips()
     assert family.p_values(family.add(sums)) == pytest.approx(exact, abs=0.04)
+
+
+@pytest.mark.parametrize("two_sided", [False, True])
+def test_stopping_early_gives_the_answers_of_all_flips(two_sided):
+    random, found = np.random.default_rng(0), []
+    for comparisons in [1, 3, 60] * 20:
+        levels = random.exponential(0.15, (4, 1))
+        tests = [random.normal(levels, size=(blocks, 4, 2)) for blocks in (200, 50, 12)]
+        family = SignFlips()
+        p = family.p_values(np.max([family.add(sums, two_sided) for sums in tests], axis=(0, 2)))
+        found += [*(expected := (p * comparisons < 0.05) | (p == 0.001))]
+        assert list(significant(tests, two_sided, comparisons)) == list(expected)
+    assert 0.1 < np.mean(found) < 0.9
+
+
+def test_each_scale_has_the_means_of_its_own_rows():
+    series = np.random.default_rng(0).normal(size=ROWS)
+    for scale, means in with_means(series):
+        steps = np.split(series[scale.rows], scale.firsts[1:])
+        assert means[:, 0] == pytest.approx([step.mean() for step in steps])
 
 
 def test_the_critical_score_bounds_the_best_of_many_tests():
@@ -72,6 +97,6 @@ def test_a_gain_from_matching_a_walk_by_luck_is_seldom_real():
     for _ in range(200):
         target, decoy = random.normal(size=(2, ROWS)).cumsum(axis=1)
         left = target - np.polyval(np.polyfit(decoy, target, 1), decoy)
-        pair = (target - target.mean())[:, None], left[:, None]
-        real.append(significant(scale.gains(*pair) for scale in scales())[0])
+        each = with_means(target - target.mean(), left)
+        real.append(significant(scale.gains(*np.hsplit(means, 2)) for scale, means in each)[0])
     assert np.mean(real) < 0.05

@@ -24,7 +24,7 @@ _NOTE = "Levels differ between the recordings"
 
 
 def with_offsets(fit: PreliminaryFit) -> PreliminaryFit:
-    if not fit.data.repair:
+    if not fit.data.repair or not np.ptp(fit.data.wholes):
         return fit
     data, offsets, notes = fit.data, np.zeros(fit.data.targets.shape), []
     for k, name in enumerate(target.name for target in data.task.targets):

@@ -60,8 +60,11 @@ def without_outages(fit: PreliminaryFit) -> PreliminaryFit:
 def _lost(data: Dataset, inputs: Subset) -> dict[int, np.ndarray]:
     """The rows of possible outages, by channel. One category speaks for its whole column."""
     which = [*{data.channels[i].column: i for i in data.channels_of(inputs)[::-1]}.values()][::-1]
+    table = data.table(which, np.arange(len(data)))
+    pauses = (table[1:] == table[:-1]).any(axis=0) | data.gaps(which).any(axis=0)
+    which = [i for i, own in zip(which, pauses, strict=True) if own]  # no other was ever out
     watch, gaps = Watch.wary(data, which), data.gaps(which)
-    values, flags = watch.read(np.where(gaps, np.nan, data.values[:, which]), data.starts)
+    values, flags = watch.read(np.where(gaps, np.nan, table[:, pauses]), data.starts)
     found = {}
     for k, flagged in enumerate(watch.lost(values, flags).T):
         rows = flagged | data.outages.get(watch.channels[k].column, False)

@@ -1,9 +1,10 @@
 """Out-of-fold predictions: the one source of every error, range and interval that fewer states."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from fewer.data.folds import Plan
 from fewer.data.labels import same_rows
 from fewer.data.metrics import labelled_mean
 from fewer.data.task import Task
-from fewer.significance.time_scales import Scale, time_scales
+from fewer.significance.time_scales import Scale, means_at, time_scales
 from fewer.training.problem import Problem
 from fewer.training.trainer import Step
 
@@ -24,17 +25,57 @@ class _Figures(NamedTuple):
     residuals: np.ndarray
 
 
+class Scales(NamedTuple):
+    """The time scales of a group of targets that are labelled on the same rows, from the finest."""
+
+    targets: list[int]
+    each: list[Scale]
+
+    def between(self, shortest: float, longest: float) -> "Scales":
+        """Those whose steps have so many rows."""
+        return Scales(self.targets, [s for s in self.each if shortest <= s.width <= longest])
+
+    def means(self, table: np.ndarray) -> Iterator[np.ndarray]:
+        """Of these targets' columns, at each scale."""
+        return means_at(self.each, table[:, self.targets]) if self.each else iter(())
+
+
+class _ScoredRows:
+    """What the dozens of estimates that a selection makes with the same plans have in common."""
+
+    def __init__(self, problem: Problem, plans: Sequence[Plan]) -> None:
+        data, fold = problem.data, np.full(len(problem.data), -1)
+        for k, (_, test) in enumerate(fit for plan in plans for fit in plan.scored_fits):
+            fold[problem.rows(test)] = k
+        self.rows = rows = np.flatnonzero((fold >= 0) & (data.ends if data.task.pools else True))
+        self.folds, self.recordings, self._tabular = fold[rows], data.recordings[rows], data.tabular
+        self.in_folds = [np.flatnonzero(self.folds == k) for k in range(self.folds.max() + 1)]
+        self.truth = data.targets if len(rows) == len(data) else data.targets[rows]
+        self.present = data.present_at(rows)
+
+    @cached_property
+    def scales(self) -> list[Scales]:
+        known, where = ~np.isnan(self.truth), (self.folds, self.recordings, self._tabular)
+        groups = [targets for targets in same_rows(known) if known[:, targets[0]].any()]
+        return [Scales(own, [*time_scales(known[:, own[0]], *where)]) for own in groups]
+
+
+_SCORED = WeakKeyDictionary[Problem, dict[tuple[Plan, ...], _ScoredRows]]()
+
+
+def _scored_rows(problem: Problem, plans: tuple[Plan, ...]) -> _ScoredRows:
+    if plans not in (known := _SCORED.setdefault(problem, {})):
+        known[plans] = _ScoredRows(problem, plans)
+    return known[plans]
+
+
 @dataclass(frozen=True, eq=False)
 class Estimate:
     """Each array has an entry for each scored row, in time order."""
 
     task: Task
-    tabular: bool
-    rows: np.ndarray  # positions in the dataset, which count its time
-    folds: np.ndarray  # which fit made the prediction
-    recordings: np.ndarray
+    _scored: _ScoredRows
     truth: np.ndarray  # NaN where a target has no label
-    present: np.ndarray | None  # under a horizon, what "no change" forecasts
     scores: np.ndarray
 
     @staticmethod
@@ -45,27 +86,43 @@ class Estimate:
 
         Offsets between recordings, which no model can know, count as errors `with_offsets`.
         """
-        data, fits = problem.data, [fit for plan in plans for fit in plan.scored_fits]
-        fold, scores = np.full(len(data), -1), np.zeros(data.targets.shape, np.float32)
-        for k, (_, test) in enumerate(fits):
-            fold[problem.rows(test)] = k
+        data, scored = problem.data, _scored_rows(problem, tuple(plans))
+        scores = np.zeros(data.targets.shape, np.float32)
         for plan, step in zip(plans, steps, strict=True):
             scores[problem.rows(plan.scored)] = step.scores
-        rows = np.flatnonzero((fold >= 0) & (data.ends if data.task.pools else True))
-        folds, scores = fold[rows], scores[rows]
-        # A selection holds dozens of estimates, so they share the labels where they can.
-        truth = data.targets if len(rows) == len(data) else data.targets[rows]
-        present = data.present_at(rows)
+        rows, truth, scores = scored.rows, scored.truth, np.take(scores, scored.rows, axis=0)
         if data.offsets is not None and with_offsets:
+            fits = [fit for plan in plans for fit in plan.scored_fits]
             known = np.array([data.offsets[problem.rows(train)].mean(axis=0) for train, _ in fits])
-            scores = scores + (known / data.task.scale)[folds]
+            scores = scores + (known / data.task.scale)[scored.folds]
         elif data.offsets is not None:
             residuals = data.task.residuals(truth, data.task.decode(scores))
             biases = pd.DataFrame(residuals).groupby(data.wholes[rows]).transform("mean")
             truth = truth + biases.to_numpy() * data.offsets.any(axis=0)
-        return Estimate(
-            data.task, data.tabular, rows, folds, data.recordings[rows], truth, present, scores
-        )
+        return Estimate(data.task, scored, truth, scores)
+
+    @property
+    def rows(self) -> np.ndarray:
+        """Positions in the dataset, which count its time."""
+        return self._scored.rows
+
+    @property
+    def folds(self) -> np.ndarray:
+        """Which fit made the prediction."""
+        return self._scored.folds
+
+    @property
+    def recordings(self) -> np.ndarray:
+        return self._scored.recordings
+
+    @property
+    def present(self) -> np.ndarray | None:
+        """Under a horizon, what "no change" forecasts."""
+        return self._scored.present
+
+    @property
+    def scales(self) -> list[Scales]:
+        return self._scored.scales
 
     @cached_property
     def predictions(self) -> np.ndarray:
@@ -81,11 +138,10 @@ class Estimate:
         """Most estimates need only these, and so don't hold on to their predictions."""
         task, truth = self.task, self.truth
         predictions = task.decode_by_fold(self.scores, self.present, truth, self.folds)
-        in_folds = (self.folds == k for k in range(self.folds.max() + 1))
         weights = np.sqrt(np.reshape(task.row_weights(truth), (-1, 1))) * task.importance
         return _Figures(
             task.error(truth, predictions),
-            [task.error(truth[rows], predictions[rows]) for rows in in_folds],
+            [task.error(truth.take(k, 0), predictions.take(k, 0)) for k in self._scored.in_folds],
             task.target_errors(truth, predictions),
             (task.residuals(truth, predictions) / task.scale * weights).astype(np.float32),
         )
@@ -95,19 +151,6 @@ class Estimate:
         """Scaled so that their squares add up as the metric's do."""
         return self._figures.residuals
 
-    @cached_property
-    def scales(self) -> list[tuple[list[int], Scale]]:
-        """The time scales of each group of targets that are labelled on the same rows."""
-        known = ~np.isnan(self.truth)
-        return [
-            (targets, scale)
-            for targets in same_rows(known)
-            if known[:, targets[0]].any()
-            for scale in time_scales(
-                known[:, targets[0]], self.folds, self.recordings, self.tabular
-            )
-        ]
-
     @property
     def squared_error(self) -> float:
         return float(np.nansum(self.residuals**2))
@@ -115,9 +158,9 @@ class Estimate:
     def squared_changes(self, longest: int) -> np.ndarray:
         """For each time scale of up to so many rows, the residuals' squared first differences."""
         steps = [
-            np.diff(scale.means(self.residuals[:, targets]), axis=0)[scale.history[1:] > 0]
-            for targets, scale in self.scales
-            if scale.width <= longest
+            np.diff(means, axis=0)[scale.history[1:] > 0]
+            for scales in (group.between(1, longest) for group in self.scales)
+            for scale, means in zip(scales.each, scales.means(self.residuals), strict=True)
         ]
         return np.array([np.sum(changes**2) for changes in steps])
 

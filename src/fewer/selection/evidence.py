@@ -1,16 +1,16 @@
 """The three questions that a selection puts to the test of significance."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import chain
 
 import numpy as np
 
 from fewer.data.labels import main_directions
 from fewer.data.sources import Source
 from fewer.selection.candidate import Candidate
-from fewer.selection.estimate import Estimate
+from fewer.selection.estimate import Estimate, Scales
 from fewer.significance.sign_flips import block_sums, significant
-from fewer.significance.time_scales import COARSER, Scale
+from fewer.significance.time_scales import COARSER, at_each, means_at
 from fewer.terms import Program
 from fewer.training.problem import Problem
 from fewer.training.sums import Features
@@ -34,13 +34,12 @@ def follow_targets(
     `target_sets` is a test, on the sum over the targets for which it is 1.
     """
     tests = []
-    for targets, scale in baseline.scales:
-        products = []
-        for k in targets:
-            missed = baseline.residuals[:, k]
-            explained = np.column_stack([missed - model.residuals[:, k] for model in models])
-            products.append(scale.products(missed, explained))
-        tests.append(np.concatenate(products, axis=2) @ target_sets[targets])
+    for scales in baseline.scales:
+        each = (scales.means(own.residuals) for own in (baseline, *models))
+        for scale, missed, *left in zip(scales.each, *each, strict=True):
+            explained = missed.T[:, :, None] - np.transpose(left)
+            products = np.concatenate([*map(scale.products, missed.T, explained)], axis=2)
+            tests.append(products @ target_sets[scales.targets])
     return significant(tests, comparisons=comparisons * FOLDS_AGREE)
 
 
@@ -62,12 +61,11 @@ def gain_is_real(
     first = pairs[0][0]
     target_sets = np.ones((len(first.task.targets), 1)) if target_sets is None else target_sets
     tests = []
-    for targets, scale in first.scales:
-        if scale.width >= shortest:
-            gains = [
-                scale.gains(a.residuals[:, targets], b.residuals[:, targets]) for a, b in pairs
-            ]
-            tests.append((sum(gains) @ target_sets[targets])[:, None])
+    for scales in (group.between(shortest, np.inf) for group in first.scales):
+        each = (scales.means(own.residuals) for pair in pairs for own in pair)
+        for scale, *means in zip(scales.each, *each, strict=True):
+            gains = sum(map(scale.gains, means[::2], means[1::2]))
+            tests.append((gains @ target_sets[scales.targets])[:, None])
     for k, rows in first.task.events(first.truth).items():
         if (target_sets[k] == target_sets.sum(axis=0)).any():  # there is a test on this class alone
             by_row = sum(a.residuals[rows, k] ** 2 - b.residuals[rows, k] ** 2 for a, b in pairs)
@@ -92,43 +90,25 @@ def related_inputs(
     memory = [source for source in problem.memory(problem.plan) if source.position in owner]
     if not (sources := [*data.sources_of(inputs), *memory]):
         return set()
-    lags, most_steps = (
-        1 if data.tabular else COARSER,
-        max(_MOST_CELLS // len(sources), _AMPLE_STEPS),
-    )
-    scales = [(targets, scale) for targets, scale in model.scales if scale.width <= longest]
-    # Each target keeps its coarsest scale, however many steps that has.
-    coarsest = {targets[0]: scale.width for targets, scale in scales}
-    scales = [
-        (targets, scale)
-        for targets, scale in scales
-        if len(scale.firsts) <= most_steps or scale.width == coarsest[targets[0]]
-    ]
     sources.sort(key=lambda source: not _is_plain(source))
-    tests = (
-        scale.products_of_means(scale.means(signal[:, None]), means, lags)
-        for targets, scale, means in _step_means(problem, sources, model.rows, scales)
-        for signal in main_directions(model.residuals[:, targets]).T
-    )
-    related = significant(tests, two_sided=True, comparisons=comparisons)
+    columns = [source.position for source in sources if _is_plain(source)]
+    terms = [source.base for source in sources[len(columns) :]]
+    others = Features(problem, Program(terms)).at(model.rows) if terms else model.scores[:, :0]
+    most_steps = max(_MOST_CELLS // len(sources), _AMPLE_STEPS)
+
+    def tests(group: Scales) -> Iterator[np.ndarray]:
+        """Each group of targets reads the data once. It keeps its coarsest scale, however long."""
+        scales = group.between(1, longest).each
+        scales = [scale for scale in scales if len(scale.firsts) <= most_steps] or scales[-1:]
+        means = scales[0].means(data.values, model.rows, columns)
+        means = np.hstack([means, next(means_at(scales, others))]) if terms else means
+        signals = means_at(scales, main_directions(model.residuals[:, group.targets]))
+        for scale, own, readings in zip(scales, signals, at_each(scales, means), strict=True):
+            yield from (scale.products(s, readings, 1 if data.tabular else COARSER) for s in own.T)
+
+    related = significant(chain(*map(tests, model.scales)), two_sided=True, comparisons=comparisons)
     return {owner[source.position] for source, found in zip(sources, related, strict=True) if found}
 
 
 def _is_plain(source: Source) -> bool:
     return not (source.summary or source.delay)
-
-
-def _step_means(
-    problem: Problem, sources: list[Source], rows: np.ndarray, scales: list[tuple[list[int], Scale]]
-) -> Iterator[tuple[list[int], Scale, np.ndarray]]:
-    """Of the sources, with the plain ones first. Each group of targets reads the data once."""
-    columns = np.array([source.position for source in sources if _is_plain(source)], int)
-    terms = [source.base for source in sources[len(columns) :]]
-    others = Features(problem, Program(terms)).at(rows) if terms else np.zeros((len(rows), 0))
-    for targets, own in groupby(scales, key=lambda pair: pair[0]):
-        finer, *coarser = (scale for _, scale in own)
-        means = finer.means_within(problem.data.values, rows, columns)
-        yield targets, finer, (means := np.hstack([means, finer.means(others)]))
-        for scale in coarser:
-            means, finer = scale.from_finer(finer, means), scale
-            yield targets, scale, means

@@ -62,7 +62,7 @@ def spurious_inputs(
 def _relations_would_show(path: list[Candidate], baseline: Candidate) -> bool:
     """It takes a series long enough to test slow gains, whose quick changes a model follows."""
     null = baseline.within.validation
-    if not null.task.continuous or all(scale.width <= QUICK for _, scale in null.scales):
+    if not null.task.continuous or all(group.each[-1].width <= QUICK for group in null.scales):
         return False
     missed = [candidate.within.validation.squared_changes(_MISSED_ROWS) for candidate in path]
     return bool(np.any(np.array(missed) < _MOST_MISSED * null.squared_changes(_MISSED_ROWS)))

@@ -64,7 +64,7 @@ def summarise(
     }
     kept_by_fold = [set(data.columns_of(step.subset)) for step in final.steps[1:]]
     stability = {
-        name: float(np.mean([name in kept for kept in kept_by_fold or [set()]]))
+        name: sum(name in kept for kept in kept_by_fold) / max(len(kept_by_fold), 1)
         for name in data.columns
     }
     result = plain_result(final, service, limits, model, settings)

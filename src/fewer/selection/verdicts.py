@@ -71,11 +71,11 @@ def _an_effect_would_show(model: Estimate) -> list[bool]:
     """For each time scale, whether there are enough steps for a noticeable effect to stand out."""
     scores = model.task.encode(model.truth, model.present) * model.task.importance
     variances = np.maximum(np.nanvar(scores, axis=0), 1e-300)
-    found = []
-    for targets, scale in model.scales:
-        unexplained = np.mean(scale.means(model.residuals[:, targets]) ** 2) / variances.mean()
-        found.append(bool(len(scale.firsts) > _ENOUGH_TO_TELL * min(unexplained, 1)))
-    return found
+    return [
+        bool(len(means) > _ENOUGH_TO_TELL * min(np.mean(means**2) / variances.mean(), 1))
+        for scales in model.scales
+        for means in scales.means(model.residuals)
+    ]
 
 
 def verdicts(
@@ -91,7 +91,7 @@ def verdicts(
     spare, unrelated = ({*data.columns_of(s)} for s in (findings.spare, findings.unrelated))
     responding = {*data.columns_of(findings.responding)}
     alike = np.abs(sample.correlations(kept))
-    likeness = dict(zip(sample.names, alike.T, strict=True))
+    likeness = dict(zip(sample.names, alike.T.tolist(), strict=True))
 
     def verdict(name: str) -> Entry:
         if name in forced:
@@ -103,7 +103,7 @@ def verdicts(
         others = [
             other
             for other, correlation in zip(kept, likeness[name], strict=True)
-            if not {name, other} <= responding
+            if not (name in responding and other in responding)
             # Any one of these three signs alone turns with the seed.
             if (name in spare)
             + int(correlation >= _REDUNDANT)

@@ -115,12 +115,12 @@ def _hats(levels: np.ndarray, knots: np.ndarray) -> np.ndarray:
 
 def _gamma_fit(table: np.ndarray, sizes: np.ndarray, ridge: float) -> np.ndarray:
     """The intercept and the weights of the sizes' logarithm. A rare huge one pulls only so hard."""
-    table = np.column_stack([np.ones(len(table)), table])
+    table = np.vstack([np.ones(len(table)), table.T]).T  # column after column, for quick products
     penalty = np.r_[0, np.full(table.shape[1] - 1, ridge)]
     inverse = np.linalg.inv(table.T @ table / len(table) + np.diag(penalty))
     weights = np.r_[np.log(sizes.mean()), np.zeros(table.shape[1] - 1)]
     for _ in range(_STEPS):
-        pulls = np.minimum(sizes * np.exp(-table @ weights) - 1, 4)
+        pulls = np.minimum(sizes * np.exp(table @ -weights) - 1, 4)
         weights += inverse @ (pulls @ table / len(table) - penalty * weights)
     return weights
 

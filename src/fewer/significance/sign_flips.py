@@ -12,6 +12,7 @@ import numpy as np
 
 LEVEL = 0.05  # the convention. Every test has it, before any correction for multiple comparisons
 FLIPS = 999  # resolves p-values down to 0.001
+_ROUNDS = slice(100), slice(100, 300), slice(300, FLIPS)  # the first settles most tests
 BLOCKS = 200  # enough that their sum is near normal, and few enough to flip quickly
 
 
@@ -25,20 +26,13 @@ class SignFlips:
         self, sums: np.ndarray, two_sided: bool = False, least_norm: np.ndarray | float = 0.0
     ) -> np.ndarray:
         """The scores of some tests. The first axis of `sums` runs over the blocks."""
-        norms = np.maximum(np.linalg.norm(sums, axis=0), least_norm)
-        shares = sums / np.where(norms > 0, norms, 1)
-        flipped = _signs(self._seed, len(sums)) @ shares.reshape(len(sums), -1).astype(np.float32)
-        scores = shares.sum(axis=0)
-        self._greatest = np.maximum(self._greatest, flipped.max(axis=1, initial=-np.inf))
-        if two_sided:
-            scores = np.abs(scores)
-            self._greatest = np.maximum(self._greatest, -flipped.min(axis=1, initial=np.inf))
+        shares, scores = _shares_and_scores(sums, two_sided, least_norm)
+        greatest = _greatest(_signs(self._seed, len(sums)), shares, two_sided)
+        self._greatest = np.maximum(self._greatest, greatest)
         return scores
 
     def p_values(self, scores: np.ndarray) -> np.ndarray:
-        # A flip that changes nothing must tie with the score, though it was summed in float32.
-        reached = self._greatest >= np.asarray(scores)[..., None] - 1e-4
-        return (1 + reached.sum(axis=-1)) / (1 + FLIPS)
+        return (1 + _reached(scores, self._greatest)) / (1 + FLIPS)
 
 
 def significant(
@@ -52,11 +46,38 @@ def significant(
     >>> significant([np.column_stack([np.ones(20), np.resize([1, -1], 20)])])
     array([ True, False])
     """
-    family = SignFlips()
-    scores = [family.add(sums, two_sided).reshape(sums.shape[1], -1).max(axis=1) for sums in tests]
-    p_values = family.p_values(np.max(scores, axis=0))
-    # A score that no flip reaches has passed all that so many flips can ask of it.
-    return (p_values * comparisons < LEVEL) | (p_values * (1 + FLIPS) < 2)
+    shares, each = zip(*(_shares_and_scores(sums, two_sided) for sums in tests), strict=True)
+    scores = np.max([own.reshape(len(own), -1).max(axis=1) for own in each], axis=0)
+    plain = scores > critical_score(comparisons * sum(own.size for own in each))
+    reached, passing = np.zeros(len(scores)), np.ones(len(scores), bool)
+    for flips in _ROUNDS:
+        if (passing & ~plain).any():  # else no further flip could change an answer
+            greatest = [_greatest(_signs(0, len(own))[flips], own, two_sided) for own in shares]
+            reached += _reached(scores, np.max(greatest, axis=0))
+            # A score that no flip reaches has passed all that so many flips can ask of it.
+            passing = ((1 + reached) / (1 + FLIPS) * comparisons < LEVEL) | (reached == 0)
+    return plain | passing
+
+
+def _shares_and_scores(
+    sums: np.ndarray, two_sided: bool, least_norm: np.ndarray | float = 0.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each block's share in each test's score, with a column for each test, and the scores."""
+    norms = np.maximum(np.linalg.norm(sums, axis=0), least_norm)
+    shares = sums / np.where(norms > 0, norms, 1)
+    scores = shares.sum(axis=0)
+    return shares.reshape(len(sums), -1).astype(np.float32), abs(scores) if two_sided else scores
+
+
+def _greatest(signs: np.ndarray, shares: np.ndarray, two_sided: bool) -> np.ndarray:
+    """Of all tests' scores, after each flip."""
+    flipped = signs @ shares
+    return (np.abs(flipped, out=flipped) if two_sided else flipped).max(axis=1, initial=-np.inf)
+
+
+def _reached(scores: np.ndarray, greatest: np.ndarray) -> np.ndarray:
+    # A flip that changes nothing must tie with the score, though it was summed in float32.
+    return np.sum(greatest >= np.asarray(scores)[..., None] - 1e-4, axis=-1)
 
 
 def critical_score(comparisons: int) -> float:

@@ -5,8 +5,10 @@ predict of them stays unrelated. So both series pass through the filter that whi
 slow relation only rises above the noise in long averages, so this is done at several time scales.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -20,7 +22,8 @@ _FEWEST_STEPS = 12  # a coarser scale could hardly reach the level
 _ORDER = 2  # takes out a random walk or a trend; higher orders lose power and gain no validity
 
 
-class Scale(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Scale:
     """Some rows, averaged over windows. Each window is one step of the coarser series."""
 
     width: int  # the most rows in a step
@@ -28,24 +31,14 @@ class Scale(NamedTuple):
     firsts: np.ndarray  # where each step begins among `rows`
     history: np.ndarray  # for each step, how many come before it without a break
 
-    @property
+    @cached_property
     def lengths(self) -> np.ndarray:
         return np.diff(self.firsts, append=len(self.rows))
 
-    def means(self, table: np.ndarray) -> np.ndarray:
-        if len(self.firsts) == len(self.rows):
-            return table[self.rows]
-        return self.means_within(table, np.arange(len(table)), np.arange(table.shape[1]))
-
-    def means_within(self, table: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """`means` of a part of a table, which isn't copied."""
-        ends, table = np.append(self.firsts, len(self.rows)), frozen(np.asarray(table, float))
-        return np.asarray(_step_means(table, rows[self.rows], columns, ends))
-
-    def from_finer(self, finer: "Scale", means: np.ndarray) -> np.ndarray:
-        """`means`, from those of a finer scale of the same rows."""
-        firsts = np.searchsorted(finer.firsts, self.firsts)
-        return np.add.reduceat(means * finer.lengths[:, None], firsts) / self.lengths[:, None]
+    def means(self, table: np.ndarray, rows: np.ndarray, columns: Sequence[int]) -> np.ndarray:
+        """Over each step, of a part of a table, which isn't copied."""
+        table, picked = frozen(np.asarray(table, float)), np.array(columns, np.int64)
+        return np.asarray(_step_means(table, rows[self.rows], picked, self.lengths))
 
     def _whitened(self, means: np.ndarray) -> np.ndarray:
         """Through the filter that whitens the first column."""
@@ -53,23 +46,32 @@ class Scale(NamedTuple):
         return filtered(means, self.history, whiten(series, self.history, _ORDER).reflections)
 
     def gains(self, errors: np.ndarray, better: np.ndarray) -> np.ndarray:
-        """How much lower the `better` errors' squares are, by block and column."""
+        """How much lower the `better` errors' squares are, by block and column. Both are means."""
         gains = []
         for pair in zip(errors.T, better.T, strict=True):
-            before, after = self._whitened(self.means(np.column_stack(pair))).T
+            before, after = self._whitened(np.column_stack(pair)).T
             gains.append(block_sums((before**2 - after**2) * self.lengths))
         return np.column_stack(gains)
 
     def products(self, signal: np.ndarray, others: np.ndarray, lags: int = 1) -> np.ndarray:
-        """Of one signal with each of the other columns, by block, column and lag in steps."""
-        return self.products_of_means(self.means(signal[:, None]), self.means(others), lags)
-
-    def products_of_means(self, signal: np.ndarray, others: np.ndarray, lags: int) -> np.ndarray:
-        table = np.hstack([signal, others], dtype=float)
+        """Of one signal's means with each of the others', by block, column and lag in steps."""
+        table = np.column_stack([signal, others])
         table = self._whitened(table - self.lengths @ table / len(self.rows))
         sums = np.zeros((min(BLOCKS, len(table)), lags, others.shape[1]))
         _sum_products(table, self.history, self.lengths, bool(self.history.any()), sums)
         return sums.transpose(0, 2, 1)
+
+
+def at_each(scales: Sequence[Scale], finest: np.ndarray) -> Iterator[np.ndarray]:
+    """The means at each of some scales of the same rows, from those at the first."""
+    yield (means := finest)
+    for finer, scale in pairwise(scales):
+        yield (means := _merged(means, finer.lengths, scale.lengths))
+
+
+def means_at(scales: Sequence[Scale], table: np.ndarray) -> Iterator[np.ndarray]:
+    """The same for a whole table."""
+    return at_each(scales, scales[0].means(table, np.arange(len(table)), range(table.shape[1])))
 
 
 @kernel
@@ -101,15 +103,30 @@ def _sum_products(
 
 @kernel
 def _step_means(
-    table: np.ndarray, rows: np.ndarray, columns: np.ndarray, ends: np.ndarray
+    table: np.ndarray, rows: np.ndarray, columns: np.ndarray, lengths: np.ndarray
 ) -> np.ndarray:
-    means = np.zeros((len(ends) - 1, len(columns)))
+    means, first = np.zeros((len(lengths), len(columns))), 0
     for step in range(len(means)):
-        own, share = means[step], 1 / (ends[step + 1] - ends[step])
-        for row in rows[ends[step] : ends[step + 1]]:
-            for k in range(len(own)):
-                own[k] += share * table[row, np.uint64(columns[k])]
+        share = 1 / lengths[step]
+        for t in range(first, first + lengths[step]):
+            for k in range(len(columns)):
+                means[step, k] += share * table[rows[t], np.uint64(columns[k])]
+        first += lengths[step]
     return means
+
+
+@kernel
+def _merged(means: np.ndarray, lengths: np.ndarray, longer: np.ndarray) -> np.ndarray:
+    """From the means over steps of some `lengths`, those over `longer` steps that they make up."""
+    merged, finer = np.zeros((len(longer), means.shape[1])), 0
+    for step in range(len(merged)):
+        left = longer[step]
+        while left > 0:
+            share = lengths[finer] / longer[step]
+            for k in range(means.shape[1]):
+                merged[step, k] += share * means[finer, k]
+            left, finer = left - lengths[finer], finer + 1
+    return merged
 
 
 def time_scales(
