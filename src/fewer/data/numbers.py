@@ -14,6 +14,7 @@ from fewer.data.metrics import Metric
 from fewer.data.target import Target
 from fewer.data.task import Task
 from fewer.errors import InputError
+from fewer.jit import as_argument, kernel
 
 # A prediction may lie this many training ranges outside that range: enough for a trend to carry
 # on into the next season, and little enough that a spike in an input does no great harm.
@@ -74,7 +75,7 @@ class Numbers(Task):
     @cached_property
     def limits(self) -> np.ndarray:
         """The targets' `low`, then their `high`."""
-        return np.array([(target.low, target.high) for target in self.targets]).T
+        return np.array([(target.low, target.high) for target in self.targets], float).T.copy()
 
     @cached_property
     def outputs(self) -> Self:
@@ -127,11 +128,13 @@ class Numbers(Task):
         return super().encode(truth, present)
 
     def decode(self, scores: np.ndarray, present: np.ndarray | None = None) -> np.ndarray:
-        predictions = np.clip(scores * self.scale + self.centre, *self.limits)
+        predictions = _unscaled(as_argument(scores, float), self.scale, self.centre, self.limits)
         for k in self._bends:
             predictions[:, k] = self.targets[k].unbent(predictions[:, k])
         if present is not None:
             predictions += np.where(self.changes, present, 0)
+        if not any(target.floored for target in self.targets):
+            return predictions
         # Without the present values, a change has no level to hold up.
         floors = (
             self.floors if present is not None else np.where(self.changes, -np.inf, self.floors)
@@ -183,6 +186,18 @@ class Numbers(Task):
             if len(known := scores[~np.isnan(scores[:, k]), k]):
                 limits[:, k] = _limits(known, target.change)
         return limits
+
+
+@kernel
+def _unscaled(
+    scores: np.ndarray, scale: np.ndarray, centre: np.ndarray, limits: np.ndarray
+) -> np.ndarray:
+    values = np.empty(scores.shape)
+    for t in range(len(scores)):
+        for k in range(scores.shape[1]):
+            value = scores[t, k] * scale[k] + centre[k]
+            values[t, k] = min(max(value, limits[0, k]), limits[1, k])
+    return values
 
 
 def _limits(aims: np.ndarray, change: bool) -> tuple[float, float]:

@@ -56,12 +56,10 @@ class LeastSquares:
         return Chosen(subset, self._rss[-1])
 
     def _add(self, j: int) -> None:
-        k = len(self.order)
+        k, column = len(self.order), self.column(j)  # first, since it may look at the gains
         self._rss.append(self._rss[k] - self._gains[k, j])
         self.order.append(j)
-        extend(
-            k, j, self.column(j), self._floor, self._factor, self._left, self._cross, self._gains
-        )
+        extend(k, j, column, self._floor, self._factor, self._left, self._cross, self._gains)
 
     @property
     def gains(self) -> np.ndarray:

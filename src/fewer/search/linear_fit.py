@@ -33,9 +33,12 @@ class LinearFit:
         self._wide = [k for k, i in enumerate(self.inputs) if len(data.inputs[i].channels) > 1]
 
     def _centred(self, table: np.ndarray) -> np.ndarray:
-        table = np.where(self._mask[:, None], table - table[self._mask].mean(axis=0), 0)
+        table, outside = table.copy(), ~self._mask
         # Twice, since what rounding leaves of the mean is multiplied by another column's level.
-        return table - np.outer(self._mask, table.sum(axis=0) / self.rows)
+        for _ in range(2):
+            table -= self._mask @ table / self.rows
+            table[outside] = 0
+        return table
 
     def gram_rows(self, channels: list[int]) -> np.ndarray:
         own = (

@@ -1,5 +1,6 @@
 """What a search may ask: it trains each subset once, and knows the constraints."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -16,6 +17,7 @@ from fewer.training.lessons import Lessons
 from fewer.training.trainer import Ensemble, Step, Trainer
 
 _REMOVALS_TRIED = 3  # the ranking is rough, but the best removal is seldom lower in it
+_RECENT_BYTES = 20_000_000  # of the latest steps' scores
 _HELPS = 0.01  # an addition that lowers the loss by less may owe that to the folds' luck
 
 
@@ -36,6 +38,9 @@ class Objective:
         self.mask = ensemble.problem.folds.mask(plan.cells)  # the rows that it learns from
         self._trainer = Trainer(ensemble, plan, inputs, lessons)
         self.memo: dict[Subset, Step] = {}
+        # A search that stops has just tried its answer without each input, as the verdicts will.
+        room = 0 if plan.held_out else _RECENT_BYTES // self.data.scores.nbytes
+        self._recent = deque[Step](maxlen=room)
         self._occlusion = Occlusion(self.data, self.mask, ensemble.delay, self.spread)
         self._on_training = on_training
 
@@ -53,6 +58,7 @@ class Objective:
             else:
                 step = next(fresh)
                 self.memo[subset] = replace(step, parts=None, scores=None, validation=None)
+                self._recent.append(replace(step, parts=None))
                 self._on_training()
                 yield step
 
@@ -72,8 +78,11 @@ class Objective:
         return self._trainer.swap(step, swaps)
 
     def without_each(self, step: Step, inputs: Sequence[int]) -> Iterator[Step]:
-        """The step less each of these inputs. These aren't remembered or counted either."""
-        return self._trainer.without_each(step, inputs)
+        """The step less each of these inputs, without a model. These aren't counted either."""
+        recent = {} if step.lenders else {own.subset: own for own in self._recent}
+        found = {i: recent.get(step.subset - {i}) for i in inputs}
+        fresh = self._trainer.without_each(step, [i for i in inputs if not found[i]])
+        return (found[i] or replace(next(fresh), parts=None) for i in inputs)
 
     def removable(self, subset: Subset) -> Subset:
         """The inputs that can go and still leave an allowed subset within reach."""

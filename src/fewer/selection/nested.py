@@ -177,8 +177,8 @@ class NestedSearch:
         """
         if chosen.subset not in self._without_each:
             inputs = sorted(chosen.subset - self.limits.keep)
-            steps = self.main.objective.without_each(chosen.steps[0], inputs) if inputs else []
-            candidates = (self.candidate([replace(step, parts=None)]) for step in steps)
+            steps = self.main.objective.without_each(chosen.steps[0], inputs)
+            candidates = (self.candidate([step]) for step in steps)
             self._without_each[chosen.subset] = dict(zip(inputs, candidates, strict=True))
         return self._without_each[chosen.subset]
 

@@ -1,6 +1,7 @@
 """Ridge readouts from moments. A fit's weights have a row per feature, then the intercept's."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -57,6 +58,7 @@ def ridge_fits(
 
 def squared_errors(moments: np.ndarray, cells: Sequence[int], weights: np.ndarray) -> np.ndarray:
     """On `cells`, for each set of weights in a stack."""
-    size, total = weights.shape[1], moments[list(cells)].sum(axis=0)
-    products = (total[:size, :size] @ weights - 2 * total[:size, size:]) * weights
-    return products.sum(axis=(1, 2)) + total[size:, size:].trace()
+    size, total = weights.shape[1], reduce(np.add, (moments[cell] for cell in cells))
+    fitted = np.tensordot(weights, total[:size, :size], (1, 0))  # one product for the whole stack
+    errors = np.einsum("rkj,rjk->r", fitted - 2 * total[size:, :size], weights)
+    return errors + total[size:, size:].trace()

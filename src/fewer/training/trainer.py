@@ -12,6 +12,7 @@ from fewer.data.dataset import Subset
 from fewer.data.folds import Plan
 from fewer.data.metrics import labelled_mean
 from fewer.data.sources import Source
+from fewer.jit import kernel
 from fewer.predictor.parts import Parts
 from fewer.training.blending import FoldErrors, blend_weights
 from fewer.training.label_groups import prepare_by_group
@@ -96,7 +97,7 @@ class Trainer:
         self._aims, self._present = data.aims[self._validated], data.present_at(self._validated)
         # A fit is held to the range of its own training rows, as a saved model is.
         self._limits = [
-            (rows(test), data.task.score_limits(data.scores[rows(train)]))
+            (rows(test), data.task.score_limits(data.scores.take(rows(train), 0)))
             for train, test in plan.fits
         ]
 
@@ -234,12 +235,20 @@ class Trainer:
     ) -> Step:
         """With a lesson's `loss`, there are only the held-out rows' scores."""
         for rows, limits in self._limits if loss is None else self._limits[-1:]:
-            scores[rows] = np.take(scores, rows, axis=0).clip(*limits)
+            _clip_rows(scores, rows, limits)
         scored = validation = None
         if loss is None:
             validation = np.take(scores, self._validated, axis=0)
             loss = self._task.loss(self._aims, self._task.decode(validation, self._present))
             scored = validation = validation.astype(np.float32)
         if self.plan.held_out:
-            scored = scores[self.problem.rows(self.plan.held_out)].astype(np.float32)
+            scored = scores.take(self.problem.rows(self.plan.held_out), 0).astype(np.float32)
         return Step(subset, loss, parts, scored, validation)
+
+
+@kernel
+def _clip_rows(table: np.ndarray, rows: np.ndarray, limits: np.ndarray) -> None:
+    """In place. With two or three columns, NumPy would take ten times as long."""
+    for row in rows:
+        for k in range(table.shape[1]):
+            table[row, k] = min(max(table[row, k], limits[0, k]), limits[1, k])
