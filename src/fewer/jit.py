@@ -34,6 +34,14 @@ def lean_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return _compiled(function, _OPTIONS | {"_nrt": False})
 
 
+def brief_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that ends within microseconds, and so keeps the GIL.
+
+    Another thread would take it at each call, and getting it back takes longer than the work.
+    """
+    return _compiled(function, _OPTIONS | {"nogil": False})
+
+
 def _compiled(function: Callable[..., Any], options: dict[str, Any]) -> Callable[..., Any]:
     compiled = numba.njit(**options)(function)
     with suppress(OSError):  # the source is in a zip

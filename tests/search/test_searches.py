@@ -14,6 +14,7 @@ from sklearn.ensemble import RandomForestRegressor
 from fewer import InputError, Reservoir, Selector
 from fewer.search.bounds import branch_and_bound
 from fewer.search.constraints import Constraints
+from fewer.search.linear_fit import LinearFit
 from fewer.search.ranking import esnigma_scores
 from fewer.search.searches import SEARCHES
 from fewer.training import trainer
@@ -197,3 +198,12 @@ def test_every_pairing_in_the_diabetes_example_keeps_the_two_strongest(capsys):
     runpy.run_path(str(Path(__file__).parents[2] / "examples/diabetes.py"), run_name="__main__")
     answers = [line for line in capsys.readouterr().out.splitlines() if ": keep" in line]
     assert ["bmi" in line and "s5" in line for line in answers] == [True] * 4
+
+
+def test_a_linear_search_fetches_the_columns_that_it_will_want(monkeypatch):
+    random, passes, gram_rows = np.random.default_rng(0), [], LinearFit.gram_rows
+    X, true = random.normal(size=(1000, 300)), list(range(7, 300, 30))
+    monkeypatch.setattr(LinearFit, "gram_rows", lambda *own: passes.append(1) or gram_rows(*own))
+    selector = Selector("linear", "forward", max_inputs=10, nested=False)
+    assert list(selector.fit(X, X[:, true].sum(axis=1)).get_support(indices=True)) == true
+    assert len(passes) == 1

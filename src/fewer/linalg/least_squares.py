@@ -1,11 +1,12 @@
 """Least squares on a changing set of columns: the Cholesky factor is updated, never redone."""
 
 from collections.abc import Callable, Iterable
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from fewer.jit import kernel
+from fewer.jit import brief_kernel
 
 _PIVOT = 1e-9  # a column with less than this share of it unexplained counts as dependent
 
@@ -41,6 +42,7 @@ class LeastSquares:
         self._rss = [total]
         self._left[0], self._cross[0] = diagonal, cross
         self._gains[0] = (diagonal > self._floor) * (cross**2).sum(0) / (diagonal + self._floor)
+        self._best = [int(self._gains[0].argmax()) if len(diagonal) else 0]
 
     def at(self, subset: Iterable[int]) -> Chosen:
         """Move to `subset`, keeping as much of the factor as possible."""
@@ -48,7 +50,7 @@ class LeastSquares:
         if not subset.issuperset(self.order):
             keep = next(k for k, j in enumerate(self.order) if j not in subset)
             again = [j for j in self.order[keep:] if j in subset]
-            del self.order[keep:], self._rss[keep + 1 :]
+            del self.order[keep:], self._rss[keep + 1 :], self._best[keep + 1 :]
             for j in again:
                 self._add(j)
         for j in sorted(subset.difference(self.order)):
@@ -57,9 +59,10 @@ class LeastSquares:
 
     def _add(self, j: int) -> None:
         k, column = len(self.order), self.column(j)  # first, since it may look at the gains
-        self._rss.append(self._rss[k] - self._gains[k, j])
+        self._rss.append(self._rss[k] - self._gains.item(k, j))
         self.order.append(j)
-        extend(k, j, column, self._floor, self._factor, self._left, self._cross, self._gains)
+        state = self._floor, self._factor, self._left, self._cross, self._gains
+        self._best.append(extend(k, j, column, *state))
 
     @property
     def gains(self) -> np.ndarray:
@@ -72,7 +75,7 @@ class LeastSquares:
 
     def best_addition(self, step: Chosen) -> Chosen | None:
         self.at(step.subset)
-        best = int(self.gains.argmax())
+        best = self._best[-1]
         if len(self.order) == self.most or self.gains[best] <= 1e-14 * self.total:
             return None
         self._add(best)
@@ -82,13 +85,14 @@ class LeastSquares:
         if len(step.subset) < 2:
             return None
         rss = self.at(step.subset).loss
-        harms = self.solve()[1]
+        harm, weakest = min(
+            zip(self.solve()[1].tolist(), self.order, strict=True), key=itemgetter(0)
+        )
         # The margin keeps rounding from passing for an improvement, which could cycle.
-        loss = rss + harms.min() + 1e-12 * self.total
-        return Chosen(step.subset - {self.order[harms.argmin()]}, loss)
+        return Chosen(step.subset - {weakest}, rss + harm + 1e-12 * self.total)
 
 
-@kernel
+@brief_kernel
 def extend(
     k: int,
     j: int,
@@ -98,7 +102,8 @@ def extend(
     left: np.ndarray,
     cross: np.ndarray,
     gains: np.ndarray,
-) -> None:
+) -> int:
+    """Takes column j as the kth, and gives the column that would then gain most."""
     size, row = len(column), factor[k]
     scale = 1 / np.sqrt(left[k, j]) if left[k, j] > floor[j] else 0.0
     for i in range(size):
@@ -118,9 +123,10 @@ def extend(
             gains[k + 1, i] += rest * rest
     for i in range(size):
         gains[k + 1, i] = gains[k + 1, i] / left[k + 1, i] if left[k + 1, i] > floor[i] else 0.0
+    return int(gains[k + 1].argmax())
 
 
-@kernel
+@brief_kernel
 def solve_factor(
     order: np.ndarray, factor: np.ndarray, cross: np.ndarray
 ) -> tuple[np.ndarray, ...]:

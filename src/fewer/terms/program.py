@@ -60,11 +60,15 @@ class Program:
     @cached_property
     def nodes(self) -> dict[Term, int]:
         nodes: dict[Term, int] = {}
+
+        def add(node: Term) -> None:
+            if node not in nodes:
+                for arg in (*node.args, _COUNT) if node.op == "mean_so_far" else node.args:
+                    add(arg)
+                nodes[node] = len(nodes)
+
         for term in self.terms:
-            for node in term.nodes:
-                if node.op == "mean_so_far":
-                    nodes.setdefault(_COUNT, len(nodes))
-                nodes.setdefault(node, len(nodes))
+            add(term)
         return nodes
 
     @cached_property

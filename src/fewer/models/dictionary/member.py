@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from fewer.data.folds import Cells, Plan
-from fewer.jit import kernel
+from fewer.jit import brief_kernel
 from fewer.linalg.least_squares import LeastSquares
 from fewer.linalg.stepwise import backward, floating, forward
 from fewer.models.dictionary.catalogue import loosened
@@ -55,12 +55,12 @@ class TermFit:
 
     def formula(self, subset: frozenset[int]) -> Formula:
         rss = self.fit.at(subset).loss
-        slopes, order = self.fit.solve()[0], self.fit.order
+        slopes, order = self.fit.solve()[0], np.array(self.fit.order, int)
         intercept = self._level - self._means[order] @ slopes
-        return Formula(self.terms[order], np.vstack([slopes, intercept]), rss)
+        return Formula(self.terms[order], np.concatenate([slopes, intercept[None]]), rss)
 
 
-@kernel
+@brief_kernel
 def _column(
     moments: np.ndarray,
     cells: np.ndarray,
