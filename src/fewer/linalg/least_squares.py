@@ -123,7 +123,10 @@ def extend(
             gains[k + 1, i] += rest * rest
     for i in range(size):
         gains[k + 1, i] = gains[k + 1, i] / left[k + 1, i] if left[k + 1, i] > floor[i] else 0.0
-    return int(gains[k + 1].argmax())
+    best = 0
+    for i in range(size):  # Numba's argmax would load SciPy
+        best = i if gains[k + 1, i] > gains[k + 1, best] else best
+    return best
 
 
 @brief_kernel
