@@ -2,9 +2,8 @@
 
 A leaf is a set of rows, and so is one side of a threshold: both are a bit for each row. The
 residuals are rounded to four bits, and each of those makes a set too. A split's gain then takes
-five AND-and-count passes over rows/64 words, where a histogram would touch every row. All nodes of
-a tree choose among the same random cuts, so a leaf's counts are its parent's less its sibling's.
-The values of the leaves come from the exact residuals.
+five AND-and-count passes over rows/64 words, where a histogram would touch every row. The values
+of the leaves come from the exact residuals.
 """
 
 from typing import Any
@@ -43,42 +42,33 @@ def boost(
     """Each tree's splits, as (parent leaf, term, threshold's number), and its leaves' values.
 
     `counts` says how many thresholds each term has, and `real` which rows aren't padding.
-    `residuals` has a row per score, and is used up. Each tree draws `tried` cuts, and a split
-    leaves `fewest` rows or more on each side. `dice` are random numbers from 0 to 1.
+    `residuals` has a row per score, and is used up. Each node tries `tried` random splits that
+    leave `fewest` rows or more on each side. `dice` are random numbers from 0 to 1.
     """
     (scores, rows), words = residuals.shape, above.shape[2]
     splits, values = np.zeros((trees, leaves - 1, 3), np.int64), np.zeros((trees, leaves, scores))
     members, planes = np.zeros((leaves, words), np.uint64), np.zeros((4, words), np.uint64)
-    within, best = np.zeros((4, words), np.uint64), np.zeros((leaves, 2))
+    within, best = np.zeros((5, words), np.uint64), np.zeros((leaves, 3))
     leaf_of, levels = np.zeros(rows, np.uint8), np.zeros(rows, np.uint8)
     everyone, roll = np.zeros((4, words), np.uint64), 0
     _pack(real, everyone)
-    # Each cut's term and threshold. No row is above the last cut, which stands for no split.
-    cuts = np.zeros((tried + 1, 2), np.int64)
-    cuts[tried, 1] = above.shape[1] - 1
-    tallies = np.zeros((leaves, 2, tried + 1))
     for tree in range(trees):
         roll = (roll + 7) % (len(dice) - rows)
         _round(residuals, real, dice[roll : roll + rows], dice[roll], levels)
         _pack(levels, planes)
-        roll = (roll + 2 * tried) % (len(dice) - 2 * tried)
-        for i in range(tried):
-            cuts[i, 0] = term = int(dice[roll + 2 * i] * len(counts))
-            cuts[i, 1] = int(dice[roll + 2 * i + 1] * counts[term])
         for w in range(words):
             members[0, w] = everyone[0, w]
-        parent = 0
         for s in range(leaves - 1):
-            _tally(above, cuts, members[s], planes, within, tallies[s])
-            for k in range(2 if s else 0):  # the last split took leaf s out of its parent
-                for i in range(tried + 1):
-                    tallies[parent, k, i] -= tallies[s, k, i]
-            _choose(tallies[s], fewest, best[s])
-            _choose(tallies[parent], fewest, best[parent])
+            # The two leaves that the last split made have no best split yet.
+            for leaf in (s, splits[tree, s - 1, 0] if s else -1):
+                if leaf >= 0:
+                    roll = (roll + 2 * tried) % (len(dice) - 2 * tried)
+                    own = dice[roll : roll + 2 * tried]
+                    _search(above, counts, members[leaf], planes, within, fewest, own, best[leaf])
             parent = 0
             for leaf in range(s + 1):
                 parent = leaf if best[leaf, 0] > best[parent, 0] else parent
-            term, cut = cuts[int(best[parent, 1])]
+            term, cut = int(best[parent, 1]), int(best[parent, 2])
             splits[tree, s, 0], splits[tree, s, 1], splits[tree, s, 2] = parent, term, cut
             for w in range(words):
                 members[s + 1, w] = members[parent, w] & above[term, cut, w]
@@ -122,41 +112,39 @@ def _pack(levels: np.ndarray, planes: np.ndarray) -> None:
 
 
 @lean_kernel
-def _tally(
+def _search(
     above: np.ndarray,
-    cuts: np.ndarray,
+    counts: np.ndarray,
     members: np.ndarray,
     planes: np.ndarray,
     within: np.ndarray,
-    tally: np.ndarray,
+    fewest: int,
+    dice: np.ndarray,
+    best: np.ndarray,
 ) -> None:
-    """Counts the leaf's rows above each cut, and sums their levels. The last column has all."""
-    words, tried = len(members), len(cuts) - 1
+    """Fills `best` with the gain, term and threshold of the best of some random splits."""
+    words, size, total = len(members), 0, 0
     a, b, c, d = within[0], within[1], within[2], within[3]
     for w in range(words):
         a[w], b[w] = members[w] & planes[0, w], members[w] & planes[1, w]
         c[w], d[w] = members[w] & planes[2, w], members[w] & planes[3, w]
-    for i in range(tried + 1):
-        side, n, moved = above[cuts[i, 0], cuts[i, 1]] if i < tried else members, 0, 0
+    for w in range(words):
+        size += _ones(members[w])
+        total += _ones(a[w]) + 2 * _ones(b[w]) + 4 * _ones(c[w]) + 8 * _ones(d[w])
+    best[0], best[1], best[2] = 0.0, 0, above.shape[1] - 1  # no row is above the last threshold
+    for i in range(0, len(dice) if size >= 2 * fewest else 0, 2):
+        term = int(dice[i] * len(counts))
+        cut = int(dice[i + 1] * counts[term])
+        side, n, moved = above[term, cut], 0, 0
         for w in range(words):
             x = side[w]
             n += _ones(x & members[w])
             moved += _ones(x & a[w]) + 2 * _ones(x & b[w]) + 4 * _ones(x & c[w])
             moved += 8 * _ones(x & d[w])
-        tally[0, i], tally[1, i] = n, moved
-
-
-@lean_kernel
-def _choose(tally: np.ndarray, fewest: int, best: np.ndarray) -> None:
-    """Fills `best` with the gain and the number of the leaf's best cut."""
-    tried = tally.shape[1] - 1
-    size, total, most, which = tally[0, tried], tally[1, tried], 0.0, tried
-    for i in range(tried):
-        n, moved = tally[0, i], tally[1, i]
-        gain = (moved * size - total * n) ** 2 / (n * (size - n) * size)
-        better = (gain > most) & (n >= fewest) & (n <= size - fewest)
-        most, which = gain if better else most, i if better else which
-    best[0], best[1] = most, which
+        if fewest <= n <= size - fewest:
+            gain = (moved - total * n / size) ** 2 * size / (n * (size - n))
+            if gain > best[0]:
+                best[0], best[1], best[2] = gain, term, cut
 
 
 @lean_kernel

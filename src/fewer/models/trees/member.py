@@ -31,18 +31,18 @@ class Effort:
     rate: float
     rows: int  # the most to train on; neighbouring rows of a series add little
     thresholds: int  # for each term
-    tried: int  # cuts for each tree
+    tried: int  # splits in each node
 
     @staticmethod
     def of(trees: int) -> "Effort":
         """Few trees must take long strides, and then gain little from more rows or leaves."""
         if trees > 60:
-            return Effort(trees, 12, min(16 / trees, 0.2), rows=4096, thresholds=31, tried=72)
+            return Effort(trees, 12, min(16 / trees, 0.2), rows=4096, thresholds=31, tried=48)
         return Effort.light(trees)
 
     @staticmethod
     def light(trees: int) -> "Effort":
-        return Effort(trees, 8, min(10 / trees, 0.5), rows=2048, thresholds=15, tried=48)
+        return Effort(trees, 8, min(10 / trees, 0.5), rows=2048, thresholds=15, tried=32)
 
 
 def _looks(x: Term) -> list[Term]:
@@ -123,7 +123,7 @@ class TreeMember(Member):
             np.isfinite(self.thresholds[own]).sum(axis=1),
             real.view(np.uint8),
             as_argument((truth[sampled] - level).T * real, np.float32),
-            effort.trees, effort.leaves, effort.rate, min(effort.tried, 3 * len(own)),
+            effort.trees, effort.leaves, effort.rate, min(effort.tried, 2 * len(own)),
             int(np.clip(_LEAF_SHARE * real.sum(), 3, _LEAF_ROWS)),
             _dice(seed, 2 ** len(sampled).bit_length()),
         )  # fmt: skip
