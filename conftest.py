@@ -1,4 +1,9 @@
+import os
+
 import pytest
+
+# On such small data a second thread only costs time. Tests of threads ask for theirs.
+os.environ.setdefault("LOKY_MAX_CPU_COUNT", "1")
 
 
 @pytest.fixture(autouse=True)

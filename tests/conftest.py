@@ -57,28 +57,39 @@ def fewer_cli(monkeypatch, capsys, tmp_path):
     return run
 
 
-@pytest.fixture
-def open_page():
-    """Opens a file in Chromium, and fails the test if the page errs, alerts or fetches."""
+def pytest_collection_modifyitems(items):
+    """Pages come last, since their browser's event loop would confuse Dask's."""
+    items.sort(key=lambda item: "browser" in getattr(item, "fixturenames", ()))
+
+
+@pytest.fixture(scope="session")
+def browser():
     if not (chromium := shutil.which("chromium")):
         pytest.skip("Chromium is not installed")
     from playwright.sync_api import sync_playwright
 
-    faults = []
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(executable_path=chromium)
 
-        def open_it(path, width=1000):
-            address = Path(path).resolve().as_uri()
-            page = browser.new_page(viewport={"width": width, "height": 800})
-            page.on("request", lambda sent: sent.url != address and faults.append(sent.url))
-            page.on("console", lambda line: line.type == "error" and faults.append(line.text))
-            page.on("pageerror", lambda error: faults.append(error))
-            page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-            page.goto(address)
-            for frame in page.frames:
-                frame.wait_for_selector(".chart:not(.drawn)", state="detached")
-            return page
 
-        yield open_it
+@pytest.fixture
+def open_page(browser):
+    """Opens a file in Chromium, and fails the test if the page errs, alerts or fetches."""
+    faults, pages = [], []
+
+    def open_it(path, width=1000):
+        address = Path(path).resolve().as_uri()
+        pages.append(page := browser.new_page(viewport={"width": width, "height": 800}))
+        page.on("request", lambda sent: sent.url != address and faults.append(sent.url))
+        page.on("console", lambda line: line.type == "error" and faults.append(line.text))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.goto(address)
+        for frame in page.frames:
+            frame.wait_for_selector(".chart:not(.drawn)", state="detached")
+        return page
+
+    yield open_it
+    for page in pages:
+        page.close()
     assert faults == []

@@ -14,7 +14,7 @@ from planted import clear_cut
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
-from fewer import ClassSelector, InputError, Selector, StateSpace
+from fewer import Blend, ClassSelector, InputError, Selector, StateSpace
 from fewer.models import state_space
 from fewer.workers.parallel import start_workers
 
@@ -24,12 +24,17 @@ distributed = pytest.importorskip("distributed")
 @pytest.fixture(scope="module")
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with distributed.LocalCluster(n_workers=2, **options) as cluster, cluster.get_client() as own:
+    with (
+        # A worker would try to reach one that has died for half a minute.
+        pytest.importorskip("dask").config.set({"distributed.comm.timeouts.connect": "3s"}),
+        distributed.LocalCluster(n_workers=2, **options) as cluster,
+        cluster.get_client() as own,
+    ):
         yield own
 
 
 @pytest.fixture(scope="module")
-def alone():
+def alone(small_models):
     return Selector(n_jobs=1).fit(*clear_cut())
 
 
@@ -39,8 +44,9 @@ def assert_same(selector, expected):
     np.testing.assert_array_equal(selector.predict(X, run), expected.predict(X, run))
 
 
-def test_two_threads_give_the_same_numbers(alone):
-    assert_same(Selector(n_jobs=2).fit(*clear_cut()), alone)
+@pytest.mark.parametrize("rows", [150, 300])  # with more, the outer folds wait for lessons
+def test_two_threads_give_the_same_numbers(rows):
+    assert_same(*(Selector(Blend(), n_jobs=n).fit(*clear_cut(rows=rows)) for n in (2, 1)))
 
 
 def test_a_state_space_model_gives_the_same_numbers_on_a_cluster(client, monkeypatch):
