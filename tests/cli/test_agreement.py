@@ -256,3 +256,14 @@ def test_no_junk_time_stops_a_feed(junk, step, models, fewer_cli):
                 len(answers(fewer_cli("predict", models(step), "-", "--zone", "UTC", stdin=text)))
                 >= 7
             )
+
+
+@pytest.mark.parametrize("silent", [range(8), range(20, 40)])
+def test_a_row_without_readings_or_a_label_gets_its_answer(silent, models, fewer_cli):
+    log = plant(1, 60).drop(columns="time")
+    log.iloc[[*silent, 50]] = np.nan
+    Path("log.csv").write_text(text := log.to_csv(index=False))
+    predict = "predict", models(), "--label-delay", 2
+    from_file = answers(fewer_cli(*predict, "log.csv"))
+    assert len(from_file) == len(log)
+    pd.testing.assert_frame_equal(answers(fewer_cli(*predict, "-", stdin=text)), from_file)

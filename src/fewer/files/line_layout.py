@@ -35,6 +35,11 @@ class Header(NamedTuple):
     roles: Roles
     readings: dict[str, int]  # the places of the inputs and targets
 
+    @property
+    def has_only_readings(self) -> bool:
+        """An empty row is then one in which none was heard."""
+        return all(i in self.readings.values() for i, name in enumerate(self.names) if name)
+
 
 class LineLayout:
     """Takes the lines up to the header. `known` names are inputs, whatever they look like."""
@@ -60,6 +65,8 @@ class LineLayout:
         if not self._unit_lines:  # only a row shows a first column without a name, as R writes
             self._follow(self._layout_of([self._header_line, line]) or self.text, self._header_line)
         cells, words = [cell.strip() for cell in self.text.split(line)], self._request.words or ()
+        if not any(cells):  # as a line of the head, it would hide every later one like it
+            return not self.header.has_only_readings
         if any(
             spelling_of(c, True).numbers if c not in words else is_word(c) for c in {*cells} - {"1"}
         ):

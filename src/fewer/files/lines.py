@@ -127,9 +127,8 @@ class LineReader:
 
     def _judge(self, record: Record, cells: list[str], text: TextLayout) -> None:
         """Whether a line that looks odd is one that a file would skip."""
-        is_row, places = record.kind == "row", record.header.readings.values()
-        # With nothing but readings, an empty row is one in which none was heard.
-        unheard = is_row and all(i in places for i, name in enumerate(text.names) if name)
+        is_row = record.kind == "row"
+        unheard = is_row and record.header.has_only_readings
         comment = is_comment(cells) and (text.holds_values(0) or not is_row)
         if (not any(cells) and not unheard) or comment or text.is_total(cells):
             record.kind, record.readings, record.faults = "blank", {}, ["the line holds no row"]
