@@ -28,7 +28,7 @@ from typer.testing import CliRunner
 
 import fewer
 from fewer.cli.app import app
-from fewer.predictor.watch import SILENT
+from fewer.predictor.watching import SILENT
 
 EVERY, DELAY = 12, 6
 

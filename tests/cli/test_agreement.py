@@ -267,3 +267,12 @@ def test_a_row_without_readings_or_a_label_gets_its_answer(silent, models, fewer
     from_file = answers(fewer_cli(*predict, "log.csv"))
     assert len(from_file) == len(log)
     pd.testing.assert_frame_equal(answers(fewer_cli(*predict, "-", stdin=text)), from_file)
+
+
+def test_a_feed_names_an_unknown_category_once_as_a_file_does(models, fewer_cli):
+    log = plant(1, 60)
+    log.loc[20:30, "mode"], log.loc[40, "mode"] = "flood", None
+    Path("log.csv").write_text(text := log.to_csv(index=False))
+    for source in "log.csv", "-":
+        said = " ".join(fewer_cli("predict", models(), source, stdin=text).err.split())
+        assert said.count("never saw") == said.count("as no reading: 'flood'.") == 1

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from fewer.export.cadence import Cadence
 from fewer.export.footprint import NO_LIMIT
-from fewer.export.pace import Pace
 from fewer.export.source import CSource, write_files
 
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
@@ -44,7 +44,7 @@ int main(void)
 
 
 def export(predictor, folder, name="fewer_model", integer=False, room=NO_LIMIT):
-    source = CSource.of(predictor, name, integer, room, Pace.of(predictor))
+    source = CSource.of(predictor, name, integer, room, Cadence.of(predictor))
     write_files(source, Path(folder))
     return source.needs
 

@@ -11,7 +11,8 @@ import fewer
 from fewer.data.channels import fill
 from fewer.data.preparing import make_dataset
 from fewer.predictor.migrations import MIGRATIONS
-from fewer.predictor.watch import FROZEN, SILENT, Watch
+from fewer.predictor.watch import Watch
+from fewer.predictor.watching import FROZEN, SILENT
 
 
 def learn(X, **options):

@@ -39,7 +39,7 @@ def export(
     as_json: Annotated[bool, Option("--json", help="Print the sizes as JSON.")] = False,
 ) -> None:
     """Write a saved model as C, for a microcontroller, a simulator or a PLC."""
-    from fewer.export.pace import Pace
+    from fewer.export.cadence import Cadence
     from fewer.export.rounding import excerpt_of
     from fewer.export.saved import export_saved
     from fewer.files.reader import read_as
@@ -65,7 +65,7 @@ def export(
         print(f"Work:  about {done.operations:,} {arithmetic} operations per step")
         if done.rounding:
             print(f"Rounding {done.rounding.describe()}")
-        print(Pace.of(saved.predictor, saved.reading).describe())
+        print(Cadence.of(saved.predictor, saved.reading).describe())
     if kind is Kind.fmu:
         say("Its binary is for this kind of machine. Elsewhere, build it from the sources inside.")
     if kind is Kind.arduino and (done.program > _UNO_FLASH or done.ram > _UNO_RAM):

@@ -116,16 +116,20 @@ def _indicators(
     distinct, which = np.unique(numbers[present], return_inverse=True)
     found = [labels[name][int(v)] if name in labels else label_text(v) for v in distinct]
     if unseen := [label for label in found if label not in categories]:
-        logging.getLogger("fewer").warning(
-            f"The column {name!r} has categories that training never saw, "
-            f"treated as no reading: {', '.join(map(repr, unseen[:5]))}."
-        )
+        warn_of_unseen(name, unseen)
     table = np.array([[f == c for c in categories] for f in found], float)
     table = table.reshape(len(found), len(categories))
     table[~table.any(axis=1)] = np.nan
     indicators = np.full((len(numbers), len(categories)), np.nan)
     indicators[present] = table[which]
     return indicators
+
+
+def warn_of_unseen(column: str, categories: list[str]) -> None:
+    logging.getLogger("fewer").warning(
+        f"The column {column!r} has categories that training never saw, "
+        f"treated as no reading: {', '.join(map(repr, categories[:5]))}."
+    )
 
 
 def refuse_infinity(values: np.ndarray, names: Sequence[str]) -> None:

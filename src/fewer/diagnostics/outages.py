@@ -15,7 +15,8 @@ from fewer.data.outliers import LEFT_OUT, in_runs
 from fewer.diagnostics.dead_values import without_dead_values
 from fewer.diagnostics.preliminary import CURVED, PreliminaryFit
 from fewer.errors import counted, shown
-from fewer.predictor.watch import FROZEN, Watch
+from fewer.predictor.watch import Watch
+from fewer.predictor.watching import FROZEN
 
 # Rows are only given up where the harm is plain: their squared error is this many times the
 # others', and its excess is this share of all, which costs a tenth in RMSE.

@@ -13,8 +13,10 @@ _SHORTEST_WAIT = 1e-3  # seconds between two of them, in which a chip can read a
 
 
 def write_library(source: CSource, folder: Path) -> None:
-    name, pace, model = source.name, source.pace, source.predictor
-    samples = min(_SAMPLES, int((pace.period or 1) / _SHORTEST_WAIT) or 1) if pace.means else 1
+    name, cadence, model = source.name, source.cadence, source.predictor
+    samples = (
+        min(_SAMPLES, int((cadence.period or 1) / _SHORTEST_WAIT) or 1) if cadence.means else 1
+    )
     wraps = [_wrap(model, column) for column in model.kept]
     files = {f"src/{file}": text for file, text in source.files.items()}
     files["library.properties"] = source.render("library.properties", version=fewer.__version__)

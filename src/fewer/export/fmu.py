@@ -126,7 +126,7 @@ def _description(source: CSource, guid: str, variables: list[_Variable]) -> byte
         fmiVersion="2.0",
         modelName=source.name,
         guid=guid,
-        description=f"Each step is one row. {source.pace.describe()}",
+        description=f"Each step is one row. {source.cadence.describe()}",
         generationTool=f"fewer {fewer.__version__}",
         variableNamingConvention="flat",
     )
@@ -136,7 +136,7 @@ def _description(source: CSource, guid: str, variables: list[_Variable]) -> byte
     )
     files = SubElement(unit, "SourceFiles")
     files.extend([Element("File", name=file) for file in _c_files(source)])
-    period = source.pace.period or 1.0
+    period = source.cadence.period or 1.0
     times = {"startTime": 0.0, "stopTime": 100 * period, "stepSize": period}
     SubElement(root, "DefaultExperiment", {key: repr(float(t)) for key, t in times.items()})
     listed, structure = SubElement(root, "ModelVariables"), SubElement(root, "ModelStructure")

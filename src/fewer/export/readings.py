@@ -19,7 +19,8 @@ from fewer.export.section import (
     whole,
 )
 from fewer.predictor.predictor import Predictor
-from fewer.predictor.watch import LEEWAY, grains_of
+from fewer.predictor.watch import grains_of
+from fewer.predictor.watching import LEEWAY
 
 _READINGS = Code(330, 770, 840, 940)
 _CATEGORIES = Code(140, 310, 290, 330)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from fewer.errors import InputError, in_words
 from fewer.export.arduino import write_library
+from fewer.export.cadence import Cadence
 from fewer.export.fmu import write_unit
 from fewer.export.footprint import Footprint, Room
-from fewer.export.pace import Pace
 from fewer.export.rounding import Rounding
 from fewer.export.source import CSource, write_files
 from fewer.predictor.excerpt import Excerpt
@@ -44,7 +44,9 @@ def export_saved(
         worst = max(roundings, key=lambda own: own.growth)
         rounding = replace(worst, largest=max(own.largest for own in roundings))
         rounding.check()
-    pace = Pace.of(whole, saved.reading)
-    source = CSource.of(whole, name, integer, room, pace)
+    cadence = Cadence.of(whole, saved.reading)
+    source = CSource.of(whole, name, integer, room, cadence)
     _WRITERS[kind](source, Path(folder))
-    return Export(**vars(source.needs), rounding=rounding, period=pace.period, means=pace.means)
+    return Export(
+        **vars(source.needs), rounding=rounding, period=cadence.period, means=cadence.means
+    )

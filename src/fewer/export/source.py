@@ -14,14 +14,14 @@ import jinja2
 import numpy as np
 
 from fewer.errors import InputError
+from fewer.export.cadence import Cadence
 from fewer.export.fallbacks import renamed
 from fewer.export.footprint import Footprint, Room
-from fewer.export.pace import Pace
 from fewer.export.section import FLOAT, Constants, Section, c_type
 from fewer.predictor.decoding import CLIPPED
 from fewer.predictor.engine import WARMING_UP
 from fewer.predictor.predictor import Predictor
-from fewer.predictor.watch import FROZEN, OUT_OF_RANGE, SILENT
+from fewer.predictor.watching import FROZEN, OUT_OF_RANGE, SILENT
 from fewer.storage import write_atomically
 
 _FLAGS = {"SILENT": SILENT, "FROZEN": FROZEN, "OUT_OF_RANGE": OUT_OF_RANGE, "CLIPPED": CLIPPED}
@@ -38,16 +38,18 @@ _AVR_CONSTANTS = 62 * 1024
 class CSource:
     predictor: Predictor
     name: str
-    pace: Pace
+    cadence: Cadence
     needs: Footprint
     files: dict[str, str]  # each one's text, by its name
     flags: ClassVar[dict[str, int]] = _FLAGS
 
     @staticmethod
-    def of(predictor: Predictor, name: str, integer: bool, room: Room, pace: Pace) -> "CSource":
+    def of(
+        predictor: Predictor, name: str, integer: bool, room: Room, cadence: Cadence
+    ) -> "CSource":
         _check(name)
         layout = room.layout(predictor, integer)
-        source = CSource(predictor, name, pace, Footprint.of(layout), {})
+        source = CSource(predictor, name, cadence, Footprint.of(layout), {})
         context = source._context | {"layout": layout, "max_age": layout.max_age}
         context |= {"integer": integer, "calls": [s for s in layout.sections if s.call]}
         context |= {"too_large_for_avr": layout.constants > _AVR_CONSTANTS}
@@ -68,7 +70,7 @@ class CSource:
     @property
     def _context(self) -> dict[str, object]:
         names = {"name": self.name, "NAME": self.name.upper(), "flags": self.flags}
-        return {"model": self.predictor, "pace": self.pace, "needs": self.needs, **names}
+        return {"model": self.predictor, "cadence": self.cadence, "needs": self.needs, **names}
 
     def render(self, template: str, /, **more: object) -> str:
         return _templates().get_template(f"{template}.jinja").render(self._context | more)

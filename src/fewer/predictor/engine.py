@@ -22,7 +22,8 @@ from fewer.predictor.error_model import NORMAL_HALF_WIDTH, ErrorModel, correct_r
 from fewer.predictor.fallback import Fallback
 from fewer.predictor.parts import Part, Parts, TermSum
 from fewer.predictor.parts.base import CHUNK, Stage, StepArrays
-from fewer.predictor.watch import FROZEN, SILENT, Watch, watch_rows
+from fewer.predictor.watch import Watch
+from fewer.predictor.watching import FROZEN, SILENT, watch_rows
 from fewer.terms import Program, Tape
 
 WARMING_UP = 16  # a row's flag, as `CLIPPED` is

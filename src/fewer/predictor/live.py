@@ -9,6 +9,7 @@ import pandas as pd
 
 from fewer.data.angles import Wave
 from fewer.data.calendar import CALENDAR, calendar_of, local_seconds
+from fewer.data.channels import warn_of_unseen
 from fewer.data.classes import Classes
 from fewer.data.columns import label_text
 from fewer.errors import InputError, counted, listed, shown
@@ -23,6 +24,7 @@ from fewer.predictor.predictor import Predictor
 from fewer.predictor.status import status_of
 from fewer.storage import Content, StrPath
 
+_MOST_WARNINGS = 5  # a feed may bring a new text on every line
 MAX_AGE = 10_000  # rows: nearly three hours at one a second, for at most 400 kB a target in a file
 Row: TypeAlias = Mapping[Any, Any] | pd.Series | Sequence[Any] | np.ndarray
 
@@ -97,6 +99,7 @@ class Live:
         self._categories = {
             name: own for name in predictor.kept if (own := predictor.categories(name))
         }
+        self._unseen: set[tuple[str, str]] = set()  # categories that have been warned of
         self._plain = all(kind is None for _, kind in engine.keys)
         place = {name: i for i, name in enumerate(predictor.target_names)}
         self._label_of = [place.get(t.column, 0) for t in predictor.task.outputs.targets]
@@ -223,7 +226,14 @@ class Live:
             else:
                 known = (text := label_text(cell)) in self._categories[column] and cell is not None
                 numbers.append(float(text == category) if known else math.nan)
+                if not (known or pd.isna(cell) or (column, text) in self._unseen):
+                    self._warn_of(column, text)
         return numbers
+
+    def _warn_of(self, column: str, category: str) -> None:
+        if len(self._unseen) < _MOST_WARNINGS:
+            self._unseen.add((column, category))
+            warn_of_unseen(column, [category])
 
     def _labels(self, labels: float | Row | None) -> np.ndarray:
         names = self._predictor.target_names

@@ -8,7 +8,7 @@ from fewer.data.channels import Channel
 from fewer.errors import counted, shown
 from fewer.predictor.decoding import CLIPPED
 from fewer.predictor.engine import WARMING_UP
-from fewer.predictor.watch import FROZEN, OUT_OF_RANGE, SILENT
+from fewer.predictor.watching import FROZEN, OUT_OF_RANGE, SILENT
 
 WORDS = {SILENT: "silent", FROZEN: "frozen", OUT_OF_RANGE: "out of range"}
 NOTICEABLE = 0.05  # of the rows; an input that is lost on fewer is no news in a real log

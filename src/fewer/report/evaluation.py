@@ -8,7 +8,7 @@ from fewer.data.classes import Classes
 from fewer.errors import counted, in_words, listed, number
 from fewer.predictor.engine import LOST
 from fewer.predictor.status import NOTICEABLE, WORDS
-from fewer.predictor.watch import OUT_OF_RANGE
+from fewer.predictor.watching import OUT_OF_RANGE
 from fewer.report import classes
 from fewer.report.console import plain, print_table
 from fewer.report.page import render_page

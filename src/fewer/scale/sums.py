@@ -11,7 +11,8 @@ from fewer.data.metrics import labelled_mean
 from fewer.diagnostics.outliers import outlying
 from fewer.predictor.fingerprint import Sketch
 from fewer.predictor.predictor import Predictor
-from fewer.predictor.watch import SILENT, rest_limit
+from fewer.predictor.watch import rest_limit
+from fewer.predictor.watching import SILENT
 from fewer.scale.rows import Block, texts_in
 from fewer.scale.running import FoldModel, features_of, fold_scores, posed, watched
 from fewer.scale.survey import Windows

@@ -17,7 +17,7 @@ from fewer.predictor.engine import LOST
 from fewer.predictor.error_model import LEVEL
 from fewer.predictor.predictor import NO_LABELS, Predictor
 from fewer.predictor.status import Tally
-from fewer.predictor.watch import OUT_OF_RANGE
+from fewer.predictor.watching import OUT_OF_RANGE
 from fewer.selection.result import Result
 from fewer.selection.scoring import Score, by_name
 from fewer.storage import Content

@@ -8,21 +8,21 @@ from fewer.storage import Content
 
 
 @dataclass(frozen=True)
-class Pace:
+class Cadence:
     period: float | None  # in seconds; None where the rows had no times in a known unit
     means: bool
     grid: float | None = None  # the step of the means, in the time column's own unit
     tabular: bool = False
 
     @staticmethod
-    def of(predictor: Predictor, reading: Content | None = None) -> "Pace":
+    def of(predictor: Predictor, reading: Content | None = None) -> "Cadence":
         """`reading` is how the training files were read."""
         step, period = (
             (reading or {}).get("step"),
             None if predictor.tabular else predictor.timing.step,
         )
         grid = None if period or isinstance(step, str) else step
-        return Pace(period, step is not None, grid, predictor.tabular)
+        return Cadence(period, step is not None, grid, predictor.tabular)
 
     def describe(self) -> str:
         if self.tabular:
