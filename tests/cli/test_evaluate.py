@@ -65,6 +65,15 @@ def test_a_wrong_unit_or_a_slower_log_is_named_before_retraining(evaluate, fewer
     assert "it lacks 67% of the rows" in fewer_cli("evaluate", "run", "slow.csv").out
 
 
+def test_a_logger_that_always_lost_rows_gets_no_blame(fewer_cli):
+    timed = day(rows=1500).assign(time=pd.date_range("2026-01-01", periods=1500, freq="min"))
+    gappy = timed[np.random.default_rng(0).random(1500) > 0.33]
+    gappy.to_csv("log.csv", index=False)
+    gappy.assign(purity=gappy.purity + 5).to_csv("new.csv", index=False)
+    fewer_cli("select", "log.csv", "--target", "purity", "--model", "linear", "--out", "run")
+    assert "a steady offset" in fewer_cli("evaluate", "run", "new.csv").out
+
+
 def test_a_few_labels_decide_nothing(evaluate):
     found = evaluate(day().assign(purity=day().purity[::100]), day().assign(purity=np.nan))
     assert (found["standing"], found["recordings"][1]["error"]) == ("undecided", None)

@@ -47,6 +47,24 @@ def test_only_keeps_exactly_those_and_the_folder_says_what_changed(select):
     assert select("run", "--only", "e").code == select("run", "--only=a", "--spares=1").code == 2
 
 
+def test_only_a_model_of_the_same_target_is_offered_for_comparison(select):
+    assert "Search: none" in select("run", *(f"--only={name}" for name in "abcd")).out
+    assert "fewer compare" in (again := select("run")).err
+    assert "Search: guided" in again.out
+    assert "fewer compare" not in select("run", target="state").err
+
+
+def test_empty_rows_are_skipped_in_scoring_as_in_training(select, fewer_cli):
+    select("both")
+    select("one", "--only", "a")
+    lines = pd.read_csv("new.csv")[["a", "b", "y"]].to_csv(index=False).splitlines()
+    Path("clean.csv").write_text("\n".join(lines))
+    Path("spaced.csv").write_text("\n,,\n".join(lines) + "\n,," * 100)
+    for command in ["evaluate", "both"], ["compare", "both", "one"]:
+        clean, spaced = (fewer_cli(*command, own, "--json") for own in ("clean.csv", "spaced.csv"))
+        assert (spaced.code, spaced.out) == (0, clean.out.replace("clean", "spaced"))
+
+
 def test_only_holds_under_a_horizon_with_sensors_and_for_a_network():
     X, y = plant(0)
     pair = {"sensors": {"pair": ["c", "d"]}, "only": ["c", "d"]}

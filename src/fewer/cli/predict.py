@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -70,6 +71,7 @@ def predict(
     delay = delay_in_rows(predictor, label_delay)
     asked = Asked(predictor, interval, status, delay, state, probabilities)
     request = predictor.request(saved.reading, labelled=bool(label_delay), **reading)
+    request = replace(request, late_labels=bool(label_delay))
     if files == [Path("-")]:
         return answer_lines(asked, request)
     if Path("-") in files:

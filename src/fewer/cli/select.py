@@ -227,10 +227,13 @@ def select(
 def _say_what_changed(earlier: Path, folder: Path, selection: "Result") -> None:
     from fewer.predictor.model_file import ModelFile
     from fewer.report.comparison import since
+    from fewer.selection.comparison import check_comparable
     from fewer.selection.result import Result
 
-    with suppress(InputError, OSError):  # the earlier file is kept, even if it is no sound model
-        say(since(Result.from_dict(ModelFile.load(earlier).selection), selection))
+    with suppress(InputError, OSError):  # the earlier file may be no sound model, or another's
+        old = ModelFile.load(earlier)
+        say(since(Result.from_dict(old.selection), selection))
+        check_comparable(old.predictor, ModelFile.load(folder).predictor)
         both = shlex.join(map(str, [earlier, folder]))
         say(f"To score both on rows that neither has seen: fewer compare {both} FILE")
     exports = [path for kind in ("*.h", "*.fmu", "*/src/*.h") for path in folder.glob(kind)]

@@ -187,6 +187,7 @@ class Request:
     words: frozenset[str] | None = None  # a model's categories and classes, such as "NA"
     in_blocks: bool = False  # whether the same rows must come back whichever inputs are read
     calendar: bool = False  # whether a feed's rows get the time of day and the day of the week
+    late_labels: bool = False  # whether the targets are readings to learn from, and aren't scored
 
     @classmethod
     def to_train(cls, targets: str | Iterable[str], **options: Any) -> "Request":

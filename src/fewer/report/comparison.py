@@ -83,10 +83,7 @@ class Compared:
         if not found.has_enough_labels:
             return f"There is no winner: it takes {FEWEST_LABELS} labels to tell."
         if found.is_small:
-            return (
-                f"There is no winner: the errors are within {found.luck:.0%} of each other, "
-                "which the luck of training may explain."
-            )
+            return "There is no winner: the luck of training may explain so small a difference."
         if found.is_unfair:
             return f"There is no winner. {model} errs less, but was trained on more of these rows."
         doubt = f"{model} looks better, but luck may explain it: {lower}, and {stretches}."

@@ -128,7 +128,7 @@ def _advice(e: Evaluation) -> str:
         return f"Check the sensors first: {in_words(lost, 3)}."
     if outside := e.tally.faults(OUT_OF_RANGE, _MOST):
         return f"Check the sensors and their units first: {in_words(outside, 3)}."
-    if e.lost_share > _MUCH:
+    if e.lost_share > e.usual_lost_share + _MUCH:
         return (
             f"Check the logging first: it lacks {e.lost_share:.0%} of the rows at training's pace."
         )

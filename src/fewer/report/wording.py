@@ -30,6 +30,7 @@ VERDICTS = {
     "empty": "It has no readings.",
     "set aside": "A counter or a clock, which was not tried. --keep makes it an input.",
 }
+_NOT_SEARCHED = "required", "left out", "constant", "empty", "set aside"
 
 
 def with_verdict(s: Result, verdict: str, names: Sequence[str]) -> list[str]:
@@ -241,5 +242,5 @@ def origin(s: Result) -> str:
 
 
 def method(s: Result) -> str:
-    named = with_verdict(s, "left out", s.dropped)
+    named = all(entry.verdict in _NOT_SEARCHED for entry in s.verdicts.values())
     return f"Model: {s.model}. Search: {'none' if named else s.search}."

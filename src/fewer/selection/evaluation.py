@@ -110,6 +110,7 @@ class Evaluation:
     expected_range: list[float] | None
     label_delay: int | None
     promised: dict[str, float]  # of a network: the most error for each sensor, in its units
+    usual_lost_share: float  # of its rows, the most that training can have lacked
 
     @classmethod
     def of(
@@ -130,8 +131,8 @@ class Evaluation:
         promised = {
             n: max(e.error, within) * sds[n] for n, e in (selection.estimates or {}).items()
         }
-        tally = Tally(predictor.channels)
-        found = cls(predictor, task, [], tally, expected, limits, label_delay, promised)
+        tally, lost = Tally(predictor.channels), 1 - (selection.labelled or 1)
+        found = cls(predictor, task, [], tally, expected, limits, label_delay, promised, lost)
         for arranged, names in batches:
             found.batches[-1:] = [batch.thinned() for batch in found.batches[-1:]]
             found.batches.append(found._scored(arranged, names))

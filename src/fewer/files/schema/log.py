@@ -168,7 +168,7 @@ def _without_empty_rows(raw: RawTable, roles: Roles, request: Request) -> RawTab
         return raw
     if not len(kept := raw.filled_rows()):
         raise NoTable(f"{raw.origin} has no rows, only a header.")
-    if len(kept) == len(raw) or roles.has_only_needed(raw.names, request):
+    if len(kept) == len(raw) or roles.has_only_readings(raw.names, request):
         return raw
     return raw.take(kept)
 

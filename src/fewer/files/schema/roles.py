@@ -44,7 +44,8 @@ class Roles:
             [i for i in range(len(names)) if i not in taken],
         )
 
-    def has_only_needed(self, names: Sequence[str], request: Request) -> bool:
-        """With nothing but a model's columns, an empty row is one in which none was heard."""
-        needed = () if request.training or request.in_blocks else self.needed.values()
-        return all(i in needed for i, name in enumerate(names) if name)
+    def has_only_readings(self, names: Sequence[str], request: Request) -> bool:
+        """With nothing but a model's readings, an empty row is one in which none was heard."""
+        wanted = request.needed if request.late_labels else request.inputs or []
+        places = {self.needed.get(name) for name in wanted}
+        return all(i in places for i, name in enumerate(names) if name)
