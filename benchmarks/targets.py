@@ -77,7 +77,7 @@ def angle(data: Path) -> None:
     waves = pd.DataFrame({"sin": np.sin(np.deg2rad(y.phase)), "cos": np.cos(np.deg2rad(y.phase))})
     for name, labels in ("as it is", y.phase), ("by hand", waves):
         errors, kept = [], []
-        for seed in range(5):
+        for seed in range(15):
             model = fewer.Selector(n_jobs=1, random_state=seed).fit(X, labels, runs)
             answers = model.predict(new, new_runs)
             degrees = answers if answers.ndim == 1 else np.rad2deg(np.arctan2(*answers.T))
