@@ -34,12 +34,15 @@ def follow_targets(
     `target_sets` is a test, on the sum over the targets for which it is 1.
     """
     tests = []
-    for scales in baseline.scales:
-        each = (scales.means(own.residuals) for own in (baseline, *models))
-        for scale, missed, *left in zip(scales.each, *each, strict=True):
-            explained = missed.T[:, :, None] - np.transpose(left)
-            products = np.concatenate([*map(scale.products, missed.T, explained)], axis=2)
-            tests.append(products @ target_sets[scales.targets])
+    for targets, scales in baseline.scales:
+        products = []
+        for k in targets:
+            missed = baseline.residuals[:, k]
+            table = np.column_stack([missed, *(missed - own.residuals[:, k] for own in models)])
+            each = zip(scales, means_at(scales, table), strict=True)
+            products.append([scale.products(means[:, 0], means[:, 1:]) for scale, means in each])
+        by_scale = (np.concatenate(own, axis=2) for own in zip(*products, strict=True))
+        tests += [own @ target_sets[targets] for own in by_scale]
     return significant(tests, comparisons=comparisons * FOLDS_AGREE)
 
 
