@@ -48,7 +48,10 @@ _RECIPES = (
     Recipe("chain", 2, 4, stops=True),
     Recipe("modal", 8, 6),
 )
-GLANCE = Rules((Recipe("rectified", 3, 4),), (Effort(600, 1e7, 0),))
+# One start alone misses a spring that stiffens in three draws of ten.
+GLANCES = [
+    Rules((recipe,), (Effort(600, 1e7, 0),)) for recipe in (Recipe("rectified", 3, 4), _RECIPES[1])
+]
 TRIAL = Rules(_RECIPES[:7], (Effort(1500, 3e7, 1),))
 SEARCH = Rules(
     _RECIPES[:7],

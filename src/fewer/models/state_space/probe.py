@@ -5,7 +5,7 @@ import numpy as np
 from fewer.data.dataset import Subset
 from fewer.data.folds import FOLDS, Plan, Split
 from fewer.models.state_space import StateSpace
-from fewer.models.state_space.efforts import GLANCE, TRIAL, Rules
+from fewer.models.state_space.efforts import GLANCES, TRIAL, Rules
 from fewer.models.state_space.identify import Job, series_of
 from fewer.models.state_space.series import EARLY
 from fewer.models.state_space.starts import Starts
@@ -20,8 +20,8 @@ _FEWEST_LABELS = 200  # the least system with units has 40 weights
 WINS, _DOUBT = 0.8, 1.12
 _PLAINLY = 0.3  # two folds with this share settle it
 _TELLING = (0.1, 2.0)  # shares beyond these say no more: a short fit may go astray in one fold
-# Of the targets' SD. A first short fit that errs less than the first has found a clean law, and
-# will get better. Up to the second it may too, if it has at most `_NEAR` times the rival's error.
+# Of the targets' SD. If a short fit or the rival errs less than the first, the law is clean, and a
+# longer fit may get far better. Up to the second it may too, with `_NEAR` times the rival's error.
 _CLEAN, _NEAR = (0.2, 0.35), 1.25
 _PROMISING = 0.45  # of the rival's error in the changes: modes gain less than that by luck
 _USUAL_ROWS, _MOST_MORE = 15_000, 4  # a trial's work grows with further rows, up to fourfold
@@ -54,15 +54,19 @@ def error_ratio(
         both = np.array([data.scores[rows] - step.validation, rival[rows]]) * data.task.importance
         return np.r_[np.sum(both[:, counted[rows]] ** 2, axis=1), counted[rows].sum()]
 
+    def shows_a_law(glance: Rules) -> bool:
+        own, theirs, labels = squares(glance, splits[0])
+        clean, fair = labels * np.square(_CLEAN)
+        near = own <= max(WINS**2 * theirs, min(_NEAR**2 * theirs, fair))
+        return bool(near or min(own, theirs) <= clean)
+
     # A rival without inputs jumps between the folds' means, which would flatter the modes.
     promising = _modes_beside(problem, inputs, rival if related else data.scores) < _PROMISING
     # States follow a trend with no input at all, and any input would get the credit.
     if not (related or promising):
         return np.inf
-    if len(inputs) > _FEW_INPUTS and not promising:
-        own, theirs, labels = squares(GLANCE, splits[0])
-        if own > max(WINS**2 * theirs, np.clip(_NEAR**2 * theirs, *(labels * np.square(_CLEAN)))):
-            return np.inf
+    if len(inputs) > _FEW_INPUTS and not promising and not any(map(shows_a_law, GLANCES)):
+        return np.inf
     logs, [effort] = [], TRIAL.efforts
     # A rival with many rows has had more time, and needs a closer fit to beat.
     work = effort.work * np.clip(len(data) / _USUAL_ROWS, 1 + 2 * promising, _MOST_MORE)
