@@ -19,6 +19,7 @@ from fewer.data.preparing import make_dataset
 from fewer.models import state_space
 from fewer.models.state_space import efforts, probe
 from fewer.models.state_space.efforts import Effort
+from fewer.models.state_space.probe import error_ratio
 from fewer.models.state_space.sensitivities import jacobian
 from fewer.models.state_space.system import System
 from fewer.predictor.parts import StateReadout
@@ -251,3 +252,18 @@ def test_a_trend_is_not_credited_to_an_unrelated_input():
         y = np.tanh(np.linspace(-3, 2, 2000)) + random.normal(0, 0.003, 2000).cumsum()
         kept += fewer.Selector().fit(X, y).selection_.kept
     assert kept == []
+
+
+def test_the_probe_finds_a_spring_among_other_columns(monkeypatch):
+    ratios = []
+
+    def noted(*given):
+        ratios.append(error_ratio(*given))
+        return np.inf  # which spares the second search
+
+    monkeypatch.setattr("fewer.models.blend.error_ratio", noted)
+    for seed in 0, 2:  # draws in which the first glance goes wrong
+        train, _, _ = systems.simulate("spring", seed, 5)
+        selector = fewer.Selector(small_blend(dynamics=True), nested=False, random_state=seed)
+        selector.fit(train.drop(columns="y"), train.y)
+    assert max(ratios) < 0.3

@@ -19,6 +19,7 @@ from fewer.significance.whitening import filtered, whiten
 COARSER = 4  # each scale averages this many steps of the one before; closer ones would repeat it
 LOCAL = 12  # steps in a run that loses its own mean, which costs one of them in freedom
 _FEWEST_STEPS = 12  # a coarser scale could hardly reach the level
+_COLUMNS_AT_ONCE = 64  # whitening copies them several times
 _ORDER = 2  # takes out a random walk or a trend; higher orders lose power and gain no validity
 
 
@@ -55,6 +56,10 @@ class Scale:
 
     def products(self, signal: np.ndarray, others: np.ndarray, lags: int = 1) -> np.ndarray:
         """Of one signal's means with each of the others', by block, column and lag in steps."""
+        pieces = np.array_split(others, 1 + others.shape[1] // _COLUMNS_AT_ONCE, axis=1)
+        return np.hstack([self._products(signal, piece, lags) for piece in pieces])
+
+    def _products(self, signal: np.ndarray, others: np.ndarray, lags: int) -> np.ndarray:
         table = np.column_stack([signal, others])
         table = self._whitened(table - self.lengths @ table / len(self.rows))
         sums = np.zeros((min(BLOCKS, len(table)), lags, others.shape[1]))
