@@ -11,8 +11,7 @@ from fewer.export.source import CSource, write_files
 
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
 GCC = ["gcc", "-std=c99", *STRICT]
-UNDEFINED, FATAL = "-fsanitize=undefined,float-cast-overflow", "-fno-sanitize-recover=all"
-SANITISERS = ["-fsanitize=address", UNDEFINED, FATAL]
+SANITISERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
 # Each row in is a flag for a recording's start, the inputs, and labels that are `AGE` steps old
 # after it. Out come the outputs, the intervals' ends and the status. The state starts as rubbish.
 AGE = 5

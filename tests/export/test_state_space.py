@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from export.compiled import FATAL, UNDEFINED, build, check
+from export.compiled import SANITISERS, build, check
 from export.examples import a, as_floats, every_part, handmade, signals
 
 import fewer
@@ -56,4 +56,4 @@ def test_nothing_diverges_or_overflows_in_a_million_extreme_rows(integer, tmp_pa
     ends = random.choice([-np.inf, np.inf, np.nan, 0], (5000, 4))
     X = pd.DataFrame(np.repeat(ends, random.choice([1, 420], 5000), axis=0), columns=[*signals()])
     assert len(X) > 10**6
-    assert np.abs(build(predictor, tmp_path, integer, ["-O1", UNDEFINED, FATAL])(X)).max() < 1e3
+    assert np.abs(build(predictor, tmp_path, integer, ["-O1", *SANITISERS])(X)).max() < 1e3

@@ -19,7 +19,6 @@ from fewer.data.preparing import make_dataset
 from fewer.models import state_space
 from fewer.models.state_space import efforts, probe
 from fewer.models.state_space.efforts import Effort
-from fewer.models.state_space.probe import error_ratio
 from fewer.models.state_space.sensitivities import jacobian
 from fewer.models.state_space.system import System
 from fewer.predictor.parts import StateReadout
@@ -258,7 +257,7 @@ def test_the_probe_finds_a_spring_among_other_columns(monkeypatch):
     ratios = []
 
     def noted(*given):
-        ratios.append(error_ratio(*given))
+        ratios.append(probe.error_ratio(*given))
         return np.inf  # which spares the second search
 
     monkeypatch.setattr("fewer.models.blend.error_ratio", noted)

@@ -6,7 +6,7 @@ import pytest
 from planted import clear_cut, drift, small_blend
 
 from benchmarks import cases, tasks
-from fewer import Blend, ClassSelector, Selector
+from fewer import ClassSelector, Selector
 from fewer.selection.table import on_one_scale
 
 
@@ -122,7 +122,7 @@ def test_a_shortlist_has_its_places_beside_the_required_inputs(search):
 
 
 def test_one_slow_turn_keeps_the_input_that_follows_it(shared):
-    selector = Selector(Blend(dynamics=False)).fit_files(shared / "data/raw/xsens.txt", "Quat_w")
+    selector = Selector().fit_files(shared / "data/raw/xsens.txt", "Quat_w")
     assert "Quat_x" in selector.selection_.kept
 
 

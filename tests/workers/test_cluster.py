@@ -14,7 +14,7 @@ from planted import clear_cut
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
-from fewer import Blend, ClassSelector, InputError, Selector, StateSpace
+from fewer import ClassSelector, InputError, Selector, StateSpace
 from fewer.models import state_space
 from fewer.workers.parallel import start_workers
 
@@ -34,7 +34,7 @@ def client():
 
 
 @pytest.fixture(scope="module")
-def alone(small_models):
+def alone():
     return Selector(n_jobs=1).fit(*clear_cut())
 
 
@@ -46,7 +46,7 @@ def assert_same(selector, expected):
 
 @pytest.mark.parametrize("rows", [150, 300])  # with more, the outer folds wait for lessons
 def test_two_threads_give_the_same_numbers(rows):
-    assert_same(*(Selector(Blend(), n_jobs=n).fit(*clear_cut(rows=rows)) for n in (2, 1)))
+    assert_same(*(Selector(n_jobs=n).fit(*clear_cut(rows=rows)) for n in (2, 1)))
 
 
 def test_a_state_space_model_gives_the_same_numbers_on_a_cluster(client, monkeypatch):
