@@ -20,6 +20,7 @@ from fewer.report.console import command_line, say
 from fewer.storage import write_atomically
 
 if TYPE_CHECKING:
+    from fewer.predictor.predictor import Predictor
     from fewer.selection.result import Result
 
 ModelName = StrEnum(
@@ -219,12 +220,14 @@ def select(
                     terminal.show(selection, command_line())
     say(f"Saved {MODEL}, {RESULT} and {REPORT} in {folder.path}")
     if folder.earlier:
-        _say_what_changed(folder.earlier, folder.path, selection)
+        _say_what_changed(folder.earlier, folder.path, selection, predictor)
     if not selection.finished:
         raise typer.Exit(130)
 
 
-def _say_what_changed(earlier: Path, folder: Path, selection: "Result") -> None:
+def _say_what_changed(
+    earlier: Path, folder: Path, selection: "Result", predictor: "Predictor"
+) -> None:
     from fewer.predictor.model_file import ModelFile
     from fewer.report.comparison import since
     from fewer.selection.comparison import check_comparable
@@ -233,7 +236,7 @@ def _say_what_changed(earlier: Path, folder: Path, selection: "Result") -> None:
     with suppress(InputError, OSError):  # the earlier file may be no sound model, or another's
         old = ModelFile.load(earlier)
         say(since(Result.from_dict(old.selection), selection))
-        check_comparable(old.predictor, ModelFile.load(folder).predictor)
+        check_comparable(old.predictor, predictor)
         both = shlex.join(map(str, [earlier, folder]))
         say(f"To score both on rows that neither has seen: fewer compare {both} FILE")
     exports = [path for kind in ("*.h", "*.fmu", "*/src/*.h") for path in folder.glob(kind)]

@@ -192,6 +192,7 @@ class Numbers(Task):
 def _unscaled(
     scores: np.ndarray, scale: np.ndarray, centre: np.ndarray, limits: np.ndarray
 ) -> np.ndarray:
+    """Held within the limits. NumPy is slow to broadcast over two or three columns."""
     values = np.empty(scores.shape)
     for t in range(len(scores)):
         for k in range(scores.shape[1]):

@@ -42,6 +42,7 @@ class LeastSquares:
         self._rss = [total]
         self._left[0], self._cross[0] = diagonal, cross
         self._gains[0] = (diagonal > self._floor) * (cross**2).sum(0) / (diagonal + self._floor)
+        # For each k, the column that gains most. NumPy's argmax would give up the GIL each time.
         self._best = [int(self._gains[0].argmax()) if len(diagonal) else 0]
 
     def at(self, subset: Iterable[int]) -> Chosen:

@@ -226,12 +226,12 @@ class Live:
             else:
                 known = (text := label_text(cell)) in self._categories[column] and cell is not None
                 numbers.append(float(text == category) if known else math.nan)
-                if not (known or pd.isna(cell) or (column, text) in self._unseen):
+                if not (known or pd.isna(cell)):
                     self._warn_of(column, text)
         return numbers
 
     def _warn_of(self, column: str, category: str) -> None:
-        if len(self._unseen) < _MOST_WARNINGS:
+        if (column, category) not in self._unseen and len(self._unseen) < _MOST_WARNINGS:
             self._unseen.add((column, category))
             warn_of_unseen(column, [category])
 

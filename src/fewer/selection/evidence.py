@@ -96,7 +96,7 @@ def related_inputs(
     sources.sort(key=lambda source: not _is_plain(source))
     columns = [source.position for source in sources if _is_plain(source)]
     terms = [source.base for source in sources[len(columns) :]]
-    others = Features(problem, Program(terms)).at(model.rows) if terms else model.scores[:, :0]
+    others = Features(problem, Program(terms)).at(model.rows) if terms else None
     most_steps = max(_MOST_CELLS // len(sources), _AMPLE_STEPS)
 
     def tests(group: Scales) -> Iterator[np.ndarray]:
@@ -104,7 +104,8 @@ def related_inputs(
         scales = group.between(1, longest).each
         scales = [scale for scale in scales if len(scale.firsts) <= most_steps] or scales[-1:]
         means = scales[0].means(data.values, model.rows, columns)
-        means = np.hstack([means, next(means_at(scales, others))]) if terms else means
+        if others is not None:
+            means = np.hstack([means, next(means_at(scales, others))])
         signals = means_at(scales, main_directions(model.residuals[:, group.targets]))
         for scale, own, readings in zip(scales, signals, at_each(scales, means), strict=True):
             yield from (scale.products(s, readings, 1 if data.tabular else COARSER) for s in own.T)

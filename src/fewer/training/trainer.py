@@ -248,7 +248,7 @@ class Trainer:
 
 @kernel
 def _clip_rows(table: np.ndarray, rows: np.ndarray, limits: np.ndarray) -> None:
-    """In place. With two or three columns, NumPy would take ten times as long."""
+    """In place. NumPy is slow to broadcast over two or three columns."""
     for row in rows:
         for k in range(table.shape[1]):
             table[row, k] = min(max(table[row, k], limits[0, k]), limits[1, k])
